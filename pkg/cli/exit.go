@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// usageError is a command line that makes no sense, whatever the state of the cluster or the files.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exitError is a failure with an exit code of its own.
+type exitError struct {
+	error
+	code int
+}
+
+// report prints an error as one line, which should read "the cause; the next step", and returns the exit code.
+func report(ctx context.Context, cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	code, message := exitFailed, terminal.Line(err.Error())
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code = exit.code
+	} else if errors.As(err, new(usageError)) {
+		code, message = exitUsage, fmt.Sprintf("%s; see %q", message, cmd.CommandPath()+" --help")
+	} else if ctx.Err() != nil {
+		code, message = exitInterrupted, "interrupted"
+	}
+	cmd.PrintErrln("stoke:", message)
+	return code
+}
