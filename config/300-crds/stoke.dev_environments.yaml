@@ -66,9 +66,25 @@ spec:
           spec:
             description: Spec is what the user asks for.
             properties:
+              fission:
+                description: Fission says how the image of the fission runtime is
+                  loaded.
+                properties:
+                  keepArchive:
+                    description: KeepArchive gives the image an archive as it is,
+                      not unpacked. The JVM image needs that.
+                    type: boolean
+                  version:
+                    description: |-
+                      Version is 1 for an image that is loaded at /specialize, and 2, the default, or 3 for one that is
+                      loaded at /v2/specialize.
+                    format: int32
+                    type: integer
+                type: object
               image:
-                description: Image has the language's interpreter on its PATH. The
-                  default is in config-runtimes.
+                description: |-
+                  Image has the language's interpreter on its PATH. The default is in config-runtimes; the fission
+                  runtime has none.
                 type: string
               pod:
                 description: Pod holds further settings of the pods.
@@ -1043,7 +1059,8 @@ spec:
                   runAsUser:
                     description: |-
                       RunAsUser is the user ID. An Environment's default is 65532, and a container's is its image's. It
-                      can be 0 only on the container executor, whose pods then fail the restricted Pod Security level.
+                      can be 0 only on the container executor or in an Environment of the fission runtime. The pods then
+                      fail the restricted Pod Security level.
                     format: int64
                     type: integer
                   runtimeClassName:
@@ -2187,12 +2204,14 @@ spec:
                     type: object
                 type: object
               runtime:
-                description: Runtime is node, python, or exec for any executable that
-                  listens on $PORT.
+                description: |-
+                  Runtime is node, python, exec for any executable that listens on $PORT, or fission for one of
+                  Fission's environment images.
                 enum:
                 - node
                 - python
                 - exec
+                - fission
                 type: string
             required:
             - runtime

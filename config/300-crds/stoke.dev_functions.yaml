@@ -78,7 +78,9 @@ spec:
                   type: string
                 type: array
               configMaps:
-                description: ConfigMaps become files, by default at /configs/<name>/<key>.
+                description: |-
+                  ConfigMaps become files, by default at /configs/<name>/<key>, or for the fission runtime at
+                  /configs/<namespace>/<name>/<key>.
                 items:
                   description: Mount gives a function the keys of a Secret or ConfigMap
                     as files.
@@ -326,7 +328,8 @@ spec:
               handler:
                 description: |-
                   Handler is the entry point, as file:name. The default is index.js:default for node;
-                  main.py:handler, else main.py:app, for python; and main for exec.
+                  main.py:handler, else main.py:app, for python; and main for exec. For fission it is Fission's
+                  functionName, as the image reads it.
                 type: string
               image:
                 description: Image is any image that serves HTTP or gRPC.
@@ -1456,7 +1459,8 @@ spec:
                   runAsUser:
                     description: |-
                       RunAsUser is the user ID. An Environment's default is 65532, and a container's is its image's. It
-                      can be 0 only on the container executor, whose pods then fail the restricted Pod Security level.
+                      can be 0 only on the container executor or in an Environment of the fission runtime. The pods then
+                      fail the restricted Pod Security level.
                     format: int64
                     type: integer
                   runtimeClassName:
@@ -2811,7 +2815,9 @@ spec:
                     type: integer
                 type: object
               secrets:
-                description: Secrets become files, by default at /secrets/<name>/<key>.
+                description: |-
+                  Secrets become files, by default at /secrets/<name>/<key>, or for the fission runtime at
+                  /secrets/<namespace>/<name>/<key>.
                 items:
                   description: Mount gives a function the keys of a Secret or ConfigMap
                     as files.
@@ -2841,6 +2847,38 @@ spec:
               source:
                 description: Source is the code.
                 properties:
+                  archive:
+                    description: Archive is a zip or tar.gz file of the code, which
+                      each pod downloads.
+                    properties:
+                      secretRef:
+                        description: |-
+                          SecretRef names a Secret with the keys username and password, or the key token for a bearer token.
+                          Its key ca.crt adds certificates to trust. The function's code cannot read it.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      sha256:
+                        description: |-
+                          SHA256 is the file's checksum, as 64 hexadecimal digits. Without it, each pod runs whatever the
+                          URL holds when it starts.
+                        type: string
+                      url:
+                        description: URL is an http or https address that the function's
+                          pods can reach.
+                        type: string
+                    required:
+                    - url
+                    type: object
                   configMap:
                     description: 'ConfigMap holds the code: its keys are the files,
                       or its one key is a zip or tar.gz archive.'
@@ -2856,6 +2894,37 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-map-type: atomic
+                  image:
+                    description: Image is an OCI image of the code, which each pod
+                      downloads.
+                    properties:
+                      pullSecret:
+                        description: |-
+                          PullSecret names a Secret of the type kubernetes.io/dockerconfigjson. Its key ca.crt adds
+                          certificates to trust. The function's code cannot read it.
+                        properties:
+                          name:
+                            default: ""
+                            description: |-
+                              Name of the referent.
+                              This field is effectively required, but due to backwards compatibility is
+                              allowed to be empty. Instances of this type with an empty value here are
+                              almost certainly wrong.
+                              More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      reference:
+                        description: Reference names the image by its digest, as in
+                          registry.example.com/team/code@sha256:0123...
+                        type: string
+                      subPath:
+                        description: SubPath is the directory of the image that holds
+                          the code. The default is its root.
+                        type: string
+                    required:
+                    - reference
+                    type: object
                   inline:
                     additionalProperties:
                       type: string

@@ -68,6 +68,19 @@ spec:
           spec:
             description: Spec is what the user asks for.
             properties:
+              fission:
+                description: |-
+                  Fission is set on a Function's service while its pods may be of the fission runtime. Gateways then
+                  add the headers of Fission's router, and refuse the paths at which such a pod loads code.
+                properties:
+                  generation:
+                    description: Generation is the Function's. It stands in for its
+                      resourceVersion, which changes with every pod.
+                    format: int64
+                    type: integer
+                required:
+                - generation
+                type: object
               hosts:
                 description: |-
                   Hosts are further values of the Host header by which gateways know the service, so that an Ingress

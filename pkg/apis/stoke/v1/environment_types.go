@@ -43,22 +43,25 @@ var (
 )
 
 // Runtime is the way in which code is loaded into an image.
-// +kubebuilder:validation:Enum=node;python;exec
+// +kubebuilder:validation:Enum=node;python;exec;fission
 type Runtime string
 
 // The runtimes.
 const (
-	RuntimeNode   Runtime = "node"
-	RuntimePython Runtime = "python"
-	RuntimeExec   Runtime = "exec"
+	RuntimeNode    Runtime = "node"
+	RuntimePython  Runtime = "python"
+	RuntimeExec    Runtime = "exec"
+	RuntimeFission Runtime = "fission"
 )
 
 // EnvironmentSpec describes the pods of a pool.
 type EnvironmentSpec struct {
-	// Runtime is node, python, or exec for any executable that listens on $PORT.
+	// Runtime is node, python, exec for any executable that listens on $PORT, or fission for one of
+	// Fission's environment images.
 	Runtime Runtime `json:"runtime"`
 
-	// Image has the language's interpreter on its PATH. The default is in config-runtimes.
+	// Image has the language's interpreter on its PATH. The default is in config-runtimes; the fission
+	// runtime has none.
 	// +optional
 	Image string `json:"image,omitempty"`
 
@@ -73,6 +76,22 @@ type EnvironmentSpec struct {
 	// Pod holds further settings of the pods.
 	// +optional
 	Pod PodSettings `json:"pod,omitzero"`
+
+	// Fission says how the image of the fission runtime is loaded.
+	// +optional
+	Fission FissionSpec `json:"fission,omitzero"`
+}
+
+// FissionSpec holds the fields of a Fission Environment that its image depends on.
+type FissionSpec struct {
+	// Version is 1 for an image that is loaded at /specialize, and 2, the default, or 3 for one that is
+	// loaded at /v2/specialize.
+	// +optional
+	Version int32 `json:"version,omitempty"`
+
+	// KeepArchive gives the image an archive as it is, not unpacked. The JVM image needs that.
+	// +optional
+	KeepArchive bool `json:"keepArchive,omitempty"`
 }
 
 // EnvironmentStatus describes the pool.

@@ -8,9 +8,12 @@ import (
 	"knative.dev/pkg/apis"
 )
 
-const maxPoolSize = 1000
+const (
+	maxPoolSize       = 1000
+	maxFissionVersion = 3
+)
 
-var runtimes = []Runtime{RuntimeNode, RuntimePython, RuntimeExec}
+var runtimes = []Runtime{RuntimeNode, RuntimePython, RuntimeExec, RuntimeFission}
 
 // Validate implements apis.Validatable.
 func (e *Environment) Validate(ctx context.Context) *apis.FieldError {
@@ -18,12 +21,22 @@ func (e *Environment) Validate(ctx context.Context) *apis.FieldError {
 }
 
 func (s *EnvironmentSpec) validate() *apis.FieldError {
-	return validateOneOf("runtime", s.Runtime, runtimes...).Also(
+	errs := validateOneOf("runtime", s.Runtime, runtimes...).Also(
 		validateImage(s.Image),
 		validateRange("poolSize", s.PoolSize, 0, maxPoolSize),
 		validateResources(&s.Resources).ViaField("resources"),
-		s.Pod.validate(nonRootUser).ViaField("pod"),
 	)
+	if s.Runtime != RuntimeFission {
+		return errs.Also(s.Pod.validate(nonRootUser).ViaField("pod"), validateUnset("only the fission runtime has this", map[string]any{"fission": s.Fission}))
+	}
+	if s.Image == "" {
+		errs = errs.Also(apis.ErrMissingField("image"))
+	}
+	if s.Fission.Version != 0 {
+		errs = errs.Also(validateRange("fission.version", &s.Fission.Version, 1, maxFissionVersion))
+	}
+	// Fission's binary image loads only as root.
+	return errs.Also(s.Pod.validate(rootUser).ViaField("pod"))
 }
 
 func validateImage(image string) *apis.FieldError {

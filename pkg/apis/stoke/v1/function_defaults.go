@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"strings"
 
 	"knative.dev/pkg/apis"
 )
@@ -20,6 +21,10 @@ func (f *Function) SetDefaults(ctx context.Context) {
 		s.Executor = cmp.Or(s.Executor, ExecutorContainer)
 	}
 	s.Executor = canonical(cmp.Or(s.Executor, ExecutorPool), executors...)
+	if archive := s.Source.Archive; archive != nil {
+		// PowerShell prints a checksum in capitals, and registries with a prefix.
+		archive.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(archive.SHA256)), "sha256:")
+	}
 	s.setDefaults()
 }
 

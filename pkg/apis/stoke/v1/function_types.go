@@ -74,7 +74,8 @@ type FunctionSpec struct {
 	Source Source `json:"source,omitzero"`
 
 	// Handler is the entry point, as file:name. The default is index.js:default for node;
-	// main.py:handler, else main.py:app, for python; and main for exec.
+	// main.py:handler, else main.py:app, for python; and main for exec. For fission it is Fission's
+	// functionName, as the image reads it.
 	// +optional
 	Handler string `json:"handler,omitempty"`
 
@@ -88,11 +89,13 @@ type FunctionSpec struct {
 	// +optional
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
 
-	// Secrets become files, by default at /secrets/<name>/<key>.
+	// Secrets become files, by default at /secrets/<name>/<key>, or for the fission runtime at
+	// /secrets/<namespace>/<name>/<key>.
 	// +optional
 	Secrets []Mount `json:"secrets,omitempty"`
 
-	// ConfigMaps become files, by default at /configs/<name>/<key>.
+	// ConfigMaps become files, by default at /configs/<name>/<key>, or for the fission runtime at
+	// /configs/<namespace>/<name>/<key>.
 	// +optional
 	ConfigMaps []Mount `json:"configMaps,omitempty"`
 
@@ -148,6 +151,45 @@ type Source struct {
 	// ConfigMap holds the code: its keys are the files, or its one key is a zip or tar.gz archive.
 	// +optional
 	ConfigMap *corev1.LocalObjectReference `json:"configMap,omitempty"`
+
+	// Archive is a zip or tar.gz file of the code, which each pod downloads.
+	// +optional
+	Archive *ArchiveSource `json:"archive,omitempty"`
+
+	// Image is an OCI image of the code, which each pod downloads.
+	// +optional
+	Image *ImageSource `json:"image,omitempty"`
+}
+
+// ArchiveSource is code on an HTTP server.
+type ArchiveSource struct {
+	// URL is an http or https address that the function's pods can reach.
+	URL string `json:"url"`
+
+	// SHA256 is the file's checksum, as 64 hexadecimal digits. Without it, each pod runs whatever the
+	// URL holds when it starts.
+	// +optional
+	SHA256 string `json:"sha256,omitempty"`
+
+	// SecretRef names a Secret with the keys username and password, or the key token for a bearer token.
+	// Its key ca.crt adds certificates to trust. The function's code cannot read it.
+	// +optional
+	SecretRef *corev1.LocalObjectReference `json:"secretRef,omitempty"`
+}
+
+// ImageSource is code in a registry.
+type ImageSource struct {
+	// Reference names the image by its digest, as in registry.example.com/team/code@sha256:0123...
+	Reference string `json:"reference"`
+
+	// SubPath is the directory of the image that holds the code. The default is its root.
+	// +optional
+	SubPath string `json:"subPath,omitempty"`
+
+	// PullSecret names a Secret of the type kubernetes.io/dockerconfigjson. Its key ca.crt adds
+	// certificates to trust. The function's code cannot read it.
+	// +optional
+	PullSecret *corev1.LocalObjectReference `json:"pullSecret,omitempty"`
 }
 
 // Mount gives a function the keys of a Secret or ConfigMap as files.

@@ -3,22 +3,14 @@ package v1
 import (
 	"context"
 	"fmt"
-	"io/fs"
-	"path"
 	"strings"
-	"unicode"
 
 	"knative.dev/pkg/apis"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
-const (
-	maxInlineBytes   = 1 << 20
-	maxInlineFiles   = 1000
-	maxFileNameBytes = 255
-	maxMounts        = 100
-)
+const maxMounts = 100
 
 var executors = []Executor{ExecutorPool, ExecutorDeployment, ExecutorContainer}
 
@@ -71,44 +63,9 @@ func (s *FunctionSpec) validateOwnPods(lowestUser int64) *apis.FieldError {
 	return validateResources(&s.Resources).ViaField("resources").Also(s.Pod.validate(lowestUser).ViaField("pod"))
 }
 
-func (s *Source) validate() *apis.FieldError {
-	errs := validateExactlyOne(map[string]bool{"inline": len(s.Inline) > 0, "configMap": s.ConfigMap != nil})
-	if s.ConfigMap != nil {
-		errs = errs.Also(validateObjectName("configMap.name", s.ConfigMap.Name))
-	}
-	return errs.Also(validateInline(s.Inline).ViaField("inline"))
-}
-
-func validateInline(files map[string]string) (errs *apis.FieldError) {
-	if len(files) > maxInlineFiles {
-		return apis.ErrGeneric(fmt.Sprintf("%d files, more than the limit of %d", len(files), maxInlineFiles), apis.CurrentField)
-	}
-	size := 0
-	for name, text := range files {
-		size += len(name) + len(text)
-		if !isFileName(name) {
-			errs = errs.Also(apis.ErrInvalidKeyName(name, apis.CurrentField, "expected a relative path such as lib/util.js"))
-			continue
-		}
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			if _, isFile := files[dir]; isFile {
-				errs = errs.Also(apis.ErrInvalidKeyName(name, apis.CurrentField, fmt.Sprintf("%q is a file too", dir)))
-			}
-		}
-	}
-	if size > maxInlineBytes {
-		errs = errs.Also(apis.ErrGeneric(fmt.Sprintf("%d bytes of code, more than the limit of 1 MiB", size), apis.CurrentField))
-	}
-	return errs
-}
-
-func isFileName(name string) bool {
-	return name != "." && len(name) <= maxFileNameBytes && fs.ValidPath(name) &&
-		!strings.Contains(name, `\`) && !strings.ContainsFunc(name, unicode.IsControl)
-}
-
 func validateHandler(handler string) *apis.FieldError {
-	file, name, hasName := strings.Cut(handler, ":")
+	// Fission's PHP image takes file::name.
+	file, name, hasName := strings.Cut(strings.Replace(handler, "::", ":", 1), ":")
 	if handler != "" && (!isFileName(strings.TrimPrefix(file, "./")) || hasName && (name == "" || strings.ContainsAny(name, ": \t\r\n"))) {
 		return apis.ErrInvalidValue(fmt.Sprintf("%q", handler), "handler", "expected file:name, such as index.js:default or main.py:handler")
 	}

@@ -53,7 +53,8 @@ type PodSettings struct {
 	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty"`
 
 	// RunAsUser is the user ID. An Environment's default is 65532, and a container's is its image's. It
-	// can be 0 only on the container executor, whose pods then fail the restricted Pod Security level.
+	// can be 0 only on the container executor or in an Environment of the fission runtime. The pods then
+	// fail the restricted Pod Security level.
 	// +optional
 	RunAsUser *int64 `json:"runAsUser,omitempty"`
 

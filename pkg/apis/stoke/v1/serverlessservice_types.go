@@ -94,7 +94,18 @@ type ServerlessServiceSpec struct {
 	// +optional
 	Hosts []string `json:"hosts,omitempty"`
 
+	// Fission is set on a Function's service while its pods may be of the fission runtime. Gateways then
+	// add the headers of Fission's router, and refuse the paths at which such a pod loads code.
+	// +optional
+	Fission *FissionFunction `json:"fission,omitempty"`
+
 	TrafficSpec `json:",inline"`
+}
+
+// FissionFunction holds what Fission's router tells a function about itself, beyond its name and UID.
+type FissionFunction struct {
+	// Generation is the Function's. It stands in for its resourceVersion, which changes with every pod.
+	Generation int64 `json:"generation"`
 }
 
 // ServerlessServiceStatus holds all that gateways and the scaler need to know of a service.

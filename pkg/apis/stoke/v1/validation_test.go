@@ -52,12 +52,16 @@ func TestEnvironmentValidation(t *testing.T) {
 		"runtime: node, poolSize: -1":            "poolSize",
 		"runtime: node, poolSize: 1001":          "poolSize",
 		"runtime: node, pod: {runAsUser: 0}":     "pod.runAsUser",
+
+		"runtime: Fission, image: a, fission: {version: 1, keepArchive: true}, pod: {runAsUser: 0}": "",
+		"runtime: fission, fission: {version: 4}":                                                   "fission.version image",
+		"runtime: node, fission: {version: 2}":                                                      "fission",
 	}.run(t, newEnvironment, "%s", "spec")
 }
 
 func TestExecutorValidation(t *testing.T) {
 	cases{
-		"":                      "environment source.configMap source.inline",
+		"":                      "environment source.archive source.configMap source.image source.inline",
 		"executor: lambda":      "executor",
 		"executor: container":   "image",
 		onPool + "port: 80":     "port",
@@ -96,7 +100,28 @@ func TestCodeValidation(t *testing.T) {
 	}.run(t, newFunction, "environment: node, source: {%s}", "spec.source")
 	cases{
 		"main": "", "./lib/a.js:run": "", "a.js:": "handler", ":run": "handler", "../a.js:run": "handler", "a.js:b:c": "handler",
+		"a.php::run": "", "io.fission.Hello": "", "a.php::": "handler",
 	}.run(t, newFunction, onPool+"handler: %q", "spec")
+}
+
+func TestRemoteSourceValidation(t *testing.T) {
+	sum := strings.Repeat("0a", 32)
+	cases{
+		"url: 'https://example.com/a b.zip?key=1'":                                               "",
+		"url: 'http://[::1]:80/a', secretRef: {name: a}, sha256: SHA256:" + strings.ToUpper(sum): "",
+
+		"":                       "url",
+		"url: example.com/a.zip": "url",
+		"url: 'file:///a.zip'":   "url",
+		"url: 'https://a:b@c/d'": "url",
+		"url: 'http://a', sha256: 0a, secretRef: {}": "secretRef.name sha256",
+	}.run(t, newFunction, "environment: node, source: {archive: {%s}}", "spec.source.archive")
+
+	images := cases{"reference: 'a@sha256:0a'": "reference", "reference: 'a:latest'": "reference", "subPath: a/../.., pullSecret: {}": "pullSecret.name reference subPath"}
+	for name, refused := range map[string]string{"a": "", "10.0.0.1:5000/a/b-c:v1": "", "[::1]:5000/a": "", "https://a/b": "reference", "a/B": "reference"} {
+		images[fmt.Sprintf("reference: '%s@sha256:%s', subPath: /app/", name, sum)] = refused
+	}
+	images.run(t, newFunction, "environment: node, source: {image: {%s}}", "spec.source.image")
 }
 
 func TestReferenceValidation(t *testing.T) {
@@ -193,7 +218,8 @@ func TestServerlessServiceValidation(t *testing.T) {
 		target + "targetPort: not_a_name":                       "targetPort",
 		target + "hosts: [a, 'a:80', '*.example.com']":          "hosts[1] hosts[2]",
 		target + "mode: Serve, scaling: {maxRequestsPerPod: 1}": "mode",
-		target + byCPU: "scaling.targetCPUPercent",
+		target + byCPU:                      "scaling.targetCPUPercent",
+		target + "fission: {generation: 1}": "fission",
 	}.run(t, newService, "%s", "spec")
 
 	ofFunction := func() resource {
