@@ -126,6 +126,23 @@ spec:
                   roughly akin to Annotations on any k8s resource, just the reconciler conveying
                   richer information outwards.
                 type: object
+              canary:
+                description: Canary is present while one sets the weights in force.
+                properties:
+                  name:
+                    description: Name is the Canary's.
+                    type: string
+                  step:
+                    description: Step is the key under which gateways count that target's
+                      calls. It is absent when no step is under way.
+                    type: string
+                  target:
+                    description: Target names the target on trial.
+                    type: string
+                required:
+                - name
+                - target
+                type: object
               conditions:
                 description: Conditions the latest available observations of a resource's
                   current state.

@@ -31,6 +31,7 @@ import (
 const disallowUnknownFields = false
 
 var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
+	v1.SchemeGroupVersion.WithKind("Canary"):            &v1.Canary{},
 	v1.SchemeGroupVersion.WithKind("Environment"):       &v1.Environment{},
 	v1.SchemeGroupVersion.WithKind("Function"):          &v1.Function{},
 	v1.SchemeGroupVersion.WithKind("HTTPTrigger"):       &v1.HTTPTrigger{},

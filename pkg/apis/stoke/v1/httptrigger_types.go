@@ -109,6 +109,23 @@ type HTTPTriggerStatus struct {
 	// namespace owns the host.
 	// +optional
 	Route *HTTPTriggerSpec `json:"route,omitempty"`
+
+	// Canary is present while one sets the weights in force.
+	// +optional
+	Canary *RouteCanary `json:"canary,omitempty"`
+}
+
+// RouteCanary says which Canary has moved a route's requests, and what gateways must count for it.
+type RouteCanary struct {
+	// Name is the Canary's.
+	Name string `json:"name"`
+
+	// Target names the target on trial.
+	Target string `json:"target"`
+
+	// Step is the key under which gateways count that target's calls. It is absent when no step is under way.
+	// +optional
+	Step string `json:"step,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

@@ -2,6 +2,8 @@
 
 package v1
 
+type CanaryExpansion interface{}
+
 type EnvironmentExpansion interface{}
 
 type FunctionExpansion interface{}

@@ -12,6 +12,7 @@ import (
 
 type StokeV1Interface interface {
 	RESTClient() rest.Interface
+	CanariesGetter
 	EnvironmentsGetter
 	FunctionsGetter
 	HTTPTriggersGetter
@@ -21,6 +22,10 @@ type StokeV1Interface interface {
 // StokeV1Client is used to interact with features provided by the stoke.dev group.
 type StokeV1Client struct {
 	restClient rest.Interface
+}
+
+func (c *StokeV1Client) Canaries(namespace string) CanaryInterface {
+	return newCanaries(c, namespace)
 }
 
 func (c *StokeV1Client) Environments(namespace string) EnvironmentInterface {

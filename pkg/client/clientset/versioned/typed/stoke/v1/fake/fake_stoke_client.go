@@ -12,6 +12,10 @@ type FakeStokeV1 struct {
 	*testing.Fake
 }
 
+func (c *FakeStokeV1) Canaries(namespace string) v1.CanaryInterface {
+	return newFakeCanaries(c, namespace)
+}
+
 func (c *FakeStokeV1) Environments(namespace string) v1.EnvironmentInterface {
 	return newFakeEnvironments(c, namespace)
 }
