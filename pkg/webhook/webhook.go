@@ -36,6 +36,7 @@ var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
 	v1.SchemeGroupVersion.WithKind("Function"):          &v1.Function{},
 	v1.SchemeGroupVersion.WithKind("HTTPTrigger"):       &v1.HTTPTrigger{},
 	v1.SchemeGroupVersion.WithKind("ServerlessService"): &v1.ServerlessService{},
+	v1.SchemeGroupVersion.WithKind("TimeTrigger"):       &v1.TimeTrigger{},
 }
 
 // Main runs the webhook until it gets a signal.

@@ -65,8 +65,8 @@ func validatePattern(field, pattern string) *apis.FieldError {
 	if pattern == "" {
 		return nil
 	}
-	if len(pattern) > maxPathBytes {
-		return apis.ErrGeneric(fmt.Sprintf("%d bytes, more than the limit of %d", len(pattern), maxPathBytes), field)
+	if err := validateSize(field, pattern, maxPathBytes); err != nil {
+		return err
 	}
 	if problem := patternProblem(pattern); problem != "" {
 		return apis.ErrInvalidValue(fmt.Sprintf("%q", pattern), field, problem)

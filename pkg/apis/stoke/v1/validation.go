@@ -60,6 +60,13 @@ func validateRange[T int32 | int64](field string, value *T, lower, upper T) *api
 	return nil
 }
 
+func validateSize(field, text string, limit int) *apis.FieldError {
+	if len(text) > limit {
+		return apis.ErrGeneric(fmt.Sprintf("%d bytes, more than the limit of %d", len(text), limit), field)
+	}
+	return nil
+}
+
 // validateExactlyOne takes each alternative's field name and whether it is set.
 func validateExactlyOne(alternatives map[string]bool) *apis.FieldError {
 	var all, set []string

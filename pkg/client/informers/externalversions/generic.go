@@ -47,6 +47,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().HTTPTriggers().Informer()}, nil
 	case v1.SchemeGroupVersion.WithResource("serverlessservices"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().ServerlessServices().Informer()}, nil
+	case v1.SchemeGroupVersion.WithResource("timetriggers"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().TimeTriggers().Informer()}, nil
 
 	}
 

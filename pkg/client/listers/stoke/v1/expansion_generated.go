@@ -41,3 +41,11 @@ type ServerlessServiceListerExpansion interface{}
 // ServerlessServiceNamespaceListerExpansion allows custom methods to be added to
 // ServerlessServiceNamespaceLister.
 type ServerlessServiceNamespaceListerExpansion interface{}
+
+// TimeTriggerListerExpansion allows custom methods to be added to
+// TimeTriggerLister.
+type TimeTriggerListerExpansion interface{}
+
+// TimeTriggerNamespaceListerExpansion allows custom methods to be added to
+// TimeTriggerNamespaceLister.
+type TimeTriggerNamespaceListerExpansion interface{}

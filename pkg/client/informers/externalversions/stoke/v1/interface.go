@@ -18,6 +18,8 @@ type Interface interface {
 	HTTPTriggers() HTTPTriggerInformer
 	// ServerlessServices returns a ServerlessServiceInformer.
 	ServerlessServices() ServerlessServiceInformer
+	// TimeTriggers returns a TimeTriggerInformer.
+	TimeTriggers() TimeTriggerInformer
 }
 
 type version struct {
@@ -54,4 +56,9 @@ func (v *version) HTTPTriggers() HTTPTriggerInformer {
 // ServerlessServices returns a ServerlessServiceInformer.
 func (v *version) ServerlessServices() ServerlessServiceInformer {
 	return &serverlessServiceInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// TimeTriggers returns a TimeTriggerInformer.
+func (v *version) TimeTriggers() TimeTriggerInformer {
+	return &timeTriggerInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }

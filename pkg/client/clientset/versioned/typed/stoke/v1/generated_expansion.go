@@ -11,3 +11,5 @@ type FunctionExpansion interface{}
 type HTTPTriggerExpansion interface{}
 
 type ServerlessServiceExpansion interface{}
+
+type TimeTriggerExpansion interface{}

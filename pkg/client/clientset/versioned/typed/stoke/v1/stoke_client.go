@@ -17,6 +17,7 @@ type StokeV1Interface interface {
 	FunctionsGetter
 	HTTPTriggersGetter
 	ServerlessServicesGetter
+	TimeTriggersGetter
 }
 
 // StokeV1Client is used to interact with features provided by the stoke.dev group.
@@ -42,6 +43,10 @@ func (c *StokeV1Client) HTTPTriggers(namespace string) HTTPTriggerInterface {
 
 func (c *StokeV1Client) ServerlessServices(namespace string) ServerlessServiceInterface {
 	return newServerlessServices(c, namespace)
+}
+
+func (c *StokeV1Client) TimeTriggers(namespace string) TimeTriggerInterface {
+	return newTimeTriggers(c, namespace)
 }
 
 // NewForConfig creates a new StokeV1Client for the given config.

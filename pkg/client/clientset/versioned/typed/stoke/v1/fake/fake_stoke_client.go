@@ -32,6 +32,10 @@ func (c *FakeStokeV1) ServerlessServices(namespace string) v1.ServerlessServiceI
 	return newFakeServerlessServices(c, namespace)
 }
 
+func (c *FakeStokeV1) TimeTriggers(namespace string) v1.TimeTriggerInterface {
+	return newFakeTimeTriggers(c, namespace)
+}
+
 // RESTClient returns a RESTClient that is used to communicate
 // with API server by this client implementation.
 func (c *FakeStokeV1) RESTClient() rest.Interface {

@@ -1,0 +1,121 @@
+package v1
+
+import (
+	"cmp"
+	"context"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+
+	"knative.dev/pkg/apis"
+
+	"stoke.dev/stoke/pkg/apis/internal/schedule"
+)
+
+const (
+	maxRunTextBytes     = 1024
+	maxRunBodyBytes     = 64 << 10
+	maxRetries          = 20
+	maxStartingDeadline = 366 * 24 * time.Hour
+)
+
+var (
+	concurrencyPolicies = []ConcurrencyPolicy{ConcurrencyAllow, ConcurrencyForbid}
+	missedRunsPolicies  = []MissedRunsPolicy{MissedRunsLatest, MissedRunsAll, MissedRunsSkip}
+)
+
+// Timetable is a parsed schedule: an endless series of runs, each on a whole second.
+type Timetable interface {
+	// Next returns the run that follows t. An @every schedule counts from t.
+	Next(t time.Time) time.Time
+
+	// Count returns how many runs there are from first, which is one, up to and including until.
+	Count(first, until time.Time) int64
+
+	// String returns a schedule that means the same with no timeZone.
+	String() string
+}
+
+// Timetable parses the schedule in its zone.
+func (s *TimeTriggerSpec) Timetable() (Timetable, error) {
+	zone, err := s.zone()
+	if err != nil {
+		return nil, err
+	}
+	return schedule.Parse(s.Schedule, zone)
+}
+
+func (s *TimeTriggerSpec) zone() (*time.Location, error) {
+	return schedule.Zone(cmp.Or(strings.TrimSpace(s.TimeZone), "UTC"))
+}
+
+// Validate implements apis.Validatable.
+func (t *TimeTrigger) Validate(ctx context.Context) *apis.FieldError {
+	return validateObject(ctx, t, t.Spec.validate)
+}
+
+func (s *TimeTriggerSpec) validate() (errs *apis.FieldError) {
+	for field, text := range map[string]string{"schedule": s.Schedule, "timeZone": s.TimeZone, "method": s.Method, "path": s.Path, "contentType": s.ContentType} {
+		errs = errs.Also(validateSize(field, text, maxRunTextBytes))
+	}
+	if errs != nil {
+		return errs
+	}
+	if s.StartingDeadline.Or(time.Second) < time.Second {
+		errs = apis.ErrOutOfBoundsValue(s.StartingDeadline, time.Second, maxStartingDeadline, "startingDeadline")
+	} else {
+		errs = s.StartingDeadline.validate("startingDeadline", maxStartingDeadline)
+	}
+	return errs.Also(
+		s.Target.validate().ViaField("target"),
+		s.validateSchedule(),
+		validateWith(runMethodProblems, "method", s.Method),
+		validateWith(runPathProblems, "path", cmp.Or(s.Path, "/")),
+		validateWith(contentTypeProblems, "contentType", cmp.Or(s.ContentType, "text/plain")),
+		validateSize("body", s.Body, maxRunBodyBytes),
+		validateOneOf("concurrencyPolicy", s.ConcurrencyPolicy, concurrencyPolicies...),
+		validateOneOf("missedRuns", s.MissedRuns, missedRunsPolicies...),
+		validateRange("retries", s.Retries, 0, maxRetries),
+	)
+}
+
+func (s *TimeTriggerSpec) validateSchedule() *apis.FieldError {
+	zone, err := s.zone()
+	if err != nil {
+		return apis.ErrGeneric(err.Error(), "timeZone")
+	}
+	return validateWith(func(text string) []string {
+		if _, err := schedule.Parse(text, zone); err != nil {
+			return []string{err.Error()}
+		}
+		return nil
+	}, "schedule", s.Schedule)
+}
+
+func runMethodProblems(method string) []string {
+	if !methodName.MatchString(method) || method == http.MethodConnect {
+		return []string{"expected one method such as POST or GET, other than CONNECT"}
+	}
+	return nil
+}
+
+func runPathProblems(path string) []string {
+	if _, err := url.ParseRequestURI(path); err != nil || !strings.HasPrefix(path, "/") || strings.ContainsAny(path, " #") {
+		return []string{"expected a path such as /report?days=7: it starts with /, and has any space, # or % escaped"}
+	}
+	return nil
+}
+
+func contentTypeProblems(contentType string) []string {
+	mediaType, _, err := mime.ParseMediaType(contentType)
+	switch {
+	case err != nil || !strings.Contains(mediaType, "/") || strings.ContainsFunc(contentType, unicode.IsControl):
+		return []string{"expected a media type such as application/json"}
+	case strings.HasPrefix(mediaType, "application/cloudevents"):
+		return []string{"the body is the event's data, and cannot be an event itself"}
+	}
+	return nil
+}
