@@ -12,6 +12,10 @@ webhooks:
       service: {name: webhook, namespace: stoke-system}
     failurePolicy: Fail
     sideEffects: None
+    # Only the controller writes a status, and often; it should neither wait for the webhook nor need it.
+    matchConditions:
+      - name: not-status
+        expression: '!has(request.subResource) || request.subResource != "status"'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -26,6 +30,9 @@ webhooks:
       service: {name: webhook, namespace: stoke-system}
     failurePolicy: Fail
     sideEffects: None
+    matchConditions:
+      - name: not-status
+        expression: '!has(request.subResource) || request.subResource != "status"'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
