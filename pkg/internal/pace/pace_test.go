@@ -62,3 +62,11 @@ func TestNewKeyOvertakesAResync(t *testing.T) {
 		}
 	})
 }
+
+func TestSooner(t *testing.T) {
+	for _, test := range [][3]time.Duration{{0, 0, 0}, {0, 2, 2}, {1, 2, 1}, {-1, 2, 2}, {-1, -2, 0}} {
+		if a, b, want := test[0], test[1], test[2]; Sooner(a, b) != want || Sooner(b, a) != want {
+			t.Errorf("Sooner(%d, %d) = %d, and %d the other way round; want %d", a, b, Sooner(a, b), Sooner(b, a), want)
+		}
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/scaler"
 )
@@ -212,19 +213,13 @@ func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
 func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	soon := func(d time.Duration) {
-		if again == 0 || d < again {
-			again = d
-		}
-	}
-
 	fn := s.plan.Function
 	for _, pod := range s.pool.owned.Of(fn) {
 		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed {
 			continue
 		}
 		if wait := s.evidenceWait(pod); wait > 0 {
-			soon(wait)
+			again = pace.Sooner(again, wait)
 			continue
 		}
 		s.retired[pod.UID] = pod
@@ -240,13 +235,13 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.
 	// No event tells of a change to a fallback's Environment, for whose old pods a claim may be waiting.
 	for pending := range s.claims {
 		if pending.pod == nil && pending.version.Digest == digestOf(s.plan.Proven) {
-			soon(firstBackoff)
+			again = pace.Sooner(again, firstBackoff)
 		}
 	}
 	s.backoff.GC()
 	for _, key := range []string{crashes, digestOf(s.plan.Latest), digestOf(s.plan.Proven)} {
 		if s.isBackingOff(key) {
-			soon(s.backoff.Get(key))
+			again = pace.Sooner(again, s.backoff.Get(key))
 		}
 	}
 	return doomed, metav1.DeleteOptions{GracePeriodSeconds: new(executor.GracePeriod(s.plan.Limits.Timeout.Duration))}, again

@@ -3,7 +3,6 @@
 package scaler
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/pace"
 )
 
 // Demand is the controller's end of the demand streams.
@@ -85,7 +85,7 @@ func (s *Scaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, targe
 	svc.mu.Unlock()
 
 	again, err := target.Flush(ctx)
-	return sooner(again, d.validFor), err
+	return pace.Sooner(again, d.validFor), err
 }
 
 // pauseBeforeZero protects pods that have no agent to hold them while they drain. Gateways are told to
@@ -113,9 +113,6 @@ func (s *Scaler) resume(svc *service) {
 		s.Demand.Answer(demand.Answer{UID: svc.uid, Pause: new(false)})
 	}
 }
-
-// sooner takes 0 to mean never.
-func sooner(a, b time.Duration) time.Duration { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
 func (s *Scaler) track(sks *v1.ServerlessService, target Target) *service {
 	s.mu.Lock()

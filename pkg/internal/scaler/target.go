@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/pace"
 )
 
 // Target is a set of pods that can be scaled. Only Flush may wait for anything.
@@ -61,7 +62,7 @@ func (h Handover) Resize(pods int32) {
 func (h Handover) Flush(ctx context.Context) (time.Duration, error) {
 	primary, primaryErr := h.Primary.Flush(ctx)
 	secondary, secondaryErr := h.Secondary.Flush(ctx)
-	return sooner(primary, secondary), errors.Join(primaryErr, secondaryErr)
+	return pace.Sooner(primary, secondary), errors.Join(primaryErr, secondaryErr)
 }
 
 // Answer implements Target.
