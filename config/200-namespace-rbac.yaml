@@ -28,7 +28,7 @@ rules:
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, create, patch, delete]

@@ -52,6 +52,7 @@ spec:
               value: "400"
           ports:
             - {name: demand, containerPort: 8443}
+            - {name: announce, containerPort: 8444, protocol: UDP}
             - {name: probes, containerPort: 8080}
           startupProbe:
             httpGet: {path: /health, port: probes}
@@ -73,7 +74,7 @@ spec:
             capabilities:
               drop: [ALL]
 ---
-# Gateways stream their demand to every replica that this lists.
+# Gateways stream their demand to every replica that this lists, and agents find one by its name.
 apiVersion: v1
 kind: Service
 metadata:

@@ -3144,8 +3144,9 @@ spec:
                   type: object
                 type: array
               inputs:
-                description: Inputs are the other objects whose content goes into
-                  the pods. A change to one replaces them.
+                description: |-
+                  Inputs are the other objects whose content goes into the pods. A change to one replaces them. They
+                  are listed only while a pod serves.
                 items:
                   description: Input is an object whose content goes into a function's
                     pods.

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "b21da822"
+    knative.dev/example-checksum: "5e0510a0"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -17,7 +17,7 @@ data:
     # How long demand must stay low before the other pods go. A shorter idle timeout shortens it.
     scale-down-window: "30s"
 
-    # The time between the rollouts of Deployments that have pods, when one Secret, ConfigMap
+    # The time between the rollouts of Deployments, when one Secret, ConfigMap
     # or image replaces the pods of many functions.
     rollout-interval: "500ms"
 

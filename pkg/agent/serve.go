@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log"
 	"math"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/loader"
@@ -84,7 +86,18 @@ func serveImage(terminating context.Context, port string) error {
 	}
 	p := newOwnPod()
 	p.watchPort(net.JoinHostPort(os.Getenv(loader.HostEnv), port))
-	return p.serve(terminating, number)
+	return p.serve(terminating, number, func() error {
+		announceAddress(terminating, p.uid)
+		return nil
+	})
+}
+
+// announceAddress only saves time, so the pod serves whatever comes of it.
+func announceAddress(ctx context.Context, uid string) {
+	key := announce.Key(os.Getenv(announce.KeyEnv))
+	if err := announce.Send(ctx, os.Getenv(announce.AddressEnv), key.Announce(uid, os.Getenv(loader.HostEnv))); err != nil {
+		log.Print("Announcing the pod's address: ", err)
+	}
 }
 
 // serve answers probes and runs the tasks until one of them fails, or the pod has terminated and drained.

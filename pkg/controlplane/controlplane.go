@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log"
+	"net"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -16,6 +17,7 @@ import (
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/keys"
@@ -70,6 +72,10 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 			log.Fatal("Taking demand streams: ", err)
 		}
 	}()
+	agents, err := net.ListenUDP("udp", &net.UDPAddr{Port: announce.Port})
+	if err != nil {
+		return nil, err
+	}
 
 	shared, err := config.WithShared(ctx, kube.CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
@@ -78,5 +84,6 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 	shared = filteredfactory.WithSelectors(shared, marks.RoleKey)
 	shared = keys.WithController(shared, own)
 	shared = demand.WithCollector(shared, collector)
+	shared = announce.WithReceived(shared, announce.Receive(agents))
 	return references.WithCache(shared, references.NewCache(ctx, kube, metadataClient)), nil
 }

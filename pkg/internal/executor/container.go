@@ -28,7 +28,8 @@ func onContainer(in *input) (*Workload, error) {
 
 	agent := makeAgentContainer(in.Installation)
 	agent.Args = []string{claim.WatchCommand, strconv.Itoa(int(port))}
-	agent.Env = append(agent.Env, fromPod(loader.HostEnv, "status.podIP"))
+	key := makeAnnounceKey(in)
+	agent.Env = slices.Concat(agent.Env, []corev1.EnvVar{fromPod(loader.HostEnv, "status.podIP")}, makeAnnounceEnv(in, key))
 	// The pod's user may be unset, or root.
 	agent.SecurityContext.RunAsUser = new(nonRoot)
 
@@ -37,5 +38,5 @@ func onContainer(in *input) (*Workload, error) {
 	slices.Reverse(pod.Spec.Containers)
 	// As PID 1, a program with no handler for SIGTERM would ignore it and sit out the grace period.
 	pod.Spec.ShareProcessNamespace = new(true)
-	return &Workload{Pod: pod}, nil
+	return &Workload{Pod: pod, AnnounceKey: key}, nil
 }

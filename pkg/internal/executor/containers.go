@@ -2,8 +2,6 @@ package executor
 
 import (
 	"fmt"
-	"net"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,21 +38,6 @@ func makeFunctionContainer(image string, port int32) corev1.Container {
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext:          makeSecurityContext(false),
 	}
-}
-
-// EarlyAddress returns where a starting pod will serve, if its agent alone decides that it is ready.
-// Gateways ask the agent themselves, so they need not wait for the kubelet's probe and an EndpointSlice.
-func EarlyAddress(pod *corev1.Pod) (address string, ok bool) {
-	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == stoke.FunctionContainerName })
-	if i < 0 || pod.Status.PodIP == "" || pod.DeletionTimestamp != nil {
-		return "", false
-	}
-	function := &pod.Spec.Containers[i]
-	probe := function.ReadinessProbe
-	if function.StartupProbe != nil || probe == nil || probe.HTTPGet == nil || probe.HTTPGet.Port.IntVal != claim.ProbePort || len(function.Ports) == 0 {
-		return "", false
-	}
-	return net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(function.Ports[0].ContainerPort))), true
 }
 
 // makeRuntimeContainer returns a function's container that runs the loader in an Environment's image.

@@ -9,9 +9,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/network"
+	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/keys"
@@ -39,6 +42,9 @@ type Workload struct {
 
 	// Code, if any, is a ConfigMap that the pod mounts.
 	Code *corev1.ConfigMap
+
+	// AnnounceKey, if any, is a Secret that lets the pod's agent announce its address. It has no owner yet.
+	AnnounceKey *corev1.Secret
 }
 
 // IsPooled reports whether the workload's pods are claimed from its Environment's pool.
@@ -52,11 +58,21 @@ type Installation struct {
 	AgentImage    string
 	ControllerKey identity.PublicKey
 	DigestKey     []byte
+
+	AnnounceKey     announce.Key
+	AnnounceAddress string
 }
 
 // InstallationOf returns the running controller's Installation.
 func InstallationOf(own *keys.Controller) Installation {
-	return Installation{AgentImage: os.Getenv("AGENT_IMAGE"), ControllerKey: own.Identity.Public, DigestKey: own.Digest}
+	return Installation{
+		AgentImage:    os.Getenv("AGENT_IMAGE"),
+		ControllerKey: own.Identity.Public,
+		DigestKey:     own.Digest,
+		AnnounceKey:   own.Announce,
+		// The final dot spares the resolver its search list.
+		AnnounceAddress: fmt.Sprint(network.GetServiceHostname("controller", system.Namespace()), ".:", announce.Port),
+	}
 }
 
 // Resolver turns revisions into workloads.

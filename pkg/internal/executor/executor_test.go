@@ -26,7 +26,7 @@ import (
 
 var (
 	update       = flag.Bool("update", false, "rewrite the files in testdata")
-	installation = Installation{AgentImage: "agent:1", ControllerKey: "controller-key", DigestKey: []byte("digest-key")}
+	installation = Installation{AgentImage: "agent:1", ControllerKey: "controller-key", DigestKey: []byte("digest-key"), AnnounceKey: "announce-key", AnnounceAddress: "controller:8444"}
 )
 
 const (
@@ -140,10 +140,10 @@ func TestEarlyAddress(t *testing.T) {
 		contained + "startupProbe: {tcpSocket: {port: 8080}}": "",
 	} {
 		pod := &corev1.Pod{Spec: must(resolve(t, environment(""), function(spec))).Pod.Spec}
-		_, ok := EarlyAddress(pod)
+		_, ok := EarlyAddress(pod, "")
 		check(t, "Whether a pod with no IP has an address", false, ok)
 		pod.Status.PodIP = "2001:db8::1"
-		got, _ := EarlyAddress(pod)
+		got, _ := EarlyAddress(pod, "")
 		check(t, spec, want, got)
 	}
 }

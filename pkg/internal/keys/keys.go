@@ -16,6 +16,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/identity"
 )
 
@@ -34,6 +35,8 @@ type Controller struct {
 
 	// Digest keys the hash of a version, so that a pod's label does not let its reader test guesses of a Secret.
 	Digest []byte
+
+	Announce announce.Key
 }
 
 // Gateway is what the gateways share.
@@ -52,7 +55,7 @@ func Derive(seed []byte) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Controller{Identity: own, Gateway: gateway.Public, Digest: derive(seed, "digest")}, nil
+	return &Controller{Identity: own, Gateway: gateway.Public, Digest: derive(seed, "digest"), Announce: announce.Key(derive(seed, "announce"))}, nil
 }
 
 func derive(seed []byte, purpose string) []byte {

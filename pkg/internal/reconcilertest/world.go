@@ -56,6 +56,7 @@ import (
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/marks"
@@ -93,6 +94,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 	// Controllers log as they stop, which may be after the test has ended.
 	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar())
 	ctx = demand.WithCollector(keys.WithController(ctx, controllerKeys), demand.NewCollector())
+	ctx = announce.WithReceived(ctx, nil)
 	ctx = references.WithCache(ctx, references.NewCache(ctx, kube, metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme())))
 
 	w := &World{

@@ -39,7 +39,9 @@ type reconciler struct {
 	code        index.Owned[*corev1.ConfigMap]
 	hpas        index.Owned[*autoscalingv2.HorizontalPodAutoscaler]
 	pods        index.Pods
-	refreshes   pace.Turns
+
+	// Refreshes of Deployments that are asleep have a line of their own, so they delay none that has pods.
+	awakeRefreshes, asleepRefreshes pace.Turns
 }
 
 // ReconcileKind implements the generated reconciler's interface.
@@ -59,8 +61,8 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	if err != nil {
 		return child.Report(err, fn.Status.MarkVersionFailed)
 	}
-	recordInputs(ctx, fn, o.latest)
 	o.updateStatus(&fn.Status)
+	recordInputs(ctx, fn, o.latest)
 
 	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o)
 	if workloadErr != nil {
@@ -84,7 +86,8 @@ func requeueAfter(delay time.Duration) error {
 // ObserveDeletion implements pkgreconciler.OnDeletionInterface.
 func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
-	r.refreshes.Forget(key)
+	r.awakeRefreshes.Forget(key)
+	r.asleepRefreshes.Forget(key)
 	return nil
 }
 
@@ -112,7 +115,8 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 			return nil, err
 		}
 	}
-	return o, nil
+	o.hasAnnounceKey, err = hasAnnounceKey(ctx, reader, o.latest, o.proven)
+	return o, err
 }
 
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {

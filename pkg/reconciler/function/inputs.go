@@ -14,6 +14,11 @@ import (
 // recordInputs names, in an event, each object whose change replaces the pods. It compares with the
 // status, so it also names one that changed while no controller ran.
 func recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Workload) {
+	// With no pod there is nothing to replace, so a Secret that many sleeping functions share costs no write.
+	if fn.Status.Pods == 0 {
+		fn.Status.Inputs = nil
+		return
+	}
 	if latest == nil {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
 )
@@ -28,15 +29,14 @@ type observation struct {
 	latest, proven *executor.Workload
 	problem        *problem.Error
 
+	// hasAnnounceKey says that the Secret which either needs for that exists.
+	hasAnnounceKey bool
+
 	// validFor is how soon the passing of time alone changes a conclusion, or 0.
 	validFor time.Duration
 }
 
-func (o *observation) expiresIn(delay time.Duration) {
-	if delay > 0 {
-		o.validFor = min(cmp.Or(o.validFor, delay), delay)
-	}
-}
+func (o *observation) expiresIn(delay time.Duration) { o.validFor = pace.Sooner(o.validFor, delay) }
 
 func (o *observation) updateStatus(status *v1.FunctionStatus) {
 	serving := slices.DeleteFunc(slices.Clone(o.pods), func(pod *corev1.Pod) bool { return !podstatus.IsServing(pod) })

@@ -61,7 +61,13 @@ var (
 
 func hello(edits ...rt.Edit) *v1.Function { return rt.Function("hello", edits...) }
 
-func fn(v rt.Version, edits ...rt.Edit) *v1.Function { return rt.With(v.Function, edits...) }
+func fn(v rt.Version, edits ...rt.Edit) *v1.Function {
+	fn := rt.With(v.Function, edits...)
+	if fn.Status.Pods == 0 {
+		fn.Status.Inputs = nil
+	}
+	return fn
+}
 
 // world has v's Function, edited, with its Environment, revision and ServerlessService.
 func world(v rt.Version, edits []rt.Edit, others ...rt.Object) rt.Objects {
@@ -222,10 +228,8 @@ func TestSecrets(t *testing.T) {
 		WantStatusUpdates: rt.Updates(fn(after, pods(1), rollingOut)),
 		WantEvents:        refresh,
 	}, {
-		Name:              "at zero it needs no proof",
-		Objects:           world(before, nil, rotated),
-		WantStatusUpdates: rt.Updates(fn(after)),
-		WantEvents:        refresh,
+		Name:    "at zero it needs no proof, and no write",
+		Objects: world(before, nil, rotated),
 	}, {
 		Name:    "an edit that changes no content replaces nothing",
 		Objects: world(before, was(pods(1)), rt.With(old, rt.Label("a", "b")), before.Serving("a")),
@@ -255,7 +259,7 @@ func TestRedaction(t *testing.T) {
 		proofPods := map[bool]int32{true: 1}[then.Digest == now.Digest]
 		return rtesting.TableRow{
 			Name:              name,
-			Objects:           world(now, nil, secret, now.Deployment(1, proofPods), then.Serving("a", rt.Crashed("bad password hunter2"))),
+			Objects:           world(now, nil, secret, now.Deployment(1, proofPods), announceKey(now), then.Serving("a", rt.Crashed("bad password hunter2"))),
 			WantStatusUpdates: rt.Updates(want),
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -15,9 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/child"
-	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 )
 
@@ -36,7 +33,7 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 	case w == nil:
 		// Nothing can start, so the pods that there are go on serving.
 	case !w.IsPooled():
-		if wait := r.waitToRefresh(ctx, fn, deployment, w); wait > 0 {
+		if wait := r.waitToRefresh(ctx, fn, deployment, w, proofPods); wait > 0 {
 			o.expiresIn(wait)
 			break
 		}
@@ -45,6 +42,11 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 			return deployment, err
 		}
 		deployment = deployed
+		if w.AnnounceKey != nil && !o.hasAnnounceKey {
+			if err := r.createAnnounceKey(ctx, w.AnnounceKey, deployment); err != nil {
+				return deployment, err
+			}
+		}
 	case deployment != nil && isHandedOver(deployment, w.Revision == fn.Status.ProvenRevision):
 		if err := child.Prune(ctx, r.kube.AppsV1().Deployments(fn.Namespace), existing, func(*appsv1.Deployment) bool { return false }); err != nil {
 			return deployment, err
@@ -65,28 +67,6 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 // pool's pods arrive, but not below the pods of a proof that no longer matters.
 func isHandedOver(deployment *appsv1.Deployment, poolIsProven bool) bool {
 	return ptr.Deref(deployment.Spec.Replicas, 1) == 0 || poolIsProven && deployment.Annotations[marks.ProofPodsKey] != "0"
-}
-
-// waitToRefresh spaces out the rollouts that no edit of the Function asked for. One Secret may start
-// hundreds, and the pod of a cold start would wait behind theirs.
-func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload) time.Duration {
-	if !isRefresh(fn, deployment, w) {
-		r.refreshes.Forget(index.KeyOf(fn))
-		return 0
-	}
-	return r.refreshes.Wait(index.KeyOf(fn), r.clock.Now(), config.FromContext(ctx).RolloutInterval)
-}
-
-// isRefresh reports whether w replaces working pods for no other reason than a change to one of its inputs.
-func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload) bool {
-	if deployment == nil || ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
-		return false
-	}
-	deployed := &deployment.Spec.Template
-	return deployed.Labels[stoke.VersionLabelKey] != w.Digest &&
-		deployed.Labels[stoke.RevisionLabelKey] == w.Revision &&
-		deployed.Annotations[stoke.RestartedAtAnnotationKey] == fn.Annotations[stoke.RestartedAtAnnotationKey] &&
-		fn.Status.Pods > 0
 }
 
 func (r *reconciler) deploy(ctx context.Context, fn *v1.Function, w *executor.Workload, proofPods int32) (*appsv1.Deployment, error) {

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -18,6 +19,12 @@ var (
 	deployed  = rt.VersionOf(hello(rt.OnDeployment))
 	contained = rt.VersionOf(hello(rt.OnContainer))
 )
+
+func announceKey(v rt.Version) *corev1.Secret {
+	key := v.AnnounceKey.DeepCopy()
+	key.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "hello"}}
+	return key
+}
 
 func TestDeployment(t *testing.T) {
 	spec := func(edit func(*appsv1.DeploymentSpec)) rt.Edit {
@@ -39,11 +46,11 @@ func TestDeployment(t *testing.T) {
 	}, {
 		Name:              "first pass of the container executor",
 		Objects:           rt.Objects{fn(contained, rt.NoStatus)},
-		WantCreates:       rt.Objects{contained.Stored, contained.Deployment(0, 1), created(contained)},
+		WantCreates:       rt.Objects{contained.Stored, contained.Deployment(0, 1), announceKey(contained), created(contained)},
 		WantStatusUpdates: rt.Updates(fn(contained, unproven, loading, newService)),
 	}, {
 		Name:              "a ready pod ends the proof",
-		Objects:           world(contained, was(unproven, loading), contained.Deployment(1, 1), contained.Serving("a")),
+		Objects:           world(contained, was(unproven, loading), contained.Deployment(1, 1), contained.Serving("a"), announceKey(contained)),
 		WantUpdates:       rt.Updates(contained.Deployment(1, 0)),
 		WantStatusUpdates: rt.Updates(fn(contained, pods(1))),
 	}, {
@@ -54,19 +61,23 @@ func TestDeployment(t *testing.T) {
 		Objects:     world(deployed, nil),
 		WantCreates: rt.Objects{deployed.Code, deployed.Deployment(0, 0)},
 	}, {
+		Name:        "so does an image's key",
+		Objects:     world(contained, nil, contained.Deployment(0, 0)),
+		WantCreates: rt.Objects{announceKey(contained)},
+	}, {
 		Name:        "an edit is repaired, all but the replicas",
-		Objects:     world(contained, nil, contained.Deployment(3, 0, spec(func(s *appsv1.DeploymentSpec) { s.Paused, s.Template.Spec.Containers[0].Image = true, "x" }))),
+		Objects:     world(contained, nil, contained.Deployment(3, 0, spec(func(s *appsv1.DeploymentSpec) { s.Paused, s.Template.Spec.Containers[0].Image = true, "x" })), announceKey(contained)),
 		WantUpdates: rt.Updates(contained.Deployment(3, 0)),
 	}, {
 		Name:              "a stranger's Deployment is neither changed nor scaled",
-		Objects:           world(contained, nil, rt.Deployment("hello", 1)),
+		Objects:           world(contained, nil, rt.Deployment("hello", 1), announceKey(contained)),
 		WantCreates:       rt.Objects{contained.Deployment(0, 0)},
 		WantUpdates:       rt.Updates(rt.ServiceOf(hello())),
 		WantStatusUpdates: rt.Updates(fn(contained, notServing, failed("NameTaken", nameTaken("Deployment")))),
 		WantErr:           true,
 	}, {
 		Name:              "a quota refuses its pods",
-		Objects:           world(contained, nil, contained.Deployment(1, 0, refused)),
+		Objects:           world(contained, nil, contained.Deployment(1, 0, refused), announceKey(contained)),
 		WantStatusUpdates: rt.Updates(fn(contained, failed("APIError", "creating a pod: quota"))),
 		WantErr:           true,
 	}, {
@@ -80,14 +91,14 @@ func TestDeployment(t *testing.T) {
 		WantDeletes: rt.Deletes(deployed.Code),
 	}, {
 		Name:              "a bad image falls back to the last good one",
-		Objects:           world(typo, was(loading), contained.Stored, typo.Deployment(1, 1), typo.Serving("b", rt.Unpullable)),
+		Objects:           world(typo, was(loading), contained.Stored, typo.Deployment(1, 1), typo.Serving("b", rt.Unpullable), announceKey(contained)),
 		WantUpdates:       rt.Updates(contained.Deployment(1, 0)),
 		WantStatusUpdates: rt.Updates(fn(typo, unpullable...)),
 		WantErr:           true,
 		PostConditions:    rt.Requeued(retryInterval),
 	}, {
 		Name:          "and is tried again later",
-		Objects:       world(typo, unpullable, contained.Stored, contained.Deployment(1, 0)),
+		Objects:       world(typo, unpullable, contained.Stored, contained.Deployment(1, 0), announceKey(contained)),
 		OtherTestData: rt.Before(func(w *rt.World) { w.Clock.Step(retryInterval) }),
 		WantUpdates:   rt.Updates(typo.Deployment(1, 1)),
 	}}.Test(t, factory)
@@ -99,20 +110,20 @@ func TestHPA(t *testing.T) {
 	serve := rt.ServiceOf(v.Function, rt.ServeMode)
 	rtesting.TableTest{{
 		Name:        "targetCPUPercent gives an HPA, and Serve",
-		Objects:     world(v, nil, v.Deployment(1, 0)),
+		Objects:     world(v, nil, v.Deployment(1, 0), announceKey(contained)),
 		WantCreates: rt.Objects{hpa},
 		WantUpdates: rt.Updates(serve),
 	}, {
 		Name:        "an edit is repaired",
-		Objects:     rt.Objects{fn(v), v.Stored, serve, v.Deployment(1, 0), rt.With(hpa, rt.On(func(h *autoscalingv2.HorizontalPodAutoscaler) { h.Spec.MaxReplicas = 1 }))},
+		Objects:     rt.Objects{fn(v), v.Stored, announceKey(v), serve, v.Deployment(1, 0), rt.With(hpa, rt.On(func(h *autoscalingv2.HorizontalPodAutoscaler) { h.Spec.MaxReplicas = 1 }))},
 		WantUpdates: rt.Updates(hpa),
 	}, {
 		Name:        "it goes with the field",
-		Objects:     world(contained, nil, v.Deployment(1, 0), hpa),
+		Objects:     world(contained, nil, v.Deployment(1, 0), hpa, announceKey(contained)),
 		WantDeletes: rt.Deletes(hpa),
 	}, {
 		Name:    "a stranger's does not",
-		Objects: world(contained, nil, v.Deployment(1, 0), rt.With(hpa, rt.Foreign)),
+		Objects: world(contained, nil, v.Deployment(1, 0), rt.With(hpa, rt.Foreign), announceKey(contained)),
 	}}.Test(t, factory)
 }
 
@@ -122,7 +133,7 @@ func TestExecutorChange(t *testing.T) {
 	rtesting.TableTest{{
 		Name:        "from the pool, a Deployment is made and becomes the target",
 		Objects:     rt.Objects{fn(toContainer, loading), node, pooled.Stored, toContainer.Stored, rt.ServiceOf(hello())},
-		WantCreates: rt.Objects{toContainer.Deployment(0, 1)},
+		WantCreates: rt.Objects{toContainer.Deployment(0, 1), announceKey(toContainer)},
 		WantUpdates: rt.Updates(scaled),
 	}, {
 		Name:    "to the pool, the Deployment stays until the pool is proven, even at zero",

@@ -29,6 +29,7 @@ import (
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	sksreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/serverlessservice"
+	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
@@ -83,6 +84,13 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	})
 	r.pool = startPool(ctx, pods, r.scaler.OnClaim)
 	collector.OnCount(r.scaler.OnCount)
+	announcements := &relay{
+		key:       keys.FromContext(ctx).Announce,
+		podsByUID: index.New(pods.GetIndexer(), "uid", uidOf),
+		services:  sksinformer.Get(ctx).Lister(),
+		demand:    collector,
+	}
+	go announcements.run(announce.FromContext(ctx))
 
 	// A Function has the same key as its ServerlessService.
 	index.Watch(services, controller.HandleAll(impl.Enqueue))

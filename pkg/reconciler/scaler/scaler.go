@@ -147,7 +147,7 @@ func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessServi
 
 func (r *reconciler) startingPods(fn *v1.Function) (starting []demand.Pod) {
 	for _, pod := range r.pods.Of(fn) {
-		if address, ok := executor.EarlyAddress(pod); ok && pod.Labels[marks.DeployedKey] != "" {
+		if address, ok := executor.EarlyAddress(pod, ""); ok && pod.Labels[marks.DeployedKey] != "" {
 			starting = append(starting, demand.Pod{UID: pod.UID, Address: address})
 		}
 	}

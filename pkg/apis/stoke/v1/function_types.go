@@ -236,7 +236,8 @@ type FunctionStatus struct {
 	// +optional
 	ProvenRevision string `json:"provenRevision,omitempty"`
 
-	// Inputs are the other objects whose content goes into the pods. A change to one replaces them.
+	// Inputs are the other objects whose content goes into the pods. A change to one replaces them. They
+	// are listed only while a pod serves.
 	// +optional
 	Inputs []Input `json:"inputs,omitempty"`
 

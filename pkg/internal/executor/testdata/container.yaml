@@ -36,7 +36,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-01beead3c7
         stoke.dev/role: serving
-        stoke.dev/version: 79fb8ed631844260
+        stoke.dev/version: be590052769a0210
     spec:
       automountServiceAccountToken: false
       containers:
@@ -111,6 +111,14 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: status.podIP
+        - name: STOKE_ANNOUNCE_TO
+          value: controller:8444
+        - name: STOKE_ANNOUNCE_KEY
+          valueFrom:
+            secretKeyRef:
+              key: key
+              name: hello-agent-dd4d6ad8
+              optional: true
         image: agent:1
         imagePullPolicy: IfNotPresent
         name: agent

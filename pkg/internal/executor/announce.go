@@ -1,0 +1,59 @@
+package executor
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/announce"
+	"stoke.dev/stoke/pkg/internal/claim"
+)
+
+const announceKeyName = "key"
+
+// makeAnnounceKey returns the Secret with which a function's agents sign their addresses. Whoever may only
+// view a pod's spec must not be able to. Its name follows its content, so it is never updated.
+func makeAnnounceKey(in *input) *corev1.Secret {
+	key := in.AnnounceKey.For(string(in.function.UID))
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: in.function.Namespace,
+			Name:      kmeta.ChildName(in.function.Name, "-agent-"+string(key.For("name")[:8])),
+			Labels:    map[string]string{stoke.FunctionLabelKey: in.function.Name},
+		},
+		Immutable: new(true),
+		Data:      map[string][]byte{announceKeyName: []byte(key)},
+	}
+}
+
+// makeAnnounceEnv passes the key in a variable, because the kubelet takes 300 ms to see that a volume is there.
+func makeAnnounceEnv(in *input, key *corev1.Secret) []corev1.EnvVar {
+	ref := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: announceKeyName, Optional: new(true)}
+	return []corev1.EnvVar{
+		{Name: announce.AddressEnv, Value: in.AnnounceAddress},
+		{Name: announce.KeyEnv, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: ref}},
+	}
+}
+
+// EarlyAddress returns where a starting pod will serve, if its agent alone decides that it is ready.
+// Gateways ask the agent themselves, so they need not wait for the kubelet's probe and an EndpointSlice.
+// An IP that the pod has announced counts until the kubelet has published one.
+func EarlyAddress(pod *corev1.Pod, announcedIP string) (address string, ok bool) {
+	ip := cmp.Or(pod.Status.PodIP, announcedIP)
+	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == stoke.FunctionContainerName })
+	if i < 0 || ip == "" || pod.DeletionTimestamp != nil {
+		return "", false
+	}
+	function := &pod.Spec.Containers[i]
+	probe := function.ReadinessProbe
+	if function.StartupProbe != nil || probe == nil || probe.HTTPGet == nil || probe.HTTPGet.Port.IntVal != claim.ProbePort || len(function.Ports) == 0 {
+		return "", false
+	}
+	return net.JoinHostPort(ip, strconv.Itoa(int(function.Ports[0].ContainerPort))), true
+}

@@ -1,0 +1,44 @@
+package function
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/utils/ptr"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/index"
+)
+
+// waitToRefresh spaces out the rollouts that no edit of the Function asked for. One Secret may start
+// hundreds, and a cold start would wait behind them: in the kubelet for those that have pods, and in
+// Kubernetes' Deployment controller even for those that have none.
+func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload, proofPods int32) time.Duration {
+	key, own, other := index.KeyOf(fn), &r.awakeRefreshes, &r.asleepRefreshes
+	asleep := deployment != nil && ptr.Deref(deployment.Spec.Replicas, 1) == 0 && proofPods == 0
+	if asleep {
+		own, other = other, own
+	}
+	other.Forget(key)
+	// One whose pods do not work may be waiting for this very change.
+	if !isRefresh(fn, deployment, w) || !asleep && fn.Status.Pods == 0 {
+		own.Forget(key)
+		return 0
+	}
+	return own.Wait(key, r.clock.Now(), config.FromContext(ctx).RolloutInterval)
+}
+
+// isRefresh reports whether w differs from what is deployed only by a change to one of its inputs.
+func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload) bool {
+	if deployment == nil {
+		return false
+	}
+	deployed := &deployment.Spec.Template
+	return deployed.Labels[stoke.VersionLabelKey] != w.Digest &&
+		deployed.Labels[stoke.RevisionLabelKey] == w.Revision &&
+		deployed.Annotations[stoke.RestartedAtAnnotationKey] == fn.Annotations[stoke.RestartedAtAnnotationKey]
+}

@@ -1,0 +1,48 @@
+package scaler
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/announce"
+	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/scaler"
+)
+
+// relay passes the addresses that new pods announce on to the gateways. It decides nothing, so it runs on
+// every replica, leader or not.
+type relay struct {
+	key       announce.Key
+	podsByUID index.Index[*corev1.Pod]
+	services  listers.ServerlessServiceLister
+	demand    scaler.Demand
+}
+
+func uidOf(pod *corev1.Pod) []string { return []string{string(pod.UID)} }
+
+func (r *relay) run(received <-chan announce.Announcement) {
+	for a := range received {
+		for _, pod := range r.podsByUID.Get(a.PodUID) {
+			r.pass(a, pod)
+		}
+	}
+}
+
+func (r *relay) pass(a announce.Announcement, pod *corev1.Pod) {
+	sks, err := r.services.ServerlessServices(pod.Namespace).Get(pod.Labels[stoke.FunctionLabelKey])
+	if err != nil || r.demand.Requests(sks.UID) == 0 {
+		return
+	}
+	fn := marks.Controller(sks, &v1.Function{})
+	if fn == nil || string(fn.UID) != pod.Labels[marks.FunctionUIDKey] || !r.key.For(string(fn.UID)).Signed(a) {
+		return
+	}
+	if address, ok := executor.EarlyAddress(pod, a.IP); ok {
+		r.demand.Answer(demand.Answer{UID: sks.UID, Pods: []demand.Pod{{UID: pod.UID, Address: address}}})
+	}
+}
