@@ -2,10 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/cluster"
@@ -20,52 +24,120 @@ const (
 	pacingSamples = 5
 )
 
-// pacing times a cold start and a new Function, each while nothing else happens and just after an edit
-// of a Secret that many functions share.
-func pacing(ctx context.Context, b *bench) error {
+// disturbance starts a change to all the sharers, and returns when their pods are being replaced.
+type disturbance struct {
+	name        string
+	start       func(ctx context.Context, sample string) error
+	cold, ready series
+}
+
+// pacing times a cold start and a new Function, at rest and while many functions are refreshed. The cold start
+// is held to its usual target, and the new Function to less than a pod's start, so neither waited for one.
+func pacing(ctx context.Context, b *bench) (err error) {
 	secret, env := build.Secret("shared", map[string]string{"value": "initial"}), build.Environment(v1.RuntimeNode, pacingPool)
-	functions := []cluster.Object{secret, env}
+	if err := b.deploySharers(ctx, env, secret); err != nil {
+		return err
+	}
+	swapImage, restore, err := b.imageSwapper(ctx, env)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, restore()) }()
+
+	disturbances := []*disturbance{
+		{name: "at rest", start: func(context.Context, string) error { return nil }},
+		{name: "new Secret", start: func(ctx context.Context, sample string) error {
+			return b.Update(ctx, secret, func() { secret.Data["value"] = []byte(sample) })
+		}},
+		{name: "new node-image", start: func(ctx context.Context, _ string) error { return swapImage(ctx) }},
+	}
+	for i := range pacingSamples {
+		for j, d := range disturbances {
+			d.cold.name, d.ready.name = "Cold start, "+d.name, "New Function until Ready, "+d.name
+			if err := b.sampleBeside(ctx, d, fmt.Sprint(i, "-", j)); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err := b.AwaitPods(ctx, b.namespace, "", pacingPool+awakeSharers); err != nil {
+		return err
+	}
+	baseline, err := b.measureDeploymentStarts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, d := range disturbances {
+		err = errors.Join(err, judgeSpeedup(targetSpeedup, baseline, d.cold), judgeSpeedup(1, baseline, d.ready))
+	}
+	return err
+}
+
+func (b *bench) deploySharers(ctx context.Context, env *v1.Environment, secret *corev1.Secret) error {
+	objects := []cluster.Object{secret, env}
 	for i := range sharers {
 		fn := build.Cold(secretReader(fmt.Sprint("sharer-", i), secret))
 		if i < awakeSharers {
 			fn.Spec.Scaling.MinPods = 1
 		}
-		functions = append(functions, fn)
+		objects = append(objects, fn)
 	}
-	if err := b.createMany(ctx, len(functions), func(i int) cluster.Object { return functions[i] }); err != nil {
+	if err := b.createMany(ctx, len(objects), func(i int) cluster.Object { return objects[i] }); err != nil {
 		return err
 	}
-	for _, fn := range functions[2:] {
+	for _, fn := range objects[2:] {
 		if err := b.AwaitReady(ctx, fn.(*v1.Function)); err != nil {
 			return err
 		}
 	}
-
-	var rows []series
-	for _, edit := range []bool{false, true} {
-		when := map[bool]string{false: ", at rest", true: ", in the refresh"}[edit]
-		cold, ready := series{name: "Cold start" + when}, series{name: "New Function until Ready" + when}
-		for i := range pacingSamples {
-			name := fmt.Sprint(edit, "-", i)
-			if err := b.sampleBesideRefresh(ctx, name, &cold, &ready, func() error {
-				if !edit {
-					return nil
-				}
-				return b.Update(ctx, secret, func() { secret.Data["value"] = []byte(name) })
-			}); err != nil {
-				return err
-			}
-		}
-		rows = append(rows, cold, ready)
-	}
-	return printTable(func(s series) string {
-		atRest := rows[slices.IndexFunc(rows, func(row series) bool { return row.name == s.name })%2]
-		return fmt.Sprintf("%.1f", float64(s.median())/float64(atRest.median()))
-	}, rows...)
+	return nil
 }
 
-func (b *bench) sampleBesideRefresh(ctx context.Context, name string, cold, ready *series, disturb func() error) error {
-	sleeper, newcomer := build.Cold(nodeFunction("cold-"+name)), nodeFunction("new-"+name)
+// imageSwapper switches node-image between its name and its digest. A swap returns once the pool has
+// moved to the new image, which is when functions follow it.
+func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap func(context.Context) error, restore func() error, _ error) {
+	original, err := b.RuntimeImage(ctx, v1.RuntimeNode)
+	if err != nil {
+		return nil, nil, err
+	}
+	warm, err := b.AwaitPods(ctx, b.namespace, cluster.InPool(env.Name), pacingPool)
+	if err != nil {
+		return nil, nil, err
+	}
+	current, other := original, functionImageID(&warm[0])
+	runtimes := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SystemNamespace, Name: "config-runtimes"}}
+	set := func(ctx context.Context, image string) error {
+		return b.Update(ctx, runtimes, func() { runtimes.Data["node-image"] = image })
+	}
+	swap = func(ctx context.Context) error {
+		if err := b.Refresh(ctx, env); err != nil {
+			return err
+		}
+		old := env.Status.Template
+		current, other = other, current
+		if err := set(ctx, current); err != nil {
+			return err
+		}
+		return cluster.Await(ctx, "the pool to move", func() error {
+			if err := b.Refresh(ctx, env); err != nil || env.Status.Template != old {
+				return err
+			}
+			return errors.New("the old template")
+		})
+	}
+	return swap, func() error { return set(context.WithoutCancel(ctx), original) }, nil
+}
+
+func functionImageID(pod *corev1.Pod) string {
+	for _, container := range pod.Status.ContainerStatuses {
+		if container.Name == stoke.FunctionContainerName {
+			return container.ImageID
+		}
+	}
+	return ""
+}
+
+func (b *bench) sampleBeside(ctx context.Context, d *disturbance, sample string) error {
+	sleeper, newcomer := build.Cold(nodeFunction("cold-"+sample)), nodeFunction("new-"+sample)
 	sleeper.Spec.Scaling.IdleTimeout, newcomer.Spec.Scaling.IdleTimeout = "1s", "1s"
 	request, err := b.deploy(ctx, sleeper)
 	if err != nil {
@@ -77,13 +149,13 @@ func (b *bench) sampleBesideRefresh(ctx context.Context, name string, cold, read
 	if err := settle(ctx, 0); err != nil {
 		return err
 	}
-	if err := disturb(); err != nil {
+	if err := d.start(ctx, sample); err != nil {
 		return err
 	}
 	// By now the refresh has taken all the warm pods that it may.
 	time.Sleep(300 * time.Millisecond)
 
-	if err := cold.take(pacingSamples, func() (time.Duration, error) {
+	if err := d.cold.take(pacingSamples, func() (time.Duration, error) {
 		start := time.Now()
 		if reply := request.Do(ctx); !reply.Succeeded() {
 			return 0, fmt.Errorf("the reply is %v, want a 200", reply)
@@ -92,7 +164,7 @@ func (b *bench) sampleBesideRefresh(ctx context.Context, name string, cold, read
 	}); err != nil {
 		return err
 	}
-	return ready.take(pacingSamples, func() (time.Duration, error) {
+	return d.ready.take(pacingSamples, func() (time.Duration, error) {
 		start := time.Now()
 		if err := b.Create(ctx, b.namespace, newcomer); err != nil {
 			return 0, err
