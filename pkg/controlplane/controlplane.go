@@ -23,6 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/reconciler/canary"
 	"stoke.dev/stoke/pkg/reconciler/environment"
 	"stoke.dev/stoke/pkg/reconciler/function"
 	"stoke.dev/stoke/pkg/reconciler/httptrigger"
@@ -39,6 +40,7 @@ func Main() {
 		log.Fatal(err)
 	}
 	sharedmain.MainWithConfig(ctx, "controller", cfg,
+		canary.NewController,
 		environment.NewController,
 		function.NewController,
 		httptrigger.NewController,

@@ -65,8 +65,10 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 
 	target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
 	c.path, c.parameters = match.Path, match.Parameters
+	c.sample = g.tally.trials.sampleRouted(match.Trigger, target)
 	c.service = g.services.byKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
 	if c.service == nil || target.Kind == v1.TargetKindFunction && !c.service.isFunction {
+		c.sample.refused(false)
 		c.refuse(w, errTargetMissing)
 		return
 	}
@@ -86,9 +88,10 @@ func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
 // servePeer serves what another gateway has routed and rewritten already.
 func (g *gateway) servePeer(w http.ResponseWriter, r *http.Request) {
 	c := newCall(r)
-	c.fromPeer = true
+	c.fromPeer, c.sample = true, g.tally.trials.sample(r.Header.Get(stepHeader))
 	name, _ := cache.ParseObjectName(r.Header.Get(serviceHeader)) // A malformed name finds nothing.
 	if c.service = g.services.byKey(name.AsNamespacedName()); c.service == nil {
+		c.sample.refused(false)
 		c.refuse(w, errTargetMissing)
 		return
 	}

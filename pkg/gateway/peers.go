@@ -76,6 +76,7 @@ func (p *peers) forward(r *http.Request, s *service) (*http.Response, error) {
 	forwarded.Trailer = r.Trailer
 	forwarded.URL.Scheme, forwarded.URL.Host = "https", owner.HostPort(p.port)
 	forwarded.Header.Set(serviceHeader, s.key.String())
+	callOf(r).sample.label(forwarded.Header)
 	// gRPC needs HTTP/2 all the way, and an upgrade needs HTTP/1.
 	if !callOf(r).isHTTP1 {
 		return p.http2.RoundTrip(forwarded)

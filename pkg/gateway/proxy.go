@@ -62,18 +62,26 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 
 // RoundTrip finds the request a pod. It tries again only when it could not connect, since then none of
 // the request can have reached the function.
-func (g *gateway) RoundTrip(r *http.Request) (*http.Response, error) {
+func (g *gateway) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	c := callOf(r)
+	defer func() {
+		if err != nil {
+			c.sample.refused(isClientsFault(r))
+		}
+	}()
 	limits := c.service.limits.Load()
 	if limits.MaxRequestsPerPod > 0 && !c.fromPeer {
 		// The owner keeps to both timeouts, unless its node has died.
 		timeout := time.AfterFunc(limits.StartTimeout.Duration+limits.Timeout.Duration+forwardMargin, func() { c.cancel(errTimeout) })
 		response, err := g.peers.forward(r, c.service)
 		if timeout.Stop(); !errors.Is(err, errNotSent) {
+			// The owner counts it, having alone seen when a pod was given it and how it ended.
+			c.sample = nil
 			return response, err
 		}
 	}
 
+	c.sample.queue()
 	c.service.enter()
 	c.done = c.service.leave
 	deadline := time.Now().Add(limits.StartTimeout.Duration)
@@ -85,9 +93,11 @@ func (g *gateway) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		timeout := time.AfterFunc(limits.Timeout.Duration, func() { c.cancel(errTimeout) })
+		c.sample.send()
 		response, err := p.roundTrip(r)
 		timeout.Stop()
 		if errors.Is(err, errNotSent) {
+			c.sample.queue()
 			c.service.suspend(p)
 			c.service.release(p)
 			if time.Now().After(deadline) {
@@ -97,6 +107,7 @@ func (g *gateway) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		c.done = func() { c.service.release(p); c.service.leave() }
 		if err == nil {
+			c.sample.replied(response)
 			response.Header.Del(errorHeader)
 			response.Header.Set(requestIDHeader, c.id)
 		}

@@ -21,6 +21,8 @@ const (
 	parameterPrefix = "X-Stoke-Param-"
 	// serviceHeader tells a peer which service a forwarded request is for.
 	serviceHeader = "X-Stoke-Service"
+	// stepHeader tells it which step of a Canary the request counts in.
+	stepHeader = "X-Stoke-Step"
 
 	maxRequestIDBytes = 200
 )
@@ -41,6 +43,7 @@ type call struct {
 	writer     http.ResponseWriter
 	body       *requestBody
 	isHTTP1    bool
+	sample     *sample
 
 	// cancel ends the request with a cause, and done gives back what the request holds.
 	cancel func(error)
@@ -91,6 +94,7 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 
 	if c.fromPeer {
 		r.Out.Header.Del(serviceHeader)
+		r.Out.Header.Del(stepHeader)
 		copyHeaders(r, forwardedHeaders...)
 		return
 	}
@@ -118,6 +122,7 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 type requestBody struct {
 	reader io.Reader
 	ended  atomic.Bool
+	broken atomic.Bool
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
@@ -129,6 +134,8 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	n, err := b.reader.Read(p)
 	if errors.Is(err, io.EOF) {
 		b.ended.Store(true)
+	} else if err != nil && !errors.Is(err, http.ErrBodyReadAfterClose) {
+		b.broken.Store(true)
 	}
 	return n, err
 }

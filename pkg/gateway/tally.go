@@ -45,13 +45,14 @@ func (s *service) demand(newInterval bool) demand.Count {
 type tally struct {
 	gateway string
 	urgent  chan struct{}
+	trials  *trials
 
 	mu     sync.Mutex
 	active map[*service]struct{}
 }
 
 func newTally(gateway string) *tally {
-	return &tally{gateway: gateway, urgent: make(chan struct{}, 1), active: map[*service]struct{}{}}
+	return &tally{gateway: gateway, urgent: make(chan struct{}, 1), trials: newTrials(), active: map[*service]struct{}{}}
 }
 
 // urge asks for a report now. The service must not be locked.
@@ -76,7 +77,9 @@ func (t *tally) report(ctx context.Context, send func(demand.Report)) {
 		case <-t.urgent:
 			send(t.snapshot(false))
 		case <-ticker.C:
-			send(t.snapshot(true))
+			report := t.snapshot(true)
+			report.Steps = t.trials.snapshot()
+			send(report)
 		}
 	}
 }

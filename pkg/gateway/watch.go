@@ -28,6 +28,7 @@ func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
 
 	syncRoute := func(t *v1.HTTPTrigger) {
 		current, _ := triggers.Lister().HTTPTriggers(t.Namespace).Get(t.Name) // nil if it is gone
+		g.tally.trials.set(index.KeyOf(t), current)
 		g.routes.Set(index.KeyOf(t), current)
 	}
 	syncService := func(key types.NamespacedName) {

@@ -23,6 +23,8 @@ func TestBadObjectsAreRefusedAtApply(t *testing.T) {
 		{"over-long name", "Function", strings.Repeat("n", 64), runnable, "metadata.name"},
 		{"bad duration", "Function", "bad", runnable + ", scaling: {idleTimeout: 5 minutes}", "spec.scaling.idleTimeout"},
 		{"hostPath", "Environment", "bad", "runtime: node, pod: {volumes: [{name: data, hostPath: {path: /data}}]}", "spec.pod.volumes[0]"},
+		{"step of 0", "Canary", "bad", "httpTrigger: a, from: {name: a}, to: {name: b}, step: 0", "1 <= 0 <= 100: spec.step"},
+		{"step over 100", "Canary", "bad", "httpTrigger: a, from: {name: a}, to: {name: b}, step: 101", "1 <= 101 <= 100: spec.step"},
 		{"path with no slash", "HTTPTrigger", "bad", "path: hello, targets: [{name: hello}]", "spec.path"},
 		{"weights short of 100", "HTTPTrigger", "bad", "path: /bad, targets: [{name: a, weight: 10}, {name: b, weight: 10}]", "spec.targets"},
 	} {

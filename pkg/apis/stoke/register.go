@@ -21,7 +21,7 @@ const (
 	// workload is woken when the ServerlessService goes.
 	ScaledByLabelKey = GroupName + "/scaled-by"
 
-	// RestartedAtAnnotationKey replaces a Function's pods whenever its value changes.
+	// RestartedAtAnnotationKey replaces a Function's pods, or starts a Canary again, whenever its value changes.
 	RestartedAtAnnotationKey = GroupName + "/restarted-at"
 )
 

@@ -19,6 +19,7 @@ type Collector struct {
 	mu       sync.RWMutex
 	gateways map[*gateway]struct{}
 	onCount  func(Count)
+	ledger   ledger
 }
 
 type gateway struct {
@@ -29,7 +30,7 @@ type gateway struct {
 
 // NewCollector returns a Collector that has heard from no gateway.
 func NewCollector() *Collector {
-	return &Collector{gateways: map[*gateway]struct{}{}, onCount: func(Count) {}}
+	return &Collector{gateways: map[*gateway]struct{}{}, onCount: func(Count) {}, ledger: ledger{steps: map[string]*step{}}}
 }
 
 // OnCount sets the handler of each count of each report. Requests includes the count by then.
@@ -76,6 +77,7 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 		for _, count := range report.Counts {
 			onCount(count)
 		}
+		c.ledger.record(report)
 	})
 
 	c.mu.Lock()

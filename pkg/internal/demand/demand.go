@@ -28,6 +28,9 @@ type Report struct {
 	// Gateway is the name of the gateway's pod.
 	Gateway string  `json:"gateway"`
 	Counts  []Count `json:"counts,omitempty"`
+
+	// Steps are the Canaries' steps under way. Only the report at each Interval has them.
+	Steps []StepCount `json:"steps,omitempty"`
 }
 
 // Count is a gateway's demand for one ServerlessService.

@@ -51,6 +51,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
 	"stoke.dev/stoke/pkg/client/injection/ducks/duck/v1/podscalable"
+	canaryinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/canary"
 	environmentinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/environment"
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
@@ -105,6 +106,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 		ducks:     ducks{"deployments": newInformer(), "statefulsets": newInformer()},
 	}
 	w.Ctx = context.WithValue(ctx, podscalable.Key{}, w.ducks)
+	inject[*v1.Canary](w, canaryinformer.Key{}, listers.NewCanaryLister)
 	inject[*v1.Environment](w, environmentinformer.Key{}, listers.NewEnvironmentLister)
 	inject[*v1.Function](w, functioninformer.Key{}, listers.NewFunctionLister)
 	inject[*v1.HTTPTrigger](w, triggerinformer.Key{}, listers.NewHTTPTriggerLister)

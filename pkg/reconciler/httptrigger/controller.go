@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	canaryinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/canary"
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
@@ -16,15 +19,22 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 // NewController returns the HTTPTrigger controller.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	triggers := triggerinformer.Get(ctx).Informer()
+	canaries := canaryinformer.Get(ctx).Informer()
 	functions := functioninformer.Get(ctx)
 	services := sksinformer.Get(ctx)
 
-	r := &reconciler{triggers: newTriggerIndex(triggers.GetIndexer()), functions: functions.Lister(), services: services.Lister()}
+	r := &reconciler{
+		triggers:  newTriggerIndex(triggers.GetIndexer()),
+		canaries:  routes.NewCanaries(canaries.GetIndexer(), functions.Lister(), services.Lister()),
+		functions: functions.Lister(),
+		services:  services.Lister(),
+	}
 	var slow *pace.Lane
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		slow = pace.NewLane(ctx, impl)
@@ -35,17 +45,29 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			impl.Enqueue(trigger)
 		}
 	}
+	enqueueTriggerOf := func(c *v1.Canary) {
+		impl.EnqueueKey(types.NamespacedName{Namespace: c.Namespace, Name: c.Spec.HTTPTrigger})
+	}
+	enqueueCallers := func(kind v1.TargetKind, target metav1.Object) {
+		enqueue(r.triggers.callersOf(kind, target))
+		for _, c := range r.canaries.Of(kind, target) {
+			enqueueTriggerOf(c)
+		}
+	}
 
+	index.Watch(canaries, index.Handler(enqueueTriggerOf))
 	index.Watch(triggers, index.Handler(func(trigger *v1.HTTPTrigger) {
 		impl.Enqueue(trigger)
 		enqueue(r.triggers.rivalsOf(trigger))
 	}))
 	index.Watch(functions.Informer(), index.HandleChanges(
-		func(fn *v1.Function) string { return fmt.Sprint(fn.Generation, fn.Status.Status) },
-		func(fn *v1.Function) { enqueue(r.triggers.callersOf(v1.TargetKindFunction, fn)) },
+		func(fn *v1.Function) string {
+			return fmt.Sprint(fn.Generation, fn.Status.LatestRevision, fn.Status.Status)
+		},
+		func(fn *v1.Function) { enqueueCallers(v1.TargetKindFunction, fn) },
 	))
 	index.Watch(services.Informer(), index.Handler(func(sks *v1.ServerlessService) {
-		enqueue(r.triggers.callersOf(v1.TargetKindServerlessService, sks))
+		enqueueCallers(v1.TargetKindServerlessService, sks)
 	}))
 	return impl
 }

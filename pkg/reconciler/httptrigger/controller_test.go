@@ -13,6 +13,7 @@ func TestWiring(t *testing.T) {
 	rt.WiringTest{
 		Objects: rt.Objects{
 			trigger("web"), hello,
+			canary("rollout", 20),
 			trigger("twin", targets(function("next", 100))),
 			trigger("site", site, targets(service("wiki", 100))),
 		},
@@ -29,6 +30,10 @@ func TestWiring(t *testing.T) {
 			{Name: "its ServerlessService", Object: rt.ServiceOf(hello)},
 			{Name: "a target ServerlessService", Object: rt.Service("wiki"), Want: []string{"ns/site"}},
 			{Name: "a Function of that name", Object: rt.Function("wiki")},
+			{Name: "a Canary", Object: canary("new", 20), Want: []string{"ns/web"}},
+			{Name: "its step", Update: canary("rollout", 40), Want: []string{"ns/web"}},
+			{Name: "its new target", Object: candidate, Want: []string{"ns/web"}},
+			{Name: "a target's revision", Update: rt.With(hello, revision("next")), Want: []string{"ns/web"}},
 			{Name: "config-network", Config: rt.Config(config.NetworkName, "gateway-url", "https://edge"), Want: []string{"ns/site", "ns/twin", "ns/web"}},
 			{Name: "a ConfigMap that it does not read", Config: rt.Config(config.DefaultsName, "timeout", "5s")},
 		},

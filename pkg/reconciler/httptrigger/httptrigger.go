@@ -13,22 +13,25 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 type reconciler struct {
 	triggers  triggerIndex
+	canaries  routes.Canaries
 	functions listers.FunctionLister
 	services  listers.ServerlessServiceLister
 }
 
 // ReconcileKind implements the generated reconciler's interface.
 func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgreconciler.Event {
-	t.Status.URL, t.Status.Route = "", nil
+	t.Status.URL, t.Status.Route, t.Status.Canary = "", nil, nil
 
 	if !config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
 		return nil
 	}
-	targets := r.resolveTargets(t)
+	wanted, canary := r.applyCanary(t)
+	targets := r.resolveTargets(t, wanted)
 	if owner := r.triggers.hostOwner(t); owner != t.Namespace {
 		t.Status.MarkNotAdmitted("HostTaken", fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", t.Spec.Host, owner))
 		return nil
@@ -36,7 +39,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 
 	// A shadowed route is in force all the same: it may have other methods, and takes over with no gap.
 	t.Status.Route = t.Spec.DeepCopy()
-	t.Status.Route.Targets = targets
+	t.Status.Route.Targets, t.Status.Canary = targets, canary
 	t.Status.URL = makeURL(config.FromContext(ctx).GatewayURL, &t.Spec)
 	if older := r.triggers.shadowOf(t); older != nil {
 		t.Status.MarkNotAdmitted("RouteConflict",
@@ -47,11 +50,25 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	return nil
 }
 
+// applyCanary returns t's targets, with the requests that a Canary has moved.
+func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.RouteCanary) {
+	c := r.canaries.Winner(t)
+	if c == nil || c.Spec.From.Name == c.Spec.To.Name || routes.ShareOf(t.Spec.Targets, c.Spec.From) == 0 {
+		return t.Spec.Targets, nil
+	}
+	canary, weight := &v1.RouteCanary{Name: c.Name, Target: c.Spec.To.Name}, int32(0)
+	// New code must not inherit the weight that the old has earned, even until the Canary has noticed.
+	if c.Status.Subject == routes.SubjectOf(c, r.canaries.Target(c.Namespace, c.Spec.To)) {
+		canary.Step, weight = routes.StepKey(c), c.Status.Weight
+	}
+	return routes.Shift(t.Spec.Targets, c.Spec.From, c.Spec.To, weight), canary
+}
+
 // resolveTargets returns the weights in force. The share of a target that gateways do not know goes to the others.
-func (r *reconciler) resolveTargets(t *v1.HTTPTrigger) []v1.WeightedTarget {
+func (r *reconciler) resolveTargets(t *v1.HTTPTrigger, wanted []v1.WeightedTarget) []v1.WeightedTarget {
 	t.Status.MarkTargetsReady()
 	var all, existing []v1.WeightedTarget
-	for _, target := range t.Spec.Targets {
+	for _, target := range wanted {
 		target.Target, target.Weight = target.Resolved(), new(ptr.Deref(target.Weight, 100))
 		all = append(all, target)
 		if r.checkTarget(t, target) {

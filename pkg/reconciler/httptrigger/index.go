@@ -32,19 +32,15 @@ func newTriggerIndex(indexer cache.Indexer) triggerIndex {
 		}),
 		byTarget: index.New(indexer, "target", func(t *v1.HTTPTrigger) (keys []string) {
 			for _, target := range t.Spec.Targets {
-				keys = append(keys, targetKey(t.Namespace, target.Target))
+				keys = append(keys, routes.TargetKey(t.Namespace, target.Target))
 			}
 			return keys
 		}),
 	}
 }
 
-func targetKey(namespace string, target v1.Target) string {
-	return index.Key(namespace, string(target.Resolved().Kind)+"/"+target.Name)
-}
-
 func (i triggerIndex) callersOf(kind v1.TargetKind, obj metav1.Object) []*v1.HTTPTrigger {
-	return i.byTarget.Get(targetKey(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
+	return i.byTarget.Get(routes.TargetKey(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
 // rivalsOf returns the triggers that may win or lose something when t comes, changes or goes.

@@ -33,6 +33,7 @@ func check[T any](t *testing.T, what string, want, got T) {
 func newEnvironment() resource { return &Environment{} }
 func newFunction() resource    { return &Function{} }
 func newService() resource     { return &ServerlessService{} }
+func newCanary() resource      { return &Canary{} }
 func newTrigger() resource     { return &HTTPTrigger{} }
 
 // Each comparison is of the whole object, so none may gain a value that a config-* ConfigMap decides.
@@ -51,6 +52,8 @@ func TestDefaults(t *testing.T) {
 		{newService, "scaleTargetRef: {name: a}", service + ", scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}"},
 		{newService, "scaleTargetRef: {kind: statefulset}", service + ", scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet}"},
 		{newService, "mode: serve, targetPort: web, hosts: [Example.COM.]", "mode: Serve, targetPort: web, hosts: [example.com], protocol: http1"},
+		{newCanary, "to: {kind: serverlessservice}", "to: {kind: ServerlessService}, step: 20, interval: 1m, minRequests: 20, maxErrorPercent: 5"},
+		{newCanary, "step: 0, interval: 5s, maxErrorPercent: 0", "step: 0, interval: 5s, minRequests: 20, maxErrorPercent: 0"},
 		{newTrigger, "host: Example.COM., path: /A, methods: [get]", "host: example.com, path: /A, methods: [GET]"},
 		{newTrigger, "targets: [{name: a}, {kind: serverlessservice}]", "targets: [{name: a}, {kind: ServerlessService}]"},
 	} {

@@ -1,0 +1,58 @@
+package canary
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/demand"
+)
+
+// impatience is the wait within which a client that leaves says nothing about the target.
+const impatience = time.Second
+
+// figures are what a step's outcomes come to.
+type figures struct {
+	requests, errors int64
+
+	// unanswered calls seem to hang: they have waited longer than any call that succeeded.
+	unanswered int64
+
+	// timed calls have a latency, or are already known to be slow: to take longer than maxLatency.
+	timed, slow int64
+	p99         time.Duration
+}
+
+// measure takes a maxLatency of 0 for none.
+func measure(o demand.Outcomes, maxLatency time.Duration) figures {
+	timed, slowest := o.Succeeded.Plus(o.Failed), o.Succeeded.Percentile(100)
+	f := figures{
+		requests:   timed.Count(),
+		errors:     o.Failed.Count(),
+		unanswered: o.Waiting.Above(slowest).Count() + o.Abandoned.Plus(o.Queued).Above(max(slowest, impatience)).Count(),
+	}
+	if maxLatency > 0 {
+		timed = timed.Plus(o.Waiting.Plus(o.Abandoned).Above(maxLatency))
+		f.slow = timed.Above(maxLatency).Count()
+	}
+	f.timed, f.p99 = timed.Count(), timed.Percentile(99)
+	return f
+}
+
+func (f figures) String() string {
+	return fmt.Sprintf("%d requests, %d errors and a p99 of %v", f.requests, f.errors, f.p99)
+}
+
+// record leaves the time alone if nothing is new, so that an idle step is never written.
+func (f figures) record(step *v1.CanaryStep, now time.Time) {
+	next := v1.CanaryStep{StartTime: step.StartTime, UpdateTime: step.UpdateTime, Requests: f.requests, Errors: f.errors, Unanswered: f.unanswered}
+	if f.p99 > 0 {
+		next.P99 = v1.Duration(f.p99.String())
+	}
+	if next != *step {
+		*step = next
+		step.UpdateTime = metav1.NewTime(now)
+	}
+}

@@ -1,0 +1,113 @@
+package canary
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+const (
+	// maxSlowPercent is what a p99 leaves out.
+	maxSlowPercent = 1
+
+	// clearDeviations is how far over a limit a count must be to end a step early. It is high because a step
+	// is looked at many times, and each look gives bad luck another chance.
+	clearDeviations = 4
+)
+
+// The reasons of a verdict.
+const (
+	reasonProgressing      = "Progressing"
+	reasonAwaitingGateways = "AwaitingGateways"
+	reasonAwaitingTargets  = "AwaitingTargets"
+	reasonAwaitingReplies  = "AwaitingReplies"
+	reasonAwaitingRequests = "AwaitingRequests"
+	reasonTooManyErrors    = "TooManyErrors"
+	reasonTooSlow          = "TooSlow"
+	reasonTargetDown       = "TargetDown"
+	reasonDeadlineExceeded = "ProgressDeadlineExceeded"
+)
+
+// evidence is all that decides a step.
+type evidence struct {
+	figures
+	age time.Duration
+
+	// complete is false while the figures may lack a gateway's part.
+	complete     bool
+	targetsReady bool
+
+	// outage is why the new target cannot answer at all, if that is so.
+	outage string
+}
+
+type decision string
+
+const (
+	hold decision = "hold"
+	pass decision = "pass"
+	fail decision = "fail"
+)
+
+// verdict has no figure in the message of a hold, or each request would change the status.
+type verdict struct {
+	decision        decision
+	reason, message string
+}
+
+// judge takes a spec with its defaults.
+func judge(spec *v1.CanarySpec, e evidence) verdict {
+	isDue := e.complete && e.age >= spec.Interval.Or(0)
+	breaks := func(bad, total int64, percent int32) bool {
+		return total >= int64(*spec.MinRequests) && exceeds(bad, total, percent) && (isDue || clearlyExceeds(bad, total, percent))
+	}
+	switch {
+	case breaks(e.errors, e.requests, *spec.MaxErrorPercent):
+		return verdict{fail, reasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
+	case breaks(e.slow, e.timed, maxSlowPercent):
+		return verdict{fail, reasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
+	case e.outage != "":
+		// Its calls might wait out the startTimeout before they showed as errors.
+		return verdict{fail, reasonTargetDown, "no pod could start: " + e.outage}
+	}
+
+	v := weigh(spec, e)
+	// A new leader must not take what it has yet to hear for a lack of progress.
+	if v.decision == hold && e.complete && e.age >= spec.ProgressDeadline.Or(math.MaxInt64) {
+		return verdict{fail, reasonDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.message)}
+	}
+	return v
+}
+
+// weigh decides whether a step that has broken no limit has shown enough.
+func weigh(spec *v1.CanarySpec, e evidence) verdict {
+	switch {
+	case e.age < spec.Interval.Or(0):
+		return underWay(spec)
+	case !e.complete:
+		return verdict{hold, reasonAwaitingGateways, "not every gateway has reported its counts for this step"}
+	case !e.targetsReady:
+		return verdict{hold, reasonAwaitingTargets, "a target is missing or not ready"}
+	case e.unanswered > 0 && exceeds(e.errors+e.unanswered, e.requests+e.unanswered, *spec.MaxErrorPercent):
+		return verdict{hold, reasonAwaitingReplies, fmt.Sprintf("too many calls to %q have had no reply", spec.To.Name)}
+	case e.requests < int64(*spec.MinRequests):
+		return verdict{hold, reasonAwaitingRequests, fmt.Sprintf("%q has had fewer than the %d requests (minRequests) that a step needs", spec.To.Name, *spec.MinRequests)}
+	default:
+		return verdict{decision: pass, message: e.String()}
+	}
+}
+
+func underWay(spec *v1.CanarySpec) verdict {
+	return verdict{hold, reasonProgressing, fmt.Sprintf("the step needs %s and %d requests to %q", spec.Interval, *spec.MinRequests, spec.To.Name)}
+}
+
+func exceeds(bad, total int64, percent int32) bool { return 100*bad > total*int64(percent) }
+
+// clearlyExceeds reports whether a target that is just at the limit would hardly ever do so badly.
+func clearlyExceeds(bad, total int64, percent int32) bool {
+	rate := float64(percent) / 100
+	expected := rate * float64(total)
+	return float64(bad) > expected+clearDeviations*math.Sqrt(expected*(1-rate))
+}

@@ -1,0 +1,144 @@
+package canary
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/demand"
+)
+
+type calls = demand.Histogram
+
+func TestMeasure(t *testing.T) {
+	quick := calls{10: 99, 40: 1}
+	for name, test := range map[string]struct {
+		outcomes   demand.Outcomes
+		maxLatency time.Duration
+		want       figures
+	}{
+		"nothing": {},
+		"errors are requests": {
+			outcomes: demand.Outcomes{Succeeded: quick, Failed: calls{60000: 2}},
+			want:     figures{requests: 102, errors: 2, timed: 102, p99: time.Minute},
+		},
+		"calls in flight are suspect only once they are the slowest": {
+			outcomes: demand.Outcomes{Succeeded: quick, Waiting: calls{40: 7, 41: 2}},
+			want:     figures{requests: 100, unanswered: 2, timed: 100, p99: 10 * time.Millisecond},
+		},
+		"impatient clients say nothing": {
+			outcomes: demand.Outcomes{Succeeded: quick, Abandoned: calls{1000: 50, 1100: 3}, Queued: calls{1000: 50, 5000: 1}},
+			want:     figures{requests: 100, unanswered: 4, timed: 100, p99: 10 * time.Millisecond},
+		},
+		"nor do those of a long poll": {
+			outcomes: demand.Outcomes{Succeeded: calls{30000: 1}, Abandoned: calls{20000: 5}},
+			want:     figures{requests: 1, timed: 1, p99: 30 * time.Second},
+		},
+		"a call is slow before it ends, but not for waiting for a pod": {
+			outcomes:   demand.Outcomes{Succeeded: quick, Waiting: calls{30: 5, 31: 1}, Abandoned: calls{500: 2}, Queued: calls{900: 9}},
+			maxLatency: 30 * time.Millisecond,
+			want:       figures{requests: 100, timed: 103, slow: 4, p99: 500 * time.Millisecond},
+		},
+	} {
+		if diff := cmp.Diff(test.want, measure(test.outcomes, test.maxLatency), cmp.AllowUnexported(figures{})); diff != "" {
+			t.Errorf("%s (-want, +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestJudge(t *testing.T) {
+	spec := &canary(deadline).Spec
+	at := func(age time.Duration, f figures) evidence {
+		return evidence{figures: f, age: age, complete: true, targetsReady: true}
+	}
+	const early, due, late = time.Minute - 1, time.Minute, 10 * time.Minute
+	for name, test := range map[string]struct {
+		evidence evidence
+		decision decision
+		reason   string
+	}{
+		"at the limits":               {at(due, figures{requests: 20, errors: 1, timed: 100, slow: 1}), pass, ""},
+		"too early":                   {at(early, figures{requests: 1000}), hold, reasonProgressing},
+		"too few":                     {at(due, figures{requests: 19}), hold, reasonAwaitingRequests},
+		"too few, though all bad":     {at(due, figures{requests: 19, errors: 19, timed: 19, slow: 19}), hold, reasonAwaitingRequests},
+		"just over, early":            {at(early, figures{requests: 20, errors: 4}), hold, reasonProgressing},
+		"just over, at the end":       {at(due, figures{requests: 100, errors: 6}), fail, reasonTooManyErrors},
+		"far over, early":             {at(0, figures{requests: 20, errors: 5}), fail, reasonTooManyErrors},
+		"slow":                        {at(due, figures{requests: 99, timed: 99, slow: 1}), fail, reasonTooSlow},
+		"all hang past maxLatency":    {at(0, figures{unanswered: 20, timed: 20, slow: 20}), fail, reasonTooSlow},
+		"some hang":                   {at(due, figures{requests: 94, unanswered: 6}), hold, reasonAwaitingReplies},
+		"too few hang to matter":      {at(due, figures{requests: 95, unanswered: 5}), pass, ""},
+		"some hang for too long":      {at(late, figures{requests: 94, unanswered: 6}), fail, reasonDeadlineExceeded},
+		"good, though judged late":    {at(late, figures{requests: 20}), pass, ""},
+		"a new leader, past deadline": {evidence{age: late, targetsReady: true}, hold, reasonAwaitingGateways},
+		"a target is not ready":       {evidence{figures: figures{requests: 20}, age: due, complete: true}, hold, reasonAwaitingTargets},
+		"the target is down":          {evidence{outage: "it crashes"}, fail, reasonTargetDown},
+	} {
+		if got := judge(spec, test.evidence); got.decision != test.decision || got.reason != test.reason {
+			t.Errorf("%s: judge() = %+v, want %s %s", name, got, test.decision, test.reason)
+		}
+	}
+}
+
+func TestVerdictProperties(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	some := func(most int64) (h calls) {
+		for range random.IntN(3) {
+			h.Add(time.Millisecond<<random.IntN(12), 1+random.Int64N(most))
+		}
+		return h
+	}
+	seen := map[decision]int{}
+	for range 20_000 {
+		spec := &v1.CanarySpec{
+			Interval: "1m", MinRequests: new(1 + random.Int32N(50)), MaxErrorPercent: new(random.Int32N(20)),
+			MaxLatency: []v1.Duration{"", "250ms"}[random.IntN(2)],
+		}
+		o := demand.Outcomes{Succeeded: some(300), Failed: some(10), Waiting: some(5), Abandoned: some(5), Queued: some(5)}
+		limit := spec.MaxLatency.Or(0)
+		e := evidence{figures: measure(o, limit), age: time.Duration(random.Int64N(int64(3 * time.Minute))), complete: random.IntN(5) > 0, targetsReady: true}
+		got := judge(spec, e).decision
+		seen[got]++
+
+		percent := func(n, of int64) float64 { return float64(100*n) / float64(of) }
+		tooBad := percent(e.errors, e.requests) > float64(*spec.MaxErrorPercent) || limit > 0 && e.p99 > limit
+		if got == pass && (tooBad || !e.complete || e.age < time.Minute || e.requests < int64(*spec.MinRequests)) {
+			t.Fatalf("%+v passed without the evidence", e)
+		}
+		if got == fail && (!tooBad || e.timed < int64(*spec.MinRequests)) {
+			t.Fatalf("%+v failed without breaking a limit", e)
+		}
+
+		// Had the same calls all ended in errors, the step could not have done better.
+		worse := e
+		worse.figures = measure(demand.Outcomes{Succeeded: o.Succeeded, Failed: o.Failed.Plus(o.Waiting)}, limit)
+		if got == pass && limit == 0 && o.Waiting.Count() == e.unanswered && o.Abandoned == nil && o.Queued == nil && judge(spec, worse).decision != pass {
+			t.Fatalf("%+v passed only because its bad calls had not ended", e)
+		}
+	}
+	if min(seen[pass], seen[hold], seen[fail]) < 1000 {
+		t.Errorf("The cases were lopsided: %v", seen)
+	}
+}
+
+func TestBadLuckSeldomEndsAStepEarly(t *testing.T) {
+	const steps, requests, errorRate = 500, 1000, 0.02
+	spec, random, failures := &canary().Spec, rand.New(rand.NewPCG(1, 2)), 0
+	for range steps {
+		for e := (evidence{}); e.requests < requests; {
+			if e.requests++; random.Float64() < errorRate {
+				e.errors++
+				if judge(spec, e).decision == fail {
+					failures++
+					break
+				}
+			}
+		}
+	}
+	if failures > steps/200 {
+		t.Errorf("%d of %d steps of a target with 2%% errors failed early against a limit of 5%%", failures, steps)
+	}
+}
