@@ -30,6 +30,7 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/lastgood"
 	"stoke.dev/stoke/pkg/reconciler/scaler"
 	"stoke.dev/stoke/pkg/reconciler/serverlessservice"
+	"stoke.dev/stoke/pkg/reconciler/timetrigger"
 )
 
 // Main runs the controller until it gets a signal.
@@ -47,6 +48,7 @@ func Main() {
 		lastgood.NewController,
 		scaler.NewController,
 		serverlessservice.NewController,
+		timetrigger.NewController,
 	)
 }
 

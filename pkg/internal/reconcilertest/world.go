@@ -56,6 +56,7 @@ import (
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
+	timetriggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/demand"
@@ -111,6 +112,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 	inject[*v1.Function](w, functioninformer.Key{}, listers.NewFunctionLister)
 	inject[*v1.HTTPTrigger](w, triggerinformer.Key{}, listers.NewHTTPTriggerLister)
 	inject[*v1.ServerlessService](w, sksinformer.Key{}, listers.NewServerlessServiceLister)
+	inject[*v1.TimeTrigger](w, timetriggerinformer.Key{}, listers.NewTimeTriggerLister)
 	inject[*autoscalingv2.HorizontalPodAutoscaler](w, hpainformer.Key{}, autoscalingv2listers.NewHorizontalPodAutoscalerLister)
 	for _, filtered := range []*informer{
 		inject[*appsv1.ControllerRevision](w, revisioninformer.Key{Selector: marks.RoleKey}, appsv1listers.NewControllerRevisionLister),

@@ -86,12 +86,10 @@ func (r *reconciler) checkTarget(t *v1.HTTPTrigger, target v1.WeightedTarget) bo
 	matters := *target.Weight > 0 && !t.Status.GetCondition(v1.HTTPTriggerConditionTargetsReady).IsFalse()
 	if target.Kind == v1.TargetKindFunction {
 		if fn, err := r.functions.Functions(t.Namespace).Get(target.Name); err == nil {
-			// New code that fails leaves a Function not Ready, though the old code answers.
-			answers := fn.Status.GetCondition(v1.FunctionConditionServing).IsTrue() && fn.Status.GetCondition(v1.FunctionConditionServiceReady).IsTrue()
-			if matters && !answers {
+			if matters && !fn.CanAnswer() {
 				t.Status.PropagateFunctionStatus(fn)
 			}
-			return answers || fn.Status.URL != nil
+			return fn.CanAnswer() || fn.Status.URL != nil
 		}
 	} else if sks, err := r.services.ServerlessServices(t.Namespace).Get(target.Name); err == nil {
 		if matters && !sks.IsReady() {

@@ -27,7 +27,7 @@ type Schedule interface {
 var (
 	zonePrefix = regexp.MustCompile(`(?i)^(?:CRON_)?TZ ?= ?(\S*) ?`)
 	zoneWord   = regexp.MustCompile(`[a-z]+`)
-	comma      = regexp.MustCompile(` ?, ?`)
+	comma      = regexp.MustCompile(`\b ?, ?\b`)
 
 	descriptors = map[string]string{
 		"@yearly":   "0 0 1 1 *",

@@ -47,6 +47,11 @@ func (f *Function) GetStatus() *duckv1.Status { return &f.Status.Status }
 // IsReady reports whether the current spec has been observed and is Ready.
 func (f *Function) IsReady() bool { return readiness(f).IsTrue() }
 
+// CanAnswer reports whether calls get an answer. New code that fails leaves a Function not Ready, though the old code answers.
+func (f *Function) CanAnswer() bool {
+	return f.Status.GetCondition(FunctionConditionServing).IsTrue() && f.Status.GetCondition(FunctionConditionServiceReady).IsTrue()
+}
+
 // PropagateEnvironmentStatus lifts the Environment's readiness.
 func (s *FunctionStatus) PropagateEnvironmentStatus(env *Environment) {
 	propagateReadiness(functionConditions.Manage(s), FunctionConditionEnvironmentReady, env)

@@ -47,7 +47,7 @@ func (s *HTTPTriggerStatus) MarkTargetsReady() {
 
 // MarkTargetMissing records that a target does not exist.
 func (s *HTTPTriggerStatus) MarkTargetMissing(target Target) {
-	httpTriggerConditions.Manage(s).MarkFalse(HTTPTriggerConditionTargetsReady, "TargetMissing", "%s %q does not exist", target.Kind, target.Name)
+	httpTriggerConditions.Manage(s).MarkFalse(HTTPTriggerConditionTargetsReady, ReasonTargetMissing, "%s %q does not exist", target.Kind, target.Name)
 }
 
 // PropagateFunctionStatus lifts the readiness of a Function that cannot answer.

@@ -9,6 +9,9 @@ import (
 	"knative.dev/pkg/kmeta"
 )
 
+// ReasonTargetMissing is why a trigger whose target does not exist is not Ready.
+const ReasonTargetMissing = "TargetMissing"
+
 type object interface {
 	duckv1.KRShaped
 	kmeta.OwnerRefable

@@ -40,18 +40,17 @@ func (s *TimeTriggerStatus) MarkNotAdmitted(reason, message string) {
 	timeTriggerConditions.Manage(s).MarkFalse(TimeTriggerConditionAdmitted, reason, "%s", message)
 }
 
-// MarkTargetReady records that the target can answer.
-func (s *TimeTriggerStatus) MarkTargetReady() {
-	timeTriggerConditions.Manage(s).MarkTrue(TimeTriggerConditionTargetReady)
-}
-
 // MarkTargetMissing records that the target does not exist.
 func (s *TimeTriggerStatus) MarkTargetMissing(target Target) {
-	timeTriggerConditions.Manage(s).MarkFalse(TimeTriggerConditionTargetReady, "TargetMissing", "%s %q does not exist", target.Kind, target.Name)
+	timeTriggerConditions.Manage(s).MarkFalse(TimeTriggerConditionTargetReady, ReasonTargetMissing, "%s %q does not exist", target.Kind, target.Name)
 }
 
-// PropagateFunctionStatus lifts the readiness of a Function that cannot answer.
+// PropagateFunctionStatus lifts the readiness of a Function, unless it can answer anyway.
 func (s *TimeTriggerStatus) PropagateFunctionStatus(fn *Function) {
+	if fn.CanAnswer() {
+		timeTriggerConditions.Manage(s).MarkTrue(TimeTriggerConditionTargetReady)
+		return
+	}
 	propagateReadiness(timeTriggerConditions.Manage(s), TimeTriggerConditionTargetReady, fn)
 }
 

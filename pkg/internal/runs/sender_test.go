@@ -1,0 +1,149 @@
+package runs
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+func newRun(t *testing.T, spec v1.TimeTriggerSpec) Run {
+	spec.Target.Name = "hello"
+	trigger := &v1.TimeTrigger{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "nightly", UID: "uid"}, Spec: spec}
+	trigger.SetDefaults(t.Context())
+	return Run{Trigger: trigger, Target: Target{Limits: &v1.Limits{}}, ScheduledTime: epoch}
+}
+
+// newSender returns one whose gateways are a dead one and the handler.
+func newSender(t *testing.T, handler http.HandlerFunc) *Sender {
+	live, dead := httptest.NewServer(handler), httptest.NewServer(nil)
+	t.Cleanup(live.Close)
+	dead.Close()
+	s := NewSender(func() []string { return []string{dead.Listener.Addr().String(), live.Listener.Addr().String()} })
+	s.backoff.Duration, s.margin = time.Millisecond, time.Minute
+	return s
+}
+
+func TestRunIsACloudEvent(t *testing.T) {
+	for _, test := range []struct {
+		spec            v1.TimeTriggerSpec
+		isFission       bool
+		line, mediaType string
+	}{
+		{spec: v1.TimeTriggerSpec{}, line: "POST hello.ns/"},
+		{spec: v1.TimeTriggerSpec{Method: "GET", Path: "/a%2Fb?c=d"}, isFission: true, line: "GET hello.ns/a%2Fb?c=d"},
+		{spec: v1.TimeTriggerSpec{Body: `{"days": 7}`}, line: "POST hello.ns/", mediaType: "application/json"},
+		{spec: v1.TimeTriggerSpec{Body: "seven"}, line: "POST hello.ns/", mediaType: "text/plain"},
+		{spec: v1.TimeTriggerSpec{Body: "7", ContentType: "text/csv"}, line: "POST hello.ns/", mediaType: "text/csv"},
+	} {
+		run := newRun(t, test.spec)
+		run.Target.IsFission = test.isFission
+		// Each attempt must be the same event.
+		outcome := newSender(t, func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(http.StatusInternalServerError)
+			event, err := cehttp.NewEventFromHTTPRequest(r)
+			if err != nil || event.Validate() != nil {
+				t.Errorf("The request is the event %v, with the error %v", event, err)
+				return
+			}
+			want := []any{
+				test.line, "uid-1767225600", epoch, "dev.stoke.timetrigger.run", "/apis/stoke.dev/v1/namespaces/ns/timetriggers/nightly",
+				test.mediaType, test.spec.Body, test.isFission,
+			}
+			got := []any{
+				r.Method + " " + r.Host + r.RequestURI, event.ID(), event.Time(), event.Type(), event.Source(),
+				event.DataMediaType(), string(event.Data()), r.Header.Get("X-Fission-Timer-Name") == "nightly",
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("The event (-want, +got):\n%s", diff)
+			}
+		}).Send(t.Context(), run)
+		if outcome.StatusCode != http.StatusInternalServerError {
+			t.Errorf("The outcome is %+v, so the handler was not called", outcome)
+		}
+	}
+}
+
+func reply(status int, refusal string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(errorHeader, refusal)
+		w.Header().Set("Location", "/elsewhere")
+		http.Error(w, "Because.", status)
+	}
+}
+
+func TestOutcomes(t *testing.T) {
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	breakOff := func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "10") }
+	ok := reply(http.StatusAccepted, "")
+	for _, test := range []struct {
+		name    string
+		replies []http.HandlerFunc
+		result  v1.RunResult
+		status  int32
+		message string
+	}{
+		{"success", []http.HandlerFunc{ok}, v1.RunSucceeded, 202, ""},
+		{"a 4xx", []http.HandlerFunc{reply(404, "")}, v1.RunFailed, 404, "the target replied 404 Not Found"},
+		{"a redirect", []http.HandlerFunc{reply(307, "")}, v1.RunFailed, 307, "the target replied 307 Temporary Redirect"},
+		{"a 5xx, the target's own 504 too", []http.HandlerFunc{reply(500, ""), reply(504, ""), ok}, v1.RunSucceeded, 202, ""},
+		{"no reply, and a target not yet known", []http.HandlerFunc{hangUp, reply(404, "unknown-host"), ok}, v1.RunSucceeded, 202, ""},
+		{"retries run out", []http.HandlerFunc{reply(502, "connection-failed"), reply(503, "start-timeout"), reply(503, "cannot-start")},
+			v1.RunFailed, 503, "cannot-start: Because."},
+		{"a timeout", []http.HandlerFunc{reply(504, "timeout")}, v1.RunTimedOut, 504, "timeout: Because."},
+		{"a reply that breaks off", []http.HandlerFunc{breakOff}, v1.RunFailed, 200, "the reply broke off: unexpected EOF"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			var calls atomic.Int32
+			got := newSender(t, func(w http.ResponseWriter, r *http.Request) {
+				test.replies[calls.Add(1)-1](w, r)
+			}).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{}))
+			want := v1.EndedRun{ScheduledTime: metav1.NewTime(epoch), Result: test.result, Attempts: int32(len(test.replies)), StatusCode: test.status, Message: test.message}
+			if diff := cmp.Diff(want, got); diff != "" || calls.Load() != want.Attempts {
+				t.Errorf("The outcome of %d calls (-want, +got):\n%s", calls.Load(), diff)
+			}
+		})
+	}
+}
+
+func TestNoGateway(t *testing.T) {
+	got := NewSender(func() []string { return nil }).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{Retries: new(int32(0))}))
+	if got.Result != v1.RunFailed || got.Attempts != 1 || got.Message != "no reply from a gateway: none is ready" {
+		t.Errorf("The outcome is %+v", got)
+	}
+}
+
+func TestEndlessReplyTimesOut(t *testing.T) {
+	s := newSender(t, func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	s.margin = 10 * time.Millisecond
+	run := newRun(t, v1.TimeTriggerSpec{})
+	run.Target.Limits.StartTimeout.Duration, run.Target.Limits.Timeout.Duration = 20*time.Millisecond, 40*time.Millisecond
+	if got := s.Send(t.Context(), run); got.Result != v1.RunTimedOut || got.Attempts != 1 || got.Message != "the reply did not end within 70ms" {
+		t.Errorf("The outcome is %+v", got)
+	}
+}
+
+func TestCutRunIsNotRetried(t *testing.T) {
+	ctx, cut := context.WithCancel(t.Context())
+	s := newSender(t, func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		cut()
+		<-r.Context().Done()
+	})
+	s.backoff.Duration = time.Hour
+	if got := s.Send(ctx, newRun(t, v1.TimeTriggerSpec{})); got.Attempts != 1 {
+		t.Errorf("The outcome is %+v", got)
+	}
+}

@@ -1,0 +1,83 @@
+// Package timetrigger starts each TimeTrigger's runs, and records how they went.
+package timetrigger
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/client/clientset/versioned"
+	environmentinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/environment"
+	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
+	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
+	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
+	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/timetrigger"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/runs"
+)
+
+// NewController returns the TimeTrigger controller.
+func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
+	sender := runs.NewSender(func() (addresses []string) {
+		for _, gateway := range index.Ready(endpoints.Gateways()) {
+			addresses = append(addresses, gateway.HostPort(gateway.Port))
+		}
+		return addresses
+	})
+	// A client of its own has its own rate limit, so a burst of runs holds up no other kind's writes.
+	writer := newStatusWriter(versioned.NewForConfigOrDie(injection.GetConfig(ctx)), triggerinformer.Get(ctx).Lister())
+	// Its last writes come after ctx has ended.
+	writer.start(context.WithoutCancel(ctx))
+	return newController(ctx, watcher, &reconciler{clock: clock.RealClock{}, send: sender.Send, writer: writer})
+}
+
+func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler) *controller.Impl {
+	triggers := triggerinformer.Get(ctx).Informer()
+	functions := functioninformer.Get(ctx)
+	services := sksinformer.Get(ctx)
+
+	r.functions, r.services, r.environments = functions.Lister(), services.Lister(), environmentinformer.Get(ctx).Lister()
+	r.led = map[types.NamespacedName]*ledTrigger{}
+	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
+		store := config.Watch(ctx, watcher, func() { impl.GlobalResync(triggers) }, config.NamespacesName)
+		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
+	})
+	r.enqueue = impl.EnqueueKey
+	r.leads = impl.Reconciler.(interface {
+		IsLeaderFor(types.NamespacedName) bool
+	}).IsLeaderFor
+
+	// A Function has the same name as its ServerlessService.
+	byTarget := index.New(triggers.GetIndexer(), "target", func(t *v1.TimeTrigger) []string {
+		return []string{index.Key(t.Namespace, t.Spec.Target.Name)}
+	})
+	enqueueCallers := func(target metav1.Object) {
+		for _, t := range byTarget.Get(index.Key(target.GetNamespace(), target.GetName())) {
+			impl.Enqueue(t)
+		}
+	}
+
+	index.Watch(triggers, controller.HandleAll(impl.Enqueue))
+	index.Watch(functions.Informer(), index.HandleChanges(
+		func(fn *v1.Function) string { return fmt.Sprint(fn.Generation, fn.Status.Status) },
+		func(fn *v1.Function) { enqueueCallers(fn) },
+	))
+	index.Watch(services.Informer(), index.HandleChanges(
+		func(sks *v1.ServerlessService) string {
+			return fmt.Sprint(sks.Generation, sks.Status.Status, sks.Status.Limits)
+		},
+		func(sks *v1.ServerlessService) { enqueueCallers(sks) },
+	))
+	return impl
+}

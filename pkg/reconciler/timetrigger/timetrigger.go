@@ -1,0 +1,105 @@
+package timetrigger
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	"knative.dev/pkg/controller"
+	pkgreconciler "knative.dev/pkg/reconciler"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/runs"
+)
+
+const (
+	// maxCalls is how many may be under way before a trigger that has one must wait with its next.
+	maxCalls = 2000
+
+	// maxIdle bounds the harm of a clock that is set forward, which a sleeping timer does not notice.
+	maxIdle = time.Minute
+
+	eventRunFailed   = "RunFailed"
+	eventRunsSkipped = "RunsSkipped"
+)
+
+// reconciler waits for neither a target nor the API server in a pass, so no trigger can make another late.
+type reconciler struct {
+	functions    listers.FunctionLister
+	services     listers.ServerlessServiceLister
+	environments listers.EnvironmentLister
+	clock        clock.PassiveClock
+	send         func(context.Context, runs.Run) v1.EndedRun
+	writer       *statusWriter
+	enqueue      func(types.NamespacedName)
+	leads        func(types.NamespacedName) bool
+
+	mu         sync.Mutex
+	led        map[types.NamespacedName]*ledTrigger
+	calls      int
+	promotedAt time.Time
+}
+
+// ReconcileKind implements the generated reconciler's interface.
+func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgreconciler.Event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now, stored := r.clock.Now(), t.Status
+	led, err := r.lead(t, now)
+	if err != nil {
+		return err
+	}
+
+	// The conditions go on from the ledger's status too, since the cached one may be stale.
+	before := &v1.TimeTrigger{Status: led.Status}
+	t.Status = *led.Status.DeepCopy()
+	pkgreconciler.PreProcessReconcile(ctx, t)
+	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
+		t.Status.MarkAdmitted()
+		led.Follow(t, now)
+		// Runs wait for a target that has no address, and missedRuns then judges them.
+		if target, ok := r.resolveTarget(t); ok {
+			led.Take(now, maxCalls-r.calls)
+			for _, scheduled := range led.Start(&stored, now, target.Limits.Timeout.Duration) {
+				r.calls++
+				go r.call(led, runs.Run{Trigger: t, Target: target, ScheduledTime: scheduled}, controller.GetEventRecorder(ctx))
+			}
+		}
+	} else {
+		led.Stop(now)
+	}
+	pkgreconciler.PostProcessReconcile(ctx, t, before)
+	led.Status.Status = t.Status.Status
+
+	if skipped := led.Status.SkippedRuns - before.Status.SkippedRuns; skipped > 0 && led.Status.LastSkipped.Reason != v1.SkipOverlap {
+		controller.GetEventRecorder(ctx).Eventf(t, corev1.EventTypeWarning, eventRunsSkipped, "Skipped %d due by %s: %s",
+			skipped, led.Status.LastSkipped.LastTime.Format(time.RFC3339), led.Status.LastSkipped.Reason)
+	}
+	if led.NeedsStoring(&stored, now) {
+		r.writer.store(index.KeyOf(t), led.uid, &led.Status)
+	}
+	return controller.NewRequeueAfter(led.Idle(now, maxIdle))
+}
+
+func (r *reconciler) call(led *ledTrigger, run runs.Run, recorder record.EventRecorder) {
+	outcome := r.send(led.ctx, run)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls--
+	if led.ctx.Err() != nil {
+		return
+	}
+	led.End(outcome, r.clock.Now())
+	if outcome.Result != v1.RunSucceeded {
+		recorder.Eventf(run.Trigger, corev1.EventTypeWarning, eventRunFailed, "A run failed at attempt %d: %s", outcome.Attempts, outcome.Message)
+	}
+	r.enqueue(index.KeyOf(run.Trigger))
+}
