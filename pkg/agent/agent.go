@@ -49,7 +49,7 @@ func run(command, argument string) error {
 	defer stop()
 	switch command {
 	case claim.InstallCommand:
-		return install()
+		return install(terminating, argument)
 	case claim.LoadCommand:
 		return serveMounted(terminating, argument)
 	case claim.WatchCommand:

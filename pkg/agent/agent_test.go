@@ -12,20 +12,22 @@ import (
 	"time"
 
 	"stoke.dev/stoke/pkg/internal/claim"
+	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
 )
 
 func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {
 	source, dirs := t.TempDir(), tempDirectories(t)
-	checkError(t, installCode(source, dirs), "no such file")
+	checkError(t, installCode(t.Context(), source, dirs, &claim.Request{}), "no such file")
 	check(t, "MkdirAll()", nil, os.MkdirAll(filepath.Join(source, "..2026", "lib"), 0o755))
 	check(t, "WriteFile()", nil, os.WriteFile(filepath.Join(source, "..2026", "lib", "a.js"), []byte("code"), 0o644))
 	check(t, "Symlink()", nil, os.Symlink("..2026", filepath.Join(source, "..data")))
 	check(t, "Symlink()", nil, os.Symlink("..data/lib", filepath.Join(source, "lib")))
 
-	check(t, "installCode()", nil, installCode(source, dirs))
+	check(t, "Leaving what an earlier run did", nil, os.WriteFile(filepath.Join(dirs.code, "half"), nil, 0o644))
+	check(t, "installCode()", nil, installCode(t.Context(), source, dirs, &claim.Request{}))
 	claimed := tempDirectories(t)
-	check(t, "write()", nil, claimed.write(&claim.Request{Code: claim.Files{"lib/a.js": []byte("code")}}))
-	check(t, "The code, against that of a claim", contents(t, claimed.code), contents(t, dirs.code))
+	check(t, "write()", nil, claimed.write(t.Context(), &claim.Request{Code: claim.Files{"lib/a.js": []byte("code")}}))
+	check(t, "The code, against that of a claim", ut.Contents(claimed.code), ut.Contents(dirs.code))
 }
 
 func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {

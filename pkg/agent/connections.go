@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 )
 
@@ -10,19 +11,39 @@ import (
 const (
 	established = "01"
 	synReceived = "03"
+	listening   = "0A"
+)
+
+// The columns of /proc/net/tcp.
+const (
+	addressColumn = 1
+	stateColumn   = 3
+	inodeColumn   = 9
 )
 
 // hasConnections reports whether a client is connected to the port, in any container of the pod.
 func hasConnections(procNet fs.FS, port int) bool {
+	return len(socketsOn(procNet, port, established, synReceived)) > 0
+}
+
+// listeners returns the inodes of the sockets that listen on the port.
+func listeners(procNet fs.FS, port int) (inodes []string) {
+	for _, socket := range socketsOn(procNet, port, listening) {
+		inodes = append(inodes, socket[inodeColumn])
+	}
+	return inodes
+}
+
+func socketsOn(procNet fs.FS, port int, states ...string) (sockets [][]string) {
 	suffix := fmt.Sprintf(":%04X", port)
 	for _, name := range []string{"tcp", "tcp6"} {
 		table, _ := fs.ReadFile(procNet, name) // A kernel without IPv6 has no tcp6.
 		for line := range strings.Lines(string(table)) {
 			fields := strings.Fields(line)
-			if len(fields) > 3 && strings.HasSuffix(fields[1], suffix) && (fields[3] == established || fields[3] == synReceived) {
-				return true
+			if len(fields) > stateColumn && strings.HasSuffix(fields[addressColumn], suffix) && slices.Contains(states, fields[stateColumn]) {
+				sockets = append(sockets, fields)
 			}
 		}
 	}
-	return false
+	return sockets
 }

@@ -1,60 +1,18 @@
 package agent
 
 import (
-	"archive/tar"
-	"archive/zip"
-	"bytes"
-	"compress/gzip"
-	"errors"
-	"io"
-	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"stoke.dev/stoke/pkg/internal/claim"
+	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
 )
 
-// entry is a member of an archive. A link's content is its target.
-type entry struct {
-	name, content string
-	mode          fs.FileMode
-}
-
-// hardLink is a mode that only tarGzOf knows.
-const hardLink = fs.ModeIrregular
-
-var formats = map[string]func(...entry) []byte{"zip": zipOf, "tar.gz": tarGzOf}
-
-func zipOf(entries ...entry) []byte {
-	var buffer bytes.Buffer
-	archive := zip.NewWriter(&buffer)
-	for _, e := range entries {
-		header := &zip.FileHeader{Name: e.name}
-		header.SetMode(e.mode)
-		must(io.WriteString(must(archive.CreateHeader(header)), e.content))
-	}
-	err := archive.Close()
-	return must(buffer.Bytes(), err)
-}
-
-func tarGzOf(entries ...entry) []byte {
-	var buffer bytes.Buffer
-	compressed := must(gzip.NewWriterLevel(&buffer, gzip.NoCompression))
-	archive := tar.NewWriter(compressed)
-	kinds := map[fs.FileMode]byte{0: tar.TypeReg, fs.ModeDir: tar.TypeDir, fs.ModeSymlink: tar.TypeSymlink, fs.ModeNamedPipe: tar.TypeFifo, hardLink: tar.TypeLink}
-	for _, e := range entries {
-		header := &tar.Header{Name: e.name, Mode: int64(e.mode.Perm()), Typeflag: kinds[e.mode.Type()]}
-		if header.Typeflag != tar.TypeReg {
-			header.Linkname, e.content = e.content, ""
-		}
-		header.Size = int64(len(e.content))
-		must(io.WriteString(must(archive, archive.WriteHeader(header)), e.content))
-	}
-	err := errors.Join(archive.Close(), compressed.Close())
-	return must(buffer.Bytes(), err)
-}
+type files = map[string]string
 
 // tempDirectories are alone in their parent.
 func tempDirectories(t *testing.T) directories {
@@ -66,25 +24,6 @@ func tempDirectories(t *testing.T) directories {
 	return directories{code: dir("code"), secrets: dir("secrets"), configs: dir("configs")}
 }
 
-// contents describes the files and links below dir.
-func contents(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	found, files := map[string]string{}, os.DirFS(dir)
-	check(t, "WalkDir()", nil, fs.WalkDir(files, ".", func(name string, e fs.DirEntry, err error) error {
-		switch {
-		case err != nil || e.IsDir():
-		case e.Type() == fs.ModeSymlink:
-			found[name] = "link to " + must(fs.ReadLink(files, name))
-		case must(e.Info()).Mode()&0o100 != 0:
-			found[name] = "executable " + string(must(fs.ReadFile(files, name)))
-		default:
-			found[name] = string(must(fs.ReadFile(files, name)))
-		}
-		return err
-	}))
-	return found
-}
-
 func checkError(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
@@ -92,108 +31,74 @@ func checkError(t *testing.T, err error, want string) {
 	}
 }
 
+func serveFile(t *testing.T, content []byte) *claim.Download {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(content) }))
+	t.Cleanup(server.Close)
+	return &claim.Download{URL: server.URL}
+}
+
 func TestOnlyALoneArchiveOfCodeIsUnpacked(t *testing.T) {
-	d, archive := tempDirectories(t), zipOf(entry{name: "inner"})
-	check(t, "write()", nil, d.write(&claim.Request{
+	d, archive := tempDirectories(t), ut.Zip(ut.File("inner", ""))
+	check(t, "write()", nil, d.write(t.Context(), &claim.Request{
 		Code:    claim.Files{"lib/index.js": []byte("code"), "data.zip": archive},
 		Secrets: claim.Files{"db/keystore": archive},
 		Configs: claim.Files{"flags/empty": nil},
 	}))
-	check(t, "Files", map[string]string{
+	check(t, "Files", files{
 		"code/lib/index.js": "code", "code/data.zip": string(archive), "secrets/db/keystore": string(archive), "configs/flags/empty": "",
-	}, contents(t, filepath.Dir(d.code)))
+	}, ut.Contents(filepath.Dir(d.code)))
 }
 
-func TestArchives(t *testing.T) {
-	usual := []entry{{"./", "", fs.ModeDir}, {"./index.js", "code", 0}, {"deep/er/main", "binary", 0o755}, {"bin/main", "../deep/er/main", fs.ModeSymlink}}
-	unpacked := map[string]string{"index.js": "code", "deep/er/main": "executable binary", "bin/main": "link to ../deep/er/main"}
-	for _, test := range []struct {
-		name    string
-		archive []byte
-		want    map[string]string
+// A file is laid out alike whether a ConfigMap or a server has it.
+func TestLayoutOfOneFile(t *testing.T) {
+	folder, script := ut.Zip(ut.File("app/a.js", "a")), []byte("script")
+	v1, v2, kept := &claim.Fission{Version: 1}, &claim.Fission{Version: 2}, &claim.Fission{Version: 3, KeepArchive: true}
+	for name, test := range map[string]struct {
+		fission *claim.Fission
+		content []byte
+		handler string
+		want    files
 	}{
-		{"zip", zipOf(usual...), unpacked},
-		{"tar.gz", tarGzOf(usual...), unpacked},
-		{"a zip from Windows", zipOf(entry{name: `lib\`}, entry{name: `lib\a.js`, content: "a"}), map[string]string{"lib/a.js": "a"}},
-		{"a hard link", tarGzOf(entry{"./a", "same", 0}, entry{"b", "./a", hardLink}), map[string]string{"a": "same", "b": "same"}},
-		// GNU tar writes this for a file that is named twice, as in "tar czf code.tgz index.js .".
-		{"a hard link to itself", tarGzOf(entry{"a", "kept", 0}, entry{"./a", "a", hardLink}), map[string]string{"a": "kept"}},
-		{"the later of two entries", tarGzOf(entry{"a", "the first", 0}, entry{"a", "second", 0}), map[string]string{"a": "second"}},
+		"a packed folder":                 {nil, folder, "a.js", files{"a.js": "a"}},
+		"a folder that the handler names": {nil, folder, "./app/a.js:run", files{"app/a.js": "a"}},
+		"a folder in one of its name":     {nil, ut.TarGz(ut.File("app/app/a.js", "a")), "app/a.js", files{"app/a.js": "a"}},
+		"a zip in Fission":                {v2, folder, "", files{"deployarchive/app/a.js": "a"}},
+		"a zip in Fission's version 1":    {v1, folder, "", files{"user/app/a.js": "a"}},
+		"a script in Fission":             {v2, script, "", files{"deployarchive": "executable script"}},
+		"a script in Fission's version 1": {v1, script, "", files{"user": "executable script"}},
+		"a zip that is kept":              {kept, folder, "", files{"deployarchive": "executable " + string(folder)}},
 	} {
-		t.Run(test.name, func(t *testing.T) {
+		for _, request := range []*claim.Request{{Code: claim.Files{"any.name": test.content}}, {Download: serveFile(t, test.content)}} {
 			d := tempDirectories(t)
-			check(t, "write()", nil, d.write(&claim.Request{Code: claim.Files{"any-name": test.archive}}))
-			check(t, "Files", test.want, contents(t, d.code))
-		})
-	}
-}
-
-func TestNothingLeadsOutside(t *testing.T) {
-	d := tempDirectories(t)
-	outside := filepath.Join(d.secrets, "key")
-	check(t, "WriteFile()", nil, os.WriteFile(outside, []byte("untouched"), 0o600))
-
-	archives := map[string][]byte{
-		"backslashes": zipOf(entry{name: `..\secrets\key`}),
-		"a hard link": tarGzOf(entry{"copy", "../secrets/key", hardLink}),
-	}
-	for format, pack := range formats {
-		for name, entries := range map[string][]entry{
-			"a relative name":       {{name: "a/../../secrets/key"}},
-			"an absolute name":      {{name: outside}},
-			"a link to a directory": {{"link", "../secrets", fs.ModeSymlink}, {name: "link/new"}},
-			"a link to a file":      {{"link", outside, fs.ModeSymlink}, {name: "link"}},
-		} {
-			archives[name+" in a "+format] = pack(entries...)
-		}
-	}
-	for name, archive := range archives {
-		t.Run(name, func(t *testing.T) {
-			check(t, "Emptying the directory", nil, errors.Join(os.RemoveAll(d.code), os.Mkdir(d.code, 0o755)))
-			checkError(t, d.write(&claim.Request{Code: claim.Files{"code": archive}}), `unpacking "code"`)
-			check(t, "Files outside", map[string]string{"key": "untouched"}, contents(t, d.secrets))
-		})
-	}
-}
-
-func TestArchiveLimits(t *testing.T) {
-	for format, pack := range formats {
-		for _, test := range []struct {
-			name    string
-			entries []entry
-			want    string
-		}{
-			{"at both limits", []entry{{"a", "12345", 0}, {"b", "67890", 0}}, ""},
-			{"a byte too many", []entry{{"a", "12345", 0}, {"b", "678901", 0}}, "limit of 512 MiB"},
-			{"an entry too many", []entry{{name: "a"}, {name: "b"}, {"c/", "", fs.ModeDir}}, "limit of 200000 files"},
-			{"a pipe", []entry{{"a", "", fs.ModeNamedPipe}}, `"a" is not a file`},
-		} {
-			t.Run(format+"/"+test.name, func(t *testing.T) {
-				root := must(os.OpenRoot(t.TempDir()))
-				defer root.Close()
-				small := &tree{root: root, bytesLeft: 10, entriesLeft: 2}
-				if err := small.addCode(claim.Files{"code": pack(test.entries...)}); test.want == "" {
-					check(t, "addCode()", nil, err)
-				} else {
-					checkError(t, err, test.want)
-				}
-			})
+			d.fission, request.Handler = test.fission, test.handler
+			check(t, "write()", nil, d.write(t.Context(), request))
+			check(t, name, test.want, ut.Contents(d.code))
 		}
 	}
 }
 
-func TestCorruptArchives(t *testing.T) {
-	for format, pack := range formats {
-		whole := pack(entry{name: "index.js", content: "the code"})
-		for name, archive := range map[string][]byte{
-			"a changed byte": bytes.Replace(whole, []byte("the code"), []byte("the c0de"), 1),
-			"no last byte":   whole[:len(whole)-1],
-			"only a half":    whole[:len(whole)/2],
-			"only the magic": whole[:4],
-		} {
-			t.Run(format+"/"+name, func(t *testing.T) {
-				checkError(t, tempDirectories(t).write(&claim.Request{Code: claim.Files{"code": archive}}), `unpacking "code"`)
-			})
+func TestFilesAreADirectoryInFission(t *testing.T) {
+	for _, code := range []claim.Files{{"a": nil, "b": nil}, {"lib/a": nil}} {
+		d, want := tempDirectories(t), files{}
+		d.fission = &claim.Fission{Version: 2, KeepArchive: true}
+		for name := range code {
+			want["deployarchive/"+name] = ""
 		}
+		check(t, "write()", nil, d.write(t.Context(), &claim.Request{Code: code}))
+		check(t, "Files", want, ut.Contents(d.code))
 	}
+}
+
+func TestWhatShouldBeAnArchiveAndIsNot(t *testing.T) {
+	page := []byte("<html>Sign in")
+	checkError(t, tempDirectories(t).write(t.Context(), &claim.Request{Code: claim.Files{"code.zip": page}}), `unpacking "code.zip": it is neither`)
+	download := serveFile(t, page)
+	checkError(t, tempDirectories(t).write(t.Context(), &claim.Request{Download: download}), "unpacking "+download.URL+": it is neither")
+}
+
+func TestNothingIsUnpackedWithAWrongChecksum(t *testing.T) {
+	d, download := tempDirectories(t), serveFile(t, ut.Zip(ut.File("a", "")))
+	download.SHA256 = strings.Repeat("0", 64)
+	checkError(t, d.write(t.Context(), &claim.Request{Download: download}), "wrong checksum")
+	check(t, "Files", files{}, ut.Contents(d.code))
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,26 +10,39 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
 var seedFile = filepath.Join(claim.IdentityDir, "seed")
 
-// install leaves the loader, and then the code if that is mounted, or else a key with which to be given it.
-func install() error {
-	installLoader := loader.Install
-	if isExecRuntime() {
-		installLoader = loader.InstallExec
-	}
-	if err := installLoader(claim.LoaderDir); err != nil {
+// install leaves the loader, and then the code if the pod loads itself, or else a key with which to be given it.
+func install(terminating context.Context, handler string) error {
+	dirs := ownDirectories()
+	if err := installLoader(dirs); err != nil {
 		return err
 	}
-	if _, err := os.Stat(claim.SourceDir); errors.Is(err, fs.ErrNotExist) {
+	request, volume := &claim.Request{Handler: handler, Download: setting[claim.Download](claim.DownloadEnv)}, claim.SourceDir
+	if request.Download != nil {
+		volume = claim.CredentialsDir
+	} else if _, err := os.Stat(volume); errors.Is(err, fs.ErrNotExist) {
 		return installKey()
 	}
-	if err := installCode(claim.SourceDir, ownDirectories()); err != nil {
-		return &loadError{describe(err, &claim.Request{})}
+	if err := installCode(terminating, volume, dirs, request); err != nil {
+		return &loadError{describe(err, request)}
 	}
 	return nil
+}
+
+func installLoader(dirs directories) error {
+	switch {
+	case dirs.fission != nil:
+		// The image has its own. After the node has restarted, no record of its sockets means anything.
+		return os.RemoveAll(loadedFile)
+	case isExecRuntime():
+		return loader.InstallExec(claim.LoaderDir)
+	default:
+		return loader.Install(claim.LoaderDir)
+	}
 }
 
 // installKey has the kubelet copy the public half into the pod's status, which is how the controller
@@ -45,17 +59,30 @@ func installKey() error {
 	return os.WriteFile(terminationLog, []byte(own.Public), 0o600)
 }
 
-// installCode copies a ConfigMap's volume, so that the code is laid out exactly as in a pool's pod.
-func installCode(source string, dirs directories) error {
-	// The kubelet keeps the real files here, and links to them beside it.
-	volume, code := os.DirFS(filepath.Join(source, "..data")), claim.Files{}
-	if err := fs.WalkDir(volume, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			code[name], err = fs.ReadFile(volume, name)
-		}
-		return err
-	}); err != nil {
+// installCode lays the code out exactly as in a pool's pod. The volume holds it, or the credentials for its download.
+func installCode(ctx context.Context, volume string, dirs directories, request *claim.Request) (err error) {
+	if download := request.Download; download == nil {
+		request.Code, err = readVolume(volume)
+	} else if download.Secret != "" {
+		download.Credentials, err = readVolume(volume)
+	}
+	if err != nil {
 		return err
 	}
-	return dirs.write(&claim.Request{Code: code})
+	// An init container that runs again finds its own files.
+	if err := unpack.Into(ctx, dirs.code, (*unpack.Tree).Clear); err != nil {
+		return err
+	}
+	return dirs.write(ctx, request)
+}
+
+func readVolume(dir string) (claim.Files, error) {
+	// The kubelet keeps the real files here, and links to them beside it.
+	volume, files := os.DirFS(filepath.Join(dir, "..data")), claim.Files{}
+	return files, fs.WalkDir(volume, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[name], err = fs.ReadFile(volume, name)
+		}
+		return err
+	})
 }

@@ -36,6 +36,9 @@ type pod struct {
 	awaitReady func(context.Context) bool
 	exitGrace  time.Duration
 
+	// isSameProcess is for a runtime that can end or restart without a word to the agent.
+	isSameProcess func() bool
+
 	mu          sync.Mutex
 	state       claim.State
 	draining    bool
@@ -45,6 +48,7 @@ type pod struct {
 func newPod(uid string, dirs directories) *pod {
 	p := &pod{uid: uid, dirs: dirs, exitGrace: exitGrace, warm: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{})}
 	p.awaitReady = func(ctx context.Context) bool { return await(ctx, p.warm) && p.isAlive() }
+	p.isSameProcess = func() bool { return true }
 	return p
 }
 
@@ -86,7 +90,7 @@ func isClosed(step <-chan struct{}) bool {
 	}
 }
 
-func (p *pod) isAlive() bool { return isClosed(p.warm) && !isClosed(p.gone) }
+func (p *pod) isAlive() bool { return isClosed(p.warm) && !isClosed(p.gone) && p.isSameProcess() }
 
 func (p *pod) currentState() claim.State {
 	p.mu.Lock()
@@ -114,7 +118,7 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request) c
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
 	defer cancel()
 
-	err := p.dirs.write(request)
+	err := p.dirs.write(ctx, request)
 	if err == nil {
 		err = r.Load(ctx, loader.Order{Dir: p.dirs.code, Handler: request.Handler, Env: request.Env})
 	}

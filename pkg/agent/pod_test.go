@@ -19,6 +19,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/loader"
+	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
 )
 
 const (
@@ -134,7 +135,7 @@ func TestOneClaimInAPodsLife(t *testing.T) {
 		winner := <-winners
 		check(t, "State", claim.State{Holder: &request(winner).Holder}, f.state())
 		check(t, "Order", loader.Order{Dir: f.pod.dirs.code, Handler: winner, Env: map[string]string{"NAME": winner}}, <-f.runtime.orders)
-		check(t, "Secrets", map[string]string{winner: "value"}, contents(t, f.pod.dirs.secrets))
+		check(t, "Secrets", map[string]string{winner: "value"}, ut.Contents(f.pod.dirs.secrets))
 		status, _ := f.claim(t.Context(), request(winner))
 		check(t, "The winner's second claim", http.StatusConflict, status)
 	})

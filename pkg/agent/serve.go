@@ -49,20 +49,25 @@ func servePooled(terminating context.Context) error {
 		return err
 	}
 	p, controller := newOwnPod(), own.TLS(identity.PublicKey(os.Getenv(claim.ControllerKeyEnv)))
-	return p.serve(terminating, claim.FunctionPort,
-		func() error { return newServer(p.claimHandler()).Serve(tls.NewListener(claims, controller)) },
-		func() error {
-			runtime, err := acceptLoader(terminating)
-			if err == nil {
-				p.attach(runtime)
-			}
-			return err
-		})
+	serveClaims := func() error { return newServer(p.claimHandler()).Serve(tls.NewListener(claims, controller)) }
+	if p.dirs.fission != nil {
+		return p.serveFission(terminating, func(image *fissionImage) error { return p.warmUp(terminating, image) }, serveClaims)
+	}
+	return p.serve(terminating, claim.FunctionPort, serveClaims, func() error {
+		runtime, err := acceptLoader(terminating)
+		if err == nil {
+			p.attach(runtime)
+		}
+		return err
+	})
 }
 
 // serveMounted loads the code that the init container left. The pod is ready only once that has worked.
 func serveMounted(terminating context.Context, handler string) error {
 	p := newOwnPod()
+	if p.dirs.fission != nil {
+		return p.serveFission(terminating, func(image *fissionImage) error { return p.keepLoaded(terminating, image, handler, loadedFile) })
+	}
 	return p.serve(terminating, claim.FunctionPort, func() error {
 		runtime, err := acceptLoader(terminating)
 		if err != nil {

@@ -64,8 +64,8 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 	}
 
 	target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
-	c.path, c.parameters = match.Path, match.Parameters
 	c.sample = g.tally.trials.sampleRouted(match.Trigger, target)
+	c.path, c.parameters, c.isWholePath = match.Path, match.Parameters, match.Trigger.Status.Route.Prefix == ""
 	c.service = g.services.byKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
 	if c.service == nil || target.Kind == v1.TargetKindFunction && !c.service.isFunction {
 		c.sample.refused(false)

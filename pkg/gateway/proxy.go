@@ -21,6 +21,10 @@ func callOf(r *http.Request) *call { return r.Context().Value(callKey{}).(*call)
 
 // call sends a routed request on, and returns when the reply has ended.
 func (g *gateway) call(w http.ResponseWriter, r *http.Request, c *call) {
+	if refusal := c.followFission(r); refusal != nil {
+		c.refuse(w, refusal)
+		return
+	}
 	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), callKey{}, c))
 	defer cancel(nil)
 	defer func() { c.done() }()
@@ -31,6 +35,7 @@ func (g *gateway) call(w http.ResponseWriter, r *http.Request, c *call) {
 // startReply runs once a function has answered, and after any 1xx reply, which resets the headers.
 func startReply(response *http.Response) error {
 	c := callOf(response.Request)
+	c.replyAsFission(response.Header)
 	// Or net/http would guess a type for a reply that has none.
 	c.writer.Header()["Content-Type"] = nil
 	// A function may reply while it reads. HTTP/2 allows that anyway; HTTP/1 cannot then reuse the
@@ -45,7 +50,11 @@ func startReply(response *http.Response) error {
 func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 	logger := logging.FromContext(ctx)
 	return &httputil.ReverseProxy{
-		Rewrite:        func(r *httputil.ProxyRequest) { callOf(r.In).rewrite(r, g.config().TrustedProxies) },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			c := callOf(r.In)
+			c.rewrite(r, g.config().TrustedProxies)
+			c.rewriteForFission(r)
+		},
 		Transport:      g,
 		ModifyResponse: startReply,
 		BufferPool:     &buffers{},

@@ -35,6 +35,7 @@ func errCannotStart(reason string) *refusal {
 func (c *call) refuse(w http.ResponseWriter, r *refusal) {
 	w.Header().Set(errorHeader, r.code)
 	w.Header().Set(requestIDHeader, c.id)
+	c.replyAsFission(w.Header())
 	// A 503 always means that the function was not called.
 	if r.status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")

@@ -80,6 +80,7 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 		r.hosts[host] = s
 	}
 	s.setProtocol(sks.Spec.Protocol)
+	s.fission.Store(fissionOf(sks))
 	s.limits.Store(sks.Status.Limits)
 	s.setEndpoints(endpoints)
 }

@@ -45,6 +45,11 @@ type call struct {
 	isHTTP1    bool
 	sample     *sample
 
+	// isWholePath says that a trigger's path matched, and not its prefix. fission is nil for other runtimes.
+	isWholePath bool
+	fission     *fissionFunction
+	fissionID   string
+
 	// cancel ends the request with a cause, and done gives back what the request holds.
 	cancel func(error)
 	done   func()

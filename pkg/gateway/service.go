@@ -23,6 +23,7 @@ type service struct {
 	protocol   v1.Protocol
 	tally      *tally
 	limits     atomic.Pointer[v1.Limits]
+	fission    atomic.Pointer[fissionFunction]
 
 	mu       sync.Mutex
 	pods     []*pod

@@ -41,7 +41,8 @@ const ConfirmationTTL = 500 * time.Millisecond
 
 // The agent's commands. With none, it waits in a pool for a claim.
 const (
-	// InstallCommand is the init container. It leaves the loader, a new key and any code that is in SourceDir.
+	// InstallCommand is the init container. It leaves the loader, and a new key or the code that is in SourceDir
+	// or DownloadEnv. Its argument, if any, is the handler.
 	InstallCommand = "install"
 	// LoadCommand loads the code that InstallCommand left. Its argument is the handler.
 	LoadCommand = "load"
@@ -84,6 +85,9 @@ type Request struct {
 	Code    Files             `json:"code,omitempty"`
 	Secrets Files             `json:"secrets,omitempty"`
 	Configs Files             `json:"configs,omitempty"`
+
+	// Download is set in place of Code.
+	Download *Download `json:"download,omitempty"`
 
 	// Hidden are the values that a Failure must not repeat.
 	Hidden []string `json:"hidden,omitempty"`

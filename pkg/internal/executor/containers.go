@@ -42,6 +42,9 @@ func makeFunctionContainer(image string, port int32) corev1.Container {
 
 // makeRuntimeContainer returns a function's container that runs the loader in an Environment's image.
 func makeRuntimeContainer(env *v1.EnvironmentSpec, cfg *config.Config) corev1.Container {
+	if env.Runtime == v1.RuntimeFission {
+		return makeFissionContainer(env)
+	}
 	container := makeFunctionContainer(cfg.Image(env), claim.FunctionPort)
 	container.Command = loader.Command(string(env.Runtime), claim.LoaderDir)
 	container.Env = []corev1.EnvVar{

@@ -2,21 +2,15 @@ package executor
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/kmap"
 
-	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/marks"
 )
-
-const sourceVolumeName = "stoke-source"
 
 // onDeployment runs the Environment's image in pods that load themselves, so they need no controller to
 // start or to restart.
@@ -29,27 +23,17 @@ func onDeployment(in *input) (*Workload, error) {
 	}
 
 	install := makeInstallContainer(in.Installation, env.Runtime, codeVolume)
-	install.VolumeMounts = append(install.VolumeMounts, corev1.VolumeMount{Name: sourceVolumeName, MountPath: claim.SourceDir, ReadOnly: true})
+	code, source, err := supplyCode(in, &install)
+	if err != nil {
+		return nil, err
+	}
 	agent := makeAgentContainer(in.Installation)
 	agent.Args = []string{claim.LoadCommand, spec.Handler}
 
-	code, source := makeCode(in)
 	pod := makeOwnPod(in, withDefaultUser(overlay(env.Pod, spec.Pod)), function, agent, install)
-	pod.Spec.Volumes = slices.Concat(pod.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume), []corev1.Volume{source})
-	return &Workload{Environment: in.environment, Pod: pod, Code: code}, nil
-}
-
-// makeCode returns a revision's code as a ConfigMap, and its volume. A key cannot have a slash, so the
-// files are numbered, and the volume names them.
-func makeCode(in *input) (*corev1.ConfigMap, corev1.Volume) {
-	code := &corev1.ConfigMap{ObjectMeta: makeMeta(in.function, in.revision.Name, marks.RoleCode), Immutable: new(true), BinaryData: map[string][]byte{}}
-	code.Labels[stoke.RevisionLabelKey] = in.revision.Name
-	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: code.Name}}
-	for i, name := range slices.Sorted(maps.Keys(in.revision.Code)) {
-		code.BinaryData[strconv.Itoa(i)] = in.revision.Code[name]
-		source.Items = append(source.Items, corev1.KeyToPath{Key: strconv.Itoa(i), Path: name})
-	}
-	return code, corev1.Volume{Name: sourceVolumeName, VolumeSource: corev1.VolumeSource{ConfigMap: source}}
+	pod.Spec.Volumes = slices.Concat(pod.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume), source)
+	err = adaptToFission(pod, in.environment, &claim.Holder{Function: in.function.Name, FunctionUID: string(in.function.UID)})
+	return &Workload{Environment: in.environment, Pod: pod, Code: code}, err
 }
 
 // overlay lays a function's settings over its Environment's. Maps and lists add up; all else is replaced.

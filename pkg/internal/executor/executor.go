@@ -136,6 +136,7 @@ func (w *Workload) templateDigest() (string, error) {
 	return digest(w.Pod)
 }
 
+// environment returns the one that spec names, and fits spec to its runtime.
 func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.FunctionSpec) (*v1.Environment, error) {
 	env, err := r.Environments.Environments(namespace).Get(spec.Environment)
 	if err != nil {
@@ -146,6 +147,9 @@ func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.F
 	}
 	if spec.Protocol == v1.ProtocolH2C && env.Spec.Runtime != v1.RuntimeExec {
 		return nil, environmentProblem("ProtocolUnsupported", "the %s runtime does not speak h2c", env.Spec.Runtime)
+	}
+	if env.Spec.Runtime == v1.RuntimeFission {
+		return env, followFission(namespace, spec)
 	}
 	return env, nil
 }

@@ -38,7 +38,10 @@ const (
 // anyObject says that every Secret and ConfigMap exists.
 type anyObject struct{}
 
-func (anyObject) Read(context.Context, references.Kind, string) (references.Content, error) {
+func (anyObject) Read(_ context.Context, _ references.Kind, name string) (references.Content, error) {
+	if name == "access" {
+		return references.Content{"token": []byte("hunter2")}, nil
+	}
 	return references.Content{"key": []byte("hunter2")}, nil
 }
 

@@ -38,6 +38,9 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 	template.Spec.Volumes = append(template.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume, configsVolume, secretsVolume, identityVolume)...)
 	// A restarted runtime would be empty.
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if err := adaptToFission(template, env, nil); err != nil {
+		return nil, err
+	}
 	templateDigest, err := digest(template)
 	if err != nil {
 		return nil, err

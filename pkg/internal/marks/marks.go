@@ -24,6 +24,9 @@ const (
 	// DeployedKey is on the pods of a Function's Deployment.
 	DeployedKey = stoke.GroupName + "/deployed"
 
+	// FissionKey is on pods that run one of Fission's images.
+	FissionKey = stoke.GroupName + "/fission"
+
 	// ProofPodsKey, an annotation, is how many pods a Function's Deployment must run, demand or none, to show
 	// that its template works. It is on the Deployment so that it changes together with that template.
 	ProofPodsKey = stoke.GroupName + "/proof-pods"

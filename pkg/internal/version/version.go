@@ -63,6 +63,10 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 	if err := r.volumes(ctx, s.Spec.Pod.Volumes); err != nil {
 		return nil, err
 	}
+	download, err := r.download(ctx, &s.Spec.Source)
+	if err != nil {
+		return nil, err
+	}
 	if source := s.Spec.Source.ConfigMap; source != nil {
 		r.dependOn(references.ConfigMap, source.Name, references.Content(s.Code))
 	}
@@ -89,12 +93,13 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 		MayDiffer: slices.ContainsFunc(s.Spec.Secrets, func(m v1.Mount) bool { return !ptr.Deref(m.Reload, true) }),
 		env:       env,
 		request: claim.Request{
-			Holder:  claim.Holder{Function: fn.Name, FunctionUID: string(fn.UID), Revision: s.Name, Version: sum},
-			Handler: s.Spec.Handler,
-			Code:    s.Code,
-			Secrets: secrets,
-			Configs: configs,
-			Hidden:  r.hidden,
+			Holder:   claim.Holder{Function: fn.Name, FunctionUID: string(fn.UID), Revision: s.Name, Version: sum},
+			Handler:  s.Spec.Handler,
+			Code:     s.Code,
+			Download: download,
+			Secrets:  secrets,
+			Configs:  configs,
+			Hidden:   r.hidden,
 		},
 	}, nil
 }

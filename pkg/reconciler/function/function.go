@@ -125,6 +125,10 @@ func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *o
 	if o.proven != nil && o.proven.Revision == fn.Status.ServingRevision {
 		want.Spec.Protocol = o.proven.Protocol
 	}
+	if o.mayRunFission() {
+		// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
+		want.Spec.Mode, want.Spec.Fission = v1.ModeProxy, &v1.FissionFunction{Generation: fn.Generation}
+	}
 	sks, err := child.Reconcile(ctx, r.services.ServerlessServices(fn.Namespace), r.stoke.StokeV1().ServerlessServices(fn.Namespace),
 		want, func(have, want *v1.ServerlessService) { have.Spec = want.Spec })
 	if err != nil {

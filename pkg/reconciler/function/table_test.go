@@ -19,6 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/references"
 )
@@ -116,6 +117,10 @@ func TestPooled(t *testing.T) {
 	const noNode = `Environment "node" does not exist`
 	sks := rt.ServiceOf(hello())
 	invalid := rt.On(func(fn *v1.Function) { fn.Spec.Executor = "lambda" })
+	fission := rt.With(node, rt.On(func(env *v1.Environment) { env.Spec.Runtime, env.Spec.Image = v1.RuntimeFission, "image" }))
+	inFission := rt.On(func(sks *v1.ServerlessService) {
+		sks.Spec.Fission = &v1.FissionFunction{Generation: hello().Generation}
+	})
 
 	rtesting.TableTest{{
 		Name:              "first pass",
@@ -153,6 +158,17 @@ func TestPooled(t *testing.T) {
 	}, {
 		Name:    "but not with a hard limit",
 		Objects: world(limited, nil),
+	}, {
+		Name:        "nor in Fission, whose headers a gateway adds",
+		Objects:     rt.Objects{fn(fixed), fission, pooled.Stored, rt.ServiceOf(fixed.Function, rt.ServeMode)},
+		WantUpdates: rt.Updates(rt.ServiceOf(fixed.Function, inFission)),
+	}, {
+		Name:    "a pod of Fission's outlasts its Environment's runtime",
+		Objects: rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission), pooled.Serving("a", rt.Terminating, rt.Label(marks.FissionKey, "true"))},
+	}, {
+		Name:        "and has gone",
+		Objects:     rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission)},
+		WantUpdates: rt.Updates(sks),
 	}, {
 		Name:              "the Environment is missing",
 		Objects:           rt.Objects{fn(pooled), pooled.Stored, sks},

@@ -111,7 +111,7 @@ func modeInForce(sks *v1.ServerlessService, pods, gateways int) v1.Mode {
 	switch {
 	case pods == 0:
 		return v1.ModeProxy
-	case gateways == 0 && sks.Spec.Scaling.MaxRequestsPerPod == 0:
+	case gateways == 0 && sks.Spec.Scaling.MaxRequestsPerPod == 0 && sks.Spec.Fission == nil:
 		return v1.ModeServe
 	default:
 		return sks.Spec.Mode

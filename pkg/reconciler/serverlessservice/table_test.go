@@ -198,6 +198,10 @@ func TestModes(t *testing.T) {
 	two := privateSlice("a", 8080, pods(1, 2)...)
 	served := publicSlice(0, 8080, pods(1, 2)...)
 	limited := rt.On(func(sks *v1.ServerlessService) { sks.Spec.Scaling.MaxRequestsPerPod = 1 })
+	fission := rt.On(func(sks *v1.ServerlessService) {
+		rt.OwnedBy(rt.Function(sks.Name))(sks)
+		sks.Spec.Fission = &v1.FissionFunction{}
+	})
 	noGateway := unreachable("NoGateway", "no gateway is ready")
 	stopping := rt.With(gateways, rt.On(func(s *discoveryv1.EndpointSlice) { notReady(s.Endpoints) }))
 	backwards := pods(1, 2)
@@ -233,6 +237,11 @@ func TestModes(t *testing.T) {
 		Objects:           rt.Objects{wiki(limited), app, stopping, public(), private(), proxied, two},
 		WantDeletes:       rt.Deletes(proxied),
 		WantStatusUpdates: rt.Updates(wiki(limited, inForce(v1.ModeProxy, 2), noGateway)),
+	}, {
+		Name:              "nor to one of Fission's images",
+		Objects:           rt.Objects{wiki(fission), app, stopping, public(), private(), proxied, two},
+		WantDeletes:       rt.Deletes(proxied),
+		WantStatusUpdates: rt.Updates(wiki(fission, inForce(v1.ModeProxy, 2), noGateway)),
 	}, {
 		Name:              "a user's slice cannot pose as the activator's",
 		Objects:           rt.Objects{wiki(), app, rt.With(gateways, rt.In("ns")), public(), private()},

@@ -92,6 +92,10 @@ type FissionSpec struct {
 	// KeepArchive gives the image an archive as it is, not unpacked. The JVM image needs that.
 	// +optional
 	KeepArchive bool `json:"keepArchive,omitempty"`
+
+	// Env holds plain values that the image reads when it starts, such as WSGI_FRAMEWORK or JVM_OPTS.
+	// +optional
+	Env []corev1.EnvVar `json:"env,omitempty"`
 }
 
 // EnvironmentStatus describes the pool.

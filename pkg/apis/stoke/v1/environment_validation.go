@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/apis"
 )
 
@@ -35,6 +36,12 @@ func (s *EnvironmentSpec) validate() *apis.FieldError {
 	if s.Fission.Version != 0 {
 		errs = errs.Also(validateRange("fission.version", &s.Fission.Version, 1, maxFissionVersion))
 	}
+	errs = errs.Also(validateEach("fission.env", s.Fission.Env, maxEnvVars, func(v *corev1.EnvVar) *apis.FieldError {
+		if v.ValueFrom != nil {
+			return validateUnset("a warm pod cannot follow a reference; give it to a Function on the deployment executor", map[string]any{"valueFrom": v.ValueFrom})
+		}
+		return validateEnvVar(v)
+	}))
 	// Fission's binary image loads only as root.
 	return errs.Also(s.Pod.validate(rootUser).ViaField("pod"))
 }

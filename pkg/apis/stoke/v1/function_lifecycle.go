@@ -27,6 +27,9 @@ const (
 	ReasonCrashed      = "Crashed"
 )
 
+// ReasonEnvUnsupported says that a function has variables that its Environment's warm pods cannot be given.
+const ReasonEnvUnsupported = "EnvUnsupported"
+
 var functionConditions = apis.NewLivingConditionSet(
 	FunctionConditionEnvironmentReady,
 	FunctionConditionVersionReady,

@@ -53,9 +53,10 @@ func TestEnvironmentValidation(t *testing.T) {
 		"runtime: node, poolSize: 1001":          "poolSize",
 		"runtime: node, pod: {runAsUser: 0}":     "pod.runAsUser",
 
-		"runtime: Fission, image: a, fission: {version: 1, keepArchive: true}, pod: {runAsUser: 0}": "",
-		"runtime: fission, fission: {version: 4}":                                                   "fission.version image",
-		"runtime: node, fission: {version: 2}":                                                      "fission",
+		"runtime: Fission, image: a, fission: {version: 1, keepArchive: true}, pod: {runAsUser: 0}":       "",
+		"runtime: fission, fission: {version: 4}":                                                         "fission.version image",
+		"runtime: fission, image: a, fission: {env: [{name: A, value: b}, {}, {name: C, valueFrom: {}}]}": "fission.env[1].name fission.env[2].valueFrom",
+		"runtime: node, fission: {version: 2}":                                                            "fission",
 	}.run(t, newEnvironment, "%s", "spec")
 }
 

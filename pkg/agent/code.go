@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/fetch"
+	"stoke.dev/stoke/pkg/internal/unpack"
+)
+
+// softMemoryLimit keeps the index of the largest zip, and the garbage beside it, within the container's limit.
+const softMemoryLimit = 96 << 20
+
+var archiveSuffixes = []string{".zip", ".tgz", ".tar.gz"}
+
+func (d directories) writeCode(ctx context.Context, request *claim.Request) error {
+	if request.Download != nil {
+		return d.download(ctx, request.Download, request.Handler)
+	}
+	for name, content := range request.Code {
+		file := io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
+		if len(request.Code) == 1 && d.isWholeCode(name, file) {
+			return d.writeFile(ctx, fmt.Sprintf("%q", name), file, request.Handler)
+		}
+		return d.writeTree(ctx, func(t *unpack.Tree) error { return t.AddFiles(request.Code) })
+	}
+	return nil
+}
+
+// isWholeCode reports whether a lone file stands for the code, and is not just its only member. One that is
+// named as an archive does, so that it is refused for being none.
+func (d directories) isWholeCode(name string, file *io.SectionReader) bool {
+	return d.fission != nil && !strings.Contains(name, "/") || unpack.IsArchive(file) ||
+		slices.ContainsFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+func (d directories) download(ctx context.Context, download *claim.Download, handler string) error {
+	debug.SetMemoryLimit(softMemoryLimit)
+	// The agent then idles for the rest of the pod's life, with no garbage to prompt a collection.
+	defer func() { go debug.FreeOSMemory() }()
+
+	if download.URL == "" {
+		return fetch.Image(ctx, download, func(files io.Reader) error {
+			return d.writeTree(ctx, func(t *unpack.Tree) error {
+				if err := t.Clear(); err != nil {
+					return err
+				}
+				return t.AddImage(files, download.SubPath)
+			})
+		})
+	}
+	// A zip is read from its end, and nothing is unpacked before its checksum is known.
+	spool, err := os.CreateTemp(d.code, "download")
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return err
+	}
+	file, err := fetch.Archive(ctx, download, spool)
+	if err != nil {
+		return err
+	}
+	return d.writeFile(ctx, fetch.Name(download), file, handler)
+}
+
+// writeFile lays out code that came as one file. Only a Fission image can take that as it is.
+func (d directories) writeFile(ctx context.Context, name string, file *io.SectionReader, handler string) error {
+	if d.fission != nil && (d.fission.KeepArchive || !unpack.IsArchive(file)) {
+		return unpack.Into(ctx, d.code, func(t *unpack.Tree) error { return t.Add(fissionCodeName(d.fission), 0o111, file) })
+	}
+	return d.writeTree(ctx, func(t *unpack.Tree) error {
+		if err := t.AddArchive(file); err != nil {
+			return fmt.Errorf("unpacking %s: %w", name, err)
+		}
+		// A folder that the handler names is part of the code. In Fission, any folder is.
+		if entry, _, _ := strings.Cut(handler, ":"); d.fission != nil || strings.Contains(entry, "/") && t.Has(entry) {
+			return nil
+		}
+		return t.Unwrap()
+	})
+}
+
+// writeTree lays out code that is a directory.
+func (d directories) writeTree(ctx context.Context, add func(*unpack.Tree) error) error {
+	dir := d.code
+	if d.fission != nil {
+		dir = filepath.Join(dir, fissionCodeName(d.fission))
+		if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // The runtime may be another user.
+			return err
+		}
+	}
+	return unpack.Into(ctx, dir, func(t *unpack.Tree) error {
+		t.Mode = d.codeMode
+		return add(t)
+	})
+}

@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/loader"
+)
+
+const (
+	// fissionEventPort, on loopback, is where an image reports on its WebSockets.
+	fissionEventPort = 8000
+
+	restartPollInterval = 500 * time.Millisecond
+	maxReplyBytes       = 2 << 10
+)
+
+// loadedFile lets an agent that has restarted tell an image that is still loaded, which may refuse a second load.
+var loadedFile = path.Join(claim.LoaderDir, "loaded")
+
+// fissionImage is one of Fission's environment images. It has no connection to the agent, so the agent knows
+// its process by the sockets that listen on its port: a restarted one has others.
+type fissionImage struct {
+	settings *claim.Fission
+	holder   func() *claim.Holder
+	port     int
+	procNet  fs.FS
+	sockets  atomic.Pointer[[]string]
+}
+
+func newFissionImage(settings *claim.Fission, holder func() *claim.Holder) *fissionImage {
+	return &fissionImage{settings: settings, holder: holder, port: claim.FunctionPort, procNet: os.DirFS("/proc/net")}
+}
+
+// fissionCodeName is the file or directory that an image loads.
+func fissionCodeName(settings *claim.Fission) string {
+	if settings.Version == 1 {
+		return "user"
+	}
+	return "deployarchive"
+}
+
+func (f *fissionImage) address() string { return fmt.Sprint("127.0.0.1:", f.port) }
+
+// await returns the sockets of the image's process, once that listens.
+func (f *fissionImage) await(ctx context.Context) ([]string, error) {
+	for {
+		conn, err := loader.Dial(ctx, f.address())
+		if err != nil {
+			return nil, err
+		}
+		conn.Close()
+		if sockets := listeners(f.procNet, f.port); len(sockets) > 0 {
+			return sockets, nil
+		}
+		time.Sleep(restartPollInterval)
+	}
+}
+
+// isSameProcess reports whether the process that the agent vouches for is the one that listens.
+func (f *fissionImage) isSameProcess() bool {
+	known := f.sockets.Load()
+	return known != nil && slices.ContainsFunc(listeners(f.procNet, f.port), func(socket string) bool { return slices.Contains(*known, socket) })
+}
+
+// Done implements runtime. An image's end shows in isSameProcess, and it may come back.
+func (*fissionImage) Done() <-chan struct{} { return nil }
+
+// Load implements runtime.
+func (f *fissionImage) Load(ctx context.Context, order loader.Order) error {
+	request, err := f.newLoadRequest(ctx, order.Handler)
+	if err != nil {
+		return err
+	}
+	// A connection that stayed open would hold up the drain.
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return &loader.LoadError{Message: "the image did not answer the call to load the code; it may have crashed or run out of memory", Log: err.Error()}
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusMultipleChoices {
+		return nil
+	}
+
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)) // The status is enough.
+	reply := strings.TrimSpace(strings.ToValidUTF8(string(body), ""))
+	cause, _, _ := strings.Cut(reply, "\n")
+	if response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusMethodNotAllowed {
+		cause = "check the Environment's fission.version"
+	} else if cause == "" || cause == "{}" || strings.HasPrefix(cause, "<") {
+		cause = "only the pod's log says why"
+	}
+	return &loader.LoadError{Message: fmt.Sprintf("the image answered %d to POST %s: %s", response.StatusCode, request.URL.Path, cause), Log: reply}
+}
+
+func (f *fissionImage) newLoadRequest(ctx context.Context, handler string) (request *http.Request, err error) {
+	target, contentType, body := "/specialize", "text/plain", []byte(nil)
+	if f.settings.Version > 1 {
+		holder := f.holder()
+		target, contentType = "/v2/specialize", "application/json"
+		body, err = json.Marshal(map[string]any{
+			"filepath":         path.Join(claim.FissionCodeDir, fissionCodeName(f.settings)),
+			"functionName":     handler,
+			"url":              "",
+			"FunctionMetadata": map[string]string{"name": holder.Function, "namespace": f.settings.Namespace, "uid": holder.FunctionUID},
+			"envVersion":       f.settings.Version,
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if request, err = http.NewRequestWithContext(ctx, http.MethodPost, "http://"+f.address()+target, bytes.NewReader(body)); err == nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	return request, err
+}
+
+// fissionEventHandler only agrees. Gateways count an open WebSocket as a request, which keeps its pod.
+func fissionEventHandler() http.Handler {
+	mux := http.NewServeMux()
+	for _, event := range []string{"start", "end"} {
+		mux.HandleFunc("/wsevent/"+event, func(http.ResponseWriter, *http.Request) {})
+	}
+	return mux
+}

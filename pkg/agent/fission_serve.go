@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+)
+
+// serveFission makes it the pod of a Fission image, and runs task beside what such an image expects of its sidecar.
+func (p *pod) serveFission(terminating context.Context, task func(*fissionImage) error, others ...func() error) error {
+	// The image shares the agent's processes, and must not read its key or the credentials of a download.
+	if err := hideFromOtherProcesses(); err != nil {
+		return err
+	}
+	events, err := listen(terminating, "127.0.0.1", fissionEventPort)
+	if err != nil {
+		return err
+	}
+	image := newFissionImage(p.dirs.fission, func() *claim.Holder { return cmp.Or(p.dirs.fission.Holder, p.currentState().Holder) })
+	p.adopt(image)
+	return p.serve(terminating, claim.FunctionPort, append(others,
+		func() error { return newServer(fissionEventHandler()).Serve(events) },
+		func() error {
+			if err := task(image); terminating.Err() == nil {
+				return err
+			}
+			return nil
+		})...)
+}
+
+func (p *pod) adopt(image *fissionImage) {
+	p.runtime, p.isSameProcess = image, image.isSameProcess
+	// The image does not depend on the agent, which stays only to answer the preStop hook.
+	p.exitGrace = time.Second
+}
+
+// warmUp makes the pod ready for a claim once the image listens.
+func (p *pod) warmUp(ctx context.Context, image *fissionImage) error {
+	sockets, err := image.await(ctx)
+	if err == nil {
+		image.sockets.Store(&sockets)
+		close(p.warm)
+	}
+	return err
+}
+
+// keepLoaded loads the image whenever its container has started, until that fails or ctx ends. The pod takes
+// no requests in between.
+func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, record string) error {
+	recorded, _ := os.ReadFile(record) // There is none at first.
+	image.sockets.Store(new(strings.Fields(string(recorded))))
+	if image.isSameProcess() {
+		p.mu.Lock()
+		p.state.Holder = &claim.Holder{}
+		p.mu.Unlock()
+	}
+	for ; ctx.Err() == nil; time.Sleep(restartPollInterval) {
+		if !image.isSameProcess() {
+			sockets, err := image.await(ctx)
+			if err != nil {
+				return err
+			}
+			// The controller holds the code to its startTimeout.
+			if failure := p.loadWith(ctx, image, &claim.Request{Handler: handler, Timeout: math.MaxInt64}).Failure; failure != nil {
+				return &loadError{failure}
+			}
+			if err := os.WriteFile(record, []byte(strings.Join(sockets, " ")), 0o600); err != nil {
+				return err
+			}
+			image.sockets.Store(&sockets)
+		}
+		if !isClosed(p.warm) {
+			close(p.warm)
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,163 @@
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: function
+  labels:
+    stoke.dev/environment: node
+    stoke.dev/fission: "true"
+    stoke.dev/role: warm
+    stoke.dev/template: "4598100782"
+  namespace: team
+  ownerReferences:
+  - apiVersion: stoke.dev/v1
+    blockOwnerDeletion: true
+    controller: true
+    kind: Environment
+    name: node
+    uid: node-uid
+spec:
+  automountServiceAccountToken: false
+  containers:
+  - env:
+    - name: STOKE_POD_UID
+      valueFrom:
+        fieldRef:
+          fieldPath: metadata.uid
+    - name: STOKE_CONTROLLER_KEY
+      value: controller-key
+    - name: STOKE_RUNTIME
+      value: fission
+    - name: STOKE_FISSION
+      value: '{"version":2,"keepArchive":true,"namespace":"team"}'
+    image: agent:1
+    name: agent
+    resources:
+      limits:
+        cpu: 500m
+        memory: 128Mi
+      requests:
+        cpu: 1m
+        memory: 8Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /function
+      name: stoke-code
+    - mountPath: /configs
+      name: stoke-configs
+    - mountPath: /secrets
+      name: stoke-secrets
+    - mountPath: /identity
+      name: stoke-identity
+  - env:
+    - name: HOME
+      value: /tmp
+    - name: A
+      value: image
+    - name: B
+      value: image
+    image: node:22
+    lifecycle:
+      preStop:
+        httpGet:
+          path: /drained
+          port: 8012
+    name: function
+    ports:
+    - containerPort: 8888
+      name: http
+    readinessProbe:
+      httpGet:
+        path: /ready
+        port: 8012
+      periodSeconds: 2
+      timeoutSeconds: 10
+    resources:
+      requests:
+        cpu: 10m
+        memory: 48Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: false
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /userfunc
+      name: stoke-code
+    - mountPath: /etc/podinfo
+      name: stoke-podinfo
+      readOnly: true
+    - mountPath: /configs
+      name: stoke-configs
+      readOnly: true
+    - mountPath: /secrets
+      name: stoke-secrets
+      readOnly: true
+  enableServiceLinks: false
+  initContainers:
+  - args:
+    - install
+    env:
+    - name: STOKE_RUNTIME
+      value: fission
+    - name: STOKE_FISSION
+      value: '{"version":2,"keepArchive":true,"namespace":"team"}'
+    image: agent:1
+    name: install
+    resources:
+      limits:
+        cpu: 500m
+        memory: 128Mi
+      requests:
+        cpu: 1m
+        memory: 8Mi
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities:
+        drop:
+        - ALL
+      readOnlyRootFilesystem: true
+    terminationMessagePolicy: FallbackToLogsOnError
+    volumeMounts:
+    - mountPath: /stoke
+      name: stoke-loader
+    - mountPath: /identity
+      name: stoke-identity
+  restartPolicy: Never
+  securityContext:
+    runAsGroup: 65532
+    runAsNonRoot: true
+    runAsUser: 65532
+    seccompProfile:
+      type: RuntimeDefault
+  shareProcessNamespace: true
+  terminationGracePeriodSeconds: 70
+  volumes:
+  - emptyDir: {}
+    name: stoke-loader
+  - emptyDir: {}
+    name: stoke-code
+  - emptyDir: {}
+    name: stoke-configs
+  - emptyDir:
+      medium: Memory
+    name: stoke-secrets
+  - emptyDir:
+      medium: Memory
+    name: stoke-identity
+  - downwardAPI:
+      items:
+      - fieldRef:
+          fieldPath: metadata.name
+        path: name
+      - fieldRef:
+          fieldPath: metadata.namespace
+        path: namespace
+    name: stoke-podinfo
+status: {}

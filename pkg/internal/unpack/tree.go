@@ -1,0 +1,186 @@
+// Package unpack writes users' files and archives into a directory, within limits, and never outside it.
+package unpack
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+)
+
+// MaxBytes bounds the content of one directory.
+const MaxBytes = 512 << 20
+
+const (
+	maxEntries   = 200_000
+	maxDepth     = 100
+	maxLinkBytes = 4096
+)
+
+var (
+	errTooLarge       = fmt.Errorf("the files are more than the limit of %d MiB", MaxBytes>>20)
+	errTooManyEntries = fmt.Errorf("there are more than the limit of %d files", maxEntries)
+)
+
+// Tree is a directory that is being filled. os.Root keeps any name or link from leading outside it.
+type Tree struct {
+	// Mode is added to that of each file.
+	Mode fs.FileMode
+
+	ctx         context.Context
+	root        *os.Root
+	bytesLeft   int64
+	entriesLeft int
+	buffer      []byte
+
+	// parent is the last entry's directory. Most entries share it, which saves walking the path for each.
+	parent     *os.Root
+	parentName string
+}
+
+// Into lets fill write to dir, until ctx ends.
+func Into(ctx context.Context, dir string, fill func(*Tree) error) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	t := &Tree{ctx: ctx, root: root, bytesLeft: MaxBytes, entriesLeft: maxEntries}
+	defer t.leaveParent()
+	return fill(t)
+}
+
+// AddFiles takes content by slash-separated path.
+func (t *Tree) AddFiles(files map[string][]byte) error {
+	for name, content := range files {
+		if err := t.Add(name, 0, bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Add writes a directory, a symbolic link whose target is the content, or a file.
+func (t *Tree) Add(name string, mode fs.FileMode, content io.Reader) error {
+	if t.entriesLeft--; t.entriesLeft < 0 {
+		return errTooManyEntries
+	}
+	if err := t.ctx.Err(); err != nil {
+		return err
+	}
+	switch name = path.Clean(name); {
+	case !fs.ValidPath(name):
+		return fmt.Errorf("the entry %.200q lies outside the archive's folder", name)
+	case strings.Count(name, "/") > maxDepth:
+		return fmt.Errorf("the entry %.200q lies deeper than the limit of %d folders", name, maxDepth)
+	case mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
+		return fmt.Errorf("the entry %.200q is not a file, a directory or a link", name)
+	}
+	if err := t.write(name, mode, content); err != nil {
+		return fmt.Errorf("at the entry %.200q: %w", name, err)
+	}
+	return nil
+}
+
+func (t *Tree) write(name string, mode fs.FileMode, content io.Reader) error {
+	if mode.IsDir() {
+		return t.enter(name)
+	}
+	if err := t.enter(path.Dir(name)); err != nil {
+		return err
+	}
+	if mode.IsRegular() {
+		return t.writeFile(path.Base(name), mode, content)
+	}
+	target, err := io.ReadAll(io.LimitReader(content, maxLinkBytes))
+	if err != nil {
+		return err
+	}
+	// The later of two entries wins.
+	_ = t.parent.Remove(path.Base(name))
+	return t.parent.Symlink(portable(string(target)), path.Base(name))
+}
+
+// enter makes dir, and makes it the parent.
+func (t *Tree) enter(dir string) (err error) {
+	if dir == t.parentName {
+		return nil
+	}
+	t.leaveParent()
+	if err := t.root.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if t.parent, err = t.root.OpenRoot(dir); err == nil {
+		t.parentName = dir
+	}
+	return err
+}
+
+func (t *Tree) leaveParent() {
+	if t.parent != nil {
+		t.parent.Close()
+	}
+	t.parent, t.parentName = nil, ""
+}
+
+func (t *Tree) writeFile(name string, mode fs.FileMode, content io.Reader) error {
+	file, err := t.parent.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644|(mode|t.Mode)&0o111)
+	if err != nil {
+		return err
+	}
+	if t.buffer == nil {
+		t.buffer = make([]byte, 32<<10)
+	}
+	// As a bare Writer, the file does not make a buffer of its own.
+	written, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, t.bytesLeft+1), t.buffer)
+	if t.bytesLeft -= written; t.bytesLeft < 0 {
+		err = errTooLarge
+	}
+	return errors.Join(err, file.Close())
+}
+
+// Unwrap takes the files out of their folder, if one holds them all. That is how a file manager packs a
+// folder, and how forges pack a repository.
+func (t *Tree) Unwrap() error {
+	top, err := fs.ReadDir(t.root.FS(), ".")
+	if err != nil || len(top) != 1 || !top[0].IsDir() {
+		return err
+	}
+	t.leaveParent()
+	// One of the files may have the folder's name.
+	const aside = ".stoke-unwrapping"
+	if err := t.root.Rename(top[0].Name(), aside); err != nil {
+		return err
+	}
+	inner, err := fs.ReadDir(t.root.FS(), aside)
+	if err != nil {
+		return err
+	}
+	for _, entry := range inner {
+		if err := t.root.Rename(path.Join(aside, entry.Name()), entry.Name()); err != nil {
+			return err
+		}
+	}
+	return t.root.Remove(aside)
+}
+
+// Has reports whether something of this name has been written.
+func (t *Tree) Has(name string) bool {
+	_, err := t.root.Lstat(name)
+	return err == nil
+}
+
+// Clear removes all that the directory holds, as an attempt that was cut short leaves it.
+func (t *Tree) Clear() error {
+	t.leaveParent()
+	top, err := fs.ReadDir(t.root.FS(), ".")
+	for _, entry := range top {
+		err = errors.Join(err, t.root.RemoveAll(entry.Name()))
+	}
+	return err
+}
