@@ -111,6 +111,9 @@ func TestDeploymentAndItsCodeAreRepaired(t *testing.T) {
 		children := []cluster.Object{deployment}
 		if fn.Spec.Executor == v1.ExecutorDeployment {
 			children = append(children, &corev1.ConfigMap{ObjectMeta: s.Named(fn.Status.LatestRevision)})
+		} else {
+			key := s.MustKubectl("get", "secrets", "--selector", cluster.OfFunction(fn.Name), "--output", "jsonpath={.items[*].metadata.name}")
+			children = slices.Insert(children, 0, cluster.Object(&corev1.Secret{ObjectMeta: s.Named(key)}))
 		}
 		for _, child := range children {
 			expectReplacement(s, child)
@@ -163,7 +166,7 @@ func TestExecutorIsChangedUnderLoad(t *testing.T) {
 		children []string
 	}{
 		{v1.ExecutorDeployment, []string{"Deployment", "ConfigMap"}},
-		{v1.ExecutorContainer, []string{"Deployment"}},
+		{v1.ExecutorContainer, []string{"Deployment", "Secret"}},
 		{v1.ExecutorPool, nil},
 	} {
 		s.Update(fn, func() { moveTo(step.executor) })
@@ -171,7 +174,7 @@ func TestExecutorIsChangedUnderLoad(t *testing.T) {
 		s.AwaitPods(cluster.OfFunction(fn.Name)+","+stoke.RevisionLabelKey+"!="+fn.Status.LatestRevision, 0)
 		s.Expect(request.Get("/show?env=EXECUTOR"), call.OK(string(step.executor)))
 		s.Await("the children of "+string(step.executor)+" alone", func() error {
-			kinds := s.MustKubectl("get", "deployments,configmaps", "--selector", cluster.OfFunction(fn.Name), "--output", "jsonpath={.items[*].kind}")
+			kinds := s.MustKubectl("get", "deployments,configmaps,secrets", "--selector", cluster.OfFunction(fn.Name), "--output", "jsonpath={.items[*].kind}")
 			if diff := cmp.Diff(step.children, strings.Fields(kinds), cmpopts.EquateEmpty()); diff != "" {
 				return fmt.Errorf("(-want +got):\n%s", diff)
 			}

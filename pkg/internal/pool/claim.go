@@ -38,6 +38,7 @@ func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
 	s.claims[pending] = struct{}{}
 	n := need{
 		namespace:   plan.Function.Namespace,
+		function:    s.uid,
 		environment: v.Environment.UID,
 		template:    v.Template,
 		rank:        rank,
@@ -48,8 +49,13 @@ func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
 	}
 	if unhurried {
 		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
-		n.leave = int(v.Environment.Status.PoolSize / 2)
-		n.rank += unhurriedRank
+		size := int(v.Environment.Status.PoolSize)
+		n.leave, n.rank = size/2, n.rank+unhurriedRank
+		// A refresh may be one of hundreds. It lets new code go first, and few pods start at a time, since
+		// they share their nodes with the cold starts.
+		if v.Revision == plan.Function.Status.ProvenRevision {
+			n.leaveAfterOthers, n.rank = size-max(1, size/4), n.rank+unhurriedRank
+		}
 	}
 	go func() {
 		defer cancel()

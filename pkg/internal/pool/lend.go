@@ -16,21 +16,40 @@ import (
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
-// maxStall is how long rollouts make way for a pool that does not fill, as under a quota or steady cold starts.
-const maxStall = 20 * time.Second
+const (
+	// maxRefill is how long one function's refresh waits for the pods that another's took to be replaced.
+	maxRefill = 5 * time.Second
+
+	// maxStall is how long rollouts make way for a pool that does not fill, as under a quota or steady cold starts.
+	maxStall = 20 * time.Second
+)
 
 // shelf is one Environment's empty pods, and the claims that wait for one.
 type shelf struct {
 	empty   []*warmPod
 	waiting []*waiter
 
-	// sparedAt is when a pod last went to a claim that leaves some.
-	sparedAt time.Time
+	// sparedAt is when a pod last went to a claim that leaves some, and sparedFor that claim's function.
+	sparedAt  time.Time
+	sparedFor types.UID
+}
+
+// reserve returns how many empty pods a claim must leave for others, for now.
+func (s *shelf) reserve(w *waiter, now time.Time) int {
+	switch quiet := now.Sub(s.sparedAt); {
+	case min(now.Sub(w.since), quiet) > maxStall:
+		return 0
+	case s.sparedFor != w.function && quiet < maxRefill:
+		return max(w.leave, w.leaveAfterOthers)
+	default:
+		return w.leave
+	}
 }
 
 // need describes the pod that a claim can use.
 type need struct {
 	namespace   string
+	function    types.UID
 	environment types.UID
 	template    string
 	gracePeriod int64
@@ -39,8 +58,9 @@ type need struct {
 	// function's burst does not keep another from its first pod.
 	rank int
 
-	// leave is the number of empty pods that must remain for others.
-	leave int
+	// leave is the number of empty pods that must remain for others. leaveAfterOthers is the number just after
+	// another function has been spared one.
+	leave, leaveAfterOthers int
 }
 
 type waiter struct {
@@ -130,12 +150,11 @@ func (p *Pool) rearrange(key string, change func(*shelf)) {
 			pod := p.current(candidate.pod)
 			return pod == nil || marks.Role(pod) != marks.RoleWarm || !podstatus.IsReady(pod) || !w.fits(pod)
 		})
-		stalled := min(p.Clock.Since(w.since), p.Clock.Since(s.sparedAt)) > maxStall
-		if len(usable) == 0 || len(usable) <= w.leave && !stalled {
+		if len(usable) <= s.reserve(w, p.Clock.Now()) {
 			return false
 		}
 		if w.leave > 0 {
-			s.sparedAt = p.Clock.Now()
+			s.sparedAt, s.sparedFor = p.Clock.Now(), w.function
 		}
 		i := slices.Index(s.empty, usable[0])
 		s.empty[i].lent = true

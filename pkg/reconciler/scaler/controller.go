@@ -95,7 +95,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	// A Function has the same key as its ServerlessService.
 	index.Watch(services, controller.HandleAll(impl.Enqueue))
 	index.Watch(functions.Informer(), controller.HandleAll(impl.Enqueue))
-	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(impl.Enqueue))
+	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(slow.Enqueue))
 
 	index.Watch(revisions.Informer(), cache.FilteringResourceEventHandler{
 		FilterFunc: marks.OwnedBy(&v1.Function{}),

@@ -55,8 +55,13 @@ func (f *Function) CanAnswer() bool {
 	return f.Status.GetCondition(FunctionConditionServing).IsTrue() && f.Status.GetCondition(FunctionConditionServiceReady).IsTrue()
 }
 
-// PropagateEnvironmentStatus lifts the Environment's readiness.
+// PropagateEnvironmentStatus lifts the Environment's readiness. A pool that is only moving to new pods has
+// its old ones meanwhile, so that changes the status of none of its functions.
 func (s *FunctionStatus) PropagateEnvironmentStatus(env *Environment) {
+	if readiness(env).IsUnknown() && env.CanSupplyPods() {
+		s.MarkEnvironmentReady()
+		return
+	}
 	propagateReadiness(functionConditions.Manage(s), FunctionConditionEnvironmentReady, env)
 }
 

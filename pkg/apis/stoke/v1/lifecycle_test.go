@@ -77,6 +77,17 @@ func TestCauseReachesTheTrigger(t *testing.T) {
 	check(t, "Ready with no target", `False TargetMissing: Function "a" does not exist`, readyOf(trigger))
 }
 
+func TestMovingPoolLeavesItsFunctionsAlone(t *testing.T) {
+	env, fn := withSpec(t, &Environment{}, ""), &Function{}
+	env.Status.PoolSize = 3
+	env.Status.MarkPoolStarting()
+	for warm, want := range []bool{false, true} {
+		env.Status.WarmPods = int32(warm)
+		fn.Status.PropagateEnvironmentStatus(env)
+		check(t, "EnvironmentReady", want, fn.Status.GetCondition(FunctionConditionEnvironmentReady).IsTrue())
+	}
+}
+
 func TestServingIsApartFromReady(t *testing.T) {
 	fn := &Function{}
 	fn.Status.MarkVersionFailed(ReasonLoadFailed, "SyntaxError")
