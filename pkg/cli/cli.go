@@ -49,6 +49,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newImport(),
 		newVersion(),
 	)
 	return root

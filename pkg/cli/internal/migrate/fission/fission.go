@@ -1,0 +1,104 @@
+// Package fission converts the objects of fission.io/v1, and the archives that its spec directories describe.
+package fission
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
+)
+
+// The kinds that others refer to, as documents have them.
+const (
+	kindEnvironment = "environment"
+	kindFunction    = "function"
+	kindHTTPTrigger = "httptrigger"
+	kindPackage     = "package"
+	kindArchive     = "archiveuploadspec"
+	kindSpecMarker  = "deploymentconfig"
+)
+
+type step struct {
+	kind    string
+	convert func(*converter, *input.Document)
+}
+
+// steps has every kind, each after those that it depends on.
+var steps = []step{
+	{kindSpecMarker, (*converter).specMarker},
+	{kindEnvironment, (*converter).environment},
+	{kindFunction, (*converter).function},
+	{kindPackage, (*converter).unlessUsed},
+	{kindArchive, (*converter).unlessUsed},
+	{kindHTTPTrigger, (*converter).httpTrigger},
+	{"timetrigger", (*converter).timeTrigger},
+	{"canaryconfig", (*converter).canary},
+	{"messagequeuetrigger", skip("Stoke has no queue triggers; run a consumer, such as a KEDA HTTP connector, that posts to http://<function>.<namespace>")},
+	{"kuberneteswatchtrigger", skip("Stoke has no watch triggers; run a watcher, such as Knative's ApiServerSource, that posts to http://<function>.<namespace>")},
+	{"workflow", skip("Stoke has no workflows; call each step at http://<function>.<namespace>, from a function or a workflow engine")},
+	{"functionalias", skip("Stoke has no aliases; give each version a Function of its own, and weigh them in an HTTPTrigger")},
+	{"functionversion", skip("Stoke keeps revisions of its own, from the import on; to keep this one running, write it as a Function")},
+}
+
+func skip(advice string) func(*converter, *input.Document) {
+	return func(_ *converter, d *input.Document) { d.Root.Skip("%s", advice) }
+}
+
+func isKnown(kind string) bool {
+	return slices.ContainsFunc(steps, func(s step) bool { return s.kind == kind })
+}
+
+// Owns reports whether a document is Fission's. Its own command does not ask for an apiVersion.
+func Owns(d *input.Document) bool { return d.Group == "fission.io" || d.Group == "" && isKnown(d.Kind) }
+
+type converter struct {
+	*output.Set
+
+	// specDirs hold a DeploymentConfig.
+	specDirs sets.Set[string]
+
+	environments map[*input.Document]*environment
+	sources      map[packageUse]v1.Source
+	used         map[*input.Document]bool
+}
+
+// Convert adds what Fission's documents become.
+func Convert(out *output.Set) {
+	c := &converter{
+		Set:          out,
+		specDirs:     sets.New[string](),
+		environments: map[*input.Document]*environment{},
+		sources:      map[packageUse]v1.Source{},
+		used:         map[*input.Document]bool{},
+	}
+	for _, step := range steps {
+		for _, d := range out.Documents() {
+			if Owns(d) && d.Kind == step.kind {
+				step.convert(c, d)
+			}
+		}
+	}
+	for _, d := range out.Documents() {
+		if Owns(d) && !isKnown(d.Kind) {
+			d.Root.Skip("Stoke has nothing of this kind; check its spelling, or do without it")
+		}
+	}
+}
+
+func (c *converter) unlessUsed(d *input.Document) {
+	if !c.used[d] {
+		d.Root.Note("not printed, since no Function of the input takes its code from it")
+	}
+}
+
+// referenced returns the name in a reference. Older versions of Fission let one leave its namespace.
+func (c *converter) referenced(d *input.Document, reference *input.Field) string {
+	name, namespace := reference.Get("name").Text(), reference.Get("namespace")
+	if other := namespace.Text(); d.Namespace != "" && other != "" && other != d.Namespace {
+		namespace.Lose("a reference cannot leave its namespace; put a copy of %s in %s", name, c.Namespace(d))
+	}
+	return name
+}

@@ -1,0 +1,122 @@
+package fission
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
+)
+
+var (
+	// constrained matches {name:regexp}, whose regexp may have braces of its own, as in [0-9]{4}.
+	constrained = regexp.MustCompile(`\{([^{}:/]+):((?:[^{}]|\{[^{}]*\})*)\}`)
+
+	// catchAll matches a last segment that takes the rest of the path.
+	catchAll = regexp.MustCompile(`/\{([^{}:/]+):\.[*+]\}$`)
+
+	// These are plain text to Fission, and Stoke would take them for a mistake.
+	escapes = strings.NewReplacer("*", "%2A", "/:", "/%3A")
+)
+
+func (c *converter) httpTrigger(d *input.Document) {
+	spec := d.Root.Get("spec")
+	route := v1.HTTPTriggerSpec{Host: spec.Get("host").Text(), Methods: methods(spec), Targets: c.targets(d, spec.Get("functionref"))}
+	addPath(&route, spec)
+	if route.Path != "" {
+		c.warnOfWholePath(d, spec.Get("relativeurl"))
+	}
+
+	const ownIngress = "Stoke makes no Ingress or HTTPRoute; write one that leads to the Service gateway in stoke-system"
+	spec.Get("createingress").LoseIfSet(ownIngress)
+	spec.Get("ingressconfig").Ignore()
+	spec.Get("routeConfig").LoseIfSet(ownIngress)
+	spec.Get("corsConfig").LoseIfSet("the gateway does not answer CORS; do that in the function or the Ingress, and add OPTIONS to methods")
+	if mode := spec.Get("invocationMode"); strings.EqualFold(mode.Text(), "async") {
+		mode.Lose("Stoke has no asynchronous calls, so the caller waits for the reply; put a queue in front if it must not")
+	}
+	c.Add(d, &v1.HTTPTrigger{ObjectMeta: c.Meta(d, "HTTPTrigger"), Spec: route})
+}
+
+func methods(spec *input.Field) (all []string) {
+	for _, method := range append(spec.Get("methods").Texts(), spec.Get("method").Text()) {
+		if method = strings.ToUpper(method); method != "" && !slices.Contains(all, method) {
+			all = append(all, method)
+		}
+	}
+	if len(all) == 0 {
+		spec.Get("methods").Skip("with none, it matches nothing in Fission, and would match every method here; list them")
+	}
+	return all
+}
+
+func addPath(route *v1.HTTPTriggerSpec, spec *input.Field) {
+	exact, prefix, keepPrefix := spec.Get("relativeurl"), spec.Get("prefix"), spec.Get("keepPrefix").Bool()
+	switch rest := catchAll.FindStringSubmatch(exact.Text()); {
+	case prefix.Text() != "":
+		route.Prefix, route.StripPrefix = pattern(prefix, prefix.Text()), !keepPrefix
+		exact.NoteIfSet("left out, since Fission ignores it beside a prefix")
+		if bare := strings.TrimSuffix(route.Prefix, "/"); bare != route.Prefix && bare != "" {
+			prefix.Note("it now matches %s too, without the last slash", bare)
+		}
+	case rest != nil:
+		route.Prefix, route.StripPrefix = pattern(exact, strings.TrimSuffix(exact.Text(), rest[0]))+"/", true
+		exact.Lose("a parameter is one segment, so this became a prefix; let the function read its path, in place of the parameter %s", rest[1])
+	default:
+		route.Path = pattern(exact, exact.Text())
+	}
+}
+
+func pattern(field *input.Field, text string) string {
+	return escapes.Replace(constrained.ReplaceAllStringFunc(text, func(variable string) string {
+		match := constrained.FindStringSubmatch(variable)
+		if match[2] != "[^/]+" {
+			field.Lose("{%s} now matches any one segment, and no longer just %s; let the function check it", match[1], match[2])
+		}
+		return "{" + match[1] + "}"
+	}))
+}
+
+// warnOfWholePath is for images of the user's own. Only the fission runtime is called at /, as Fission calls all.
+func (c *converter) warnOfWholePath(d *input.Document, field *input.Field) {
+	reference := d.Root.Get("spec", "functionref")
+	names := []string{reference.Get("name").Text()}
+	for _, weight := range reference.Get("functionweights").Entries() {
+		names = append(names, weight.Key())
+	}
+	for _, name := range names {
+		if function := c.Find(d, kindFunction, name); function != nil && strings.EqualFold(strategyOf(function).Get("ExecutorType").Text(), "container") {
+			field.Lose("the image of %s now gets this path, where Fission gave it /; if it must have /, use prefix with stripPrefix", name)
+		}
+	}
+}
+
+func (c *converter) targets(d *input.Document, reference *input.Field) []v1.WeightedTarget {
+	entries, kind := reference.Get("functionweights"), reference.Get("type").Text()
+	if !strings.EqualFold(kind, "function-weights") && (kind != "" || !entries.IsSet()) {
+		return []v1.WeightedTarget{{Target: c.target(d, reference)}}
+	}
+	reference.Get("name").NoteIfSet("left out, since Fission ignores it beside weights")
+	weights := map[string]int64{}
+	for _, entry := range entries.Entries() {
+		weights[c.Reference(d, entry, kindFunction, "Function", entry.Key())] += int64(entry.Int())
+	}
+	targets := output.Targets(weights)
+	if targets == nil {
+		entries.Skip("gives no function a share; correct it")
+	}
+	return targets
+}
+
+// target reads a reference to one function.
+func (c *converter) target(d *input.Document, reference *input.Field) v1.Target {
+	reference.Get("type").Ignore()
+	reference.Get("functionweights").NoteIfSet("left out, since Fission ignores it on a reference by name")
+	for _, key := range []string{"alias", "version"} {
+		reference.Get(key).LoseIfSet("it now calls the function's current code; to pin other code, give that a Function of its own")
+	}
+	name := reference.Get("name")
+	return v1.Target{Name: c.Reference(d, name, kindFunction, "Function", name.Text())}
+}

@@ -1,0 +1,158 @@
+package fission
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
+)
+
+// packageUse is all that a package's source depends on, so that functions can share it.
+type packageUse struct {
+	pkg         *input.Document
+	keepArchive bool
+}
+
+// source returns where a function's code is. Where that is not at hand it names a ConfigMap that the user
+// is told to make, so that the function's settings still carry over.
+func (c *converter) source(function *input.Document, reference *input.Field, keepArchive bool) v1.Source {
+	reference.Get("resourceversion").Ignore()
+	name := c.referenced(function, reference)
+	pkg := c.Find(function, kindPackage, name)
+	if pkg == nil {
+		return c.await(function, reference.Get("name"), fmt.Errorf("the Package %q is not in the input; import it too", name))
+	}
+	use := packageUse{pkg, keepArchive}
+	if _, found := c.sources[use]; !found {
+		c.used[pkg], c.sources[use] = true, c.packageSource(function, pkg, keepArchive)
+	}
+	if pkg.Skipped() {
+		return c.await(function, reference.Get("name"), fmt.Errorf("the Package %q was skipped; correct it", name))
+	}
+	return c.sources[use]
+}
+
+// await names the ConfigMap after a function, though all that use the package share it.
+func (c *converter) await(function *input.Document, at *input.Field, why error) v1.Source {
+	name := c.codeName(function)
+	at.Lose("%v. Until there is code, the Function %s waits for: kubectl create configmap %s --from-file=CODE.zip", why, c.Name(function, "Function", function.Name), name)
+	return v1.Source{ConfigMap: new(local(name))}
+}
+
+func (c *converter) codeName(function *input.Document) string {
+	return c.Name(function, "Function", function.Name) + "-package"
+}
+
+func (c *converter) packageSource(function, pkg *input.Document, keepArchive bool) v1.Source {
+	spec := pkg.Root.Get("spec")
+	output.IgnoreServerFields(pkg.Root)
+	meta := metav1.ObjectMeta{Namespace: c.Namespace(function), Name: c.codeName(function)}
+	for _, key := range []string{"labels", "annotations"} {
+		if field := pkg.Root.Get("metadata", key); len(output.UsersOwn(field)) > 0 {
+			field.Note("left out, since the code becomes a part of its Function")
+		}
+	}
+	// A package that has been built keeps these only as a record.
+	for _, key := range []string{"environment", "source", "buildcmd"} {
+		spec.Get(key).Ignore()
+	}
+
+	archive := spec.Get("deployment")
+	archive.Get("type").Ignore()
+	archive.Get("checksum").Ignore()
+	literal, address := archive.Get("literal"), archive.Get("url").Text()
+	download := fmt.Sprintf(`"fission package getdeploy --name %s --output CODE.zip"`, pkg.Name)
+
+	var content code
+	var err error
+	switch archiveName, isLocal := strings.CutPrefix(address, "archive://"); {
+	case archive.Get("oci").IsSet():
+		return c.imageSource(function, archive.Get("oci"))
+	case literal.IsSet():
+		content, err = fromLiteral(literal.Text())
+	case isLocal:
+		content, err = c.pack(pkg, archiveName)
+	case isInStorageService(address):
+		err = errors.New("the code is in Fission's storage service, not in the input; download it with " + download)
+	case address != "":
+		return c.archiveSource(function, archive)
+	case spec.Get("source").IsSet():
+		archive, err = spec.Get("source"), errors.New("it needs Fission's builder; build it yourself, or download Fission's build with "+download)
+		c.markSourceUsed(pkg, archive)
+	default:
+		err = errors.New("it has no code; correct it")
+	}
+	if err == nil {
+		err = content.check()
+	}
+	if err != nil {
+		return c.await(function, archive, err)
+	}
+
+	if content.isGzip() && !keepArchive {
+		archive.Lose("Stoke unpacks a tar.gz, which Fission does not; to keep it whole, set fission.keepArchive in the Environment")
+	}
+	if files := content.asInline(keepArchive); files != nil {
+		return v1.Source{Inline: files}
+	}
+	c.Add(pkg, &corev1.ConfigMap{ObjectMeta: meta, BinaryData: map[string][]byte{content.key(): content.bytes}})
+	return v1.Source{ConfigMap: new(local(meta.Name))}
+}
+
+// markSourceUsed keeps the archive of a package that is already reported from being reported too.
+func (c *converter) markSourceUsed(pkg *input.Document, source *input.Field) {
+	if d := c.Find(pkg, kindArchive, strings.TrimPrefix(source.Get("url").Text(), "archive://")); d != nil && !c.used[d] {
+		c.used[d] = true
+		d.Root.Ignore()
+	}
+}
+
+func isInStorageService(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && strings.HasSuffix(parsed.Path, "/v1/archive") && parsed.Query().Has("id")
+}
+
+func (c *converter) archiveSource(function *input.Document, archive *input.Field) v1.Source {
+	field := archive.Get("url")
+	address, err := url.Parse(field.Text())
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
+		return c.await(function, field, errors.New("expected an http, https or archive:// address; correct it"))
+	}
+	source := &v1.ArchiveSource{URL: field.Text(), SHA256: archive.Get("checksum", "sum").Text()}
+	if address.User != nil {
+		address.User = nil
+		source.URL, source.SecretRef = address.String(), new(local(c.codeName(function)))
+		field.Lose("credentials are not printed; put them in the Secret %s, as username and password", source.SecretRef.Name)
+	}
+	if kind := archive.Get("checksum", "type"); source.SHA256 != "" && kind.IsSet() && !strings.EqualFold(kind.Text(), "sha256") {
+		source.SHA256 = ""
+		kind.Lose("only sha256 is checked; set source.archive.sha256")
+	}
+	return v1.Source{Archive: source}
+}
+
+func (c *converter) imageSource(function *input.Document, oci *input.Field) v1.Source {
+	source := &v1.ImageSource{Reference: oci.Get("image").Text(), SubPath: oci.Get("subPath").Text()}
+	if digest := oci.Get("digest").Text(); digest != "" {
+		name, _, _ := strings.Cut(source.Reference, "@")
+		source.Reference = name + "@" + digest
+	}
+	if !strings.Contains(source.Reference, "@") {
+		return c.await(function, oci, fmt.Errorf(`an image of code must be named by its digest; set digest to what "crane digest %s" prints, and import it again`, source.Reference))
+	}
+	for _, secret := range oci.Get("imagePullSecrets").Items() {
+		if name := secret.Get("name").Text(); source.PullSecret == nil {
+			source.PullSecret = new(local(name))
+		} else {
+			secret.Lose("an image of code has one pullSecret; merge %s into %s", name, source.PullSecret.Name)
+		}
+	}
+	return v1.Source{Image: source}
+}

@@ -1,0 +1,82 @@
+// Package migrate converts the manifests of Fission and Knative into Stoke's. It needs no cluster.
+package migrate
+
+import (
+	"stoke.dev/stoke/pkg/cli/internal/migrate/fission"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/knative"
+	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
+)
+
+// Options are the user's choices.
+type Options struct {
+	// Namespace, if set, is that of all the output.
+	Namespace string
+
+	// Domain is the one below which Knative's Services have their hosts.
+	Domain string
+}
+
+// Result holds what carried over, and tells of all that did not.
+type Result struct {
+	Objects  []output.Object
+	Findings []input.Finding
+}
+
+// Count returns the number of findings of a level.
+func (r *Result) Count(level input.Level) (count int) {
+	for _, finding := range r.Findings {
+		if finding.Level == level {
+			count++
+		}
+	}
+	return count
+}
+
+// Convert converts as much as it can.
+func Convert(documents []*input.Document, options Options) (*Result, error) {
+	var ours []*input.Document
+	for _, d := range documents {
+		if isConvertible(d) {
+			ours = append(ours, d)
+		}
+	}
+	index, err := output.NewIndex(ours, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	out := output.NewSet(index)
+	fission.Convert(out)
+	knative.Convert(out, options.Domain)
+
+	result := &Result{Objects: out.Objects()}
+	for _, d := range documents {
+		result.Findings = append(result.Findings, d.Findings()...)
+	}
+	for _, hint := range out.Hints() {
+		result.Findings = append(result.Findings, input.Finding{Level: input.Note, Message: hint})
+	}
+	return result, nil
+}
+
+// isConvertible says why, of a document that is not.
+func isConvertible(d *input.Document) bool {
+	switch {
+	case d.Skipped() || !d.Root.Exists():
+	case d.Kind == "" && (d.Root.Get("metadata").Exists() || d.Root.Get("spec").Exists() || d.Root.Get("apiVersion").Exists() || d.Root.Get("include").Exists()):
+		d.Root.Skip("has no kind; add it")
+	case d.Kind == "":
+		d.Root.Note("not a manifest")
+	case !fission.Owns(d) && !knative.Owns(d):
+		if d.Root.Get("apiVersion").IsSet() {
+			d.Root.Note("not printed, since it is neither Fission's nor Knative's; apply it as before")
+		} else {
+			d.Root.Skip("has no apiVersion, and is of no kind that Fission has; correct it")
+		}
+	case d.Name == "":
+		d.Root.Skip("has no name; give it one")
+	default:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,213 @@
+package migrate
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"knative.dev/pkg/webhook/resourcesemantics"
+	"sigs.k8s.io/yaml"
+
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func convertPaths(paths ...string) *Result {
+	return must(Convert(must(input.Read(paths, nil)), Options{}))
+}
+
+func convertText(text string, options Options) *Result {
+	return must(Convert(must(input.Read([]string{"-"}, strings.NewReader(text))), options))
+}
+
+func printed(r *Result) string {
+	var text strings.Builder
+	for _, object := range r.Objects {
+		fmt.Fprintf(&text, "---\n%s", must(yaml.Marshal(object)))
+	}
+	return text.String()
+}
+
+func told(r *Result) string {
+	var text strings.Builder
+	for _, finding := range r.Findings {
+		fmt.Fprintln(&text, "#", finding)
+	}
+	return text.String()
+}
+
+// row is an input, and all that must come of it.
+type row struct {
+	name, input string
+	options     Options
+
+	// want maps Kind/name to fields that the object must have. A null is one that it must lack, and an
+	// object that is null must not be printed.
+	want map[string]string
+
+	// problems has a part of each finding that is not a note, in order. notes are among the others.
+	problems, notes []string
+}
+
+func run(t *testing.T, rows []row) {
+	t.Helper()
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) { r.check(t, convertText(r.input, r.options)) })
+	}
+}
+
+func (r row) check(t *testing.T, result *Result) {
+	t.Helper()
+	objects := map[string]any{}
+	for _, object := range result.Objects {
+		objects[object.GetObjectKind().GroupVersionKind().Kind+"/"+object.GetName()] = generic(string(must(yaml.Marshal(object))))
+	}
+	for name, fields := range r.want {
+		want := generic(fields)
+		if diff := cmp.Diff(want, narrow(objects[name], want)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s\n%s%s", name, diff, printed(result), told(result))
+		}
+	}
+	problems := slices.DeleteFunc(slices.Clone(result.Findings), func(f input.Finding) bool { return f.Level == input.Note })
+	if !slices.EqualFunc(problems, r.problems, func(f input.Finding, part string) bool { return strings.Contains(f.String(), part) }) {
+		t.Errorf("Want the problems %q, got:\n%s", r.problems, told(result))
+	}
+	for _, note := range r.notes {
+		if !strings.Contains(told(result), note) {
+			t.Errorf("Want the note %q, got:\n%s", note, told(result))
+		}
+	}
+}
+
+func generic(text string) (value any) {
+	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// narrow keeps the keys that shape has.
+func narrow(value, shape any) any {
+	entries, isMap := value.(map[string]any)
+	keys, _ := shape.(map[string]any)
+	if !isMap || keys == nil {
+		return value
+	}
+	kept := map[string]any{}
+	for key := range keys {
+		kept[key] = narrow(entries[key], keys[key])
+	}
+	return kept
+}
+
+// folder writes files, and returns their folder. Its name has all that a path or a pattern might trip over.
+func folder(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "café [old] app")
+	for name, text := range files {
+		file := filepath.Join(dir, name)
+		must(0, os.MkdirAll(filepath.Dir(file), 0o755))
+		mode := os.FileMode(0o644)
+		if strings.HasPrefix(text, "#!") {
+			mode = 0o755
+		}
+		must(0, os.WriteFile(file, []byte(text), mode))
+	}
+	return dir
+}
+
+var samples = []string{"fission-spec", "fission-dump.yaml", "knative.yaml"}
+
+func TestSamples(t *testing.T) {
+	for _, sample := range samples {
+		t.Run(sample, func(t *testing.T) {
+			result := convertPaths(filepath.Join("testdata", sample))
+			got, golden := printed(result)+told(result), filepath.Join("testdata", strings.TrimSuffix(sample, ".yaml")+".golden")
+			if *update {
+				must(0, os.WriteFile(golden, []byte(got), 0o644))
+			}
+			if diff := cmp.Diff(string(must(os.ReadFile(golden))), got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestOrderOfFilesDoesNotMatter(t *testing.T) {
+	files := must(filepath.Glob("testdata/fission-spec/specs/*"))
+	slices.Reverse(files)
+	if diff := cmp.Diff(printed(convertPaths("testdata/fission-spec")), printed(convertPaths(append(files, files[0])...))); diff != "" {
+		t.Errorf("(-folder +files):\n%s", diff)
+	}
+}
+
+func TestFilesAsTheyAreSaved(t *testing.T) {
+	for _, sample := range samples[1:] {
+		clean := string(must(os.ReadFile(filepath.Join("testdata", sample))))
+		windows := strings.ReplaceAll(clean, "\n", "\r\n")
+		for name, text := range map[string]string{
+			"CRLF":            windows,
+			"BOM":             "\ufeff" + clean,
+			"PowerShell":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
+			"JSON":            string(must(yaml.YAMLToJSON([]byte(clean)))),
+			"empty documents": "---\n# nothing\n--- # here\n" + clean + "...\n---\n\n---\n{}\n",
+			"directive":       "%YAML 1.1\n---\n" + clean,
+			"letter case":     strings.NewReplacer("concurrency:", "Concurrency:", "spec:", "SPEC:", "kind: Function", "Kind: function", "image:", "Image:", "httpGet:", "httpget:").Replace(clean),
+		} {
+			t.Run(sample+"/"+name, func(t *testing.T) {
+				want, got := convertText(clean, Options{}), convertText(text, Options{})
+				if diff := cmp.Diff(printed(want), printed(got)); diff != "" || len(got.Findings) != len(want.Findings) {
+					t.Errorf("(-want +got):\n%s\n%s", diff, told(got))
+				}
+			})
+		}
+	}
+}
+
+func FuzzConvert(f *testing.F) {
+	for _, sample := range samples[1:] {
+		f.Add(string(must(os.ReadFile(filepath.Join("testdata", sample)))))
+	}
+	for _, r := range slices.Concat(inputRows, fissionRows, triggerRows, knativeRows) {
+		if len(r.input) < 4<<10 {
+			f.Add(r.input)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(strings.ToLower(text), "archiveuploadspec") {
+			t.Skip("It could name any file of this machine.")
+		}
+		result := convertText(text, Options{Domain: "example.com"})
+		if again := convertText(text, Options{Domain: "example.com"}); printed(again)+told(again) != printed(result)+told(result) {
+			t.Errorf("Two runs differ:\n%s%s\n%s%s", printed(result), told(result), printed(again), told(again))
+		}
+		seen := map[string]bool{}
+		for _, object := range result.Objects {
+			id := fmt.Sprintf("%T %s/%s", object, object.GetNamespace(), object.GetName())
+			if seen[id] {
+				t.Error("Printed twice:", id)
+			}
+			seen[id] = true
+			if own, ok := object.(resourcesemantics.GenericCRD); ok {
+				if own.SetDefaults(context.Background()); own.Validate(context.Background()) != nil {
+					t.Errorf("%s: %v", id, own.Validate(context.Background()))
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,77 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+)
+
+type identity struct{ kind, namespace, name string }
+
+// Index finds the documents that others refer to, and knows their namespaces before and after.
+type Index struct {
+	documents map[identity]*input.Document
+	unique    []*input.Document
+
+	// assumed stands in for the namespace that kubectl will give to an object that names none.
+	assumed string
+
+	// moveTo, if set, is the namespace of all the output.
+	moveTo string
+}
+
+// NewIndex keeps the first of the documents that define the same object.
+func NewIndex(documents []*input.Document, moveTo string) (*Index, error) {
+	named := sets.New[string]()
+	for _, d := range documents {
+		named.Insert(d.Namespace)
+	}
+	x := &Index{documents: map[identity]*input.Document{}, assumed: metav1.NamespaceDefault, moveTo: moveTo}
+	if namespaces := sets.List(named.Delete("")); len(namespaces) == 1 {
+		x.assumed = namespaces[0]
+	} else if len(namespaces) > 1 && moveTo != "" {
+		return nil, fmt.Errorf("the namespaces %s cannot all move to %s; import each by itself, or leave out --namespace", strings.Join(namespaces, ", "), moveTo)
+	}
+	for _, d := range documents {
+		id := identity{d.Kind, x.home(d), d.Name}
+		switch first, found := x.documents[id]; {
+		case !found:
+			x.documents[id], x.unique = d, append(x.unique, d)
+		case first.Root.Equal(d.Root):
+			if d.Root.Ignore(); filepath.Dir(d.File) != filepath.Dir(first.File) {
+				d.Note("printed once, from " + first.Place() + ", which is the same")
+			}
+		default:
+			d.Root.Skip("%s defines it too, differently, and is the one that counts; remove or rename one", first.Place())
+		}
+	}
+	return x, nil
+}
+
+// Documents returns those that count, in the input's order.
+func (x *Index) Documents() []*input.Document { return x.unique }
+
+// Find returns the document of a kind and a name that lives beside another, or nil.
+func (x *Index) Find(beside *input.Document, kind, name string) *input.Document {
+	return x.documents[identity{kind, x.home(beside), name}]
+}
+
+// home is the namespace that a document is taken to have lived in.
+func (x *Index) home(d *input.Document) string { return cmp.Or(d.Namespace, x.assumed) }
+
+// Namespace is that of the objects made from a document. It is empty if kubectl is to choose.
+func (x *Index) Namespace(d *input.Document) string { return cmp.Or(x.moveTo, d.Namespace) }
+
+// LikelyNamespace is Namespace for where one must be spelled out.
+func (x *Index) LikelyNamespace(d *input.Document) string { return cmp.Or(x.moveTo, x.home(d)) }
+
+// MovedFrom returns the namespace that a document has left, if it is known to have left one.
+func (x *Index) MovedFrom(d *input.Document) (string, bool) {
+	return d.Namespace, d.Namespace != "" && x.Namespace(d) != d.Namespace
+}

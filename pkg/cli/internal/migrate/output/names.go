@@ -1,0 +1,77 @@
+package output
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+)
+
+const digestLength = 6
+
+var (
+	accent    = regexp.MustCompile(`\pM`)
+	notInName = regexp.MustCompile(`[^a-z0-9-]+`)
+)
+
+type nameRequest struct {
+	from         *input.Document
+	kind, wanted string
+}
+
+// Name returns the name of an object of one of Stoke's kinds that is made from a document: the wanted one,
+// unless that is not valid or is another's. The same question always gets the same answer.
+func (s *Set) Name(from *input.Document, kind, wanted string) string {
+	request := nameRequest{from, kind, wanted}
+	if name, found := s.names[request]; found {
+		return name
+	}
+	name, why := validName(wanted), "names have at most 63 lower-case letters, digits and hyphens, and start with a letter"
+	// A document that is yet to ask has the first right to its own name.
+	for attempt := 0; s.taken.Has(identity{kind, s.home(from), name}) || name != from.Name && s.Find(from, from.Kind, name) != nil; attempt++ {
+		name, why = withDigest(validName(wanted), fmt.Sprint(wanted, attempt)), "another object has that name"
+	}
+	if name != wanted {
+		from.Note(fmt.Sprintf("its %s is named %s, since %s; update whatever uses the name %s", kind, name, why, wanted))
+	}
+	s.names[request] = name
+	s.taken.Insert(identity{kind, s.home(from), name})
+	return name
+}
+
+// Reference returns the new name of the object that a field names.
+func (s *Set) Reference(from *input.Document, at *input.Field, oldKind, kind, name string) string {
+	if target := s.Find(from, oldKind, name); target != nil {
+		return s.Name(target, kind, name)
+	}
+	if name == "" {
+		at.Skip("names no %s; correct it", kind)
+		return ""
+	}
+	from.Note(fmt.Sprintf("the %s %s is not in the input; import it too, unless it exists", kind, validName(name)))
+	return validName(name)
+}
+
+func validName(wanted string) string {
+	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(accent.ReplaceAllString(norm.NFKD.String(wanted), "")), "-"), "-")
+	if name != "" && name[0] < 'a' {
+		name = "x-" + name
+	}
+	if name == "" || len(name) > validation.DNS1035LabelMaxLength {
+		return withDigest(name, wanted)
+	}
+	return name
+}
+
+func withDigest(name, seed string) string {
+	if name == "" {
+		name = "x"
+	}
+	stem := strings.TrimRight(name[:min(len(name), validation.DNS1035LabelMaxLength-digestLength-1)], "-")
+	return fmt.Sprintf("%s-%.*x", stem, digestLength/2, sha256.Sum256([]byte(seed)))
+}
