@@ -34,6 +34,7 @@ var benchmarks = map[string]func(context.Context, *bench) error{
 	"pacing":         pacing,
 	"refresh":        refresh,
 	"secret-memory":  secretMemory,
+	"timers":         timers,
 }
 
 func main() {

@@ -27,6 +27,10 @@ func TestBadObjectsAreRefusedAtApply(t *testing.T) {
 		{"step over 100", "Canary", "bad", "httpTrigger: a, from: {name: a}, to: {name: b}, step: 101", "1 <= 101 <= 100: spec.step"},
 		{"path with no slash", "HTTPTrigger", "bad", "path: hello, targets: [{name: hello}]", "spec.path"},
 		{"weights short of 100", "HTTPTrigger", "bad", "path: /bad, targets: [{name: a, weight: 10}, {name: b, weight: 10}]", "spec.targets"},
+		{"malformed schedule", "TimeTrigger", "bad", "target: {name: a}, schedule: '0 25 * * *'", `the hour cannot be "25"`},
+		{"schedule that never fires", "TimeTrigger", "bad", "target: {name: a}, schedule: '0 0 30 2 *'", "can never fire"},
+		{"bare zone prefix", "TimeTrigger", "bad", "target: {name: a}, schedule: CRON_TZ=UTC", "expected 5 fields"},
+		{"unknown zone", "TimeTrigger", "bad", "target: {name: a}, schedule: '@daily', timeZone: Mars/Olympus", `unknown time zone "Mars/Olympus"`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			manifest := fmt.Sprintf("apiVersion: stoke.dev/v1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}", test.kind, test.objectName, test.spec)

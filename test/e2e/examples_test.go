@@ -84,6 +84,7 @@ func TestFirstFunctionGuide(t *testing.T) {
 	s.MustKubectl("delete", "--filename", examplesDir, "--ignore-not-found")
 	s.AwaitPods("", 0)
 
+	g.use(nightlyExample)
 	all, err := filepath.Glob(filepath.Join(examplesDir, "*"))
 	s.Must(err)
 	if diff := cmp.Diff(all, sets.List(g.used)); diff != "" {

@@ -4,12 +4,12 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +27,7 @@ import (
 
 const controllerReplicas = 2
 
-func TestColdStartsSurviveTheLeadersDeath(t *testing.T) {
+func TestColdStartsAndRunsSurviveTheLeadersDeath(t *testing.T) {
 	if err := cluster.CanCrash(); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("No container can be killed:", err)
 	}
@@ -35,25 +35,46 @@ func TestColdStartsSurviveTheLeadersDeath(t *testing.T) {
 	fn := build.Cold(build.Node("patient", says("started")))
 	s.Deploy(build.Environment(v1.RuntimeNode, 1), fn)
 	request := s.Route(fn)
+	timers := startVigil(t, s)
+	s.AwaitPods(cluster.InPool("node"), 1)
 	restoreControllersAfter(t, s)
 
-	leader, err := scalerLeader(t.Context(), s.Cluster)
+	leader, err := leaderOf(t.Context(), s.Cluster, "scaler")
+	s.Must(err)
+	timerLeader, err := leaderOf(t.Context(), s.Cluster, "timetrigger")
 	s.Must(err)
 	s.Must(cluster.Crash(t.Context(), leader))
-	abandoned, err := scalerLease(t.Context(), s.Cluster)
+	if timerLeader.Name != leader.Name {
+		s.Must(cluster.Crash(t.Context(), timerLeader))
+	}
+	abandoned, err := leaseOf(t.Context(), s.Cluster, "scaler")
 	s.Must(err)
 	if holder := holderOf(abandoned); holder != leader.Name {
 		t.Fatalf("The lease is held by %q, so %s did not die with it", holder, leader.Name)
 	}
 
 	s.Expect(request, call.OK("started"))
-	taken, err := scalerLease(t.Context(), s.Cluster)
+	taken, err := leaseOf(t.Context(), s.Cluster, "scaler")
 	s.Must(err)
 	if *taken.Spec.HolderIdentity == *abandoned.Spec.HolderIdentity {
 		t.Error("A pod was started while the dead leader still held the lease")
 	}
 	s.AwaitPods(cluster.OfFunction(fn.Name), 1)
 	s.AwaitPods(cluster.InPool("node"), 1)
+	timers.expectNoLoss()
+}
+
+func TestRunsSurviveARollingRestart(t *testing.T) {
+	s := sandbox.New(t)
+	s.Deploy(build.Environment(v1.RuntimeNode, 1))
+	timers := startVigil(t, s)
+	restoreControllersAfter(t, s)
+
+	s.MustKubectl("rollout", "restart", "deployment/controller", "--namespace", cluster.SystemNamespace)
+	s.MustKubectl("rollout", "status", "deployment/controller", "--namespace", cluster.SystemNamespace)
+	_, err := s.Cluster.AwaitPods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("controller"), controllerReplicas)
+	s.Must(err)
+	timers.expectNoLoss()
 }
 
 func TestWorkloadIsWokenThoughItsServiceWentUnseen(t *testing.T) {
@@ -71,22 +92,26 @@ func TestWorkloadIsWokenThoughItsServiceWentUnseen(t *testing.T) {
 	awaitRelease(s, app)
 }
 
-func TestWarmCallsNeedNoController(t *testing.T) {
+func TestWarmCallsNeedNoControllerAndRunsWaitForOne(t *testing.T) {
 	s := sandbox.New(t)
 	fn := build.Node("warm", says("warm"))
 	s.Deploy(build.Environment(v1.RuntimeNode, 1), fn)
 	route, service := s.Route(fn), s.Service(fn.Name)
 	s.AwaitReply(service, call.OK("warm"))
+	timers := startVigil(t, s)
 	loads := []*call.Load{s.StartLoad(route, 1), s.StartLoad(service, 1)}
 	restoreControllersAfter(t, s)
 
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", 0))
-	// At the load's pace this outlasts any address that a controller had pushed to the gateways.
-	s.AwaitSuccesses(loads[0], 250)
+	// This also outlasts any address that a controller had pushed to the gateways.
+	for start := time.Now(); time.Since(start) < 30*time.Second; {
+		s.AwaitSuccesses(loads[0], 1)
+	}
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", controllerReplicas))
 	for _, load := range loads {
 		s.ExpectNoFailure(load)
 	}
+	timers.expectNoLoss()
 }
 
 func restoreControllersAfter(t *testing.T, s *sandbox.Sandbox) {
@@ -94,36 +119,36 @@ func restoreControllersAfter(t *testing.T, s *sandbox.Sandbox) {
 		ctx := context.WithoutCancel(t.Context())
 		s.Must(s.Cluster.ScaleComponent(ctx, "controller", controllerReplicas))
 		s.Must(cluster.Await(ctx, "a leader", func() error {
-			_, err := scalerLeader(ctx, s.Cluster)
+			_, err := leaderOf(ctx, s.Cluster, "scaler")
 			return err
 		}))
 	})
 }
 
-// scalerLeader returns the pod that does cold starts, or an error if its lease names none that exists.
-func scalerLeader(ctx context.Context, c *cluster.Cluster) (*corev1.Pod, error) {
-	lease, err := scalerLease(ctx, c)
+// leaderOf returns the pod that leads a reconciler, or an error if its lease names none that exists.
+func leaderOf(ctx context.Context, c *cluster.Cluster, reconciler string) (*corev1.Pod, error) {
+	lease, err := leaseOf(ctx, c, reconciler)
 	if err != nil {
 		return nil, err
 	}
 	pod, err := c.Kube.CoreV1().Pods(cluster.SystemNamespace).Get(ctx, holderOf(lease), metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("the scaler's lease is held by %q: %w", holderOf(lease), err)
+		return nil, fmt.Errorf("the lease of %s is held by %q: %w", reconciler, holderOf(lease), err)
 	}
 	return pod, nil
 }
 
-func scalerLease(ctx context.Context, c *cluster.Cluster) (*coordinationv1.Lease, error) {
+func leaseOf(ctx context.Context, c *cluster.Cluster, reconciler string) (*coordinationv1.Lease, error) {
 	leases, err := c.Kube.CoordinationV1().Leases(cluster.SystemNamespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
 	for _, lease := range leases.Items {
-		if slices.Contains(strings.Split(lease.Name, "."), "scaler") {
+		if slices.Contains(strings.Split(lease.Name, "."), reconciler) {
 			return &lease, nil
 		}
 	}
-	return nil, errors.New("the scaler has no lease")
+	return nil, fmt.Errorf("%s has no lease", reconciler)
 }
 
 func holderOf(lease *coordinationv1.Lease) string {

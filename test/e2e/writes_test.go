@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"errors"
-	"regexp"
-	"strconv"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -64,17 +62,9 @@ func TestDeploymentIsNotWrittenWhileNothingChanges(t *testing.T) {
 	}
 }
 
-var deploymentUpdateMetric = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="deployments".*subresource="",verb="PUT".*\} (\S+)$`)
-
-// deploymentUpdates asks the API server, because an update that changes nothing leaves no trace on the object.
-func deploymentUpdates(t *testing.T, s *sandbox.Sandbox) (total float64) {
+func deploymentUpdates(t *testing.T, s *sandbox.Sandbox) int {
 	t.Helper()
-	metrics, err := s.Cluster.Kube.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+	total, err := s.Cluster.Updates(t.Context(), "deployments", "")
 	s.Must(err)
-	for _, match := range deploymentUpdateMetric.FindAllSubmatch(metrics, -1) {
-		count, err := strconv.ParseFloat(string(match[1]), 64)
-		s.Must(err)
-		total += count
-	}
 	return total
 }

@@ -80,6 +80,14 @@ func Share(function string, weight int32) v1.WeightedTarget {
 	return v1.WeightedTarget{Target: v1.Target{Name: function}, Weight: &weight}
 }
 
+// EverySecond is a schedule.
+const EverySecond = "* * * * * *"
+
+// TimeTrigger calls a Function.
+func TimeTrigger(name, function, schedule string) *v1.TimeTrigger {
+	return &v1.TimeTrigger{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.TimeTriggerSpec{Target: v1.Target{Name: function}, Schedule: schedule}}
+}
+
 // ConfigMap holds text.
 func ConfigMap(name string, data map[string]string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}

@@ -1,0 +1,272 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+	"github.com/google/go-cmp/cmp"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/test/internal/build"
+	"stoke.dev/stoke/test/internal/call"
+	"stoke.dev/stoke/test/internal/cluster"
+	"stoke.dev/stoke/test/internal/recorder"
+	"stoke.dev/stoke/test/internal/sandbox"
+)
+
+const nightlyExample = "nightly.yaml"
+
+func TestNightlyExample(t *testing.T) {
+	t.Parallel()
+	s := sandbox.New(t)
+	s.Deploy(build.Environment(v1.RuntimeNode, 1))
+	applyExample(t, s, nightlyExample)
+	trigger := &v1.TimeTrigger{ObjectMeta: s.Named("nightly")}
+	s.AwaitReady(trigger)
+	s.AwaitPods(cluster.OfFunction("report"), 0)
+
+	s.Update(trigger, func() { trigger.Spec.Schedule = "@every 1s" })
+	s.AwaitState(trigger, true, func() any { return trigger.Status.LastSuccessTime != nil })
+	if logs := s.MustKubectl("logs", "--selector", cluster.OfFunction("report"), "--container", "function"); !strings.Contains(logs, "Run "+string(trigger.UID)) {
+		t.Errorf("The function has logged %q, want a run", logs)
+	}
+	if table := s.MustKubectl("get", "sttime"); !regexp.MustCompile(`nightly +@every 1s +report +\d{4}-\S+Z +\w+ +Succeeded +True`).MatchString(table) {
+		t.Errorf("kubectl shows no schedule, next run or result:\n%s", table)
+	}
+	s.Expect(s.Gateway("report."+s.Namespace), call.Refused(http.StatusNotFound, "no-route"))
+}
+
+// recording is a namespace with a recorder in it.
+type recording struct {
+	*sandbox.Sandbox
+	t       *testing.T
+	request call.Request
+}
+
+const recorderTimeout = "4s"
+
+// newRecording needs the Environment "node".
+func newRecording(t *testing.T, s *sandbox.Sandbox) recording {
+	fn := recorder.Function("recorder")
+	fn.Spec.Timeout = recorderTimeout
+	s.Deploy(fn)
+	return recording{Sandbox: s, t: t, request: s.Route(fn)}
+}
+
+// await returns a trigger's attempts once count of them were due after a time.
+func (r recording) await(trigger *v1.TimeTrigger, count int, after time.Time) (attempts []recorder.Attempt) {
+	r.t.Helper()
+	r.Await(fmt.Sprint(count, " more calls by ", trigger.Name), func() error {
+		attempts = r.attempts(trigger)
+		if got := len(dueAfter(attempts, after)); got < count {
+			return fmt.Errorf("%d of them", got)
+		}
+		return nil
+	})
+	return attempts
+}
+
+func (r recording) attempts(trigger *v1.TimeTrigger) []recorder.Attempt {
+	r.t.Helper()
+	all, err := recorder.Read(r.t.Context(), r.request)
+	r.Must(err)
+	return all[trigger.Name]
+}
+
+func dueAfter(attempts []recorder.Attempt, after time.Time) []recorder.Attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a recorder.Attempt) bool { return !a.Scheduled.After(after) })
+}
+
+func (r recording) expectNoOverlap(trigger *v1.TimeTrigger, count int) {
+	r.t.Helper()
+	for _, attempt := range r.await(trigger, count, time.Now()) {
+		if attempt.Others > 0 {
+			r.t.Errorf("The run of %v came while the function was at work on %d more", attempt.Scheduled, attempt.Others)
+		}
+	}
+}
+
+// timer calls the recorder every second.
+func timer(name, path string, edits ...func(*v1.TimeTriggerSpec)) *v1.TimeTrigger {
+	trigger := build.TimeTrigger(name, "recorder", build.EverySecond)
+	trigger.Spec.Path = path
+	for _, edit := range edits {
+		edit(&trigger.Spec)
+	}
+	return trigger
+}
+
+func forbid(spec *v1.TimeTriggerSpec) { spec.ConcurrencyPolicy = v1.ConcurrencyForbid }
+
+// The triggers share a function, and run side by side while one after another is looked at.
+func TestTimeTriggers(t *testing.T) {
+	t.Parallel()
+	s := sandbox.New(t)
+	s.Deploy(build.Environment(v1.RuntimeNode, 1))
+	r := newRecording(t, s)
+
+	plain := timer("plain", "/a%2Fb?c=d", func(spec *v1.TimeTriggerSpec) { spec.Method, spec.Body = "put", `{"days": 7}` })
+	zoned := timer("zoned", "", func(spec *v1.TimeTriggerSpec) { spec.Schedule = "CRON_TZ=Asia/Singapore 0 9 * * 7" })
+	slow, failing, hanging := timer("slow", "/?ms=1500", forbid), timer("failing", "/?status=500"), timer("hanging", "/?ms=60000")
+	s.Deploy(plain, zoned, slow, failing, hanging)
+
+	run := func(name string, test func(recording)) {
+		t.Run(name, func(t *testing.T) { test(recording{Sandbox: s.For(t), t: t, request: r.request}) })
+	}
+	run("a run is a CloudEvent", func(r recording) { expectEvent(r, plain) })
+	run("the image knows zones", func(r recording) {
+		if next := zoned.Status.NextRunTime.UTC().Format("Mon 15:04"); next != "Sun 01:00" {
+			r.t.Errorf("The next run is on %s", next)
+		}
+	})
+	run("a missing target appears", testLateTarget)
+	run("edits take effect", func(r recording) { testEdits(r, plain) })
+	run("Forbid", func(r recording) {
+		r.expectNoOverlap(slow, 1)
+		r.AwaitState(slow, true, func() any { return slow.Status.LastSkipped != nil && slow.Status.LastSkipped.Reason == v1.SkipOverlap })
+	})
+	run("a 5xx is retried", func(r recording) { expectEnd(r, failing, v1.RunFailed, 3) })
+	run("a timeout is not", func(r recording) { expectEnd(r, hanging, v1.RunTimedOut, 1) })
+}
+
+func expectEvent(r recording, trigger *v1.TimeTrigger) {
+	attempt := r.await(trigger, 1, time.Time{})[0]
+	request := &http.Request{Header: http.Header{}, Body: io.NopCloser(strings.NewReader(attempt.Body))}
+	for name, values := range attempt.Header {
+		request.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	event, err := cehttp.NewEventFromHTTPRequest(request)
+	r.Must(err)
+	r.Must(event.Validate())
+	want := []string{"PUT /a%2Fb?c=d", fmt.Sprint(trigger.UID, "-", event.Time().Unix()), "application/json", trigger.Spec.Body}
+	if diff := cmp.Diff(want, []string{attempt.Line, event.ID(), event.DataContentType(), string(event.Data())}); diff != "" {
+		r.t.Errorf("The event (-want +got):\n%s", diff)
+	}
+}
+
+func testLateTarget(r recording) {
+	trigger := build.TimeTrigger("early", "late", build.EverySecond)
+	r.Create(trigger)
+	r.AwaitFailure(trigger, v1.ReasonTargetMissing, `Function "late" does not exist`)
+	r.Create(build.Node("late", says("here")))
+	r.AwaitReady(trigger)
+	r.AwaitState(trigger, true, func() any { return trigger.Status.LastSuccessTime != nil })
+	r.Delete(trigger)
+}
+
+// testEdits tells the time by the runs of clock.
+func testEdits(r recording, clock *v1.TimeTrigger) {
+	trigger := timer("edited", "/old", func(spec *v1.TimeTriggerSpec) { spec.MissedRuns = v1.MissedRunsAll })
+	r.Deploy(trigger)
+	edit := func(change func()) time.Time {
+		r.Update(trigger, change)
+		r.AwaitReady(trigger)
+		return time.Now()
+	}
+
+	edited := edit(func() { trigger.Spec.Method, trigger.Spec.Path = http.MethodGet, "/new" })
+	if line := dueAfter(r.await(trigger, 1, edited), edited)[0].Line; line != "GET /new" {
+		r.t.Errorf("The run after the edit is %s", line)
+	}
+
+	suspended := edit(func() { trigger.Spec.Suspend = true })
+	r.await(clock, 2, suspended)
+	resuming := time.Now()
+	resumed := edit(func() { trigger.Spec.Suspend = false })
+	if first := dueAfter(r.await(trigger, 1, resumed), suspended)[0]; first.Scheduled.Before(resuming) {
+		r.t.Errorf("The run of %v was made, though suspended from %v to %v", first.Scheduled, suspended, resuming)
+	}
+
+	r.Delete(trigger)
+	// A watch is in order, so a controller that has seen this edit has seen the deletion.
+	r.Update(clock, func() { clock.Spec.Body = "after the deletion" })
+	r.AwaitReady(clock)
+	deleted := time.Now()
+	r.await(clock, 2, deleted)
+	if late := dueAfter(r.attempts(trigger), deleted); len(late) > 0 {
+		r.t.Errorf("%d runs came after the deletion", len(late))
+	}
+}
+
+func expectEnd(r recording, trigger *v1.TimeTrigger, result v1.RunResult, attempts int) {
+	r.AwaitState(trigger, true, func() any { return trigger.Status.LastRun != nil })
+	last := trigger.Status.LastRun
+	calls := slices.DeleteFunc(r.attempts(trigger), func(a recorder.Attempt) bool { return a.ID != fmt.Sprint(trigger.UID, "-", last.ScheduledTime.Unix()) })
+	if last.Result != result || int(last.Attempts) != attempts || len(calls) != attempts {
+		r.t.Errorf("The last run is %+v, and made %d calls with its ID; want %s after %d", last, len(calls), result, attempts)
+	}
+}
+
+// vigil is a set of triggers that must come through an outage.
+type vigil struct {
+	recording
+	quick, slow, lone, phased *v1.TimeTrigger
+}
+
+const vigilInterval = 3 * time.Second
+
+// startVigil needs the Environment "node". From its return on, one of slow's calls is always under way.
+func startVigil(t *testing.T, s *sandbox.Sandbox) *vigil {
+	all := func(spec *v1.TimeTriggerSpec) { spec.MissedRuns = v1.MissedRunsAll }
+	v := &vigil{
+		recording: newRecording(t, s),
+		quick:     timer("quick", "/", all),
+		slow:      timer("slow", "/?ms=3000", all),
+		lone:      timer("lone", "/?ms=3000", forbid),
+		phased:    timer("phased", "/", func(spec *v1.TimeTriggerSpec) { spec.Schedule = fmt.Sprint("@every ", vigilInterval) }),
+	}
+	s.Deploy(v.quick, v.slow, v.lone, v.phased)
+	v.await(v.slow, 1, time.Time{})
+	return v
+}
+
+// expectNoLoss is for after an outage that cut a call.
+func (v *vigil) expectNoLoss() {
+	v.t.Helper()
+	now := time.Now()
+	v.t.Logf("%d quick runs were repeated", v.awaitEveryRun(v.quick, now))
+	v.Await("a run that was cut to be repeated", func() error {
+		if v.awaitEveryRun(v.slow, now) == 0 {
+			return errors.New("no repeat")
+		}
+		return nil
+	})
+	for _, attempt := range v.await(v.phased, 1, now) {
+		if attempt.Scheduled.Sub(v.phased.CreationTimestamp.Time)%vigilInterval != 0 {
+			v.t.Errorf("The run of %v is out of phase with %v", attempt.Scheduled, v.phased.CreationTimestamp)
+		}
+	}
+	v.expectNoOverlap(v.lone, 1)
+}
+
+// awaitEveryRun waits for the run of each second of a trigger's life, and returns how many came again.
+func (v *vigil) awaitEveryRun(trigger *v1.TimeTrigger, until time.Time) (repeats int) {
+	v.t.Helper()
+	v.Await("every run of "+trigger.Name, func() error {
+		attempts, ids := v.attempts(trigger), map[int64]string{}
+		for _, attempt := range attempts {
+			if id, seen := ids[attempt.Scheduled.Unix()]; seen && id != attempt.ID {
+				v.t.Fatalf("The run of %v came as %s, and again as %s", attempt.Scheduled, id, attempt.ID)
+			}
+			ids[attempt.Scheduled.Unix()] = attempt.ID
+		}
+		for second := trigger.CreationTimestamp.Unix() + 1; second <= until.Unix(); second++ {
+			if ids[second] == "" {
+				return fmt.Errorf("none for %v", time.Unix(second, 0))
+			}
+		}
+		repeats = len(attempts) - len(ids)
+		return nil
+	})
+	return repeats
+}

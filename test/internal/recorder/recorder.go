@@ -1,0 +1,64 @@
+// Package recorder is a Function that remembers the runs that reach it.
+package recorder
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/test/internal/build"
+	"stoke.dev/stoke/test/internal/call"
+)
+
+// A run takes ?ms=, even if its caller goes, and gets the ?status=.
+const code = `const runs = {}, busy = {};
+export default async (req, res) => {
+  const arrived = new Date(), url = new URL(req.url, "http://recorder"), source = req.headers["ce-source"];
+  if (!source) return res.end(JSON.stringify(runs));
+  const trigger = source.split("/").pop(), others = busy[trigger] ?? 0;
+  busy[trigger] = others + 1;
+  let body = "";
+  for await (const chunk of req) body += chunk;
+  (runs[trigger] ??= []).push({
+    id: req.headers["ce-id"], scheduled: req.headers["ce-time"], arrived, others,
+    line: req.method + " " + req.url, header: req.headersDistinct, body,
+  });
+  setTimeout(() => {
+    busy[trigger]--;
+    res.writeHead(Number(url.searchParams.get("status") ?? 200)).end();
+  }, Number(url.searchParams.get("ms")));
+};`
+
+// Function has one pod for good, so it forgets nothing. It needs the Environment "node".
+func Function(name string) *v1.Function {
+	fn := build.Node(name, code)
+	fn.Spec.Scaling.MinPods, fn.Spec.Scaling.MaxPods = 1, new(int32(1))
+	return fn
+}
+
+// Attempt is one call of a run.
+type Attempt struct {
+	ID                 string
+	Scheduled, Arrived time.Time
+
+	// Others is how many of its trigger's calls the function was at work on already.
+	Others int
+
+	// Line is the method and the path. Header has its names in lower case.
+	Line   string
+	Header http.Header
+	Body   string
+}
+
+// Read returns each trigger's attempts, in the order in which they came.
+func Read(ctx context.Context, recorder call.Request) (attempts map[string][]Attempt, _ error) {
+	reply := recorder.Do(ctx)
+	if !reply.Succeeded() {
+		return nil, fmt.Errorf("the recorder's reply is %v, want a 200", reply)
+	}
+	err := json.Unmarshal([]byte(reply.Body), &attempts)
+	return attempts, err
+}
