@@ -23,6 +23,9 @@ const (
 	// HostEnv names the variable with the address at which gateways call the function. A program that listens
 	// on loopback alone must not count as ready.
 	HostEnv = "STOKE_HOST"
+	// BindEnv names the variable with the one IPv4 address on which a Node.js or Python loader listens.
+	// Without it, as in a pod, it listens on all.
+	BindEnv = "STOKE_BIND"
 )
 
 // maxAnswerBytes bounds what user code, which shares the loader's process, can make the agent hold.

@@ -30,7 +30,7 @@ process.on("SIGTERM", () => {
   setTimeout(exit, SHUTDOWN_GRACE_MS).unref();
 });
 
-await server.listen(port);
+await server.listen(port, process.env.STOKE_BIND);
 await warmUp();
 agent = await connectToAgent(agentAddress);
 agent.on("close", exit);

@@ -9,7 +9,7 @@ from types import FrameType
 from .agent import Agent
 from .failure import describe_failure
 from .load import load
-from .server import Server, listen_everywhere
+from .server import Server, listen
 from .warmup import warm_up
 
 SHUTDOWN_GRACE_SECONDS = 5
@@ -19,7 +19,7 @@ def run() -> None:
     # PID 1 ignores a signal that it has no handler for.
     signal.signal(signal.SIGTERM, _exit_at_once)
     agent_address = os.environ.pop("STOKE_AGENT")
-    server = Server(listen_everywhere(int(os.environ.pop("STOKE_PORT"))))
+    server = Server(listen(os.environ.get("STOKE_BIND", ""), int(os.environ.pop("STOKE_PORT"))))
     server.start()
     warm_up()
 

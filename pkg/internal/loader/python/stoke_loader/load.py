@@ -25,7 +25,8 @@ EXPECTED = "it must be a function handler(request) or a WSGI app"
 
 def load(order: Order) -> App:
     os.environ.update(order.env)
-    time.tzset()
+    if sys.platform != "win32":
+        time.tzset()
     os.chdir(order.dir)
 
     file, _, given_name = order.handler.partition(":")

@@ -20,10 +20,11 @@ LINGER_SECONDS = 1
 UNREADABLE_REQUEST = Head("GET", "/", "", "HTTP/1.1", {"connection": "close"})
 
 
-def listen_everywhere(port: int) -> socket.socket:
-    dual_stack = socket.has_dualstack_ipv6()
+def listen(host: str, port: int) -> socket.socket:
+    """Listens on all addresses if the host is empty."""
+    dual_stack = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if dual_stack else socket.AF_INET
-    return socket.create_server(("", port), family=family, backlog=BACKLOG, dualstack_ipv6=dual_stack)
+    return socket.create_server((host, port), family=family, backlog=BACKLOG, dualstack_ipv6=dual_stack)
 
 
 def _not_loaded(_head: Head, _body: Body, reply: Reply) -> None:
