@@ -8,7 +8,12 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 )
 
 // Main runs the command that the process's arguments name, and exits.
@@ -16,6 +21,9 @@ func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends a command that is slow to clean up.
 	context.AfterFunc(ctx, stop)
+	// client-go would log what the commands report in their own words.
+	klog.SetLogger(logr.Discard())
+	rest.SetDefaultWarningHandler(rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true}))
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
@@ -29,11 +37,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 
 	// Cobra checks the command's name, flags and arguments before this hook, so an earlier error is one of usage.
 	understood := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmd.ValidateFlagGroups()
-		understood = err == nil
-		return err
-	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
 		err = usageError{err}
@@ -43,13 +47,34 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "stoke",
-		Short:         "Run functions on Kubernetes",
+		Use:   "stoke",
+		Short: "Run functions on Kubernetes",
+		Long: `Run functions on Kubernetes.
+
+The cluster and the namespace are kubectl's, as are the flags that choose them: those below, and
+--server, --token, --user, --as and the rest.`,
+		Example: `  echo 'export default () => "hello"' > hello.js
+  stoke deploy hello.js
+  stoke invoke hello`,
+		Version:       ownVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("stoke {{.Version}}\n")
+	cluster := kube.AddFlags(root.PersistentFlags())
+	completeClusterFlags(root, cluster)
 	root.AddCommand(
 		newImport(),
+		newDeploy(cluster),
+		newInvoke(cluster),
+		newLogs(cluster),
+		newList(cluster),
+		newDescribe(cluster),
+		newHistory(cluster),
+		newRollback(cluster),
+		newDelete(cluster),
+		newRun(),
+		newExecLoader(),
 		newVersion(),
 	)
 	return root

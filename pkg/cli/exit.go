@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
@@ -32,7 +33,7 @@ func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
 	}
-	code, message := exitFailed, terminal.Line(err.Error())
+	code, message := exitFailed, terminal.Line(kube.Advise(err).Error())
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
 	} else if errors.As(err, new(usageError)) {

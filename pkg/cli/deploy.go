@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"stoke.dev/stoke/pkg/cli/internal/deploy"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/view"
+)
+
+const (
+	registryEnv = "STOKE_REGISTRY"
+	defaultWait = 5 * time.Minute
+)
+
+func newDeploy(cluster *kube.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "deploy [FILE|DIR]",
+		Short: "Create or update a function, from code or an image",
+		Long: `Create or update a function from a file, a folder (by default the current one) or an image, wait
+until it answers, and print its URL. The folder is not changed: dependencies are installed in a copy.
+
+A later deploy replaces the code, and changes only the settings that its flags name. An empty value,
+as in --max-pods=, returns one to its default. If the new code does not load, the old code goes on serving.`,
+		Example: `  stoke deploy hello.js
+  stoke deploy ./shop --route 'shop.example.com/*' --secret db --env MODE=live --retain-pods 1
+  stoke deploy report.py --schedule '30 2 * * *' --time-zone Europe/Berlin
+  stoke deploy --image ghcr.io/team/api:1.4 --port 3000
+  stoke deploy ./shop --dry-run -o yaml > shop.yaml`,
+		Args: onePath,
+	}
+	request, flags := &deploy.Request{DefaultRegistry: os.Getenv(registryEnv)}, cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&request.Name, "name", "", "The function's name, by default that of the file, the folder or the image")
+	completeFlag(cmd, "name", fromCluster(cluster, functionNames))
+	readRoutes := addRouteFlags(cmd, "Serve this `route` instead of /[NAMESPACE/]NAME/*")
+	flags.BoolVar(&request.NoRoute, "no-route", false, "Have no route, so only the cluster and stoke invoke can call it")
+	flags.StringVar(&request.Schedule, "schedule", "", "Call it on this `cron` schedule; a new function then gets no route unasked")
+	flags.StringVar(&request.TimeZone, "time-zone", "", "The schedule's `zone`, such as Europe/Berlin (default UTC)")
+	flags.BoolVar(&request.NoSchedule, "no-schedule", false, "Remove the schedule")
+	addSpecFlags(cmd, request)
+	addCodeFlags(cmd, request)
+	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; routes and the schedule stay")
+	flags.BoolVar(&request.Force, "force", false, "Take over a Function or trigger that stoke deploy did not make")
+	flags.DurationVar(&request.Wait, "wait", defaultWait, "How long to wait for the function to answer; 0 does not wait")
+	isDryRun := flags.Bool("dry-run", false, "Print the manifests of a first deploy, with no cluster")
+	push := flags.Bool("push", false, "With --dry-run, push code that goes to a registry")
+	format := addOutputFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if request.Routes, err = readRoutes(); err != nil {
+			return err
+		}
+		if err := checkDeployFlags(cmd, args); err != nil {
+			return err
+		}
+		if request.Image == "" {
+			request.Path = cmp.Or(append(args, ".")...)
+		}
+		if request.Name, err = nameFor(request); err != nil {
+			return err
+		}
+		if *isDryRun {
+			return printManifests(cmd, cluster, request, *push, *format)
+		}
+		return runDeploy(cmd, cluster, request, *format)
+	}
+	return cmd
+}
+
+func nameFor(request *deploy.Request) (string, error) {
+	switch {
+	case request.Name != "":
+		if err := checkName(request.Name); err != nil {
+			return "", usagef("%w, such as %q", err, project.Name(request.Name))
+		}
+		return request.Name, nil
+	case request.Image != "":
+		repository, _, _ := strings.Cut(request.Image, "@")
+		name, _, _ := strings.Cut(path.Base(repository), ":")
+		return project.Name(name), nil
+	default:
+		return project.NameOf(request.Path)
+	}
+}
+
+func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request, format view.Format) error {
+	w, err := newWriter(cmd, cluster)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	fn, routes, err := request.Run(cmd.Context(), w)
+	if err != nil {
+		return err
+	}
+	if request.Wait > 0 {
+		w.Progress.Printf(`Ready in %s; try "stoke invoke %s"`, time.Since(started).Round(time.Second/10), fn.Name)
+	}
+	if format != "" {
+		return view.List(cmd.OutOrStdout(), format, append([]runtime.Object{fn}, view.Objects(routes)...)...)
+	}
+	if request.Wait > 0 {
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), terminal.Text(strings.Join(view.URLs(fn, routes), "\n")))
+	}
+	return err
+}
+
+func printManifests(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request, push bool, format view.Format) error {
+	namespace, isGiven := cluster.Namespace()
+	objects, err := request.Manifests(cmd.Context(), namespace, push, progressOf(cmd))
+	if err != nil {
+		return err
+	}
+	for _, obj := range objects {
+		if isGiven {
+			obj.(metav1.Object).SetNamespace(namespace)
+		}
+	}
+	return view.Manifests(cmd.OutOrStdout(), cmp.Or(format, view.YAML), objects...)
+}

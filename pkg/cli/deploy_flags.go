@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/deploy"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/pack"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+)
+
+const (
+	runtimeUsage   = "The `language`, if the code does not make it clear: node, python, go or exec"
+	handlerUsage   = "The entry point, as `FILE[:NAME]`"
+	noInstallUsage = "Take the dependencies as they are in the folder, node_modules included"
+)
+
+type spec = v1.FunctionSpec
+
+// specFlags each change one part of a Function's spec.
+var specFlags = []struct {
+	name, short, usage string
+	parse              manifest.Parser
+}{
+	{"env", "e", "Set a variable as `NAME=VALUE`, or remove one as NAME-; may be repeated", manifest.Env},
+	{"env-from-secret", "", "Make variables of the keys of the Secret `NAME`; NAME- removes it", manifest.EnvFromSecret},
+	{"secret", "", "Put the keys of the Secret `NAME` in /secrets/NAME; NAME- removes it", manifest.Mount(func(s *spec) *[]v1.Mount { return &s.Secrets })},
+	{"configmap", "", "Put the keys of the ConfigMap `NAME` in /configs/NAME; NAME- removes it", manifest.Mount(func(s *spec) *[]v1.Mount { return &s.ConfigMaps })},
+
+	{"min-pods", "", "Always run this `number` of pods", manifest.Number(func(s *spec, n *int32) { s.Scaling.MinPods = ptr.Deref(n, 0) })},
+	{"max-pods", "", "Never run more than this `number` of pods", manifest.Number(func(s *spec, n *int32) { s.Scaling.MaxPods = n })},
+	{"retain-pods", "", "Keep this `number` of pods when idle, once calls have started them", manifest.Number(func(s *spec, n *int32) { s.Scaling.RetainPods = ptr.Deref(n, 0) })},
+	{"initial-pods", "", "Prove new code with this `number` of pods; with 0, a load error shows only at a call", manifest.Number(func(s *spec, n *int32) { s.Scaling.InitialPods = n })},
+	{"target-requests-per-pod", "", "Add pods to keep this `number` of calls in flight in each", manifest.Number(func(s *spec, n *int32) { s.Scaling.TargetRequestsPerPod = n })},
+	{"max-requests-per-pod", "", "Never give a pod more than this `number` of calls at once", manifest.Number(func(s *spec, n *int32) { s.Scaling.MaxRequestsPerPod = ptr.Deref(n, 0) })},
+	{"idle-timeout", "", "Go to sleep after this `duration` with no call", manifest.Text(func(s *spec) *v1.Duration { return &s.Scaling.IdleTimeout })},
+	{"timeout", "", "The `duration` within which a reply must start", manifest.Text(func(s *spec) *v1.Duration { return &s.Timeout })},
+	{"start-timeout", "", "The `duration` for which a call may wait for a pod", manifest.Text(func(s *spec) *v1.Duration { return &s.StartTimeout })},
+
+	{"executor", "", "Where pods come from, by `name`: pool, deployment or container", manifest.Text(func(s *spec) *v1.Executor { return &s.Executor })},
+	{"protocol", "", "What the function speaks, by `name`: http1, or h2c for gRPC", manifest.Text(func(s *spec) *v1.Protocol { return &s.Protocol })},
+	{"cpu", "", "Request this `quantity` of CPU; not on the pool", manifest.Resource(corev1.ResourceCPU)},
+	{"memory", "", "Request, and keep to, this `quantity` of memory; not on the pool", manifest.Resource(corev1.ResourceMemory)},
+	{"port", "", "The `number` of the port on which an image listens (default 8080)", manifest.Number(func(s *spec, n *int32) { s.Port = n })},
+	{"run-as-user", "", "Run as the user of this `ID`, which an image of root's needs; not on the pool", manifest.Number(func(s *spec, n *int64) { s.Pod.RunAsUser = n })},
+}
+
+func addSpecFlags(cmd *cobra.Command, request *deploy.Request) {
+	for _, flag := range specFlags {
+		cmd.Flags().FuncP(flag.name, flag.short, flag.usage, func(value string) error {
+			edit, err := flag.parse(value)
+			request.Edits = append(request.Edits, edit)
+			return err
+		})
+	}
+	completeFlag(cmd, "executor", oneOf(v1.ExecutorPool, v1.ExecutorDeployment, v1.ExecutorContainer))
+	completeFlag(cmd, "protocol", oneOf(v1.ProtocolHTTP1, v1.ProtocolH2C))
+}
+
+func addCodeFlags(cmd *cobra.Command, request *deploy.Request) {
+	flags := cmd.Flags()
+	request.Choices = map[string]string{}
+	choose := func(name, usage string) {
+		flags.Func(name, usage, func(value string) error {
+			request.Choices[name] = value
+			return deploy.CheckChoice(name, value)
+		})
+	}
+	flags.StringVar(&request.Image, "image", "", "Run this image, which serves HTTP, instead of code")
+	flags.StringVar(&request.Environment, "environment", "", "The Environment to run in, by default the one named after the runtime")
+	choose(deploy.FlagRuntime, runtimeUsage)
+	choose(deploy.FlagHandler, handlerUsage)
+	flags.BoolFunc(deploy.FlagNoInstall, noInstallUsage, func(value string) error {
+		isSet, err := strconv.ParseBool(value)
+		request.Choices[deploy.FlagNoInstall] = strconv.FormatBool(isSet)
+		return err
+	})
+	choose(deploy.FlagArch, "Build for this `processor`, by default that of the nodes")
+	choose(deploy.FlagPythonVersion, "Install for this `version`, by default the one in the image's name")
+	choose(deploy.FlagStore, "The `place` for the code, by default the first that fits: inline, configmap or registry")
+	choose(deploy.FlagRegistry, "Push large code below this `repository`, as in ghcr.io/team (default $"+registryEnv+")")
+	choose(deploy.FlagPullSecret, "The `Secret` with which pods pull the code or the image")
+	completeFlag(cmd, deploy.FlagRuntime, oneOf(project.Languages...))
+	completeFlag(cmd, deploy.FlagArch, oneOf(build.Architectures...))
+	completeFlag(cmd, deploy.FlagStore, oneOf(pack.Stores...))
+}
+
+// checkDeployFlags refuses a flag that would otherwise do nothing, or not what it seems to.
+func checkDeployFlags(cmd *cobra.Command, args []string) error {
+	flags := cmd.Flags()
+	for flag, others := range map[string][]string{
+		"no-route":    {"route"},
+		"no-schedule": {"schedule"},
+		"image": {"environment", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagArch,
+			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
+	} {
+		if i := slices.IndexFunc(others, flags.Changed); i >= 0 && flags.Changed(flag) {
+			return usagef("--%s does not go with --%s", others[i], flag)
+		}
+	}
+	for flag, needed := range map[string]string{"time-zone": "schedule", "push": "dry-run"} {
+		if flags.Changed(flag) && !flags.Changed(needed) {
+			return usagef("--%s needs --%s", flag, needed)
+		}
+	}
+	// A script's variable that is not set must not deploy the current folder, or under another name.
+	for _, flag := range []string{"name", "image", "schedule", "environment"} {
+		if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
+			return usagef("--%s is empty", flag)
+		}
+	}
+	switch wait, _ := flags.GetDuration("wait"); {
+	case len(args) > 0 && flags.Changed("image"):
+		return usagef("name either code or an --image")
+	case len(args) > 0 && args[0] == "":
+		return usagef("the name of the file or folder is empty")
+	case wait < 0:
+		return usagef("--wait is negative")
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/view"
+)
+
+func addOutputFlag(cmd *cobra.Command) *view.Format {
+	format := new(view.Format)
+	cmd.Flags().FuncP("output", "o", "Print in this `format`: json or yaml", func(value string) error {
+		if *format = view.Format(strings.ToLower(value)); *format != view.JSON && *format != view.YAML {
+			return errors.New("expected json or yaml")
+		}
+		return nil
+	})
+	completeFlag(cmd, "output", oneOf(view.JSON, view.YAML))
+	return format
+}
+
+// addRouteFlags returns what reads them once they are parsed.
+func addRouteFlags(cmd *cobra.Command, usage string) func() ([]v1.HTTPTriggerSpec, error) {
+	texts := cmd.Flags().StringArray("route", nil, usage+", as '[METHODS ][HOST]/PATH[/*]'; may be repeated")
+	stripPrefix := cmd.Flags().Bool("strip-prefix", false, "Remove what comes before a route's /* from the path that the function sees")
+	return func() (routes []v1.HTTPTriggerSpec, _ error) {
+		hasPrefix := false
+		for _, text := range *texts {
+			route, err := manifest.ParseRoute(text, *stripPrefix)
+			if err != nil {
+				return nil, usageError{err}
+			}
+			routes, hasPrefix = append(routes, route), hasPrefix || route.Prefix != ""
+		}
+		if *stripPrefix && !hasPrefix {
+			return nil, usagef("--strip-prefix needs a --route that ends in /*")
+		}
+		return routes, nil
+	}
+}
+
+// functionAnd takes a function's name, and up to so many further arguments.
+func functionAnd(more int) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0:
+			return errors.New("name a function")
+		case len(args) > 1+more:
+			return fmt.Errorf("%q is one argument too many", args[1+more])
+		default:
+			return checkName(args[0])
+		}
+	}
+}
+
+func checkName(name string) error {
+	if len(validation.IsDNS1035Label(name)) > 0 {
+		return fmt.Errorf("%q is no function's name, which has up to 63 lower-case letters, digits and hyphens, and starts with a letter", name)
+	}
+	return nil
+}
+
+// onePath takes a file or a folder, or nothing for the current one.
+func onePath(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return errors.New("name one file or folder, in quotes if its name has spaces")
+	}
+	return nil
+}

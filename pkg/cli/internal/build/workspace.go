@@ -1,0 +1,169 @@
+// Package build makes a project ready to load, in a copy: it installs the dependencies or compiles the code.
+package build
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+)
+
+// Workspace is a temporary copy of a project. A later Build installs again only if the dependencies have changed.
+type Workspace struct {
+	// Dir holds the code as a pod gets it. Scratch is for anything else, and goes with the Workspace.
+	Dir, Scratch string
+
+	platform *Platform
+	progress *terminal.Progress
+	copied   []tree.File
+	// installedFrom lists the files whose dependencies are in Dir.
+	installedFrom []tree.File
+}
+
+// NewWorkspace builds for a pod's platform, or with none for this machine.
+func NewWorkspace(platform *Platform, progress *terminal.Progress) (*Workspace, error) {
+	scratch, err := os.MkdirTemp("", "stoke-")
+	if err != nil {
+		return nil, err
+	}
+	// Runtimes report real paths, and on macOS the temporary folder is behind a link.
+	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
+		return nil, err
+	}
+	return &Workspace{Dir: filepath.Join(scratch, "function"), Scratch: scratch, platform: platform, progress: progress}, nil
+}
+
+// Close removes the copy.
+func (w *Workspace) Close() error { return os.RemoveAll(w.Scratch) }
+
+// Build brings Dir up to date with the project.
+func (w *Workspace) Build(ctx context.Context, p *project.Project) error {
+	if p.Language == project.Go {
+		return w.buildGo(ctx, p)
+	}
+	if from := dependencyFiles(p); !slices.Equal(from, w.installedFrom) {
+		if err := w.install(ctx, p); err != nil {
+			return err
+		}
+		w.installedFrom = from
+	}
+	// After an install, this also undoes what the installer did to the user's files.
+	if err := w.copy(p, p.Files); err != nil || p.Language != project.Exec {
+		return err
+	}
+	return mendScript(w.path(p.Entry()))
+}
+
+// dependencyFiles returns the files that decide what is installed.
+func dependencyFiles(p *project.Project) []tree.File {
+	if p.NoInstall || !p.Has(p.Language.Manifest()) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Files), func(f tree.File) bool {
+		return f.Name != p.Language.Manifest() && !slices.Contains(lockFiles, f.Name)
+	})
+}
+
+func (w *Workspace) install(ctx context.Context, p *project.Project) error {
+	w.installedFrom = nil
+	if err := os.RemoveAll(w.Dir); err != nil || dependencyFiles(p) == nil {
+		return err
+	}
+	if err := w.copy(p, p.Files); err != nil {
+		return err
+	}
+	if p.Language == project.Node {
+		return w.installNode(ctx, p)
+	}
+	return w.installPython(ctx)
+}
+
+func (w *Workspace) path(name string) string { return filepath.Join(w.Dir, filepath.FromSlash(name)) }
+
+// copy replaces the files of the last copy.
+func (w *Workspace) copy(p *project.Project, files []tree.File) error {
+	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
+		return err
+	}
+	for _, file := range w.copied {
+		if err := os.RemoveAll(w.path(file.Name)); err != nil {
+			return err
+		}
+	}
+	w.copied = files
+	for _, file := range files {
+		if err := copyFile(w.path(file.Name), p.Path(file.Name), file.Link); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyFile(to, from, link string) error {
+	// What was a directory at the last copy may be a file now.
+	if err := errors.Join(os.RemoveAll(to), os.MkdirAll(filepath.Dir(to), 0o700)); err != nil {
+		return err
+	}
+	if link != "" {
+		return os.Symlink(filepath.FromSlash(link), to)
+	}
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE, 0o700) //nolint:gosec // Any file may be a program.
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
+}
+
+// mendScript gives a script that was saved on Windows the form that Linux can run.
+func mendScript(location string) error {
+	text, err := tree.ReadText(location)
+	if first, _, _ := bytes.Cut(text, []byte("\n")); err != nil || !bytes.HasPrefix(first, []byte("#!")) {
+		return err
+	} else if bytes.HasSuffix(first, []byte("\r")) {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	}
+	return os.WriteFile(location, text, 0o600)
+}
+
+// run returns what a tool printed. If it fails, the user is shown that.
+func (w *Workspace) run(ctx context.Context, dir string, env []string, tool string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, tool, args...) //nolint:gosec // The tools are fixed, and no shell is involved.
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	cmd.Env = append(cmd.Environ(), env...)
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if err != nil && ctx.Err() == nil {
+		w.progress.Block(stdout.String() + stderr.String())
+	}
+	return string(bytes.TrimSpace(stdout.Bytes())), err
+}
+
+// ErrNoTool is the cause of a failure that no change to the code will mend.
+var ErrNoTool = errors.New("not on the PATH")
+
+// FindTool returns the first of the programs that is installed.
+func FindTool(purpose string, names ...string) (string, error) {
+	for _, name := range names {
+		if location, err := exec.LookPath(name); err == nil {
+			return location, nil
+		}
+	}
+	return "", fmt.Errorf("%s is needed to %s, and is %w; install it", names[0], purpose, ErrNoTool)
+}

@@ -1,0 +1,123 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/pack"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+var pythonVersion = regexp.MustCompile(`^3\.\d+$`)
+
+// code is a project on its way to a source. It stays empty for an image.
+type code struct {
+	pack.Code
+	project     *project.Project
+	environment *v1.Environment
+	choices     map[string]string
+	workspace   *build.Workspace
+}
+
+// CheckChoice refuses a value that a remembered flag cannot have.
+func CheckChoice(flag, value string) error {
+	switch {
+	case value == "":
+		return nil
+	case flag == FlagRuntime:
+		return checkOneOf(value, project.Languages)
+	case flag == FlagArch:
+		return checkOneOf(value, build.Architectures)
+	case flag == FlagStore:
+		return checkOneOf(value, pack.Stores)
+	case flag == FlagPythonVersion && !pythonVersion.MatchString(value):
+		return fmt.Errorf("%q is no version such as 3.13", value)
+	case flag == FlagRegistry:
+		_, err := pack.Repository(value, "any")
+		return err
+	default:
+		return nil
+	}
+}
+
+func checkOneOf[T ~string](value string, allowed []T) error {
+	if !slices.Contains(allowed, T(value)) {
+		return fmt.Errorf("%q is not one of %v", value, allowed)
+	}
+	return nil
+}
+
+// open reads the project. Until it is built, its source is a stand-in with which the rest can be validated.
+func (r *Request) open(fn *v1.Function) (*code, error) {
+	c := &code{choices: r.choices(fn)}
+	if r.Image != "" {
+		return c, nil
+	}
+	for flag, value := range c.choices {
+		if err := CheckChoice(flag, value); err != nil {
+			return nil, fmt.Errorf("the remembered --%s is not valid: %w; give it again", flag, err)
+		}
+	}
+	var err error
+	c.project, err = project.Open(r.Path, project.Options{
+		Language:  project.Language(c.choices[FlagRuntime]),
+		Handler:   c.choices[FlagHandler],
+		NoInstall: c.choices[FlagNoInstall] == "true",
+	})
+	if err != nil {
+		return nil, err
+	}
+	runtime := c.project.Language.Runtime()
+	c.environment = manifest.Environment(cmp.Or(r.Environment, string(runtime)), runtime)
+	c.Source.Inline = map[string]string{"unbuilt": ""}
+	return c, nil
+}
+
+// build leaves files behind until close.
+func (r *Request) build(ctx context.Context, c *code, platform *build.Platform, progress *terminal.Progress) (err error) {
+	if c.workspace, err = build.NewWorkspace(platform, progress); err != nil {
+		return err
+	}
+	if caveat := c.project.Caveat(); caveat != "" {
+		progress.Printf("%s", caveat)
+	}
+	if err := c.workspace.Build(ctx, c.project); err != nil {
+		return err
+	}
+	packed, err := pack.Folder(c.workspace.Dir, pack.Options{
+		Function: r.Name,
+		Store:    pack.Store(c.choices[FlagStore]),
+		Registry: cmp.Or(c.choices[FlagRegistry], r.DefaultRegistry),
+		Scratch:  c.workspace.Scratch,
+	})
+	if err != nil {
+		return err
+	}
+	c.Code = *packed
+	progress.Printf("Packed %s (%s, %s): %s", r.Name, c.project.Language, c.project.Entry(), c.Summary)
+	return nil
+}
+
+func (c *code) push(ctx context.Context, progress *terminal.Progress) error {
+	if c.Image == nil {
+		return nil
+	}
+	progress.Printf("Pushing %s", c.Source.Image.Reference)
+	return c.Image.Push(ctx)
+}
+
+func (c *code) close(progress *terminal.Progress) {
+	if c.workspace == nil {
+		return
+	}
+	if err := c.workspace.Close(); err != nil {
+		progress.Printf("A temporary folder is left: %v", err)
+	}
+}

@@ -1,0 +1,104 @@
+package deploy
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+)
+
+// Run creates or updates the function. It returns it with the routes that lead to it.
+func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1.HTTPTrigger, error) {
+	existing, err := w.Stoke.Functions(w.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
+	isNew := apierrors.IsNotFound(err)
+	if isNew {
+		existing = &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
+	} else if err != nil {
+		return nil, nil, err
+	}
+	triggers, err := r.triggers(w.Namespace, isNew)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, err := r.check(ctx, w, existing, triggers)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer c.close(w.Progress)
+	fn, err := r.write(ctx, w, existing, c)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	// New code that fails leaves the old code serving, and that must be at its old routes.
+	awaitsProof := r.Wait > 0 && existing.Status.ServingRevision != ""
+	if awaitsProof {
+		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := w.PutTriggers(ctx, fn, triggers); err != nil || r.Wait == 0 {
+		return fn, nil, err
+	}
+	if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
+		return nil, nil, err
+	}
+	routes, err := w.AwaitRoutes(ctx, fn.Name, r.Wait)
+	return fn, routes, err
+}
+
+// check finds every mistake that it can before anything is built or written.
+func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Function, triggers rollout.Triggers) (*code, error) {
+	if err := rollout.CheckOurs(existing, r.Force); err != nil {
+		return nil, err
+	}
+	if err := w.CheckTriggers(ctx, r.Name, triggers); err != nil {
+		return nil, err
+	}
+	c, err := r.open(existing)
+	if err != nil {
+		return nil, err
+	}
+	if c.project != nil {
+		if c.environment, err = r.findEnvironment(ctx, w.Client, existing, c.project.Language.Runtime()); err != nil {
+			return nil, err
+		}
+	}
+	return c, r.apply(existing.DeepCopy(), c)
+}
+
+func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Function, c *code) (*v1.Function, error) {
+	if c.project != nil {
+		platform, err := c.findPlatform(ctx, w, existing)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.build(ctx, c, platform, w.Progress); err != nil {
+			return nil, err
+		}
+		if err := c.push(ctx, w.Progress); err != nil {
+			return nil, err
+		}
+		if err := w.PutEnvironment(ctx, c.environment); err != nil {
+			return nil, err
+		}
+	}
+	fn, isChanged, err := w.PutFunction(ctx, r.Name, c.ConfigMap, r.Force, func(fn *v1.Function) error {
+		r.remember(fn)
+		return r.apply(fn, c)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case existing.UID == "":
+		w.Progress.Printf("Created the Function %s in the namespace %s", fn.Name, w.Namespace)
+	case isChanged:
+		w.Progress.Printf("Updated the Function %s in the namespace %s", fn.Name, w.Namespace)
+	default:
+		w.Progress.Printf("The Function %s in the namespace %s is unchanged", fn.Name, w.Namespace)
+	}
+	return fn, nil
+}

@@ -1,0 +1,98 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/internal/config"
+)
+
+// nodesSampled is enough to notice a mixed cluster without reading a large one whole.
+const nodesSampled = 50
+
+// findEnvironment returns the one that the flag names, else the function's own while the runtime is the
+// same, else the one named after the runtime. It may not exist yet.
+func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *v1.Function, runtime v1.Runtime) (*v1.Environment, error) {
+	get := func(name string) (*v1.Environment, error) {
+		env, err := client.Stoke.Environments(client.Namespace).Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return manifest.Environment(name, runtime), nil
+		}
+		return env, err
+	}
+	if r.Environment == "" && fn.Spec.Environment != "" && !r.Reset {
+		env, err := get(fn.Spec.Environment)
+		if err != nil || env.Spec.Runtime == runtime {
+			return env, err
+		}
+		// Its code would load, and then be called with other arguments than it expects.
+		if env.Spec.Runtime == v1.RuntimeFission {
+			return nil, fmt.Errorf("%s runs on a Fission image, which stoke deploy does not pack for; once its code is for the %s runtime, add --environment %[2]s", fn.Name, runtime)
+		}
+	}
+	env, err := get(cmp.Or(r.Environment, string(runtime)))
+	if err == nil && env.Spec.Runtime != runtime {
+		return nil, fmt.Errorf("the Environment %q has the runtime %s, and the code needs %s; name another with --environment", env.Name, env.Spec.Runtime, runtime)
+	}
+	return env, err
+}
+
+// platform is what the flags say, and else what follows from the Environment and the given defaults.
+func (c *code) platform(defaults *config.Config, arch string) *build.Platform {
+	image := c.environment.Spec.Image
+	switch c.environment.Spec.Runtime {
+	case v1.RuntimeNode:
+		image = cmp.Or(image, defaults.NodeImage)
+	case v1.RuntimePython:
+		image = cmp.Or(image, defaults.PythonImage)
+	}
+	return build.PlatformOf(image, cmp.Or(c.choices[FlagArch], arch), c.choices[FlagPythonVersion])
+}
+
+// findPlatform asks the cluster. A developer may have no right to read what it would take.
+func (c *code) findPlatform(ctx context.Context, w rollout.Writer, fn *v1.Function) (*build.Platform, error) {
+	defaults := config.Default()
+	if !c.project.IsCompiled() {
+		return c.platform(defaults, ""), nil
+	}
+	if runtimes, err := w.Kube.CoreV1().ConfigMaps(kube.SystemNamespace).Get(ctx, config.RuntimesName, metav1.GetOptions{}); err == nil {
+		if set, err := defaults.With(runtimes); err == nil {
+			defaults = set
+		}
+	}
+	selector := labels.Merge(c.environment.Spec.Pod.NodeSelector, fn.Spec.Pod.NodeSelector)
+	arch := cmp.Or(c.choices[FlagArch], selector[corev1.LabelArchStable])
+	if arch == "" {
+		nodes, err := w.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: nodesSampled})
+		if err != nil {
+			w.Progress.Printf("The nodes cannot be read, so amd64 is assumed; say otherwise with --arch")
+			return c.platform(defaults, ""), nil //nolint:nilerr // The user has been told.
+		}
+		all := sets.New[string]()
+		for _, node := range nodes.Items {
+			all.Insert(node.Status.NodeInfo.Architecture)
+		}
+		if len(all) > 1 {
+			return nil, fmt.Errorf("the nodes are %s; give the Environment %q a nodeSelector for %s, or choose with --arch",
+				strings.Join(sets.List(all), " and "), c.environment.Name, corev1.LabelArchStable)
+		}
+		arch, _ = all.PopAny()
+	}
+	if err := CheckChoice(FlagArch, arch); err != nil {
+		return nil, fmt.Errorf("the nodes' architecture %w; deploy an --image", err)
+	}
+	return c.platform(defaults, arch), nil
+}

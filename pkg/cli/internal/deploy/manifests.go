@@ -1,0 +1,69 @@
+package deploy
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/config"
+)
+
+// maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
+const maxAppliedBytes = 190 << 10
+
+// Manifests returns what a first deploy would create, in the order to apply it. They lack deploy's own
+// marks, so a later deploy does not fight whatever applies them.
+func (r *Request) Manifests(ctx context.Context, namespace string, push bool, progress *terminal.Progress) (objects []runtime.Object, _ error) {
+	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
+	triggers, err := r.triggers(namespace, true)
+	if err != nil {
+		return nil, err
+	}
+	c, err := r.open(fn)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.apply(fn.DeepCopy(), c); err != nil {
+		return nil, err
+	}
+	defer c.close(progress)
+	if c.project != nil {
+		if objects, err = r.codeManifests(ctx, c, push, progress); err != nil {
+			return nil, err
+		}
+	}
+	objects = append(objects, fn)
+	for _, route := range triggers.Routes {
+		objects = append(objects, route)
+	}
+	if triggers.Schedule != nil {
+		objects = append(objects, triggers.Schedule)
+	}
+	return objects, r.apply(fn, c)
+}
+
+func (r *Request) codeManifests(ctx context.Context, c *code, push bool, progress *terminal.Progress) (objects []runtime.Object, _ error) {
+	if err := r.build(ctx, c, c.platform(config.Default(), ""), progress); err != nil {
+		return nil, err
+	}
+	// One that the user names is taken to have a manifest of its own.
+	if r.Environment == "" {
+		objects = append(objects, c.environment)
+	}
+	if c.ConfigMap != nil {
+		objects = append(objects, c.ConfigMap)
+		if c.ConfigMap.Size() > maxAppliedBytes {
+			progress.Printf(`The ConfigMap is too large for a plain apply; use "kubectl apply --server-side", or --store registry`)
+		}
+	}
+	if push {
+		return objects, c.push(ctx, progress)
+	}
+	if c.Image != nil {
+		progress.Printf("The image has not been pushed; add --push before these manifests are applied")
+	}
+	return objects, nil
+}

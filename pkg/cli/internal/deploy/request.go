@@ -1,0 +1,154 @@
+// Package deploy takes a user's code or image to a Function: on a cluster, or as manifests.
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/apis"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+)
+
+// The flags that have no field in the spec. A Function's annotations remember them for the next deploy.
+const (
+	FlagRuntime       = "runtime"
+	FlagHandler       = "handler"
+	FlagArch          = "arch"
+	FlagPythonVersion = "python-version"
+	FlagStore         = "store"
+	FlagRegistry      = "registry"
+	FlagPullSecret    = "pull-secret"
+	FlagNoInstall     = "no-install"
+)
+
+// Remembered lists those flags.
+var Remembered = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall}
+
+// Request is what the user typed. What it does not name stays as it is.
+type Request struct {
+	Name string
+	// One of Path and Image is set.
+	Path, Image string
+	Environment string
+
+	Edits []manifest.Edit
+	// Choices has the value of each remembered flag that was given.
+	Choices map[string]string
+	// DefaultRegistry serves a function that has never been given one.
+	DefaultRegistry string
+
+	Routes              []v1.HTTPTriggerSpec
+	Schedule, TimeZone  string
+	NoRoute, NoSchedule bool
+
+	Reset, Force bool
+	// Wait is how long a rollout may take; with 0 it is not followed.
+	Wait time.Duration
+}
+
+// choices adds what was remembered to what was given.
+func (r *Request) choices(fn *v1.Function) map[string]string {
+	choices := map[string]string{}
+	for _, flag := range Remembered {
+		if value, ok := fn.Annotations[rollout.AnnotationPrefix+flag]; ok && !r.Reset {
+			choices[flag] = value
+		}
+	}
+	maps.Copy(choices, r.Choices)
+	return choices
+}
+
+// remember stores the choices on a Function that is about to be written.
+func (r *Request) remember(fn *v1.Function) {
+	choices := r.choices(fn)
+	for _, flag := range Remembered {
+		if key := rollout.AnnotationPrefix + flag; choices[flag] == "" {
+			delete(fn.Annotations, key)
+		} else {
+			metav1.SetMetaDataAnnotation(&fn.ObjectMeta, key, choices[flag])
+		}
+	}
+}
+
+// apply lays the request and its code over a Function's spec. With an image there is no code.
+func (r *Request) apply(fn *v1.Function, c *code) error {
+	s := &fn.Spec
+	if r.Reset {
+		*s = v1.FunctionSpec{}
+	}
+	if (s.Image == "") != (r.Image == "") {
+		s.Executor, s.ContainerSpec = "", v1.ContainerSpec{}
+	}
+	secret, isChosen := r.choices(fn)[FlagPullSecret]
+	if r.Image != "" {
+		s.Image, s.Environment, s.Source, s.Handler = r.Image, "", v1.Source{}, ""
+		if isChosen {
+			s.Pod.ImagePullSecrets = nil
+		}
+		if secret != "" {
+			s.Pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
+		}
+	} else {
+		if old := s.Source.Image; !isChosen && old != nil && old.PullSecret != nil {
+			secret = old.PullSecret.Name
+		}
+		s.Environment, s.Source, s.Handler = c.environment.Name, *c.Source.DeepCopy(), c.project.Handler
+		if s.Source.Image != nil && secret != "" {
+			s.Source.Image.PullSecret = &corev1.LocalObjectReference{Name: secret}
+		}
+	}
+	for _, edit := range r.Edits {
+		edit(s)
+	}
+	return validate(fn, fn.UID != "" && !r.Reset)
+}
+
+type validatable interface {
+	runtime.Object
+	apis.Defaultable
+	apis.Validatable
+}
+
+// validate does what the webhook will, so that a mistake costs no build and needs no cluster.
+func validate(obj validatable, hasKeptSettings bool) error {
+	obj = obj.DeepCopyObject().(validatable)
+	obj.SetDefaults(context.Background())
+	err := obj.Validate(context.Background())
+	if err == nil {
+		return nil
+	}
+	next := `see "stoke deploy --help"`
+	if hasKeptSettings {
+		next = "change that setting, or drop all earlier ones with --reset"
+	}
+	return fmt.Errorf("the settings are not valid: %s; %s", strings.ReplaceAll(err.Error(), "\n", ", "), next)
+}
+
+// triggers gives a new function a route unless it has a schedule, which is rarely meant to be public.
+func (r *Request) triggers(namespace string, isNew bool) (rollout.Triggers, error) {
+	routes := r.Routes
+	if isNew && len(routes) == 0 && !r.NoRoute && r.Schedule == "" {
+		routes = []v1.HTTPTriggerSpec{manifest.DefaultRoute(namespace, r.Name)}
+	}
+	t := rollout.Triggers{
+		Routes:           manifest.HTTPTriggers(r.Name, routes),
+		ReplacesRoutes:   len(routes) > 0 || r.NoRoute,
+		ReplacesSchedule: r.Schedule != "" || r.NoSchedule,
+		Reset:            r.Reset,
+		Force:            r.Force,
+	}
+	if r.Schedule == "" {
+		return t, nil
+	}
+	t.Schedule = manifest.TimeTrigger(r.Name, r.Schedule, r.TimeZone)
+	return t, validate(t.Schedule, false)
+}

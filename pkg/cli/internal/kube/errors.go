@@ -1,0 +1,27 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Advise adds the next step to an error of the API server, unless something has explained it already.
+func Advise(err error) error {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || refusal.Error() != err.Error() {
+		return err
+	}
+	switch details := refusal.ErrStatus.Details; {
+	case apierrors.IsNotFound(err) && details != nil && details.Kind == "namespaces":
+		return fmt.Errorf(`the namespace %q does not exist; make it with "kubectl create namespace %[1]s"`, details.Name)
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
+		return fmt.Errorf("%w; ask the cluster's administrator for that right", err)
+	case strings.Contains(err.Error(), "failed calling webhook"):
+		return fmt.Errorf(`%w; see whether Stoke runs with "kubectl get pods -n %s"`, err, SystemNamespace)
+	default:
+		return err
+	}
+}

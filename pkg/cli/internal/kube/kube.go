@@ -1,0 +1,118 @@
+// Package kube reaches the cluster by kubectl's rules, and says in a user's terms why it cannot.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The providers that kubectl has.
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/client/clientset/versioned"
+	stokev1 "stoke.dev/stoke/pkg/client/clientset/versioned/typed/stoke/v1"
+)
+
+// SystemNamespace is where Stoke is installed.
+const SystemNamespace = "stoke-system"
+
+const connectTimeout = 15 * time.Second
+
+// Flags are kubectl's own.
+type Flags struct {
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+}
+
+// AddFlags shows only the everyday ones in the help.
+func AddFlags(set *pflag.FlagSet) *Flags {
+	f := &Flags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	set.StringVar(&f.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "The kubeconfig file to use")
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = "The namespace, by default that of the context"
+	clientcmd.BindOverrideFlags(&f.overrides, set, names)
+	set.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = flag.Name != clientcmd.RecommendedConfigPathFlag && flag.Name != clientcmd.FlagContext && flag.Name != clientcmd.FlagNamespace
+	})
+	return f
+}
+
+// Config reads the kubeconfig when it is first asked for something.
+func (f *Flags) Config() clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides)
+}
+
+// Namespace needs no cluster, nor even a kubeconfig. isGiven is true if a flag names it.
+func (f *Flags) Namespace() (namespace string, isGiven bool) {
+	if namespace := f.overrides.Context.Namespace; namespace != "" {
+		return namespace, true
+	}
+	if namespace, _, err := f.Config().Namespace(); err == nil {
+		return namespace, false
+	}
+	return metav1.NamespaceDefault, false
+}
+
+// Client is a cluster with Stoke on it, and the namespace to work in.
+type Client struct {
+	Kube      kubernetes.Interface
+	Stoke     stokev1.StokeV1Interface
+	Config    *rest.Config
+	Namespace string
+}
+
+// Connect checks that the cluster answers and has Stoke.
+func (f *Flags) Connect(ctx context.Context) (*Client, error) {
+	config, err := f.Config().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New(`no cluster is configured; set $KUBECONFIG, or use "stoke run", which needs none`)
+	}
+	c := &Client{Config: config}
+	if err == nil {
+		config.QPS, config.Burst = 50, 100
+		c.Kube, err = kubernetes.NewForConfig(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf(`the kubeconfig cannot be used: %w; check it with "kubectl config view"`, err)
+	}
+	stoke, err := versioned.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c.Stoke = stoke.StokeV1()
+	c.Namespace, _ = f.Namespace()
+
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	switch err := c.Stoke.RESTClient().Get().Do(ctx).Error(); {
+	case err == nil:
+		return c, nil
+	case apierrors.IsNotFound(err):
+		return nil, fmt.Errorf(`the cluster at %s does not have Stoke; install it with "kubectl apply -f release.yaml", or choose another --context`, config.Host)
+	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("the cluster at %s does not accept your credentials; sign in again, or choose another --context", config.Host)
+	default:
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			err = failure.Err
+		}
+		return nil, fmt.Errorf("the cluster at %s cannot be reached: %w; start it, or choose another --context", config.Host, err)
+	}
+}
+
+// Function gets one that has to exist.
+func (c *Client) Function(ctx context.Context, name string) (*v1.Function, error) {
+	fn, err := c.Stoke.Functions(c.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf(`the namespace %q has no function %q; see "stoke list --all-namespaces"`, c.Namespace, name)
+	}
+	return fn, err
+}

@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/apis"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+// ReasonUnobserved is the reason of an object whose spec the controller has yet to see.
+const ReasonUnobserved = "NotObserved"
+
+// Ready returns the Ready condition of an object's current spec.
+func Ready(obj duckv1.KRShaped) *apis.Condition {
+	status := obj.GetStatus()
+	if ready := status.GetCondition(apis.ConditionReady); ready != nil && status.ObservedGeneration == obj.GetGeneration() {
+		return ready
+	}
+	return &apis.Condition{Status: corev1.ConditionUnknown, Reason: ReasonUnobserved, Message: "the controller has not seen the latest spec yet"}
+}
+
+// OfFunction selects what carries a function's label.
+func OfFunction(name string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: stoke.FunctionLabelKey + "=" + name}
+}
+
+// IsFunction reports whether a trigger's target is the named function.
+func IsFunction(target v1.Target, name string) bool {
+	return target.Resolved() == v1.Target{Kind: v1.TargetKindFunction, Name: name}
+}
+
+// Routes returns the HTTPTriggers that name a function as a target, whoever made them.
+func (c *Client) Routes(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
+	list, err := c.Stoke.HTTPTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(t v1.HTTPTrigger) bool {
+		return !slices.ContainsFunc(t.Spec.Targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, function) })
+	}), nil
+}
+
+// Schedules returns the TimeTriggers that call a function, whoever made them.
+func (c *Client) Schedules(ctx context.Context, function string) ([]v1.TimeTrigger, error) {
+	list, err := c.Stoke.TimeTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(t v1.TimeTrigger) bool { return !IsFunction(t.Spec.Target, function) }), nil
+}
+
+// Revisions returns a function's own, from the newest.
+func (c *Client) Revisions(ctx context.Context, fn *v1.Function) ([]appsv1.ControllerRevision, error) {
+	list, err := c.Kube.AppsV1().ControllerRevisions(c.Namespace).List(ctx, OfFunction(fn.Name))
+	if err != nil {
+		return nil, err
+	}
+	revisions := slices.DeleteFunc(list.Items, func(r appsv1.ControllerRevision) bool { return !metav1.IsControlledBy(&r, fn) })
+	slices.SortFunc(revisions, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(b.Revision, a.Revision) })
+	return revisions, nil
+}

@@ -1,0 +1,145 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/loader"
+)
+
+const (
+	loopback    = "127.0.0.1"
+	loadTimeout = time.Minute
+	// gracePeriod is how long calls in flight may keep old code alive, and then how long that has to exit.
+	gracePeriod = 5 * time.Second
+)
+
+// process is a loader with the function in it. To the loader, it plays the agent.
+type process struct {
+	address string
+	calls   sync.WaitGroup
+	loader  *loader.Loader
+	kill    context.CancelFunc
+	exited  chan struct{}
+	stopped atomic.Bool
+}
+
+// command returns what starts a language's loader, given where the loaders are installed.
+func command(language project.Language, dir string) (args []string, err error) {
+	switch args = loader.Command(string(language.Runtime()), dir); language {
+	case project.Node:
+		args[0], err = build.FindTool("run this code", args[0])
+	case project.Python:
+		args[0], err = build.FindPython("run this code")
+	default:
+		args[0], err = os.Executable()
+	}
+	return args, err
+}
+
+// start returns once the code serves. Its output goes to out, which takes only what is safe for a terminal.
+func start(ctx context.Context, args []string, order loader.Order, out io.Writer) (*process, error) {
+	agent, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		return nil, err
+	}
+	defer agent.Close()
+	port, err := freePort()
+	if err != nil {
+		return nil, err
+	}
+	alive, kill := context.WithCancel(context.Background())
+	p := &process{address: net.JoinHostPort(loopback, port), kill: kill, exited: make(chan struct{})}
+	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
+	cmd.Env = append(os.Environ(), loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
+	output, sink := io.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = sink, sink, time.Second
+	if err := cmd.Start(); err != nil {
+		kill()
+		return nil, err
+	}
+	go func() {
+		_ = cmd.Wait() // What it printed says more than its exit code.
+		sink.Close()
+	}()
+	go func() {
+		defer close(p.exited)
+		defer agent.Close()
+		output.CloseWithError(terminal.Copy(out, output))
+	}()
+
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	context.AfterFunc(ctx, func() { agent.Close() })
+	if p.loader, err = loader.Accept(agent); err != nil {
+		kill()
+		err = fmt.Errorf("%s ended before it could take the code; it must be Node.js 20.19 or Python 3.11, or newer", args[0])
+	} else if err = p.loader.Load(ctx, order); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("it was still loading after %s; a program must listen on $PORT", loadTimeout)
+	}
+	if err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		return "", err
+	}
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+}
+
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-p.loader.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// awaitExit reports whether the process ended by itself.
+func (p *process) awaitExit() bool {
+	<-p.exited
+	return !p.stopped.Load()
+}
+
+// retire lets the calls in flight end first.
+func (p *process) retire(ctx context.Context) {
+	ctx, drained := context.WithTimeout(ctx, gracePeriod)
+	defer drained()
+	go func() {
+		p.calls.Wait()
+		drained()
+	}()
+	<-ctx.Done()
+	p.stop()
+}
+
+// stop asks before it kills, since only the exec loader can end the program that it started.
+func (p *process) stop() {
+	p.stopped.Store(true)
+	defer p.kill()
+	defer time.AfterFunc(gracePeriod, p.kill).Stop()
+	if p.loader != nil {
+		_ = p.loader.Close() // It is killed otherwise.
+	}
+	<-p.exited
+}

@@ -1,0 +1,72 @@
+package project
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/git-pkgs/gitignore"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+)
+
+// clutter is left out unless an ignore file brings it back with "!".
+const clutter = `
+.stokeignore
+.gitignore
+.DS_Store
+Thumbs.db
+desktop.ini
+.idea/
+.vscode/
+__pycache__/
+*.env
+*~
+.#*
+.*.sw?
+`
+
+// isPrivate finds what no pattern can bring back.
+func isPrivate(base string) bool {
+	base = strings.ToLower(base)
+	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc"}, base) || strings.HasPrefix(base, ".env.")
+}
+
+func (p *Project) newFilter() tree.Filter {
+	if p.ignoreFile = ".stokeignore"; !p.OnDisk(p.ignoreFile) {
+		p.ignoreFile = ".gitignore"
+	}
+	patterns := gitignore.New("")
+	patterns.AddPatterns([]byte(clutter), "")
+	read := func(dir string) error {
+		text, err := tree.ReadText(p.Path(path.Join(dir, p.ignoreFile)))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		patterns.AddPatterns(text, dir)
+		return err
+	}
+	rootErr := read("")
+	installs := !p.NoInstall && p.OnDisk(PackageJSON)
+
+	return func(name string, isDir bool) (bool, error) {
+		switch {
+		case rootErr != nil || isPrivate(path.Base(name)):
+			return false, rootErr
+		case slices.Contains(strings.Split(name, "/"), "node_modules"):
+			// Everyone has git ignore it, and a pattern such as dist/ would break the packages in it.
+			return !installs, nil
+		case patterns.MatchPath(name, isDir):
+			return false, nil
+		case !isDir:
+			return true, nil
+		case p.OnDisk(path.Join(name, "pyvenv.cfg")):
+			// A virtual environment, whatever its name, works only where it was made.
+			return false, nil
+		default:
+			return true, read(name)
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+// CheckOurs refuses a Function that something else made, and that may come from a manifest in git.
+func CheckOurs(fn *v1.Function, force bool) error {
+	if fn.UID == "" || IsOurs(fn) || force {
+		return nil
+	}
+	return errForeign(fn, "choose another --name")
+}
+
+// PutEnvironment creates an Environment, and leaves alone one that exists.
+func (w Writer) PutEnvironment(ctx context.Context, env *v1.Environment) error {
+	markOurs(env)
+	_, isNew, err := put(ctx, w.Stoke.Environments(w.Namespace), env, func(*v1.Environment) error { return nil })
+	if isNew && err == nil {
+		w.Progress.Printf("Created the Environment %s, whose warm pods the namespace's functions share", env.Name)
+	}
+	return err
+}
+
+// PutFunction creates or edits a Function. code, if there is any, is the ConfigMap that the edit makes its source.
+func (w Writer) PutFunction(ctx context.Context, name string, code *corev1.ConfigMap, force bool, edit func(*v1.Function) error) (*v1.Function, bool, error) {
+	return w.putFunction(ctx, name, code, func(fn *v1.Function) error {
+		if err := CheckOurs(fn, force); err != nil {
+			return err
+		}
+		markOurs(fn)
+		return edit(fn)
+	})
+}
+
+func (w Writer) putFunction(ctx context.Context, name string, code *corev1.ConfigMap, edit func(*v1.Function) error) (*v1.Function, bool, error) {
+	fresh := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	isNewCode, err := w.putCode(ctx, fresh, code)
+	if err != nil {
+		return nil, false, err
+	}
+	var before *v1.Function
+	fn, isChanged, err := put(ctx, w.Stoke.Functions(w.Namespace), fresh, func(fn *v1.Function) error {
+		before = fn.DeepCopy()
+		err := edit(fn)
+		if !isSameSpec(before, fn) {
+			rememberOutcome(fn)
+		}
+		return err
+	})
+	if err != nil {
+		if isNewCode && isRefusal(err) {
+			err = errors.Join(err, w.removeCode(ctx, name, code.Name))
+		}
+		return nil, false, err
+	}
+	// Only now is the owner's UID certain.
+	if _, err := w.putCode(ctx, fn, code); err != nil {
+		return nil, false, err
+	}
+	// The revisions have their own copy, to fall back or roll back to.
+	if old, now := before.Spec.Source.ConfigMap, fn.Spec.Source.ConfigMap; old != nil && (now == nil || *now != *old) {
+		err = w.removeCode(ctx, name, old.Name)
+	}
+	return fn, isChanged, err
+}
+
+func (w Writer) putCode(ctx context.Context, fn *v1.Function, code *corev1.ConfigMap) (isNew bool, _ error) {
+	if code == nil {
+		return false, nil
+	}
+	_, _, err := put(ctx, w.Kube.CoreV1().ConfigMaps(w.Namespace), code, func(have *corev1.ConfigMap) error {
+		// One that exists has this content, since that is its name, but may belong to a manifest in git.
+		if isNew = have.UID == ""; isNew || IsOurs(have) {
+			markPart(have, fn)
+		}
+		return nil
+	})
+	return isNew, err
+}
+
+func (w Writer) removeCode(ctx context.Context, function, name string) error {
+	client := w.Kube.CoreV1().ConfigMaps(w.Namespace)
+	code, err := client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil || !isPartOf(code, function) {
+		return ignoreMissing(err)
+	}
+	return remove(ctx, client, code)
+}
+
+func isSameSpec(a, b *v1.Function) bool {
+	b = b.DeepCopy()
+	b.SetDefaults(context.Background())
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec)
+}
+
+// isRefusal tells a write that certainly failed from one whose answer was lost.
+func isRefusal(err error) bool {
+	return apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
+}
+
+func ignoreMissing(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/version"
+)
+
+const (
+	// failedKey lists revisions that never loaded, which the status forgets, so that a rollback skips them.
+	failedKey = AnnotationPrefix + "failed-revisions"
+	maxFailed = 10
+)
+
+// Revision is an entry of a function's history.
+type Revision struct {
+	Number    int64       `json:"number"`
+	Name      string      `json:"name"`
+	Created   metav1.Time `json:"created"`
+	IsLatest  bool        `json:"latest"`
+	IsServing bool        `json:"serving"`
+	HasFailed bool        `json:"failed"`
+
+	// Snapshot is nil if this release cannot read the revision.
+	Snapshot *version.Snapshot `json:"-"`
+}
+
+// History returns a function's stored revisions, from the newest.
+func History(ctx context.Context, client *kube.Client, fn *v1.Function) ([]Revision, error) {
+	stored, err := client.Revisions(ctx, fn)
+	return historyOf(fn, stored), err
+}
+
+func historyOf(fn *v1.Function, stored []appsv1.ControllerRevision) []Revision {
+	history, failed := []Revision{}, failedRevisions(fn)
+	for _, revision := range stored {
+		snapshot, _ := version.Open(&revision) // The others are still of use.
+		history = append(history, Revision{
+			Number:    revision.Revision,
+			Name:      revision.Name,
+			Created:   revision.CreationTimestamp,
+			IsLatest:  revision.Name == fn.Status.LatestRevision,
+			IsServing: revision.Name == fn.Status.ServingRevision,
+			HasFailed: slices.Contains(failed, revision.Name),
+			Snapshot:  snapshot,
+		})
+	}
+	return history
+}
+
+func failedRevisions(fn *v1.Function) []string {
+	failed, latest := strings.Fields(fn.Annotations[failedKey]), fn.Status.LatestRevision
+	if fn.Status.GetCondition(v1.FunctionConditionVersionReady).IsFalse() && latest != "" && !slices.Contains(failed, latest) {
+		failed = append(failed, latest)
+	}
+	failed = slices.DeleteFunc(failed, func(name string) bool { return name == fn.Status.ProvenRevision })
+	return failed[max(len(failed)-maxFailed, 0):]
+}
+
+// rememberOutcome is for a Function whose latest revision is about to be replaced.
+func rememberOutcome(fn *v1.Function) {
+	if failed := failedRevisions(fn); len(failed) > 0 {
+		metav1.SetMetaDataAnnotation(&fn.ObjectMeta, failedKey, strings.Join(failed, " "))
+	} else {
+		delete(fn.Annotations, failedKey)
+	}
+}

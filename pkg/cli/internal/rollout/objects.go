@@ -1,0 +1,130 @@
+// Package rollout makes the command line's writes to a cluster, and follows them to their outcome.
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/retry"
+	"knative.dev/pkg/apis"
+	"knative.dev/pkg/kmap"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+const (
+	managedByKey = "app.kubernetes.io/managed-by"
+	managedBy    = "stoke-cli"
+
+	// AnnotationPrefix starts the keys of what the command line remembers on a Function.
+	AnnotationPrefix = "cli." + stoke.GroupName + "/"
+)
+
+// Writer works in the client's namespace.
+type Writer struct {
+	*kube.Client
+	Progress *terminal.Progress
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+type api[T object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+func kindOf(obj object) string { return reflect.TypeOf(obj).Elem().Name() }
+
+// IsOurs reports whether the command line made an object, or has taken it over.
+func IsOurs(obj metav1.Object) bool { return obj.GetLabels()[managedByKey] == managedBy }
+
+func isPartOf(obj metav1.Object, function string) bool {
+	return IsOurs(obj) && obj.GetLabels()[stoke.FunctionLabelKey] == function
+}
+
+func partsOf(function string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: kube.OfFunction(function).LabelSelector + "," + managedByKey + "=" + managedBy}
+}
+
+func markOurs(obj metav1.Object) {
+	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedBy}))
+}
+
+// markPart also has obj go with the Function, however that is deleted.
+func markPart(obj metav1.Object, fn *v1.Function) {
+	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedBy, stoke.FunctionLabelKey: fn.Name}))
+	if fn.UID != "" {
+		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: v1.SchemeGroupVersion.String(), Kind: kindOf(fn), Name: fn.Name, UID: fn.UID}})
+	}
+}
+
+func errForeign(obj object, instead string) error {
+	return fmt.Errorf("the %s %q was not made by stoke deploy for this function; %s, or take it over with --force", kindOf(obj), obj.GetName(), instead)
+}
+
+// put edits the object of fresh's name, or else fresh, and writes it unless nothing has changed.
+func put[T object](ctx context.Context, client api[T], fresh T, edit func(T) error) (result T, isChanged bool, _ error) {
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultBackoff, isRace, func() error {
+		have, err := client.Get(ctx, fresh.GetName(), metav1.GetOptions{})
+		isNew := apierrors.IsNotFound(err)
+		if isNew {
+			have = fresh
+		} else if err != nil {
+			return err
+		}
+		want := have.DeepCopyObject().(T)
+		if err := edit(want); err != nil {
+			return err
+		}
+		if defaultable, ok := any(want).(apis.Defaultable); ok {
+			defaultable.SetDefaults(ctx)
+		}
+		switch result, isChanged = have, isNew || !equality.Semantic.DeepEqual(have, want); {
+		case isNew:
+			result, err = client.Create(ctx, want, metav1.CreateOptions{})
+		case isChanged:
+			result, err = client.Update(ctx, want, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	return result, isChanged, err
+}
+
+// remove deletes the very object that was read, not a successor of the same name.
+func remove[T object](ctx context.Context, client api[T], obj T) error {
+	err := client.Delete(ctx, obj.GetName(), metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// removeAll tells the user of each item that it deletes.
+func removeAll[Item any, T interface {
+	*Item
+	object
+}](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool) error {
+	for i := range items {
+		if obj := T(&items[i]); isDue(obj) {
+			if err := remove(ctx, client, obj); err != nil {
+				return err
+			}
+			w.Progress.Printf("Deleted the %s %s", kindOf(obj), obj.GetName())
+		}
+	}
+	return nil
+}

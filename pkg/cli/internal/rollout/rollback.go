@@ -1,0 +1,98 @@
+package rollout
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/internal/version"
+)
+
+// Rollback gives a function the spec and code of a stored revision: the one of that number or name, or
+// with neither the last one that worked. Scaling is no part of a revision, and stays.
+func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, error) {
+	fn, err := w.Function(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	history, err := History(ctx, w.Client, fn)
+	if err != nil {
+		return nil, err
+	}
+	target, err := choose(fn, history, to)
+	if err != nil {
+		return nil, err
+	}
+	spec, code, err := w.restore(ctx, name, target.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	w.Progress.Printf("Rolling %s back to revision %d (%s)", name, target.Number, target.Name)
+	written, _, err := w.putFunction(ctx, name, code, func(now *v1.Function) error {
+		if now.UID != fn.UID {
+			return fmt.Errorf("%s has been deleted meanwhile; deploy it again", name)
+		}
+		spec.Scaling = now.Spec.Scaling
+		now.Spec = spec
+		return nil
+	})
+	return written, err
+}
+
+func choose(fn *v1.Function, history []Revision, to string) (*Revision, error) {
+	i := slices.IndexFunc(history, func(r Revision) bool { return r.Name == to || strconv.FormatInt(r.Number, 10) == to })
+	if to == "" {
+		i = slices.IndexFunc(history, func(r Revision) bool { return r.Name == fn.Status.ProvenRevision && !r.IsLatest })
+	}
+	if to == "" && i < 0 {
+		i = slices.IndexFunc(history, func(r Revision) bool { return !r.IsLatest && !r.HasFailed })
+	}
+	switch {
+	case i < 0 && to == "":
+		return nil, fmt.Errorf(`%s has no earlier revision that worked; see "stoke history %[1]s"`, fn.Name)
+	case i < 0:
+		return nil, fmt.Errorf(`%s has no revision %q; see "stoke history %[1]s"`, fn.Name, to)
+	case history[i].Snapshot == nil:
+		return nil, fmt.Errorf("the revision %s cannot be read; use the stoke command of the cluster's release", history[i].Name)
+	}
+	return &history[i], nil
+}
+
+// restore returns a snapshot's spec, and a ConfigMap if its own no longer holds its code.
+func (w Writer) restore(ctx context.Context, function string, s *version.Snapshot) (v1.FunctionSpec, *corev1.ConfigMap, error) {
+	spec := *s.Spec.DeepCopy()
+	if spec.Source.ConfigMap == nil {
+		spec.Source.Inline = map[string]string{}
+		for name, content := range s.Code {
+			spec.Source.Inline[name] = string(content)
+		}
+		return spec, nil, nil
+	}
+	original, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, spec.Source.ConfigMap.Name, metav1.GetOptions{})
+	if ignoreMissing(err) != nil || err == nil && holds(original, s.Code) {
+		return spec, nil, err
+	}
+	code := manifest.CodeConfigMap(function, s.Code)
+	if code.Name != spec.Source.ConfigMap.Name {
+		w.Progress.Printf("The ConfigMap %s no longer has that code, so the function gets it from %s", spec.Source.ConfigMap.Name, code.Name)
+	}
+	spec.Source.ConfigMap.Name = code.Name
+	return spec, code, nil
+}
+
+func holds(cm *corev1.ConfigMap, code map[string][]byte) bool {
+	content := map[string][]byte{}
+	maps.Copy(content, cm.BinaryData)
+	for name, text := range cm.Data {
+		content[name] = []byte(text)
+	}
+	return maps.EqualFunc(content, code, bytes.Equal)
+}

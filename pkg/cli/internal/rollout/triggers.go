@@ -1,0 +1,116 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+// Triggers say what calls a function. Those of a kind that is not replaced are left as they are.
+type Triggers struct {
+	Routes         []*v1.HTTPTrigger
+	ReplacesRoutes bool
+
+	Schedule         *v1.TimeTrigger
+	ReplacesSchedule bool
+
+	// Reset also drops what kubectl has set on them, and Force takes over others' of the same name.
+	Reset, Force bool
+}
+
+// CheckTriggers finds, before anything is written, a name that is taken.
+func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) error {
+	if t.Force {
+		return nil
+	}
+	for _, route := range t.Routes {
+		if err := checkFree(ctx, w.Stoke.HTTPTriggers(w.Namespace), route.Name, function, "leave it be with --no-route"); err != nil {
+			return err
+		}
+	}
+	if t.Schedule == nil {
+		return nil
+	}
+	return checkFree(ctx, w.Stoke.TimeTriggers(w.Namespace), t.Schedule.Name, function, "leave out --schedule")
+}
+
+func checkFree[T object](ctx context.Context, client api[T], name, function, instead string) error {
+	have, err := client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil || isPartOf(have, function) {
+		return ignoreMissing(err)
+	}
+	return errForeign(have, instead)
+}
+
+// PutTriggers writes the new ones before it deletes the old.
+func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) error {
+	// A build or a rollout may have taken minutes since the first check.
+	if err := w.CheckTriggers(ctx, fn.Name, t); err != nil {
+		return err
+	}
+	if t.ReplacesRoutes {
+		if err := w.putRoutes(ctx, fn, t); err != nil {
+			return err
+		}
+	}
+	if !t.ReplacesSchedule {
+		return nil
+	}
+	if t.Schedule == nil {
+		return w.removeSchedules(ctx, fn.Name)
+	}
+	_, _, err := put(ctx, w.Stoke.TimeTriggers(w.Namespace), t.Schedule, func(have *v1.TimeTrigger) error {
+		want := t.Schedule.Spec
+		if t.Reset || !isPartOf(have, fn.Name) {
+			have.Spec = want
+		}
+		have.Spec.Schedule, have.Spec.TimeZone = want.Schedule, cmp.Or(want.TimeZone, have.Spec.TimeZone)
+		markPart(have, fn)
+		return nil
+	})
+	return err
+}
+
+func (w Writer) putRoutes(ctx context.Context, fn *v1.Function, t Triggers) error {
+	for _, route := range t.Routes {
+		_, _, err := put(ctx, w.Stoke.HTTPTriggers(w.Namespace), route, func(have *v1.HTTPTrigger) error {
+			targets := have.Spec.Targets
+			// No flag names the targets, so a split of the traffic outlives a deploy.
+			if have.Spec = *route.Spec.DeepCopy(); !t.Reset && isPartOf(have, fn.Name) {
+				have.Spec.Targets = targets
+			}
+			markPart(have, fn)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.removeRoutes(ctx, fn.Name, func(have *v1.HTTPTrigger) bool {
+		return !slices.ContainsFunc(t.Routes, func(want *v1.HTTPTrigger) bool { return want.Name == have.Name })
+	})
+}
+
+func (w Writer) removeRoutes(ctx context.Context, function string, isDue func(*v1.HTTPTrigger) bool) error {
+	client := w.Stoke.HTTPTriggers(w.Namespace)
+	list, err := client.List(ctx, partsOf(function))
+	if err != nil {
+		return err
+	}
+	return removeAll(ctx, w, client, list.Items, isDue)
+}
+
+func (w Writer) removeSchedules(ctx context.Context, function string) error {
+	client := w.Stoke.TimeTriggers(w.Namespace)
+	list, err := client.List(ctx, partsOf(function))
+	if err != nil {
+		return err
+	}
+	return removeAll(ctx, w, client, list.Items, always[*v1.TimeTrigger])
+}
+
+func always[T any](T) bool { return true }

@@ -1,0 +1,132 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/apis"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+const (
+	pollInterval = 100 * time.Millisecond
+	// cacheLag is how long the controller may take to hear of an object that has just been made.
+	cacheLag = 5 * time.Second
+)
+
+var errTimeout = errors.New("timed out")
+
+type conditioned interface {
+	object
+	duckv1.KRShaped
+}
+
+// AwaitFunction returns the Function once the spec that was written is Ready, or says why it will not be.
+func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
+	fn, err := await(ctx, w.Progress, w.Stoke.Functions(w.Namespace), written, patience)
+	ready := kube.Ready(fn)
+	switch {
+	case errors.Is(err, errTimeout):
+		return nil, fmt.Errorf(`%s is not ready after %s: %s; the rollout goes on, so see "stoke describe %[1]s"`, fn.Name, patience, ready.Message)
+	case err != nil:
+		return nil, err
+	case ready.IsTrue():
+		return fn, nil
+	}
+	if failure := fn.Status.LastFailure; failure != nil && failure.Reason == ready.Reason {
+		w.Progress.Block(failure.Log)
+	}
+	next := fmt.Sprintf(`mend that and deploy again, or see "stoke describe %s"`, fn.Name)
+	if serving := fn.Status.ServingRevision; serving != "" && serving != fn.Status.LatestRevision {
+		next = fmt.Sprintf(`the earlier code still serves, so mend that and deploy again, or run "stoke rollback %s"`, fn.Name)
+	}
+	return nil, fmt.Errorf("%s is not ready: %s; %s", fn.Name, ready.Message, next)
+}
+
+// AwaitRoutes returns the routes that lead to a function, once those that deploy made are in force.
+func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.Duration) ([]v1.HTTPTrigger, error) {
+	routes, err := w.Routes(ctx, function)
+	for i := range routes {
+		if !isPartOf(&routes[i], function) {
+			continue
+		}
+		route, err := await(ctx, w.Progress, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)
+		if err != nil && !errors.Is(err, errTimeout) {
+			return nil, err
+		}
+		if ready := kube.Ready(route); !ready.IsTrue() {
+			return nil, fmt.Errorf("%s is ready, but its route is not: %s; give another --route, or --no-route", function, ready.Message)
+		}
+		routes[i] = *route
+	}
+	return routes, err
+}
+
+// await returns the last state that it saw, even with an error.
+func await[T conditioned](ctx context.Context, progress *terminal.Progress, client api[T], written T, patience time.Duration) (T, error) {
+	obj, started, told := written, time.Now(), sets.New("")
+	for {
+		ready, waited := kube.Ready(obj), time.Since(started)
+		switch {
+		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
+			return obj, fmt.Errorf(`someone else has changed the %s %s meanwhile; see "stoke history"`, kindOf(obj), obj.GetName())
+		case isFinal(ready, waited):
+			return obj, nil
+		case waited > patience:
+			return obj, errTimeout
+		}
+		if news := progressOf(ready, waited); !told.Has(news) {
+			told.Insert(news)
+			progress.Printf("%s", news)
+		}
+		select {
+		case <-ctx.Done():
+			return obj, ctx.Err()
+		case <-time.After(pollInterval + waited/100):
+		}
+		if now, err := client.Get(ctx, obj.GetName(), metav1.GetOptions{}); err == nil {
+			obj = now
+		} else if !utilnet.IsConnectionRefused(err) && !utilnet.IsProbableEOF(err) {
+			return obj, err
+		}
+	}
+}
+
+func isFinal(ready *apis.Condition, waited time.Duration) bool {
+	switch {
+	case ready.Status != corev1.ConditionFalse:
+		return ready.IsTrue()
+	case ready.Reason == corev1.PodReasonUnschedulable:
+		// The cluster may be adding a node.
+		return false
+	case strings.HasSuffix(ready.Reason, "Missing") || ready.Reason == "APIError":
+		return waited > cacheLag
+	default:
+		return true
+	}
+}
+
+// progressOf keeps quiet about states that usually pass at once.
+func progressOf(ready *apis.Condition, waited time.Duration) string {
+	switch {
+	case ready.Reason == "EnvironmentNotReady":
+		return "Waiting for the Environment's first warm pod"
+	case ready.Reason == "Loading" || ready.Reason == "RollingOut":
+		return "Waiting for a pod to start with the code"
+	case waited > cacheLag:
+		return "Waiting: " + ready.Message
+	default:
+		return ""
+	}
+}

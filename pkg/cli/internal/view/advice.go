@@ -1,0 +1,46 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+)
+
+// adviceByReason has the next step for a reason of Ready whose message does not give one.
+var adviceByReason = map[string]string{
+	kube.ReasonUnobserved:        `if this lasts, see whether the controller runs with "kubectl get pods -n ` + kube.SystemNamespace + `"`,
+	v1.ReasonLoadFailed:          `mend the code and deploy again; "stoke run" tries it on this machine`,
+	v1.ReasonCrashed:             "mend what the log below shows, and deploy again",
+	v1.ReasonStartTimeout:        "have the code listen on $PORT at 0.0.0.0 and finish loading, or raise --start-timeout",
+	"ImagePullFailed":            "check the image's name, and for a private one its pull secret",
+	"CreateContainerConfigError": "if the image runs as root, deploy with --run-as-user",
+	"SecretMissing":              `make it with "kubectl create secret generic"; the function follows by itself`,
+	"ConfigMapMissing":           `make it with "kubectl create configmap", or deploy again if it held the code`,
+	"KeyMissing":                 "add the key; the function follows by itself",
+	"EnvironmentMissing":         `"stoke deploy" makes the Environment`,
+	"NameTaken":                  "delete the other object, or deploy under another --name",
+	"NamespaceNotAllowed":        "use another namespace, or have this one added to config-namespaces",
+	"Unschedulable":              "add a node, or ask for less in the Environment's resources",
+}
+
+func (r *Report) nextStep() string {
+	fn := r.Function
+	ready, failure := kube.Ready(fn), fn.Status.LastFailure
+	switch {
+	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
+		return fmt.Sprintf(`%s; or go back with "stoke rollback %s"`, cmp.Or(adviceByReason[ready.Reason], "mend that"), fn.Name)
+	case !ready.IsTrue():
+		return adviceByReason[ready.Reason]
+	case slices.ContainsFunc(r.Routes, func(route v1.HTTPTrigger) bool { return kube.Ready(&route).IsFalse() }):
+		return "a route is not in force; deploy with another --route"
+	case failure != nil && failure.Reason == v1.ReasonCrashed && failure.Revision == fn.Status.LatestRevision:
+		return fmt.Sprintf(`this code has crashed before; watch it with "stoke logs -f %s"`, fn.Name)
+	case len(r.Routes) == 0 && len(r.Schedules) == 0 && len(r.Unread) == 0:
+		return fmt.Sprintf(`no route leads here; deploy with --route, or call it with "stoke invoke %s"`, fn.Name)
+	default:
+		return ""
+	}
+}

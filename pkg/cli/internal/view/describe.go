@@ -1,0 +1,235 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+// These keep a description to one screen.
+const (
+	maxItems    = 4
+	maxLogLines = 8
+)
+
+// Describe writes the verdict first, and last the evidence.
+func (r *Report) Describe(w io.Writer, now time.Time) error {
+	fn, t := r.Function, newTable(w)
+	t.field("Name", fmt.Sprintf("%s, in the namespace %s", fn.Name, fn.Namespace))
+	t.field("State", verdict(fn))
+	t.field("Serving", serving(fn))
+	t.field("Next step", r.nextStep())
+	t.field("Routes", each(r.Routes, describeRoute)...)
+	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) })...)
+	if fn.Status.URL != nil {
+		t.field("In cluster", fn.Status.URL.String())
+	}
+	t.field("Code", describeCode(&fn.Spec))
+	t.field("Runs on", r.runsOn())
+	t.field("Uses", strings.Join(inputsOf(&fn.Spec), ", "))
+	t.field("Scaling", describeScaling(&fn.Spec.Scaling))
+	pods := slices.Clone(r.Pods)
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(rank(&a), rank(&b)) })
+	t.field("Pods", each(pods, func(pod *corev1.Pod) string { return describePod(pod, now) })...)
+	warnings := slices.Clone(r.Warnings)
+	slices.SortStableFunc(warnings, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	t.field("Warnings", each(warnings, func(e *corev1.Event) string { return e.InvolvedObject.Name + ": " + e.Message })...)
+	t.field("Not read", each(r.Unread, func(err *error) string { return (*err).Error() })...)
+
+	// That of a revision that has been replaced says nothing about today.
+	if failure := fn.Status.LastFailure; failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
+		t.field("Last failure", fmt.Sprintf("%s ago, of %s: %s", age(now, failure.Time), failure.Revision, failure.Message))
+		t.log(failure)
+	}
+	return t.Flush()
+}
+
+// field leaves out one that has no value.
+func (t table) field(label string, values ...string) {
+	label += ":"
+	for i, value := range values {
+		if i == maxItems && len(values) > maxItems+1 {
+			t.row("", fmt.Sprintf("and %d more", len(values)-maxItems))
+			return
+		}
+		if value != "" {
+			t.row(label, value)
+			label = ""
+		}
+	}
+}
+
+// log keeps both ends, since some languages start a trace with the cause and others end it so.
+func (t table) log(failure *v1.Failure) {
+	lines := slices.Collect(strings.Lines(terminal.Text(strings.ReplaceAll(failure.Log, "\t", "    "))))
+	if len(lines) > maxLogLines {
+		lines = slices.Concat(lines[:maxLogLines/2], []string{"..."}, lines[len(lines)-maxLogLines/2:])
+	}
+	for _, line := range lines {
+		fmt.Fprintf(t, "\t| %s\n", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func each[T any](items []T, describe func(*T) string) (lines []string) {
+	for i := range items {
+		lines = append(lines, describe(&items[i]))
+	}
+	return lines
+}
+
+func verdict(fn *v1.Function) string {
+	switch ready := kube.Ready(fn); {
+	case !ready.IsTrue():
+		return stateOf(fn) + ": " + ready.Message
+	case fn.Status.Pods == 0:
+		return "Ready, and asleep: the next call starts a pod"
+	default:
+		return "Ready"
+	}
+}
+
+func serving(fn *v1.Function) string {
+	switch revision := fn.Status.ServingRevision; revision {
+	case "":
+		return "nothing"
+	case fn.Status.LatestRevision:
+		return "the latest revision, " + revision
+	default:
+		return "an earlier revision, " + revision
+	}
+}
+
+// problemOf returns a remark to append, or "" for an object that is Ready.
+func problemOf(obj duckv1.KRShaped) string {
+	if ready := kube.Ready(obj); !ready.IsTrue() {
+		return fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
+	}
+	return ""
+}
+
+func describeRoute(route *v1.HTTPTrigger) string {
+	s := &route.Spec
+	text := strings.Join(s.Methods, ",") + " " + cmp.Or(route.Status.URL, s.Host+s.Path+s.Prefix)
+	if s.Prefix != "" {
+		text += " and below"
+	}
+	if s.StripPrefix {
+		text += ", with the prefix stripped"
+	}
+	if inForce := route.Status.Route; inForce != nil && len(inForce.Targets) > 1 {
+		text += ": " + strings.Join(each(inForce.Targets, func(t *v1.WeightedTarget) string {
+			return fmt.Sprintf("%d%% to %s", ptr.Deref(t.Weight, 0), t.Name)
+		}), ", ")
+	}
+	return text + problemOf(route)
+}
+
+func describeSchedule(trigger *v1.TimeTrigger, now time.Time) string {
+	text := trigger.Spec.Schedule + " " + trigger.Spec.TimeZone
+	if trigger.Spec.Suspend {
+		text += "; suspended"
+	} else if next := trigger.Status.NextRunTime; next != nil && next.After(now) {
+		text += "; next in " + age(next.Time, metav1.NewTime(now))
+	}
+	if last := trigger.Status.LastRun; last != nil {
+		text += strings.TrimSuffix(fmt.Sprintf("; last run %s ago: %s, %s", age(now, last.EndTime), last.Result, last.Message), ", ")
+	}
+	return text + problemOf(trigger)
+}
+
+func describeCode(spec *v1.FunctionSpec) (text string) {
+	switch source := spec.Source; {
+	case spec.Image != "":
+		return "the image " + spec.Image
+	case source.ConfigMap != nil:
+		text = "in the ConfigMap " + source.ConfigMap.Name
+	case source.Image != nil:
+		text = "in " + source.Image.Reference
+	case source.Archive != nil:
+		// A signed URL's query is a credential.
+		location, _, _ := strings.Cut(source.Archive.URL, "?")
+		text = "at " + location
+	default:
+		text = "inline"
+	}
+	if spec.Handler != "" {
+		text += ", with the handler " + spec.Handler
+	}
+	return text
+}
+
+func (r *Report) runsOn() string {
+	spec, env := &r.Function.Spec, r.Environment
+	switch {
+	case spec.Environment == "":
+		return ""
+	case env == nil || spec.Executor != v1.ExecutorPool:
+		return fmt.Sprintf("the Environment %s, by the %s executor", spec.Environment, spec.Executor)
+	default:
+		return fmt.Sprintf("the Environment %s (%s), with %d of %d pods warm%s", env.Name, env.Spec.Runtime, env.Status.WarmPods, env.Status.PoolSize, problemOf(env))
+	}
+}
+
+// inputsOf gives names alone, since a description gets pasted into chats.
+func inputsOf(spec *v1.FunctionSpec) []string {
+	return slices.Concat(
+		each(spec.Env, func(v *corev1.EnvVar) string { return "$" + v.Name }),
+		each(spec.EnvFrom, func(e *corev1.EnvFromSource) string {
+			if e.SecretRef != nil {
+				return "variables from the Secret " + e.SecretRef.Name
+			}
+			return "variables from the ConfigMap " + ptr.Deref(e.ConfigMapRef, corev1.ConfigMapEnvSource{}).Name
+		}),
+		each(spec.Secrets, func(m *v1.Mount) string { return "the Secret " + m.Name }),
+		each(spec.ConfigMaps, func(m *v1.Mount) string { return "the ConfigMap " + m.Name }),
+	)
+}
+
+// describeScaling lists what differs from the cluster's defaults.
+func describeScaling(scaling *v1.Scaling) string {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(scaling) // It has only numbers and text.
+	return strings.Join(each(slices.Sorted(maps.Keys(fields)), func(name *string) string { return fmt.Sprint(*name, " ", fields[*name]) }), ", ")
+}
+
+// rank puts first the pods that need a look.
+func rank(pod *corev1.Pod) int {
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return 2
+	case podstatus.IsServing(pod):
+		return 1
+	default:
+		return 0
+	}
+}
+
+func describePod(pod *corev1.Pod, now time.Time) string {
+	state := "starting"
+	switch failure := podstatus.FailureOf(pod); {
+	case pod.DeletionTimestamp != nil:
+		state = "draining"
+	case failure != nil:
+		// Its message has not had the Secrets blotted out, as that in the Function's status has.
+		state = failure.Reason
+	case podstatus.IsServing(pod):
+		state = "serving"
+	case podstatus.Unschedulable(pod) != "":
+		state = "waiting for a node: " + podstatus.Unschedulable(pod)
+	}
+	return fmt.Sprintf("%s, %s old, %s", pod.Name, age(now, pod.CreationTimestamp), state)
+}

@@ -1,0 +1,91 @@
+package view
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+// Report is all that bears on whether a function works.
+type Report struct {
+	Function *v1.Function
+	// Environment is nil for an image, and if it is missing.
+	Environment *v1.Environment
+	Routes      []v1.HTTPTrigger
+	Schedules   []v1.TimeTrigger
+	Pods        []corev1.Pod
+	// Warnings are those about the Function, and about pods that it may be waiting for.
+	Warnings []corev1.Event
+
+	// Unread has the errors of the parts that are absent, for instance for lack of a right.
+	Unread []error
+}
+
+// Gather reads what it may.
+func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
+	r, name := &Report{Function: fn}, fn.Name
+	isRead := func(err error) bool {
+		if err != nil && !apierrors.IsNotFound(err) {
+			r.Unread = append(r.Unread, err)
+		}
+		return err == nil
+	}
+	var err error
+	r.Routes, err = client.Routes(ctx, name)
+	isRead(err)
+	r.Schedules, err = client.Schedules(ctx, name)
+	isRead(err)
+	if fn.Spec.Environment != "" {
+		if env, err := client.Stoke.Environments(fn.Namespace).Get(ctx, fn.Spec.Environment, metav1.GetOptions{}); isRead(err) {
+			r.Environment = env
+		}
+	}
+	pods := client.Kube.CoreV1().Pods(fn.Namespace)
+	if list, err := pods.List(ctx, kube.OfFunction(name)); isRead(err) {
+		r.Pods = list.Items
+	}
+	suspects := slices.Clone(r.Pods)
+	if r.Environment != nil && r.Environment.Status.WarmPods == 0 {
+		if list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: stoke.EnvironmentLabelKey + "=" + r.Environment.Name}); isRead(err) {
+			suspects = append(suspects, list.Items...)
+		}
+	}
+	if list, err := client.Kube.CoreV1().Events(fn.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}); isRead(err) {
+		r.Warnings = slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
+			about := event.InvolvedObject.UID
+			return (about != fn.UID || fn.IsReady()) && !slices.ContainsFunc(suspects, func(pod corev1.Pod) bool {
+				return pod.UID == about && pod.DeletionTimestamp == nil && !podstatus.IsReady(&pod)
+			})
+		})
+	}
+	return r
+}
+
+// Objects returns Stoke's own, with the Function first.
+func (r *Report) Objects() []runtime.Object {
+	objects := []runtime.Object{r.Function}
+	if r.Environment != nil {
+		objects = append(objects, r.Environment)
+	}
+	return slices.Concat(objects, Objects(r.Routes), Objects(r.Schedules))
+}
+
+// Objects returns the items of a list.
+func Objects[Item any, T interface {
+	*Item
+	runtime.Object
+}](items []Item) (objects []runtime.Object) {
+	for i := range items {
+		objects = append(objects, T(&items[i]))
+	}
+	return objects
+}

@@ -1,0 +1,113 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/version"
+)
+
+// table aligns rows, and keeps each cell to one line of plain text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+
+func (t table) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = terminal.Line(cell)
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+func age(now time.Time, then metav1.Time) string { return duration.HumanDuration(now.Sub(then.Time)) }
+
+// URLs returns where the routes reach a function, or else its URL inside the cluster.
+func URLs(fn *v1.Function, routes []v1.HTTPTrigger) (urls []string) {
+	for _, route := range routes {
+		hasShare := route.Status.Route != nil && slices.ContainsFunc(route.Status.Route.Targets, func(t v1.WeightedTarget) bool {
+			return kube.IsFunction(t.Target, fn.Name) && (t.Weight == nil || *t.Weight > 0)
+		})
+		// The URL of a route that has lost a conflict leads to another function.
+		if hasShare && route.Namespace == fn.Namespace && route.Status.GetCondition(v1.HTTPTriggerConditionAdmitted).IsTrue() {
+			urls = append(urls, route.Status.URL)
+		}
+	}
+	if len(urls) == 0 && fn.Status.URL != nil {
+		return []string{fn.Status.URL.String()}
+	}
+	return urls
+}
+
+// Functions writes a row for each.
+func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.HTTPTrigger, withNamespace bool) error {
+	t, first := newTable(w), 1
+	if withNamespace {
+		first = 0
+	}
+	t.row([]string{"NAMESPACE", "NAME", "STATE", "PODS", "RUNS ON", "AGE", "URL"}[first:]...)
+	for i := range functions {
+		fn := &functions[i]
+		url := cmp.Or(URLs(fn, routes)...)
+		t.row([]string{fn.Namespace, fn.Name, stateOf(fn), fmt.Sprint(fn.Status.Pods), cmp.Or(fn.Spec.Environment, "image"), age(now, fn.CreationTimestamp), url}[first:]...)
+	}
+	return t.Flush()
+}
+
+func stateOf(fn *v1.Function) string {
+	ready := kube.Ready(fn)
+	if ready.IsTrue() {
+		return "Ready"
+	}
+	return cmp.Or(ready.Reason, "Unknown")
+}
+
+// History writes a row for each revision, given from the newest.
+func History(w io.Writer, now time.Time, history []rollout.Revision) error {
+	t := newTable(w)
+	t.row("REVISION", "NAME", "AGE", "STATE", "CHANGED")
+	for i, revision := range history {
+		var states []string
+		for state, holds := range map[string]bool{"latest": revision.IsLatest, "serving": revision.IsServing, "failed": revision.HasFailed} {
+			if holds {
+				states = append(states, state)
+			}
+		}
+		slices.Sort(states)
+		changed := "-"
+		if i+1 < len(history) {
+			changed = changes(history[i+1].Snapshot, revision.Snapshot)
+		}
+		t.row(fmt.Sprint(revision.Number), revision.Name, age(now, revision.Created), cmp.Or(strings.Join(states, ","), "-"), changed)
+	}
+	return t.Flush()
+}
+
+// changes names the fields of the spec that differ.
+func changes(before, after *version.Snapshot) string {
+	if before == nil || after == nil {
+		return "?"
+	}
+	old, oldErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&before.Spec)
+	now, nowErr := runtime.DefaultUnstructuredConverter.ToUnstructured(&after.Spec)
+	if oldErr != nil || nowErr != nil {
+		return "?"
+	}
+	old["code"], now["code"] = []any{old["source"], before.Code}, []any{now["source"], after.Code}
+	fields := sets.List(sets.KeySet(old).Union(sets.KeySet(now)).Delete("source"))
+	return strings.Join(slices.DeleteFunc(fields, func(field string) bool { return reflect.DeepEqual(old[field], now[field]) }), ", ")
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+)
+
+func newRollback(cluster *kube.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback NAME [REVISION]",
+		Short: "Return a function to an earlier revision",
+		Long: `Give a function the code and settings of an earlier revision: by default the last one that worked, or
+one whose number or name "stoke history" shows. Scaling, routes and schedules stay as they are.`,
+		Example: `  stoke rollback hello
+  stoke rollback hello 3`,
+		Args:              functionAnd(1),
+		ValidArgsFunction: fromCluster(cluster, functionThenRevision),
+	}
+	wait := cmd.Flags().Duration("wait", defaultWait, "How long to wait for the revision to answer; 0 does not wait")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w, err := newWriter(cmd, cluster)
+		if err != nil {
+			return err
+		}
+		fn, err := w.Rollback(cmd.Context(), args[0], strings.Join(args[1:], ""))
+		if err != nil {
+			return err
+		}
+		if !rollout.IsOurs(fn) {
+			w.Progress.Printf("stoke deploy did not make %s, so applying its manifest again will undo this", fn.Name)
+		}
+		if *wait <= 0 {
+			return nil
+		}
+		if fn, err = w.AwaitFunction(cmd.Context(), fn, *wait); err == nil {
+			w.Progress.Printf("Ready, with the revision %s", fn.Status.ServingRevision)
+		}
+		return err
+	}
+	return cmd
+}
+
+func functionThenRevision(ctx context.Context, client *kube.Client, args []string) (names []string, _ error) {
+	if len(args) == 0 {
+		return functionNames(ctx, client, args)
+	}
+	fn, err := client.Function(ctx, args[0])
+	if err != nil || len(args) > 1 {
+		return nil, err
+	}
+	revisions, err := client.Revisions(ctx, fn)
+	for _, revision := range revisions {
+		names = append(names, revision.Name)
+	}
+	return names, err
+}
