@@ -37,6 +37,7 @@ func TestFirstFunctionGuide(t *testing.T) {
 	text, err := os.ReadFile(guidePath)
 	s.Must(err)
 	g := &guide{Sandbox: s, t: t, text: string(text), used: sets.New(filepath.Join(examplesDir, wikiExample), filepath.Join(examplesDir, containerExample))}
+	g.use(canaryExample)
 	gateway := s.Gateway(s.Host("guide"))
 
 	g.apply("hello.yaml")
