@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+
+	"stoke.dev/stoke/pkg/cli/internal/clitest"
+)
+
+// TestMain keeps every test away from the developer's own cluster and registry.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"KUBECONFIG": os.DevNull, "KUBERNETES_SERVICE_HOST": "", "KUBERNETES_MASTER": "", registryEnv: ""} {
+		cobra.CheckErr(os.Setenv(name, value))
+	}
+	m.Run()
+}
+
+func stokeCommand(t *testing.T, args ...string) (stdout, stderr string, code int) {
+	var out, errOut strings.Builder
+	code = execute(t.Context(), args, strings.NewReader(""), &out, &errOut)
+	return out.String(), errOut.String(), code
+}
+
+// fakeAPI answers the paths that it is given, and 404 to any other.
+func fakeAPI(t *testing.T, status int, replies map[string]string) *httptest.Server {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply, ok := replies[strings.TrimPrefix(r.URL.Path, "/apis/stoke.dev/v1")]
+		if !ok {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		fmt.Fprint(w, reply)
+	}))
+	t.Cleanup(server.Close)
+	return server
+}
+
+func TestMistakesGetOneLine(t *testing.T) {
+	t.Chdir(clitest.Folder(t, clitest.Files{"a.js": "", "empty/.env": "", "broken.yaml": "a: [b"}))
+	bare, empty, refusing := fakeAPI(t, 0, nil).URL, fakeAPI(t, http.StatusOK, map[string]string{"": "{}"}).URL, fakeAPI(t, http.StatusUnauthorized, map[string]string{"": "{}"}).URL
+	stopped := fakeAPI(t, 0, nil)
+	_, busyPort, _ := net.SplitHostPort(strings.TrimPrefix(bare, "http://"))
+	stopped.Close()
+
+	for line, want := range map[string]struct {
+		code int
+		text string
+	}{
+		"list":                                       {1, "no cluster is configured"},
+		"list --kubeconfig broken.yaml":              {1, "the kubeconfig cannot be used"},
+		"list --context gone":                        {1, "gone"},
+		"deploy a.js -s " + stopped.URL:              {1, "connection refused; start it"},
+		"deploy a.js -s " + bare:                     {1, "does not have Stoke; install it"},
+		"logs a -s " + refusing:                      {1, "sign in again"},
+		"describe a -n dev -s " + empty:              {1, `the namespace "dev" has no function "a"`},
+		"deploy empty -s " + empty:                   {1, "has no files"},
+		"deploy gone.js":                             {1, "gone.js does not exist"},
+		"deploy a.js --dry-run --timeout 30":         {1, "expected a number with a unit"},
+		"deploy a.js --dry-run --memory 1Gi":         {1, "use the deployment executor"},
+		"deploy a.js --dry-run --store registry":     {1, "--registry"},
+		"deploy a.js --dry-run --schedule sometimes": {1, "spec.schedule"},
+		"run empty -p 0":                             {1, "has no files"},
+		"run a.js -p " + busyPort:                    {1, "choose another --port"},
+		"invoke a -d @gone":                          {1, "--data takes a file"},
+
+		"deplyo":                               {2, "deploy"},
+		"deploy My Café":                       {2, "in quotes"},
+		"deploy --name My_App":                 {2, `such as "my-app"`},
+		"deploy --image=":                      {2, "--image is empty"},
+		"deploy a.js --image a":                {2, "either code or an --image"},
+		"deploy --image a --runtime node":      {2, "--runtime does not go with --image"},
+		"deploy --runtime ruby":                {2, "is not one of"},
+		"deploy --env TOKEN":                   {2, "expected NAME=VALUE"},
+		"deploy --max-pods many":               {2, "expected a whole number"},
+		"deploy --route orders":                {2, "is not like /orders"},
+		"deploy --route /a --strip-prefix":     {2, "ends in /*"},
+		"deploy --time-zone UTC":               {2, "needs --schedule"},
+		"list -o xml":                          {2, "expected json or yaml"},
+		"logs":                                 {2, "name a function"},
+		"delete a ../b":                        {2, "is no function's name"},
+		"invoke a /%zz":                        {2, "is no path"},
+		"invoke a -H Accept":                   {2, "is not a header"},
+		"invoke a -H Host:b":                   {2, "needs --routed"},
+		"describe \x1b[2J --request-timeout=1": {2, `\x1b[2J`},
+	} {
+		stdout, stderr, code := stokeCommand(t, strings.Split(line, " ")...)
+		if code != want.code || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want.text) || !strings.Contains(stderr, "; ") {
+			t.Errorf("stoke %s: got %d, %q and %q; want %d and one line with %q and a next step", line, code, stdout, stderr, want.code, want.text)
+		}
+	}
+}
+
+func TestDryRunNeedsNoCluster(t *testing.T) {
+	dir := clitest.Folder(t, clitest.Files{"main.py": "def handler(request):\n    return 'hi'\n", ".env": "KEY=1"})
+	stdout, stderr, code := stokeCommand(t, "deploy", dir, "--dry-run", "--route", "GET example.com/hi", "--schedule", "@daily", "--secret", "db", "--retain-pods", "1")
+	want := `apiVersion: stoke.dev/v1
+kind: Environment
+metadata:
+  name: python
+spec:
+  runtime: python
+---
+apiVersion: stoke.dev/v1
+kind: Function
+metadata:
+  name: my-cafe
+spec:
+  environment: python
+  scaling:
+    retainPods: 1
+  secrets:
+  - name: db
+  source:
+    inline:
+      main.py: |
+        def handler(request):
+            return 'hi'
+---
+apiVersion: stoke.dev/v1
+kind: HTTPTrigger
+metadata:
+  name: my-cafe
+spec:
+  host: example.com
+  methods:
+  - GET
+  path: /hi
+  targets:
+  - name: my-cafe
+---
+apiVersion: stoke.dev/v1
+kind: TimeTrigger
+metadata:
+  name: my-cafe
+spec:
+  schedule: '@daily'
+  target:
+    name: my-cafe
+`
+	if diff := cmp.Diff(want, stdout); diff != "" || code != 0 {
+		t.Errorf("Exit code %d, with %s (-want +got):\n%s", code, stderr, diff)
+	}
+	if stdout, _, _ := stokeCommand(t, "deploy", "--image", "example.com:5000/team/My_API:1.4@sha256:00", "--dry-run", "-o", "json", "-n", "dev"); !strings.Contains(stdout, `"prefix": "/dev/my-api"`) {
+		t.Errorf("The image's name is not in:\n%s", stdout)
+	}
+}
+
+func TestKubeconfigChoosesTheNamespace(t *testing.T) {
+	api := fakeAPI(t, http.StatusOK, map[string]string{
+		"":                          "{}",
+		"/namespaces/dev/functions": `{"items": [{"metadata": {"name": "shop"}}, {"metadata": {"name": "wiki"}}]}`,
+	})
+	config := fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a, namespace: dev}}], clusters: [{name: a, cluster: {server: %q}}]}", api.URL)
+	t.Setenv("KUBECONFIG", filepath.Join(clitest.Folder(t, clitest.Files{"config": "\ufeff" + config + "\r\n"}), "config"))
+	for line, want := range map[string]string{"logs s": "shop\n", "delete shop ": "wiki\n", "logs shop ": "", "logs -n other ": "", "list --context ": "a\n"} {
+		if got, _, _ := stokeCommand(t, strings.Split("__complete "+line, " ")...); got != want+":4\n" {
+			t.Errorf("%q completes to %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestInvokeExitCodes(t *testing.T) {
+	cut := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF))
+	for name, test := range map[string]struct {
+		status  int
+		refusal string
+		body    io.Reader
+		stdout  string
+		code    int
+	}{
+		"binary":             {status: 200, body: strings.NewReader("\x1b\xff\r\n"), stdout: "\x1b\xff\r\n"},
+		"a redirect":         {status: 302, body: http.NoBody},
+		"the caller's fault": {status: 404, body: strings.NewReader("no"), stdout: "no", code: 4},
+		"the code's fault":   {status: 503, body: http.NoBody, code: 5},
+		"the gateway's own":  {status: 503, refusal: "cannot-start", body: strings.NewReader("no"), code: 1},
+		"cut short":          {status: 200, body: cut, stdout: "half", code: 1},
+	} {
+		var stdout strings.Builder
+		cmd := &cobra.Command{}
+		cmd.SetOut(&stdout)
+		cmd.SetErr(io.Discard)
+		response := &http.Response{StatusCode: test.status, Header: http.Header{errorHeader: {test.refusal}}, Body: io.NopCloser(test.body)}
+		if code := report(t.Context(), cmd, new(invocation).print(cmd, "shop", response)); code != test.code || stdout.String() != test.stdout {
+			t.Errorf("%s: got %d and %q, want %d and %q", name, code, &stdout, test.code, test.stdout)
+		}
+	}
+}

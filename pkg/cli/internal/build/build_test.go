@@ -1,0 +1,205 @@
+package build
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+type fixture struct {
+	*Workspace
+	t      *testing.T
+	source string
+	output clitest.Output
+}
+
+func newFixture(t *testing.T, platform *Platform, files clitest.Files) *fixture {
+	f := &fixture{t: t, source: clitest.Folder(t, files)}
+	var err error
+	f.Workspace, err = NewWorkspace(platform, terminal.NewProgress(&f.output))
+	clitest.Must(t, err)
+	t.Cleanup(func() { clitest.Must(t, f.Close()) })
+	return f
+}
+
+// build also checks that the user's folder is left as it was.
+func (f *fixture) build() (clitest.Files, error) {
+	f.t.Helper()
+	before := clitest.Read(f.t, f.source)
+	p, err := project.Open(f.source, project.Options{})
+	clitest.Must(f.t, err)
+	err = f.Build(f.t.Context(), p)
+	if diff := cmp.Diff(before, clitest.Read(f.t, f.source)); diff != "" {
+		f.t.Errorf("The user's folder has changed (-before +after):\n%s", diff)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, &f.output)
+	}
+	return clitest.Read(f.t, f.Dir), nil
+}
+
+func (f *fixture) mustBuild(want map[string]bool) clitest.Files {
+	f.t.Helper()
+	built, err := f.build()
+	clitest.Must(f.t, err)
+	for name, isWanted := range want {
+		if _, has := built[name]; has != isWanted {
+			f.t.Errorf("Has %s: %t, want %t", name, has, isWanted)
+		}
+	}
+	return built
+}
+
+func npmPackage(t *testing.T, name, fields string, more ...string) string {
+	var packed bytes.Buffer
+	compressed := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(compressed)
+	manifest := fmt.Sprintf(`{"name": %q, "version": "1.0.0"%s}`, name, fields)
+	for _, file := range append(more, "package.json") {
+		clitest.Must(t, archive.WriteHeader(&tar.Header{Name: "package/" + file, Size: int64(len(manifest)), Mode: 0o644}))
+		_, err := archive.Write([]byte(manifest))
+		clitest.Must(t, err)
+	}
+	clitest.Must(t, errors.Join(archive.Close(), compressed.Close()))
+	return packed.String()
+}
+
+func offlineNPM(t *testing.T) {
+	clitest.Need(t, "npm")
+	t.Setenv("npm_config_offline", "true")
+	t.Setenv("npm_config_update_notifier", "false")
+	t.Setenv("npm_config_cache", t.TempDir())
+}
+
+func TestNodeInstallsForThePod(t *testing.T) {
+	offlineNPM(t)
+	manifest := "\ufeff" + `{
+		"scripts": {"prepare": "a-tool-of-devDependencies"},
+		"dependencies": {"lib": "file:lib.tgz"},
+		"devDependencies": {"dev": "file:dev.tgz"},
+		"optionalDependencies": {"arm": "file:arm.tgz", "intel": "file:intel.tgz"}
+	}`
+	f := newFixture(t, &Platform{Arch: "arm64"}, clitest.Files{
+		"package.json": manifest, "index.js": "", "old.js": "", ".npmrc": "fund=false", "node_modules/stale/index.js": "",
+		"lib.tgz":   npmPackage(t, "lib", ""),
+		"dev.tgz":   npmPackage(t, "dev", ""),
+		"arm.tgz":   npmPackage(t, "arm", `, "os": ["linux"], "cpu": ["arm64"]`),
+		"intel.tgz": npmPackage(t, "intel", `, "os": ["linux"], "cpu": ["x64"]`),
+	})
+	built := f.mustBuild(map[string]bool{
+		"node_modules/lib/package.json": true, "node_modules/arm/package.json": true,
+		"node_modules/dev/package.json": false, "node_modules/intel/package.json": false, "node_modules/stale/index.js": false,
+		".npmrc": false, "package-lock.json": false,
+	})
+	if built["package.json"] != manifest {
+		t.Errorf("package.json has become %s", built["package.json"])
+	}
+
+	clitest.Must(t, os.Rename(filepath.Join(f.source, "old.js"), filepath.Join(f.source, "new.js")))
+	f.mustBuild(map[string]bool{"old.js": false, "new.js": true, "node_modules/lib/package.json": true})
+	if installs := strings.Count(f.output.String(), "Installing"); installs != 1 {
+		t.Errorf("An edit of the code made %d installs in all, want 1", installs)
+	}
+	clitest.Write(t, f.source, clitest.Files{"package.json": "{}"})
+	f.mustBuild(map[string]bool{"node_modules/lib/package.json": false})
+}
+
+func TestNodeFailures(t *testing.T) {
+	offlineNPM(t)
+	files := clitest.Files{"index.js": "", "package.json": `{"dependencies": {"addon": "file:addon.tgz"}}`}
+	f := newFixture(t, &Platform{Arch: "amd64"}, files)
+	_, err := f.build()
+	clitest.WantError(t, err, "ENOENT")
+
+	clitest.Write(t, f.source, clitest.Files{"addon.tgz": npmPackage(t, "addon", "", "build/Release/addon.node")})
+	_, err = f.build()
+	clitest.WantError(t, err, "addon.node was not compiled for linux/amd64")
+
+	t.Setenv("PATH", t.TempDir())
+	_, err = f.build()
+	clitest.WantError(t, err, "npm is needed to install from package.json")
+}
+
+// wheel holds a module whose text is the wheel's tag.
+func wheel(t *testing.T, tag string) string {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	for name, content := range map[string]string{
+		"fast.py":                             tag,
+		"fast-1.0.dist-info/METADATA":         "Metadata-Version: 2.1\nName: fast\nVersion: 1.0\n",
+		"fast-1.0.dist-info/WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: " + tag + "\n",
+		"fast-1.0.dist-info/entry_points.txt": "[console_scripts]\nfast = fast:main\n",
+		"fast-1.0.dist-info/RECORD":           "",
+	} {
+		file, err := archive.Create(name)
+		clitest.Must(t, err)
+		_, err = file.Write([]byte(content))
+		clitest.Must(t, err)
+	}
+	clitest.Must(t, archive.Close())
+	return packed.String()
+}
+
+func TestPythonInstallsForThePod(t *testing.T) {
+	clitest.Need(t, "pip3")
+	index := t.TempDir()
+	for _, tag := range []string{"cp313-cp313-manylinux_2_28_aarch64", "cp313-cp313-manylinux1_x86_64", "cp312-cp312-musllinux_1_2_x86_64", "cp313-cp313-win_amd64"} {
+		clitest.Write(t, index, clitest.Files{"fast-1.0-" + tag + ".whl": wheel(t, tag)})
+	}
+	t.Setenv("PIP_NO_INDEX", "1")
+	t.Setenv("PIP_FIND_LINKS", index)
+	files := clitest.Files{"main.py": "", "requirements.txt": "\ufeffFast==1.0\r\n", "bin/mine": ""}
+
+	for tag, platform := range map[string]*Platform{
+		"cp313-cp313-manylinux_2_28_aarch64": PlatformOf("python:3.13-slim", "arm64", ""),
+		"cp313-cp313-manylinux1_x86_64":      PlatformOf("example.com:5000/runtime:latest", "", "3.13"),
+		"cp312-cp312-musllinux_1_2_x86_64":   PlatformOf("example.com/library/python:3.12.4-alpine", "", ""),
+	} {
+		if got := newFixture(t, platform, files).mustBuild(map[string]bool{"bin/fast": false, "bin/mine": true})["fast.py"]; got != tag {
+			t.Errorf("For %+v the wheel is %q, want %q", *platform, got, tag)
+		}
+	}
+	_, err := newFixture(t, PlatformOf("python:3.11", "", ""), files).build()
+	clitest.WantError(t, err, "for Python 3.11 on linux/amd64, and says why above")
+	_, err = newFixture(t, PlatformOf("python:latest", "", ""), files).build()
+	clitest.WantError(t, err, "--python-version")
+}
+
+func TestGo(t *testing.T) {
+	// Another processor would take a build of the standard library.
+	platform := &Platform{Arch: runtime.GOARCH}
+	files := clitest.Files{"go.mod": "module example.com/a\n", "a.go": "package main\nfunc main() {}\n", "page.html": "", "main": "an old build"}
+	f, elsewhere := newFixture(t, platform, files), newFixture(t, platform, files)
+	built := f.mustBuild(map[string]bool{"page.html": true, "a.go": false, "go.mod": false})
+	if !platform.runs(f.path("main")) || built["main"] != elsewhere.mustBuild(nil)["main"] {
+		t.Errorf("The program is not for %s, or differs between folders", platform)
+	}
+
+	clitest.Write(t, f.source, clitest.Files{"a.go": "package main\nfunc main() { oops }\n"})
+	_, err := f.build()
+	clitest.WantError(t, err, "a.go:2")
+	clitest.Write(t, f.source, clitest.Files{"a.go": "package library\n"})
+	_, err = f.build()
+	clitest.WantError(t, err, "the package library, which is no program")
+}
+
+func TestScriptSavedOnWindows(t *testing.T) {
+	built := newFixture(t, nil, clitest.Files{"main": "\ufeff#!/bin/sh\r\nserve\r\n", "data.csv": "a\r\n"}).mustBuild(nil)
+	if diff := cmp.Diff(clitest.Files{"main": "#!/bin/sh\nserve\n", "data.csv": "a\r\n"}, built); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

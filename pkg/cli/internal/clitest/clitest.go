@@ -1,0 +1,102 @@
+// Package clitest holds what the command line's tests share.
+package clitest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+)
+
+// Files maps names to content.
+type Files map[string]string
+
+// Must ends the test if there is an error.
+func Must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// WantError ends the test unless err mentions the text.
+func WantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("The error is %v, want one with %q", err, text)
+	}
+}
+
+// Need skips a test whose program is missing, except in CI.
+func Need(t *testing.T, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("this test needs %s", program)
+	}
+}
+
+// Folder returns a new one with the files.
+func Folder(t *testing.T, files Files) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "My Café")
+	Must(t, os.Mkdir(dir, 0o700))
+	Write(t, dir, files)
+	return dir
+}
+
+// Write adds or replaces files.
+func Write(t *testing.T, dir string, files Files) {
+	t.Helper()
+	for name, content := range files {
+		location := filepath.Join(dir, name)
+		Must(t, os.MkdirAll(filepath.Dir(location), 0o700))
+		Must(t, os.WriteFile(location, []byte(content), 0o600))
+	}
+}
+
+// Read returns all that a folder holds.
+func Read(t *testing.T, dir string) Files {
+	t.Helper()
+	list, err := tree.List(dir, tree.All)
+	Must(t, err)
+	files := Files{}
+	for _, file := range list {
+		content, err := os.ReadFile(filepath.Join(dir, file.Name))
+		Must(t, err)
+		files[file.Name] = string(content)
+	}
+	return files
+}
+
+// Output collects what another goroutine writes.
+type Output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Await returns once the text has been written so many times.
+func (o *Output) Await(t *testing.T, text string, times int) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); strings.Count(o.String(), text) < times; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("Gave up waiting for %d of %q in:\n%s", times, text, o)
+		}
+	}
+}

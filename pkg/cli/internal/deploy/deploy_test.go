@@ -1,0 +1,218 @@
+package deploy
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgotesting "k8s.io/client-go/testing"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+var shop = metav1.ObjectMeta{Namespace: clitest.Namespace, Name: "shop", UID: "theirs"}
+
+type fixture struct {
+	*clitest.Cluster
+	t      *testing.T
+	dir    string
+	writer rollout.Writer
+}
+
+func newFixture(t *testing.T, files clitest.Files) *fixture {
+	cluster := clitest.NewCluster()
+	return &fixture{cluster, t, clitest.Folder(t, files), rollout.Writer{Client: cluster.Client, Progress: terminal.NewProgress(io.Discard)}}
+}
+
+func (f *fixture) try(r Request) (*v1.Function, error) {
+	if r.Name = shop.Name; r.Image == "" {
+		r.Path = f.dir
+	}
+	fn, _, err := r.Run(f.t.Context(), f.writer)
+	return fn, err
+}
+
+func (f *fixture) deploy(r Request, wantWrites ...string) *v1.Function {
+	f.t.Helper()
+	f.Writes()
+	fn, err := f.try(r)
+	clitest.Must(f.t, err)
+	f.expect(wantWrites, f.Writes())
+	return fn
+}
+
+func (f *fixture) refuse(r Request, wantErr string, wantWrites ...string) {
+	f.t.Helper()
+	f.Writes()
+	_, err := f.try(r)
+	clitest.WantError(f.t, err, wantErr)
+	f.expect(wantWrites, f.Writes())
+}
+
+func (f *fixture) expect(want, got any) {
+	f.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		f.t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func (f *fixture) route() *v1.HTTPTrigger {
+	route, err := f.Stoke.HTTPTriggers(f.Namespace).Get(f.t.Context(), shop.Name, metav1.GetOptions{})
+	clitest.Must(f.t, err)
+	return route
+}
+
+func retain(s *v1.FunctionSpec) { s.Scaling.RetainPods = 2 }
+
+func TestLaterDeploysChangeOnlyWhatTheyName(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": "1", "main.py": "1"})
+	f.deploy(Request{Edits: []manifest.Edit{retain}, Choices: map[string]string{FlagRuntime: "python"}, Environment: "snakes"},
+		"create environments", "create functions", "create httptriggers")
+	f.expect("/dev/shop", f.route().Spec.Prefix)
+	f.deploy(Request{})
+
+	clitest.Write(t, f.dir, clitest.Files{"main.py": "2"})
+	fn := f.deploy(Request{}, "update functions")
+	f.expect([]any{"snakes", int32(2), "2"}, []any{fn.Spec.Environment, fn.Spec.Scaling.RetainPods, fn.Spec.Source.Inline["main.py"]})
+
+	f.refuse(Request{Reset: true}, "choose one with --runtime")
+	fn = f.deploy(Request{Reset: true, Choices: map[string]string{FlagHandler: "index.js"}}, "create environments", "update functions")
+	f.expect([]any{"node", int32(0)}, []any{fn.Spec.Environment, fn.Spec.Scaling.RetainPods})
+	f.expect(map[string]string{"cli.stoke.dev/handler": "index.js"}, fn.Annotations)
+}
+
+func TestCodeAndSpecChangeInOneWrite(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": "1", "logo.png": "\x89"})
+	f.deploy(Request{NoRoute: true}, "create environments", "create configmaps", "create functions", "update configmaps")
+	f.deploy(Request{})
+	clitest.Write(t, f.dir, clitest.Files{"index.js": "2"})
+	fn := f.deploy(Request{Edits: []manifest.Edit{retain}}, "create configmaps", "update functions", "update configmaps", "delete configmaps")
+
+	clitest.Write(t, f.dir, clitest.Files{"index.js": "3"})
+	f.StokeFake.PrependReactor("update", "functions", func(clientgotesting.Action) (bool, runtime.Object, error) {
+		return true, nil, apierrors.NewBadRequest("against policy")
+	})
+	f.refuse(Request{}, "against policy", "create configmaps", "delete configmaps")
+	left, err := f.Kube.CoreV1().ConfigMaps(f.Namespace).List(t.Context(), metav1.ListOptions{})
+	clitest.Must(t, err)
+	f.expect([]any{1, fn.Spec.Source.ConfigMap.Name, fn.UID}, []any{len(left.Items), left.Items[0].Name, left.Items[0].OwnerReferences[0].UID})
+}
+
+func TestOthersObjectsAreLeftAlone(t *testing.T) {
+	for want, theirs := range map[string]runtime.Object{
+		`the Function "shop" was not made by stoke deploy`:    &v1.Function{ObjectMeta: shop},
+		`the HTTPTrigger "shop" was not made by stoke deploy`: &v1.HTTPTrigger{ObjectMeta: shop},
+		`the TimeTrigger "shop" was not made by stoke deploy`: &v1.TimeTrigger{ObjectMeta: shop},
+	} {
+		f := newFixture(t, clitest.Files{"index.js": ""})
+		clitest.Must(t, f.StokeFake.Tracker().Add(theirs))
+		request := Request{Routes: []v1.HTTPTriggerSpec{{Path: "/a"}}, Schedule: "@daily"}
+		f.refuse(request, want)
+		request.Force = true
+		_, err := f.try(request)
+		clitest.Must(t, err)
+		request.Force = false
+		f.deploy(request)
+	}
+}
+
+func TestEnvironmentMustFitTheCode(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": ""})
+	env := manifest.Environment("node", v1.RuntimeFission)
+	env.Namespace = f.Namespace
+	clitest.Must(t, f.StokeFake.Tracker().Add(env))
+	f.refuse(Request{}, `the Environment "node" has the runtime fission`)
+	clitest.Must(t, f.StokeFake.Tracker().Add(&v1.Function{ObjectMeta: shop, Spec: v1.FunctionSpec{Environment: "node"}}))
+	f.refuse(Request{Force: true}, "runs on a Fission image")
+}
+
+func TestTriggers(t *testing.T) {
+	f := newFixture(t, nil)
+	const image = "example.com/shop"
+	f.deploy(Request{Image: image, Schedule: "@daily", TimeZone: "Europe/Berlin"}, "create functions", "create timetriggers")
+	f.deploy(Request{Image: image, Schedule: "@daily"})
+	f.refuse(Request{Image: image, Schedule: "often"}, "spec.schedule")
+	f.deploy(Request{Image: image, Routes: []v1.HTTPTriggerSpec{{Path: "/a"}, {Path: "/b"}}}, "create httptriggers", "create httptriggers")
+
+	split := f.route()
+	split.Spec.Targets = append(split.Spec.Targets, v1.WeightedTarget{Target: v1.Target{Name: "shop-v2"}})
+	_, err := f.Stoke.HTTPTriggers(f.Namespace).Update(t.Context(), split, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+	f.deploy(Request{Image: image, Routes: []v1.HTTPTriggerSpec{{Path: "/b"}}}, "update httptriggers", "delete httptriggers")
+	f.expect(v1.HTTPTriggerSpec{Path: "/b", Targets: split.Spec.Targets}, f.route().Spec)
+
+	f.deploy(Request{Image: image, NoRoute: true, NoSchedule: true}, "delete httptriggers", "delete timetriggers")
+	f.deploy(Request{Image: image, Reset: true})
+}
+
+func TestFailedDeployKeepsTheOldRoutes(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": ""})
+	fn := f.deploy(Request{}, "create environments", "create functions", "create httptriggers")
+	fn.Status.LatestRevision = "shop-new"
+	fn.Status.MarkServing("shop-old")
+	fn.Status.MarkVersionFailed(v1.ReasonLoadFailed, "index.js:2: SyntaxError")
+	_, err := f.Stoke.Functions(f.Namespace).Update(t.Context(), fn, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+	f.refuse(Request{Routes: []v1.HTTPTriggerSpec{{Path: "/new"}}, Wait: time.Minute}, "index.js:2: SyntaxError; the earlier code still serves")
+}
+
+func TestMovingBetweenCodeAndAnImage(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": ""})
+	port := func(s *v1.FunctionSpec) { s.Port = new(int32(3000)) }
+	f.refuse(Request{Edits: []manifest.Edit{port}}, "spec.port")
+	f.deploy(Request{NoRoute: true}, "create environments", "create functions")
+	fn := f.deploy(Request{Image: "example.com/shop", Edits: []manifest.Edit{port}, Choices: map[string]string{FlagPullSecret: "key"}}, "update functions")
+	f.expect([]any{v1.ExecutorContainer, v1.Source{}, "key"}, []any{fn.Spec.Executor, fn.Spec.Source, fn.Spec.Pod.ImagePullSecrets[0].Name})
+	f.refuse(Request{}, "--reset")
+	fn = f.deploy(Request{Reset: true}, "update functions")
+	f.expect(v1.ExecutorPool, fn.Spec.Executor)
+}
+
+func TestFindPlatform(t *testing.T) {
+	node := func(arch, tier string) runtime.Object {
+		return &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: tier, Labels: map[string]string{"tier": tier}},
+			Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{Architecture: arch}},
+		}
+	}
+	mixed := []runtime.Object{node("arm64", "cheap"), node("amd64", "fast")}
+	runtimes := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: kube.SystemNamespace, Name: "config-runtimes"},
+		Data:       map[string]string{"python-image": "python:3.12-alpine"},
+	}
+	for name, test := range map[string]struct {
+		objects           []runtime.Object
+		choices, selector map[string]string
+		want              *build.Platform
+	}{
+		"the cluster's":   {objects: []runtime.Object{node("arm64", "cheap"), runtimes}, want: &build.Platform{Arch: "arm64", Python: "3.12", IsMusl: true}},
+		"mixed nodes":     {objects: mixed},
+		"a node selector": {objects: mixed, selector: map[string]string{"tier": "cheap"}, want: &build.Platform{Arch: "arm64", Python: "3.13"}},
+		"flags":           {objects: mixed, choices: map[string]string{FlagArch: "s390x", FlagPythonVersion: "3.11"}, want: &build.Platform{Arch: "s390x", Python: "3.11"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, clitest.Files{"main.py": "", "requirements.txt": ""})
+			for _, obj := range test.objects {
+				clitest.Must(t, f.KubeFake.Tracker().Add(obj))
+			}
+			c, err := (&Request{Path: f.dir, Choices: test.choices}).open(&v1.Function{})
+			clitest.Must(t, err)
+			c.environment.Spec.Pod.NodeSelector = test.selector
+			got, err := c.findPlatform(t.Context(), f.writer, &v1.Function{})
+			if f.expect(test.want, got); test.want == nil {
+				clitest.WantError(t, err, "the nodes are amd64 and arm64")
+			}
+		})
+	}
+}

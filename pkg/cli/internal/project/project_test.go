@@ -1,0 +1,149 @@
+package project
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"stoke.dev/stoke/pkg/cli/internal/clitest"
+)
+
+func empty(names ...string) clitest.Files {
+	files := clitest.Files{}
+	for _, name := range names {
+		files[name] = "{}"
+	}
+	return files
+}
+
+func TestDetection(t *testing.T) {
+	for name, test := range map[string]struct {
+		files    clitest.Files
+		file     string
+		options  Options
+		language Language
+		handler  string
+		wantErr  string
+	}{
+		"the default entry":         {files: empty("index.js", "util.js"), language: Node},
+		"the only script":           {files: empty("greet.py", "README.md"), language: Python, handler: "greet.py"},
+		"a lone file":               {files: empty("a b.MJS", "main.py"), file: "a b.MJS", language: Node, handler: "a b.MJS"},
+		"a lone program":            {files: empty("serve.sh"), file: "serve.sh", language: Exec, handler: "serve.sh"},
+		"package.json's main":       {files: clitest.Files{"package.json": "\ufeff{\"main\": \"./src/app\"}\r\n", "src/app.js": ""}, language: Node, handler: "src/app.js"},
+		"Django":                    {files: empty("manage.py", "site/wsgi.py"), language: Python, handler: "site/wsgi.py:application"},
+		"a manifest decides":        {files: empty("app.py", "requirements.txt", "tailwind.config.js"), language: Python, handler: "app.py"},
+		"Go beside its old build":   {files: empty("a.go", "b.go", "main"), language: Go},
+		"a program":                 {files: empty("main", "data.txt"), language: Exec},
+		"a handler decides":         {files: empty("index.js", "api/v1.py"), options: Options{Handler: "./api/v1.py:get"}, language: Python, handler: "api/v1.py:get"},
+		"a runtime decides":         {files: empty("index.js", "main.py"), options: Options{Language: Python}, language: Python},
+		"two languages":             {files: empty("index.js", "main.py"), wantErr: "choose one with --runtime"},
+		"two scripts":               {files: empty("a.js", "b.js"), wantErr: "name the entry point with --handler"},
+		"nothing":                   {wantErr: "has no files"},
+		"nothing but secrets":       {files: empty(".env", ".git/config"), wantErr: "has no files"},
+		"a secret by name":          {files: empty(".env"), file: ".env", wantErr: "never deployed"},
+		"a missing file":            {file: "gone.js", wantErr: "does not exist"},
+		"a handler outside":         {files: empty("index.js"), options: Options{Handler: "../x.js"}, wantErr: "has no ../x.js"},
+		"a name for a handler":      {files: empty("a.js"), file: "a.js", options: Options{Handler: "greet"}, wantErr: "--handler a.js:NAME"},
+		"a broken package.json":     {files: clitest.Files{"package.json": "{,}", "index.js": ""}, wantErr: "package.json cannot be read"},
+		"an entry not yet built":    {files: clitest.Files{"package.json": `{"main": "dist/a.js"}`, "vite.config.js": ""}, wantErr: "has no dist/a.js; build it first"},
+		"an entry that git ignores": {files: clitest.Files{"package.json": `{"main": "dist/a.js"}`, "dist/a.js": "", ".gitignore": "dist"}, wantErr: "left out by .gitignore"},
+		"Go with its main below":    {files: empty("go.mod", "cmd/api/main.go"), wantErr: "name the folder of the main package"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := Open(filepath.Join(clitest.Folder(t, test.files), test.file), test.options)
+			if test.wantErr != "" {
+				clitest.WantError(t, err, test.wantErr)
+				return
+			}
+			clitest.Must(t, err)
+			if p.Language != test.language || p.Handler != test.handler {
+				t.Errorf("Got %s with the handler %q, want %s with %q", p.Language, p.Handler, test.language, test.handler)
+			}
+		})
+	}
+}
+
+func TestIgnoring(t *testing.T) {
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a.log\r\nb.log\r\n")
+	clitest.Must(t, err)
+	for name, test := range map[string]struct {
+		files     clitest.Files
+		noInstall bool
+		want      []string
+	}{
+		"secrets cannot be brought back": {
+			files: clitest.Files{".stokeignore": "!*\n.stokeignore", ".env": "", "a/.ENV.local": "", ".npmrc": "", ".git/HEAD": "", "a/.git": "", "prod.env": ""},
+			want:  []string{"prod.env"},
+		},
+		"clutter":                {files: empty(".DS_Store", "a/__pycache__/a.pyc", "prod.env", "py/pyvenv.cfg", "py/lib/a.py", "a.js~", "a.js"), want: []string{"a.js"}},
+		"git's, at every level":  {files: clitest.Files{".gitignore": "*.log\n!a/", "a/.gitignore": "/b", "a/b": "", "a/c.log": "", "b": ""}, want: []string{"b"}},
+		"its own instead":        {files: clitest.Files{".gitignore": "dist", ".stokeignore": "src/", "dist/a": "", "src/a": ""}, want: []string{"dist/a"}},
+		"saved by Notepad":       {files: clitest.Files{".stokeignore": "\ufeffa.log\r\nb.log\r\n", "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
+		"saved by PowerShell":    {files: clitest.Files{".stokeignore": utf16, "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
+		"modules to be replaced": {files: empty("package.json", "node_modules/a/index.js"), want: []string{"package.json"}},
+		"modules to be kept whole": {
+			files:     clitest.Files{"package.json": "{}", ".gitignore": "node_modules\ndist", "node_modules/a/dist/a.js": "", "node_modules/a/.env": ""},
+			noInstall: true,
+			want:      []string{"node_modules/a/dist/a.js", "package.json"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files, err := Snapshot(clitest.Folder(t, test.files), Options{NoInstall: test.noInstall})
+			clitest.Must(t, err)
+			var got []string
+			for _, file := range files {
+				got = append(got, file.Name)
+			}
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestLinksMustStayInside(t *testing.T) {
+	dir := clitest.Folder(t, empty("index.js", "lib/a.js"))
+	clitest.Must(t, os.Symlink("../index.js", filepath.Join(dir, "lib/inside")))
+	_, err := Open(dir, Options{})
+	clitest.Must(t, err)
+	clitest.Must(t, os.Symlink("../..", filepath.Join(dir, "lib/outside")))
+	_, err = Open(dir, Options{})
+	clitest.WantError(t, err, "lib/outside links to ../..")
+}
+
+func TestOversizedFolderNamesItsLargestPart(t *testing.T) {
+	dir := clitest.Folder(t, empty("index.js", "videos/a.mp4"))
+	clitest.Must(t, os.Truncate(filepath.Join(dir, "videos/a.mp4"), 513<<20))
+	_, err := Open(dir, Options{})
+	clitest.WantError(t, err, "over the limit of 512 MiB, and videos is the largest part")
+}
+
+func TestNameOf(t *testing.T) {
+	dir := clitest.Folder(t, empty("Index.js", "Send_Mail.v2.py", "2fa.js", "re\u0301sume\u0301.js"))
+	for file, want := range map[string]string{"": "my-cafe", "Index.js": "my-cafe", "Send_Mail.v2.py": "send-mail-v2", "2fa.js": "fn-2fa", "re\u0301sume\u0301.js": "resume"} {
+		if got, err := NameOf(filepath.Join(dir, file)); got != want || err != nil {
+			t.Errorf("NameOf(%q) = %q, %v; want %q", file, got, err, want)
+		}
+	}
+	if Name("注文 api") == Name("在庫 api") {
+		t.Errorf("Two folders are both named %q", Name("注文 api"))
+	}
+}
+
+func TestEveryNameIsValidAndStable(t *testing.T) {
+	random, alphabet := rand.New(rand.NewPCG(1, 2)), []rune("aZ9-_ .éß日😀\u0301")
+	for range 5000 {
+		text := make([]rune, random.IntN(100))
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		if name := Name(string(text)); len(validation.IsDNS1035Label(name)) > 0 || Name(name) != name {
+			t.Fatalf("Name(%q) = %q", string(text), name)
+		}
+	}
+}

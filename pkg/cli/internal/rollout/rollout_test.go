@@ -1,0 +1,154 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/apis"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/version"
+)
+
+func newWriter(t *testing.T, objects ...object) (Writer, *clitest.Cluster, *clitest.Output) {
+	cluster, output := clitest.NewCluster(), &clitest.Output{}
+	for _, obj := range objects {
+		obj.SetNamespace(clitest.Namespace)
+		clitest.Must(t, cluster.StokeFake.Tracker().Add(obj))
+	}
+	return Writer{Client: cluster.Client, Progress: terminal.NewProgress(output)}, cluster, output
+}
+
+func shop() *v1.Function {
+	return &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "shop", UID: "1", Generation: 2}, Spec: v1.FunctionSpec{Environment: "node"}}
+}
+
+func withReady(observed int64, status corev1.ConditionStatus, reason string) *v1.Function {
+	fn := shop()
+	fn.Status.Status = duckv1.Status{ObservedGeneration: observed, Conditions: duckv1.Conditions{{Type: apis.ConditionReady, Status: status, Reason: reason, Message: reason}}}
+	return fn
+}
+
+func TestAwaitFunction(t *testing.T) {
+	ready, replaced := withReady(2, corev1.ConditionTrue, ""), withReady(3, corev1.ConditionTrue, "")
+	replaced.Generation = 3
+	for name, test := range map[string]struct {
+		first, later *v1.Function
+		after        time.Duration
+		wantErr      string
+	}{
+		"the old spec's success":  {first: withReady(1, corev1.ConditionTrue, ""), later: withReady(2, corev1.ConditionFalse, "LoadFailed"), after: time.Second, wantErr: "LoadFailed"},
+		"the old spec's failure":  {first: withReady(1, corev1.ConditionFalse, "LoadFailed"), later: ready, after: time.Second},
+		"a cache that lags":       {first: withReady(2, corev1.ConditionFalse, "EnvironmentMissing"), later: ready, after: time.Second},
+		"a Secret that is absent": {first: withReady(2, corev1.ConditionFalse, "SecretMissing"), later: ready, after: 30 * time.Second, wantErr: "SecretMissing"},
+		"a node on its way":       {first: withReady(2, corev1.ConditionFalse, "Unschedulable"), later: ready, after: 30 * time.Second},
+		"no controller":           {first: shop(), later: ready, after: time.Hour, wantErr: "not ready after 1m0s: the controller has not seen"},
+		"another's deploy":        {first: shop(), later: replaced, after: time.Second, wantErr: "someone else has changed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w, _, _ := newWriter(t, test.first)
+				defer time.AfterFunc(test.after, func() {
+					if _, err := w.Stoke.Functions(w.Namespace).Update(t.Context(), test.later.DeepCopy(), metav1.UpdateOptions{}); err != nil {
+						t.Error(err)
+					}
+				}).Stop()
+				if _, err := w.AwaitFunction(t.Context(), test.first, time.Minute); test.wantErr != "" {
+					clitest.WantError(t, err, test.wantErr)
+				} else {
+					clitest.Must(t, err)
+				}
+			})
+		})
+	}
+}
+
+func TestChoose(t *testing.T) {
+	history := []Revision{{Number: 4, Name: "d", IsLatest: true}, {Number: 3, Name: "c", HasFailed: true}, {Number: 2, Name: "b"}, {Number: 1, Name: "a"}}
+	for i := range history {
+		history[i].Snapshot = &version.Snapshot{}
+	}
+	for _, test := range []struct{ proven, to, want string }{{"d", "", "b"}, {"a", "", "a"}, {"d", "3", "c"}, {"d", "a", "a"}} {
+		got, err := choose(&v1.Function{Status: v1.FunctionStatus{ProvenRevision: test.proven}}, history, test.to)
+		if err != nil || got.Name != test.want {
+			t.Errorf("%+v: got %v, %v", test, got, err)
+		}
+	}
+	_, err := choose(shop(), history[:2], "")
+	clitest.WantError(t, err, "no earlier revision that worked")
+	_, err = choose(shop(), history, "9")
+	clitest.WantError(t, err, `no revision "9"`)
+}
+
+func TestFailedRevisionsOutliveTheStatus(t *testing.T) {
+	fn := shop()
+	fn.Status.LatestRevision = "bad"
+	fn.Status.MarkVersionFailed(v1.ReasonLoadFailed, "")
+	rememberOutcome(fn)
+	fn.Status = v1.FunctionStatus{LatestRevision: "good", ProvenRevision: "good"}
+	if got := failedRevisions(fn); !slices.Equal(got, []string{"bad"}) {
+		t.Errorf("The failed revisions are %v, want bad", got)
+	}
+	fn.Status.ProvenRevision = "bad"
+	if rememberOutcome(fn); len(fn.Annotations) > 0 {
+		t.Errorf("A revision that has loaded since is still in %v", fn.Annotations)
+	}
+}
+
+func TestRestoreNeverWritesToTheUsersConfigMap(t *testing.T) {
+	snapshot := &version.Snapshot{Code: map[string][]byte{"index.js": []byte("old")}}
+	snapshot.Spec.Source.ConfigMap = &corev1.LocalObjectReference{Name: "theirs"}
+	for content, want := range map[string]string{"old": "theirs", "new": manifest.CodeConfigMap("shop", snapshot.Code).Name} {
+		w, cluster, _ := newWriter(t)
+		theirs := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "theirs"}, Data: map[string]string{"index.js": content}}
+		clitest.Must(t, cluster.KubeFake.Tracker().Add(theirs))
+		spec, code, err := w.restore(t.Context(), "shop", snapshot)
+		clitest.Must(t, err)
+		if spec.Source.ConfigMap.Name != want || (code == nil) != (want == "theirs") {
+			t.Errorf("With %s code, the source is %v and the ConfigMap to write %v; want %s", content, spec.Source.ConfigMap, code, want)
+		}
+	}
+}
+
+func TestDelete(t *testing.T) {
+	fn, other := shop(), &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "other"}, Spec: v1.FunctionSpec{Environment: "used"}}
+	routes := manifest.HTTPTriggers("shop", make([]v1.HTTPTriggerSpec, 3))
+	schedule := manifest.TimeTrigger("shop", "@daily", "")
+	routes[1].Spec.Targets[0].Name = "shop-v2"
+	for _, part := range []object{routes[0], routes[1], schedule} {
+		markPart(part, fn)
+	}
+	objects := []object{fn, other, routes[0], routes[1], routes[2], schedule, manifest.Environment("theirs", v1.RuntimeNode)}
+	for name, generation := range map[string]int64{"node": 1, "used": 1, "edited": 2} {
+		env := manifest.Environment(name, v1.RuntimeNode)
+		env.Generation = generation
+		markOurs(env)
+		objects = append(objects, env)
+	}
+
+	w, cluster, output := newWriter(t, objects...)
+	clitest.Must(t, w.Delete(t.Context(), fn))
+	want := []string{"update httptriggers", "delete httptriggers", "delete timetriggers", "delete functions", "delete environments"}
+	if diff := cmp.Diff(want, cluster.Writes()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	for _, line := range []string{"Kept the HTTPTrigger shop-route-2", "Deleted the Environment node", "The HTTPTrigger shop-route-3 still names shop"} {
+		if !strings.Contains(output.String(), line) {
+			t.Errorf("No %q in:\n%s", line, output)
+		}
+	}
+	kept, err := w.Stoke.HTTPTriggers(w.Namespace).Get(t.Context(), routes[1].Name, metav1.GetOptions{})
+	if err != nil || len(kept.OwnerReferences) > 0 {
+		t.Errorf("The route that was kept would go with the Function: %v, %v", kept, err)
+	}
+}
