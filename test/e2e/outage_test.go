@@ -64,19 +64,6 @@ func TestColdStartsAndRunsSurviveTheLeadersDeath(t *testing.T) {
 	timers.expectNoLoss()
 }
 
-func TestRunsSurviveARollingRestart(t *testing.T) {
-	s := sandbox.New(t)
-	s.Deploy(build.Environment(v1.RuntimeNode, 1))
-	timers := startVigil(t, s)
-	restoreControllersAfter(t, s)
-
-	s.MustKubectl("rollout", "restart", "deployment/controller", "--namespace", cluster.SystemNamespace)
-	s.MustKubectl("rollout", "status", "deployment/controller", "--namespace", cluster.SystemNamespace)
-	_, err := s.Cluster.AwaitPods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("controller"), controllerReplicas)
-	s.Must(err)
-	timers.expectNoLoss()
-}
-
 func TestWorkloadIsWokenThoughItsServiceWentUnseen(t *testing.T) {
 	s := sandbox.New(t)
 	app := build.Deployment("app", 1, s.AppImage())
@@ -92,7 +79,7 @@ func TestWorkloadIsWokenThoughItsServiceWentUnseen(t *testing.T) {
 	awaitRelease(s, app)
 }
 
-func TestWarmCallsNeedNoControllerAndRunsWaitForOne(t *testing.T) {
+func TestWarmCallsAndRunsSurviveARestartAndAnOutage(t *testing.T) {
 	s := sandbox.New(t)
 	fn := build.Node("warm", says("warm"))
 	s.Deploy(build.Environment(v1.RuntimeNode, 1), fn)
@@ -101,6 +88,12 @@ func TestWarmCallsNeedNoControllerAndRunsWaitForOne(t *testing.T) {
 	timers := startVigil(t, s)
 	loads := []*call.Load{s.StartLoad(route, 1), s.StartLoad(service, 1)}
 	restoreControllersAfter(t, s)
+
+	s.MustKubectl("rollout", "restart", "deployment/controller", "--namespace", cluster.SystemNamespace)
+	s.MustKubectl("rollout", "status", "deployment/controller", "--namespace", cluster.SystemNamespace)
+	_, err := s.Cluster.AwaitPods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("controller"), controllerReplicas)
+	s.Must(err)
+	timers.expectNoLoss()
 
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", 0))
 	// This also outlasts any address that a controller had pushed to the gateways.

@@ -211,6 +211,9 @@ func expectEnd(r recording, trigger *v1.TimeTrigger, result v1.RunResult, attemp
 type vigil struct {
 	recording
 	quick, slow, lone, phased *v1.TimeTrigger
+
+	// repeats is how many of slow's runs had come again by the last outage's end.
+	repeats int
 }
 
 const vigilInterval = 3 * time.Second
@@ -236,9 +239,11 @@ func (v *vigil) expectNoLoss() {
 	now := time.Now()
 	v.t.Logf("%d quick runs were repeated", v.awaitEveryRun(v.quick, now))
 	v.Await("a run that was cut to be repeated", func() error {
-		if v.awaitEveryRun(v.slow, now) == 0 {
+		repeats := v.awaitEveryRun(v.slow, now)
+		if repeats == v.repeats {
 			return errors.New("no repeat")
 		}
+		v.repeats = repeats
 		return nil
 	})
 	for _, attempt := range v.await(v.phased, 1, now) {
