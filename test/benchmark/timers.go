@@ -27,19 +27,23 @@ const (
 	targetHangCost = 10 * time.Millisecond
 )
 
-// timers measures how late runs reach a warm function: those of a crowd of triggers that are due in the
+// timers measures how late runs reach warm functions: those of a crowd of triggers that are due in the
 // same second, and those of a probe that is due every second.
 func timers(ctx context.Context, b *bench) error {
 	stuck := recorder.Function("stuck")
 	stuck.Spec.Timeout = "10m"
-	request, err := b.deploy(ctx, recorder.Function("recorder"), build.Environment(v1.RuntimeNode, 2), stuck)
+	probed, err := b.deploy(ctx, recorder.Function("probed"), build.Environment(v1.RuntimeNode, poolSize), stuck)
 	if err != nil {
 		return err
 	}
-	if _, err := b.AwaitPods(ctx, b.namespace, "", 4); err != nil {
+	crowded, err := b.deploy(ctx, recorder.Function("crowded"))
+	if err != nil {
 		return err
 	}
-	if err := b.Create(ctx, b.namespace, build.TimeTrigger("probe", "recorder", build.EverySecond)); err != nil {
+	if _, err := b.AwaitPods(ctx, b.namespace, "", poolSize+3); err != nil {
+		return err
+	}
+	if err := b.Create(ctx, b.namespace, build.TimeTrigger("probe", "probed", build.EverySecond)); err != nil {
 		return err
 	}
 	if err := settle(ctx, probeWindow); err != nil {
@@ -65,14 +69,14 @@ func timers(ctx context.Context, b *bench) error {
 	}
 	fmt.Printf("%.2f API writes for each run, counting the other two triggers' too. All were stored within %.1f s.\n",
 		float64(writes)/crowdSize, stored.Seconds())
-	return judgeLateness(ctx, request, restEnd, due)
+	return judgeLateness(ctx, crowded, probed, restEnd, due)
 }
 
 // runCrowd returns how many status writes there were from just before due until every result was stored, and when that was.
 func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored time.Duration, _ error) {
 	crowd := make([]*v1.TimeTrigger, crowdSize)
 	if err := b.createMany(ctx, crowdSize, func(i int) cluster.Object {
-		crowd[i] = build.TimeTrigger(fmt.Sprint("crowd-", i), "recorder", due.Format("5 4 15 * * *"))
+		crowd[i] = build.TimeTrigger(fmt.Sprint("crowd-", i), "crowded", due.Format("5 4 15 * * *"))
 		return crowd[i]
 	}); err != nil {
 		return 0, 0, err
@@ -106,8 +110,12 @@ func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored
 	return after - before, stored, err
 }
 
-func judgeLateness(ctx context.Context, request call.Request, restEnd, due time.Time) error {
-	attempts, err := recorder.Read(ctx, request)
+func judgeLateness(ctx context.Context, crowded, probed call.Request, restEnd, due time.Time) error {
+	attempts, err := recorder.Read(ctx, crowded)
+	if err != nil {
+		return err
+	}
+	probes, err := recorder.Read(ctx, probed)
 	if err != nil {
 		return err
 	}
@@ -119,12 +127,12 @@ func judgeLateness(ctx context.Context, request call.Request, restEnd, due time.
 		}
 		crowd = append(crowd, own...)
 	}
-	rest := lateness("The probe, at rest", attempts["probe"], restEnd.Add(-probeWindow))
-	besideHang := lateness("The probe, beside a hanging target", attempts["probe"], due.Add(-probeWindow))
+	rest := lateness("The probe, at rest", probes["probe"], restEnd.Add(-probeWindow))
+	besideHang := lateness("The probe, beside a hanging target", probes["probe"], due.Add(-probeWindow))
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "Lateness of\tRuns\tMedian\tLast")
-	for _, s := range []series{lateness("The crowd", crowd, due), rest, besideHang, lateness("The probe, from the crowd's second on", attempts["probe"], due)} {
+	for _, s := range []series{lateness("The crowd", crowd, due), rest, besideHang, lateness("The probe, from the crowd's second on", probes["probe"], due)} {
 		if len(s.sorted) == 0 {
 			return fmt.Errorf("%s: no run came", s.name)
 		}
