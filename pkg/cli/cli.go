@@ -64,7 +64,6 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 	cluster := kube.AddFlags(root.PersistentFlags())
 	completeClusterFlags(root, cluster)
 	root.AddCommand(
-		newImport(),
 		newDeploy(cluster),
 		newInvoke(cluster),
 		newLogs(cluster),
@@ -74,6 +73,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newRollback(cluster),
 		newDelete(cluster),
 		newRun(),
+		newImport(),
 		newExecLoader(),
 		newVersion(),
 	)

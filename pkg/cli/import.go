@@ -1,17 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/view"
 )
 
 // exitIncomplete tells a script that there is output, and that it is not the whole input.
@@ -28,7 +29,7 @@ A PATH is a Fission spec directory, any other folder of manifests, a file of YAM
 standard input. The result goes to standard output. Whatever does not carry over is named on standard
 error, with what to do about it, and the exit code is then 3.`,
 		Example: `  stoke import specs > stoke.yaml
-  kubectl get environments.fission.io,packages.fission.io,functions.fission.io,httptriggers.fission.io -o yaml | stoke import -
+  kubectl get ksvc -o yaml | stoke import -
   stoke import service.yaml --domain example.com --namespace trial | kubectl apply -f -`,
 		Args: func(_ *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
@@ -36,14 +37,17 @@ error, with what to do about it, and the exit code is then 3.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, paths []string) error { return runImport(cmd, paths, options) },
 	}
 	cmd.Flags().StringVarP(&options.Namespace, "namespace", "n", "", "Move every object to this namespace")
 	cmd.Flags().StringVar(&options.Domain, "domain", "", "Serve each public Knative Service at NAME.NAMESPACE.DOMAIN")
+	format := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		return runImport(cmd, paths, options, cmp.Or(*format, view.YAML))
+	}
 	return cmd
 }
 
-func runImport(cmd *cobra.Command, paths []string, options migrate.Options) error {
+func runImport(cmd *cobra.Command, paths []string, options migrate.Options, format view.Format) error {
 	if options.Namespace != "" && len(validation.IsDNS1123Label(options.Namespace)) > 0 {
 		return usagef("%q is not the name of a namespace", options.Namespace)
 	}
@@ -58,12 +62,10 @@ func runImport(cmd *cobra.Command, paths []string, options migrate.Options) erro
 	if err != nil {
 		return err
 	}
-	for _, object := range result.Objects {
-		text, err := yaml.Marshal(object)
-		if err != nil {
+	if len(result.Objects) > 0 {
+		if err := view.Manifests(cmd.OutOrStdout(), format, result.Objects...); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "---\n%s", text)
 	}
 	for _, finding := range result.Findings {
 		cmd.PrintErrln(terminal.Line(finding.String()))

@@ -2,6 +2,8 @@
 package migrate
 
 import (
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"stoke.dev/stoke/pkg/cli/internal/migrate/fission"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/knative"
@@ -19,7 +21,7 @@ type Options struct {
 
 // Result holds what carried over, and tells of all that did not.
 type Result struct {
-	Objects  []output.Object
+	Objects  []runtime.Object
 	Findings []input.Finding
 }
 
@@ -49,7 +51,10 @@ func Convert(documents []*input.Document, options Options) (*Result, error) {
 	fission.Convert(out)
 	knative.Convert(out, options.Domain)
 
-	result := &Result{Objects: out.Objects()}
+	result := &Result{}
+	for _, object := range out.Objects() {
+		result.Objects = append(result.Objects, object)
+	}
 	for _, d := range documents {
 		result.Findings = append(result.Findings, d.Findings()...)
 	}

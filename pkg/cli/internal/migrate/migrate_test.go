@@ -2,20 +2,26 @@ package migrate
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/webhook/resourcesemantics"
 	"sigs.k8s.io/yaml"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/view"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -37,9 +43,7 @@ func convertText(text string, options Options) *Result {
 
 func printed(r *Result) string {
 	var text strings.Builder
-	for _, object := range r.Objects {
-		fmt.Fprintf(&text, "---\n%s", must(yaml.Marshal(object)))
-	}
+	must(0, view.Manifests(&text, view.YAML, r.Objects...))
 	return text.String()
 }
 
@@ -75,7 +79,7 @@ func (r row) check(t *testing.T, result *Result) {
 	t.Helper()
 	objects := map[string]any{}
 	for _, object := range result.Objects {
-		objects[object.GetObjectKind().GroupVersionKind().Kind+"/"+object.GetName()] = generic(string(must(yaml.Marshal(object))))
+		objects[object.GetObjectKind().GroupVersionKind().Kind+"/"+must(meta.Accessor(object)).GetName()] = generic(string(must(yaml.Marshal(object))))
 	}
 	for name, fields := range r.want {
 		want := generic(fields)
@@ -179,6 +183,47 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	}
 }
 
+// TestNoFieldIsDroppedInSilence adds an unknown key to each mapping of the samples in turn.
+func TestNoFieldIsDroppedInSilence(t *testing.T) {
+	// The manual lists these as dropped.
+	dropped := regexp.MustCompile(`^(\w+\.status|Environment\.spec\.builder|HTTPTrigger\.spec\.ingressconfig|Package\.spec\.(environment|source))\b`)
+	for _, sample := range samples[1:] {
+		items := generic(string(must(os.ReadFile(filepath.Join("testdata", sample))))).(map[string]any)["items"].([]any)
+		convert := func() string {
+			result := convertText(string(must(json.Marshal(items))), Options{})
+			return printed(result) + told(result)
+		}
+		before, tried := convert(), sets.New[string]()
+		var visit func(path string, value any)
+		visit = func(path string, value any) {
+			switch value := value.(type) {
+			case []any:
+				for _, item := range value {
+					visit(path, item)
+				}
+			case map[string]any:
+				for key, child := range value {
+					visit(path+"."+key, child)
+				}
+				// Where the whole is reported, its parts need not be.
+				kind, field, _ := strings.Cut(path, ".")
+				if tried.Has(path) || dropped.MatchString(path) || kind == "Route" || kind == "PingSource" || strings.Contains(before, ": "+field+": ") {
+					return
+				}
+				tried.Insert(path)
+				value["novelty"] = "1"
+				if convert() == before {
+					t.Errorf("%s.novelty is neither printed nor reported", path)
+				}
+				delete(value, "novelty")
+			}
+		}
+		for _, item := range items {
+			visit(item.(map[string]any)["kind"].(string), item)
+		}
+	}
+}
+
 func FuzzConvert(f *testing.F) {
 	for _, sample := range samples[1:] {
 		f.Add(string(must(os.ReadFile(filepath.Join("testdata", sample)))))
@@ -198,7 +243,7 @@ func FuzzConvert(f *testing.F) {
 		}
 		seen := map[string]bool{}
 		for _, object := range result.Objects {
-			id := fmt.Sprintf("%T %s/%s", object, object.GetNamespace(), object.GetName())
+			id := fmt.Sprintf("%T %s", object, must(cache.ObjectToName(object)))
 			if seen[id] {
 				t.Error("Printed twice:", id)
 			}

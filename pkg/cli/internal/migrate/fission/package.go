@@ -42,7 +42,8 @@ func (c *converter) source(function *input.Document, reference *input.Field, kee
 // await names the ConfigMap after a function, though all that use the package share it.
 func (c *converter) await(function *input.Document, at *input.Field, why error) v1.Source {
 	name := c.codeName(function)
-	at.Lose("%v. Until there is code, the Function %s waits for: kubectl create configmap %s --from-file=CODE.zip", why, c.Name(function, "Function", function.Name), name)
+	at.Lose("%v (until then, its Function waits for the ConfigMap %s)", why, name)
+	c.Hint(`give a waiting Function its code with "kubectl create configmap NAME --from-file=CODE.zip", or above 1 MiB with source.archive`)
 	return v1.Source{ConfigMap: new(local(name))}
 }
 
@@ -66,7 +67,9 @@ func (c *converter) packageSource(function, pkg *input.Document, keepArchive boo
 
 	archive := spec.Get("deployment")
 	archive.Get("type").Ignore()
-	archive.Get("checksum").Ignore()
+	// Fission checks only a download.
+	archive.Get("checksum", "type").Ignore()
+	archive.Get("checksum", "sum").Ignore()
 	literal, address := archive.Get("literal"), archive.Get("url").Text()
 	download := fmt.Sprintf(`"fission package getdeploy --name %s --output CODE.zip"`, pkg.Name)
 

@@ -19,8 +19,8 @@ type Index struct {
 	documents map[identity]*input.Document
 	unique    []*input.Document
 
-	// assumed stands in for the namespace that kubectl will give to an object that names none.
-	assumed string
+	// only is the namespace that the input names, if it names just one. Objects that name none are taken to share it.
+	only string
 
 	// moveTo, if set, is the namespace of all the output.
 	moveTo string
@@ -32,9 +32,9 @@ func NewIndex(documents []*input.Document, moveTo string) (*Index, error) {
 	for _, d := range documents {
 		named.Insert(d.Namespace)
 	}
-	x := &Index{documents: map[identity]*input.Document{}, assumed: metav1.NamespaceDefault, moveTo: moveTo}
+	x := &Index{documents: map[identity]*input.Document{}, moveTo: moveTo}
 	if namespaces := sets.List(named.Delete("")); len(namespaces) == 1 {
-		x.assumed = namespaces[0]
+		x.only = namespaces[0]
 	} else if len(namespaces) > 1 && moveTo != "" {
 		return nil, fmt.Errorf("the namespaces %s cannot all move to %s; import each by itself, or leave out --namespace", strings.Join(namespaces, ", "), moveTo)
 	}
@@ -63,7 +63,9 @@ func (x *Index) Find(beside *input.Document, kind, name string) *input.Document 
 }
 
 // home is the namespace that a document is taken to have lived in.
-func (x *Index) home(d *input.Document) string { return cmp.Or(d.Namespace, x.assumed) }
+func (x *Index) home(d *input.Document) string {
+	return cmp.Or(d.Namespace, x.only, metav1.NamespaceDefault)
+}
 
 // Namespace is that of the objects made from a document. It is empty if kubectl is to choose.
 func (x *Index) Namespace(d *input.Document) string { return cmp.Or(x.moveTo, d.Namespace) }
@@ -73,5 +75,6 @@ func (x *Index) LikelyNamespace(d *input.Document) string { return cmp.Or(x.move
 
 // MovedFrom returns the namespace that a document has left, if it is known to have left one.
 func (x *Index) MovedFrom(d *input.Document) (string, bool) {
-	return d.Namespace, d.Namespace != "" && x.Namespace(d) != d.Namespace
+	old := cmp.Or(d.Namespace, x.only)
+	return old, old != "" && x.moveTo != "" && x.moveTo != old
 }

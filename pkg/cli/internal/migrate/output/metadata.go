@@ -19,8 +19,8 @@ var (
 
 // Meta returns the metadata of an object that is made from a document and named after it.
 func (s *Set) Meta(from *input.Document, kind string) metav1.ObjectMeta {
-	if from.Namespace == "" && s.moveTo == "" && s.assumed != metav1.NamespaceDefault {
-		s.Hint("some objects name no namespace, and others name " + s.assumed + "; apply the output with --namespace " + s.assumed)
+	if from.Namespace == "" && s.moveTo == "" && s.home(from) != metav1.NamespaceDefault {
+		s.Hint("some objects name no namespace, and others name " + s.only + "; apply the output with --namespace " + s.only)
 	}
 	old := from.Root.Get("metadata")
 	IgnoreServerFields(from.Root)

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"knative.dev/pkg/webhook/resourcesemantics"
-	"sigs.k8s.io/yaml"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
@@ -91,14 +90,11 @@ func invalid(object Object) string {
 
 func (s *Set) unfit(object Object) string {
 	text, err := json.Marshal(object)
-	if len(text) > maxObjectBytes {
-		return "it is larger than the 1.4 MiB that Kubernetes can store"
-	}
-	if err == nil {
-		_, err = yaml.JSONToYAML(text)
-	}
 	if err != nil {
 		return err.Error()
+	}
+	if len(text) > maxObjectBytes {
+		return "it is larger than the 1.4 MiB that Kubernetes can store"
 	}
 	if len(text) > maxPlainApplyBytes {
 		s.Hint("an object is too large for a plain kubectl apply; use kubectl apply --server-side")
