@@ -9,16 +9,22 @@ import (
 	"sync"
 )
 
-// AppImage builds test/images/app, once, and returns its reference in the registry that KO_DOCKER_REPO names.
-var AppImage = sync.OnceValues(func() (string, error) {
+// Each of these builds one of test/images, once, and returns its reference in the registry that KO_DOCKER_REPO names.
+var (
+	AppImage     = sync.OnceValues(func() (string, error) { return buildImage("app") })
+	FissionImage = sync.OnceValues(func() (string, error) { return buildImage("fission") })
+	StoreImage   = sync.OnceValues(func() (string, error) { return buildImage("store") })
+)
+
+func buildImage(name string) (string, error) {
 	module, err := output(exec.Command("go", "env", "GOMOD"))
 	if err != nil {
 		return "", err
 	}
-	ko := exec.Command("ko", "build", "--sbom", "none", "./test/images/app")
+	ko := exec.Command("ko", "build", "--sbom", "none", "./test/images/"+name)
 	ko.Dir = filepath.Dir(module)
 	return output(ko)
-})
+}
 
 func output(command *exec.Cmd) (string, error) {
 	printed, err := command.Output()
