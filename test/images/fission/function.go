@@ -19,7 +19,7 @@ type function struct {
 func (f *function) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	query, files := r.URL.Query(), map[string]string{}
 	if query.Has("exit") {
-		os.Exit(1)
+		log.Fatal("Exiting: ", crash())
 	}
 	for _, event := range query["event"] {
 		response, err := http.Get("http://127.0.0.1:8000/wsevent/" + event)

@@ -5,6 +5,7 @@ package main
 
 import (
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -14,14 +15,24 @@ import (
 	"syscall"
 )
 
-var loaded atomic.Pointer[function]
+var (
+	loaded atomic.Pointer[function]
+
+	// crash closes the port before the process ends, so that no later call lands in a dying one.
+	crash func() error
+)
 
 func main() {
 	// So does the kernel for an interpreter that has no handler.
 	if os.Getpid() == 1 {
 		signal.Ignore(syscall.SIGTERM)
 	}
-	log.Fatal(http.ListenAndServe(":8888", http.HandlerFunc(route)))
+	listener, err := net.Listen("tcp", ":8888")
+	if err != nil {
+		log.Fatal(err)
+	}
+	crash = listener.Close
+	log.Fatal(http.Serve(listener, http.HandlerFunc(route)))
 }
 
 // route is as lenient about the load paths as a web framework may be.
