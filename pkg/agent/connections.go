@@ -26,14 +26,6 @@ func hasConnections(procNet fs.FS, port int) bool {
 	return len(socketsOn(procNet, port, established, synReceived)) > 0
 }
 
-// listeners returns the inodes of the sockets that listen on the port.
-func listeners(procNet fs.FS, port int) (inodes []string) {
-	for _, socket := range socketsOn(procNet, port, listening) {
-		inodes = append(inodes, socket[inodeColumn])
-	}
-	return inodes
-}
-
 func socketsOn(procNet fs.FS, port int, states ...string) (sockets [][]string) {
 	suffix := fmt.Sprintf(":%04X", port)
 	for _, name := range []string{"tcp", "tcp6"} {

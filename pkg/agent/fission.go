@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,18 +29,19 @@ const (
 // loadedFile lets an agent that has restarted tell an image that is still loaded, which may refuse a second load.
 var loadedFile = path.Join(claim.LoaderDir, "loaded")
 
-// fissionImage is one of Fission's environment images. It has no connection to the agent, so the agent knows
-// its process by the sockets that listen on its port: a restarted one has others.
+// fissionImage is one of Fission's environment images. It has no connection to the agent.
 type fissionImage struct {
 	settings *claim.Fission
 	holder   func() *claim.Holder
 	port     int
-	procNet  fs.FS
-	sockets  atomic.Pointer[[]string]
+	proc     fs.FS
+
+	// vouched is the process that is warm in a pool, or that has been loaded in a pod that loads itself.
+	vouched atomic.Pointer[process]
 }
 
 func newFissionImage(settings *claim.Fission, holder func() *claim.Holder) *fissionImage {
-	return &fissionImage{settings: settings, holder: holder, port: claim.FunctionPort, procNet: os.DirFS("/proc/net")}
+	return &fissionImage{settings: settings, holder: holder, port: claim.FunctionPort, proc: os.DirFS("/proc")}
 }
 
 // fissionCodeName is the file or directory that an image loads.
@@ -54,26 +54,22 @@ func fissionCodeName(settings *claim.Fission) string {
 
 func (f *fissionImage) address() string { return fmt.Sprint("127.0.0.1:", f.port) }
 
-// await returns the sockets of the image's process, once that listens.
-func (f *fissionImage) await(ctx context.Context) ([]string, error) {
+// await returns the image's process, once that listens.
+func (f *fissionImage) await(ctx context.Context) (*process, error) {
 	for {
 		conn, err := loader.Dial(ctx, f.address())
 		if err != nil {
 			return nil, err
 		}
 		conn.Close()
-		if sockets := listeners(f.procNet, f.port); len(sockets) > 0 {
-			return sockets, nil
+		if sockets := listenersOn(f.proc, f.port); len(sockets) > 0 {
+			return &process{proc: f.proc, port: f.port, sockets: sockets}, nil
 		}
 		time.Sleep(restartPollInterval)
 	}
 }
 
-// isSameProcess reports whether the process that the agent vouches for is the one that listens.
-func (f *fissionImage) isSameProcess() bool {
-	known := f.sockets.Load()
-	return known != nil && slices.ContainsFunc(listeners(f.procNet, f.port), func(socket string) bool { return slices.Contains(*known, socket) })
-}
+func (f *fissionImage) isSameProcess() bool { return f.vouched.Load().isListening() }
 
 // Done implements runtime. An image's end shows in isSameProcess, and it may come back.
 func (*fissionImage) Done() <-chan struct{} { return nil }

@@ -41,9 +41,9 @@ func (p *pod) adopt(image *fissionImage) {
 
 // warmUp makes the pod ready for a claim once the image listens.
 func (p *pod) warmUp(ctx context.Context, image *fissionImage) error {
-	sockets, err := image.await(ctx)
+	started, err := image.await(ctx)
 	if err == nil {
-		image.sockets.Store(&sockets)
+		image.vouched.Store(started)
 		close(p.warm)
 	}
 	return err
@@ -53,7 +53,7 @@ func (p *pod) warmUp(ctx context.Context, image *fissionImage) error {
 // no requests in between.
 func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, record string) error {
 	recorded, _ := os.ReadFile(record) // There is none at first.
-	image.sockets.Store(new(strings.Fields(string(recorded))))
+	image.vouched.Store(&process{proc: image.proc, port: image.port, sockets: strings.Fields(string(recorded))})
 	if image.isSameProcess() {
 		p.mu.Lock()
 		p.state.Holder = &claim.Holder{}
@@ -61,7 +61,7 @@ func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, reco
 	}
 	for ; ctx.Err() == nil; time.Sleep(restartPollInterval) {
 		if !image.isSameProcess() {
-			sockets, err := image.await(ctx)
+			started, err := image.await(ctx)
 			if err != nil {
 				return err
 			}
@@ -69,10 +69,10 @@ func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, reco
 			if failure := p.loadWith(ctx, image, &claim.Request{Handler: handler, Timeout: math.MaxInt64}).Failure; failure != nil {
 				return &loadError{failure}
 			}
-			if err := os.WriteFile(record, []byte(strings.Join(sockets, " ")), 0o600); err != nil {
+			if err := os.WriteFile(record, []byte(strings.Join(started.sockets, " ")), 0o600); err != nil {
 				return err
 			}
-			image.sockets.Store(&sockets)
+			image.vouched.Store(started)
 		}
 		if !isClosed(p.warm) {
 			close(p.warm)

@@ -34,7 +34,7 @@ func newFakeImage(t *testing.T, handler http.HandlerFunc) *fakeImage {
 
 func (f *fakeImage) Open(name string) (fs.File, error) {
 	line := fmt.Sprintf("0: 00000000:%04X 00000000:0000 0A 0:0 0:0 0 65532 0 %d 1\n", f.port, f.inode.Load())
-	return fstest.MapFS{"tcp6": {Data: []byte(line)}}.Open(name)
+	return fstest.MapFS{"net/tcp6": {Data: []byte(line)}}.Open(name)
 }
 
 // attach returns a pod with a newly started agent.
@@ -43,7 +43,7 @@ func (f *fakeImage) attach(version int32) (*pod, *fissionImage) {
 	image := newFissionImage(&claim.Fission{Version: version, Namespace: "team"}, func() *claim.Holder {
 		return &claim.Holder{Function: "hello", FunctionUID: "hello-uid"}
 	})
-	image.port, image.procNet = f.port, f
+	image.port, image.proc = f.port, f
 	p.adopt(image)
 	return p, image
 }

@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"io/fs"
+	"slices"
+	"sync/atomic"
+)
+
+// process is whatever listens on a port of the pod, known by its sockets: once restarted, it has others.
+type process struct {
+	proc    fs.FS
+	port    int
+	sockets []string
+
+	// descriptor is where in proc one of the sockets was last seen open.
+	descriptor atomic.Pointer[string]
+}
+
+// listenersOn names the sockets that listen on the port, as a link in /proc/<pid>/fd does.
+func listenersOn(proc fs.FS, port int) (names []string) {
+	procNet, _ := fs.Sub(proc, "net") // It fails only for an invalid name.
+	for _, socket := range socketsOn(procNet, port, listening) {
+		names = append(names, "socket:["+socket[inodeColumn]+"]")
+	}
+	return names
+}
+
+// isListening may be called on nil. It looks at one descriptor if it can, since the kernel takes many
+// milliseconds to list the sockets.
+func (p *process) isListening() bool {
+	if p == nil {
+		return false
+	}
+	if known := p.descriptor.Load(); known != nil && p.isOwn(*known) {
+		return true
+	}
+	if !slices.ContainsFunc(listenersOn(p.proc, p.port), func(socket string) bool { return slices.Contains(p.sockets, socket) }) {
+		return false
+	}
+	descriptors, _ := fs.Glob(p.proc, "[0-9]*/fd/*") // It fails only for a malformed pattern.
+	if i := slices.IndexFunc(descriptors, p.isOwn); i >= 0 {
+		p.descriptor.Store(&descriptors[i])
+	}
+	return true
+}
+
+func (p *process) isOwn(descriptor string) bool {
+	target, err := fs.ReadLink(p.proc, descriptor)
+	return err == nil && slices.Contains(p.sockets, target)
+}
