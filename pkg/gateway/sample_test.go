@@ -141,8 +141,8 @@ func TestUpgradeCountsAtOnce(t *testing.T) {
 	handler := func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
-		io.Copy(conn, conn)
+		must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"))
+		_, _ = io.Copy(conn, conn) // It ends when the test closes the connection.
 	}
 	onTrial(t, function("fn"), handler, func(t *testing.T, f *fixture, all ...*fixture) {
 		got, _ := f.dial().send("GET /", "Connection: Upgrade", "Upgrade: websocket")
