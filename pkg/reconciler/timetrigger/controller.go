@@ -15,7 +15,6 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/client/clientset/versioned"
-	environmentinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/environment"
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
@@ -47,7 +46,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	functions := functioninformer.Get(ctx)
 	services := sksinformer.Get(ctx)
 
-	r.functions, r.services, r.environments = functions.Lister(), services.Lister(), environmentinformer.Get(ctx).Lister()
+	r.functions, r.services = functions.Lister(), services.Lister()
 	r.led = map[types.NamespacedName]*ledTrigger{}
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		store := config.Watch(ctx, watcher, func() { impl.GlobalResync(triggers) }, config.NamespacesName)

@@ -216,7 +216,7 @@ func TestReconcile(t *testing.T) {
 		PostConditions: calling(1, "hello at 0s, Fission: false"),
 	}, {
 		Name:           "a run of a Fission function",
-		Objects:        append(with(trigger(0)), rt.Environment("node", rt.On(func(env *v1.Environment) { env.Spec.Runtime = v1.RuntimeFission }))),
+		Objects:        rt.Objects{trigger(0), hello, rt.With(helloService, rt.On(func(sks *v1.ServerlessService) { sks.Spec.Fission = &v1.FissionFunction{} }))},
 		PostConditions: calling(1, "hello at 0s, Fission: true"),
 	}, {
 		Name:              "a long run is recorded",

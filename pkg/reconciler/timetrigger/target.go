@@ -10,7 +10,6 @@ import (
 // resolveTarget marks t if its target does not exist or cannot answer, and reports whether gateways know it.
 // One that they know is called even if it is broken, so that each run shows as failed.
 func (r *reconciler) resolveTarget(t *v1.TimeTrigger) (runs.Target, bool) {
-	var resolved runs.Target
 	target := t.Spec.Target.Resolved()
 	sks, err := r.services.ServerlessServices(t.Namespace).Get(target.Name)
 	hasService := err == nil
@@ -20,14 +19,12 @@ func (r *reconciler) resolveTarget(t *v1.TimeTrigger) (runs.Target, bool) {
 	} else if fn, err := r.functions.Functions(t.Namespace).Get(target.Name); target.Kind == v1.TargetKindFunction && err == nil {
 		t.Status.PropagateFunctionStatus(fn)
 		hasService = hasService && metav1.IsControlledBy(sks, fn)
-		env, err := r.environments.Environments(t.Namespace).Get(fn.Spec.Environment)
-		resolved.IsFission = err == nil && env.Spec.Runtime == v1.RuntimeFission
 	} else {
 		t.Status.MarkTargetMissing(target)
-		return resolved, false
+		return runs.Target{}, false
 	}
-	if hasService {
-		resolved.Limits = sks.Status.Limits
+	if !hasService || sks.Status.Limits == nil {
+		return runs.Target{}, false
 	}
-	return resolved, resolved.Limits != nil
+	return runs.Target{Limits: sks.Status.Limits, IsFission: sks.Spec.Fission != nil}, true
 }

@@ -32,14 +32,13 @@ const (
 
 // reconciler waits for neither a target nor the API server in a pass, so no trigger can make another late.
 type reconciler struct {
-	functions    listers.FunctionLister
-	services     listers.ServerlessServiceLister
-	environments listers.EnvironmentLister
-	clock        clock.PassiveClock
-	send         func(context.Context, runs.Run) v1.EndedRun
-	writer       *statusWriter
-	enqueue      func(types.NamespacedName)
-	leads        func(types.NamespacedName) bool
+	functions listers.FunctionLister
+	services  listers.ServerlessServiceLister
+	clock     clock.PassiveClock
+	send      func(context.Context, runs.Run) v1.EndedRun
+	writer    *statusWriter
+	enqueue   func(types.NamespacedName)
+	leads     func(types.NamespacedName) bool
 
 	mu         sync.Mutex
 	led        map[types.NamespacedName]*ledTrigger
