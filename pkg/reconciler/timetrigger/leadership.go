@@ -92,7 +92,7 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.mu.Lock()
 	for key, led := range r.led {
 		if bucket.Has(key) {
-			r.writer.store(key, led.uid, &led.Status, 0)
+			r.writer.store(key, led.uid, &led.Status)
 			r.forget(key)
 		}
 	}

@@ -231,18 +231,6 @@ func TestReconcile(t *testing.T) {
 		WantStatusUpdates: rt.Updates(trigger(30, ended(v1.RunSucceeded))),
 		PostConditions:    noCall,
 	}, {
-		Name:    "its result waits for a burst of calls",
-		Objects: with(trigger(0)),
-		OtherTestData: rt.Before(func(w *rt.World) {
-			end(w, start(w), v1.RunSucceeded)
-			w.Reconciler.(*harness).r.calls = maxCalls
-		}),
-		PostConditions: rt.After(func(w *rt.World) {
-			if key, _ := w.Reconciler.(*harness).r.writer.queue.Get(); key.Name != "tick" {
-				w.Errorf("The write that follows is of %v", key)
-			}
-		}),
-	}, {
 		Name:              "a run fails, and so does the write",
 		Objects:           with(trigger(0)),
 		OtherTestData:     rt.Before(func(w *rt.World) { end(w, start(w), v1.RunTimedOut) }),

@@ -82,18 +82,9 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 			skipped, led.Status.LastSkipped.LastTime.Format(time.RFC3339), led.Status.LastSkipped.Reason)
 	}
 	if led.NeedsStoring(&stored, now) {
-		r.writer.store(index.KeyOf(t), led.uid, &led.Status, r.writeDelay(led))
+		r.writer.store(index.KeyOf(t), led.uid, &led.Status)
 	}
 	return controller.NewRequeueAfter(led.Idle(now, maxIdle))
-}
-
-// writeDelay lets a burst of calls pass before their results are stored: on a small cluster the API server
-// would take their CPU. The record of an active run cannot wait.
-func (r *reconciler) writeDelay(led *ledTrigger) time.Duration {
-	if len(led.Status.ActiveRuns) > 0 {
-		return 0
-	}
-	return (time.Duration(min(r.calls, maxCalls)) * time.Millisecond).Truncate(100 * time.Millisecond)
 }
 
 func (r *reconciler) call(led *ledTrigger, run runs.Run, recorder record.EventRecorder) {

@@ -60,12 +60,12 @@ func (w *statusWriter) start(ctx context.Context) {
 	}
 }
 
-// store has a status written after a delay, and does not wait.
-func (w *statusWriter) store(key types.NamespacedName, uid types.UID, status *v1.TimeTriggerStatus, delay time.Duration) {
+// store does not wait for the write.
+func (w *statusWriter) store(key types.NamespacedName, uid types.UID, status *v1.TimeTriggerStatus) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.unstored[key] = &snapshot{uid: uid, status: *status.DeepCopy()}
-	w.queue.AddAfter(key, delay)
+	w.queue.Add(key)
 }
 
 // flush waits for a bucket's writes, and drops those that take too long: they would undo the next leader's.
