@@ -143,7 +143,7 @@ func mendScript(location string) error {
 
 // run returns what a tool printed. If it fails, the user is shown that.
 func (w *Workspace) run(ctx context.Context, dir string, env []string, tool string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, tool, args...) //nolint:gosec // The tools are fixed, and no shell is involved.
+	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	cmd.Env = append(cmd.Environ(), env...)
 	var stdout, stderr bytes.Buffer

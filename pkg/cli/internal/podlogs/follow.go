@@ -70,7 +70,7 @@ func isFatal(err error) bool { return apierrors.IsForbidden(err) || apierrors.Is
 // followPod outlasts a container's start, its restarts and a broken connection, and repeats no line.
 func (p *Printer) followPod(ctx context.Context, pods cache.Store, pod *corev1.Pod, options *corev1.PodLogOptions) error {
 	var printed time.Time
-	for told := false; ; {
+	for told, isLast := false, false; ; {
 		options.Follow = true
 		switch l, err := p.open(ctx, pod.Name, options); {
 		case isFatal(err):
@@ -83,6 +83,9 @@ func (p *Printer) followPod(ctx context.Context, pods cache.Store, pod *corev1.P
 			told = true
 			p.Progress.Printf("The log of %s cannot be read, and is being tried again: %v", pod.Name, err)
 		}
+		if isLast {
+			return nil
+		}
 		if !printed.IsZero() {
 			options = &corev1.PodLogOptions{SinceTime: &metav1.Time{Time: printed}}
 		}
@@ -92,14 +95,14 @@ func (p *Printer) followPod(ctx context.Context, pods cache.Store, pod *corev1.P
 			return nil
 		case <-time.After(retryInterval):
 		}
-		if now, exists, _ := pods.Get(pod); !exists || hasEnded(now.(*corev1.Pod), pod) {
+		now, exists, _ := pods.Get(pod) // Only a key that cannot be made fails.
+		if !exists || now.(*corev1.Pod).UID != pod.UID {
 			return nil
 		}
+		// A container that started and died meanwhile has the lines that matter most.
+		phase := now.(*corev1.Pod).Status.Phase
+		isLast = phase == corev1.PodSucceeded || phase == corev1.PodFailed
 	}
-}
-
-func hasEnded(now, first *corev1.Pod) bool {
-	return now.UID != first.UID || now.Status.Phase == corev1.PodSucceeded || now.Status.Phase == corev1.PodFailed
 }
 
 // printAfter skips what an earlier stream had, since one can be resumed only at a whole second.

@@ -68,6 +68,9 @@ func list(location string, noInstall bool) (*Project, error) {
 	if info.IsDir() {
 		p := &Project{Dir: resolved, NoInstall: noInstall}
 		p.Files, err = tree.List(p.Dir, p.newFilter())
+		if errors.Is(err, fs.ErrPermission) {
+			err = fmt.Errorf("%w; list it in .stokeignore, or name another folder", err)
+		}
 		return p, err
 	}
 	if isPrivate(info.Name()) {

@@ -10,7 +10,7 @@ import (
 )
 
 // adviceByReason has the next step for a reason of Ready whose message does not give one.
-var adviceByReason = map[string]string{
+var adviceByReason = map[string]string{ //nolint:gosec // SecretMissing is a reason, not a credential.
 	kube.ReasonUnobserved:        `if this lasts, see whether the controller runs with "kubectl get pods -n ` + kube.SystemNamespace + `"`,
 	v1.ReasonLoadFailed:          `mend the code and deploy again; "stoke run" tries it on this machine`,
 	v1.ReasonCrashed:             "mend what the log below shows, and deploy again",

@@ -34,8 +34,8 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("State", verdict(fn))
 	t.field("Serving", serving(fn))
 	t.field("Next step", r.nextStep())
-	t.field("Routes", each(r.Routes, describeRoute)...)
-	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) })...)
+	t.field("Routes", each(r.Routes, func(route *v1.HTTPTrigger) string { return describeRoute(route) + r.problemOf(route) })...)
+	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) + r.problemOf(s) })...)
 	if fn.Status.URL != nil {
 		t.field("In cluster", fn.Status.URL.String())
 	}
@@ -49,7 +49,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	warnings := slices.Clone(r.Warnings)
 	slices.SortStableFunc(warnings, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	t.field("Warnings", each(warnings, func(e *corev1.Event) string { return e.InvolvedObject.Name + ": " + e.Message })...)
-	t.field("Not read", each(r.Unread, func(err *error) string { return (*err).Error() })...)
+	t.field("Not read", slices.Compact(each(r.Unread, func(err *error) string { return (*err).Error() }))...)
 
 	// That of a revision that has been replaced says nothing about today.
 	if failure := fn.Status.LastFailure; failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
@@ -114,9 +114,9 @@ func serving(fn *v1.Function) string {
 	}
 }
 
-// problemOf returns a remark to append, or "" for an object that is Ready.
-func problemOf(obj duckv1.KRShaped) string {
-	if ready := kube.Ready(obj); !ready.IsTrue() {
+// problemOf returns a remark, unless the object is Ready or only repeats the Function's own trouble.
+func (r *Report) problemOf(obj duckv1.KRShaped) string {
+	if ready := kube.Ready(obj); !ready.IsTrue() && ready.Reason != kube.Ready(r.Function).Reason {
 		return fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
 	}
 	return ""
@@ -136,7 +136,7 @@ func describeRoute(route *v1.HTTPTrigger) string {
 			return fmt.Sprintf("%d%% to %s", ptr.Deref(t.Weight, 0), t.Name)
 		}), ", ")
 	}
-	return text + problemOf(route)
+	return text
 }
 
 func describeSchedule(trigger *v1.TimeTrigger, now time.Time) string {
@@ -149,7 +149,7 @@ func describeSchedule(trigger *v1.TimeTrigger, now time.Time) string {
 	if last := trigger.Status.LastRun; last != nil {
 		text += strings.TrimSuffix(fmt.Sprintf("; last run %s ago: %s, %s", age(now, last.EndTime), last.Result, last.Message), ", ")
 	}
-	return text + problemOf(trigger)
+	return text
 }
 
 func describeCode(spec *v1.FunctionSpec) (text string) {
@@ -181,7 +181,7 @@ func (r *Report) runsOn() string {
 	case env == nil || spec.Executor != v1.ExecutorPool:
 		return fmt.Sprintf("the Environment %s, by the %s executor", spec.Environment, spec.Executor)
 	default:
-		return fmt.Sprintf("the Environment %s (%s), with %d of %d pods warm%s", env.Name, env.Spec.Runtime, env.Status.WarmPods, env.Status.PoolSize, problemOf(env))
+		return fmt.Sprintf("the Environment %s (%s), with %d of %d pods warm%s", env.Name, env.Spec.Runtime, env.Status.WarmPods, env.Status.PoolSize, r.problemOf(env))
 	}
 }
 
