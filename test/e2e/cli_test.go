@@ -35,6 +35,8 @@ func TestCLI(t *testing.T) {
 		"Express":         (*developer).deploysExpress,
 		"Flask":           (*developer).deploysFlask,
 		"Go":              (*developer).deploysGo,
+		"ImportFission":   (*developer).importsFission,
+		"ImportKnative":   (*developer).importsKnative,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
