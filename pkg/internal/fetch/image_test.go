@@ -27,7 +27,7 @@ import (
 )
 
 func imageOf(layers ...[]byte) oci.Image {
-	image := oci.Image(empty.Image)
+	image := empty.Image
 	for _, layer := range layers {
 		image = must(mutate.AppendLayers(image, static.NewLayer(layer, types.OCILayer)))
 	}
