@@ -28,8 +28,8 @@ __pycache__/
 .*.sw?
 `
 
-// isPrivate finds what no pattern can bring back.
-func isPrivate(base string) bool {
+// IsPrivate reports whether a file or folder of this base name may hold secrets. No pattern can bring it back.
+func IsPrivate(base string) bool {
 	base = strings.ToLower(base)
 	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc"}, base) || strings.HasPrefix(base, ".env.")
 }
@@ -53,7 +53,7 @@ func (p *Project) newFilter() tree.Filter {
 
 	return func(name string, isDir bool) (bool, error) {
 		switch {
-		case rootErr != nil || isPrivate(path.Base(name)):
+		case rootErr != nil || IsPrivate(path.Base(name)):
 			return false, rootErr
 		case slices.Contains(strings.Split(name, "/"), "node_modules"):
 			// Everyone has git ignore it, and a pattern such as dist/ would break the packages in it.

@@ -73,7 +73,7 @@ func list(location string, noInstall bool) (*Project, error) {
 		}
 		return p, err
 	}
-	if isPrivate(info.Name()) {
+	if IsPrivate(info.Name()) {
 		return nil, fmt.Errorf("%s is never deployed, since it may hold secrets; name the function's file or folder", location)
 	}
 	p := &Project{Dir: filepath.Dir(resolved), IsLoneFile: true}
