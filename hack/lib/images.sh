@@ -75,7 +75,7 @@ push_python() {
 
 push_missing_images() {
   local image
-  for image in busybox pause static node python; do
+  for image; do
     crane digest "$REGISTRY/$image:latest" >/dev/null 2>&1 && continue
     step "Pushing $REGISTRY/$image:latest"
     rm -rf "$STATE/scratch"

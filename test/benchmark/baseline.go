@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	deploymentStart = "a plain Deployment's start"
+
 	baselineName   = "plain"
 	baselinePort   = "8080"
 	baselineServer = `require("http").createServer((req, res) => res.end("` + baselineName + `")).listen(` + baselinePort + `)`

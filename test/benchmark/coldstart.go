@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ import (
 )
 
 const (
-	// targetSpeedup is how many times faster than the baseline's median that of Node.js must be.
-	targetSpeedup = 50
+	targetColdRatio    = 1.0 / 50
+	targetColdP95Ratio = 1.0 / 25
 
 	poolSize = 3
 )
@@ -37,11 +38,11 @@ def handler(request):
 }
 
 func coldStart(ctx context.Context, b *bench) error {
-	node, err := b.measureColdCalls(ctx, "Node.js", v1.RuntimeNode, nodeFunction)
+	node, err := b.measureColdCalls(ctx, "First call, Node.js", v1.RuntimeNode, nodeFunction)
 	if err != nil {
 		return err
 	}
-	python, err := b.measureColdCalls(ctx, "Python", v1.RuntimePython, pythonFunction)
+	python, err := b.measureColdCalls(ctx, "First call, Python", v1.RuntimePython, pythonFunction)
 	if err != nil {
 		return err
 	}
@@ -50,7 +51,11 @@ func coldStart(ctx context.Context, b *bench) error {
 		return err
 	}
 
-	return judgeSpeedup(targetSpeedup, baseline, node, python)
+	for _, s := range []series{node, python} {
+		err = errors.Join(err, b.record(s.against(baseline, targetColdRatio),
+			timing(s.name+", p95", s.percentile(95), baseline.median(), deploymentStart, targetColdP95Ratio)))
+	}
+	return err
 }
 
 func (b *bench) measureColdCalls(ctx context.Context, name string, runtime v1.Runtime, function func(string) *v1.Function) (series, error) {

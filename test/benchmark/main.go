@@ -1,9 +1,10 @@
 // Benchmark measures Stoke on the cluster that KUBECONFIG names, and fails if a figure misses its target.
 //
-//	go run ./test/benchmark [flags] [benchmark...]
+//	hack/benchmark.sh [flags] [benchmark...]
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -26,9 +27,18 @@ type bench struct {
 	baselineSamples int
 	wakeSamples     int
 	seed            uint64
+	functions       int
+
+	// figures are those of all the benchmarks so far.
+	figures *[]figure
 }
 
 var benchmarks = map[string]func(context.Context, *bench) error{
+	"burst":          burst,
+	"idle-memory":    idleMemory,
+	"loader-rate":    loaderRate,
+	"scale":          scale,
+	"warm-rate":      warmRate,
 	"cold-start":     coldStart,
 	"container-wake": containerWake,
 	"pacing":         pacing,
@@ -45,7 +55,9 @@ func main() {
 }
 
 func run() (err error) {
-	var b bench
+	b := bench{figures: new([]figure)}
+	chartPath := flag.String("chart", "", "an SVG file in which to draw the figures")
+	flag.IntVar(&b.functions, "functions", 2000, "scale: the number of functions, at least 200")
 	flag.IntVar(&b.samples, "samples", 20, "cold-start, refresh: measurements of each of Stoke's figures")
 	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, refresh: measurements of the baseline")
 	flag.IntVar(&b.wakeSamples, "wake-samples", 12, "container-wake: measurements of the function, and of the baseline")
@@ -53,6 +65,9 @@ func run() (err error) {
 	flag.Parse()
 	if min(b.samples, b.baselineSamples, b.wakeSamples) < 1 {
 		return errors.New("each figure needs at least one sample")
+	}
+	if b.functions < 200 {
+		return errors.New("the fleet needs at least 200 functions")
 	}
 	known := slices.Sorted(maps.Keys(benchmarks))
 	names := flag.Args()
@@ -75,7 +90,11 @@ func run() (err error) {
 			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
 		}
 	}
-	return err
+	if *chartPath == "" {
+		return err
+	}
+	var svg bytes.Buffer
+	return errors.Join(err, drawChart(&svg, *b.figures), os.WriteFile(*chartPath, svg.Bytes(), 0o644))
 }
 
 func runOne(ctx context.Context, b bench, name string) (err error) {

@@ -53,7 +53,7 @@ func pacing(ctx context.Context, b *bench) (err error) {
 	}
 	for i := range pacingSamples {
 		for j, d := range disturbances {
-			d.cold.name, d.ready.name = "Cold start, "+d.name, "New Function until Ready, "+d.name
+			d.cold.name, d.ready.name = "First call among 500, "+d.name, "New Function until Ready, "+d.name
 			if err := b.sampleBeside(ctx, d, fmt.Sprint(i, "-", j)); err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func pacing(ctx context.Context, b *bench) (err error) {
 		return err
 	}
 	for _, d := range disturbances {
-		err = errors.Join(err, judgeSpeedup(targetSpeedup, baseline, d.cold), judgeSpeedup(1, baseline, d.ready))
+		err = errors.Join(err, b.record(d.cold.against(baseline, targetColdRatio), d.ready.against(baseline, 1)))
 	}
 	return err
 }

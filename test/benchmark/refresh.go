@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// targetRefreshSpeedup is how many times faster than the baseline's median a refresh must be.
-	targetRefreshSpeedup = 5
+	targetRefreshRatio = 1.0 / 5
 
 	// newRepliesInARow shows that the old pod has left both gateways: each call picks one at random.
 	newRepliesInARow = 20
@@ -61,7 +60,7 @@ func refresh(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	return judgeSpeedup(targetRefreshSpeedup, baseline, refreshes)
+	return b.record(refreshes.against(baseline, targetRefreshRatio))
 }
 
 // deploy creates a Function and what it needs, and returns a call to it.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,7 +57,7 @@ func secretMemory(ctx context.Context, b *bench) error {
 		fmt.Printf("%s: %.1f MiB of anonymous memory before, %.1f MiB after\n", pod, was, now)
 		growth = max(growth, now-was)
 	}
-	return judge(growth < targetGrowthMiB, fmt.Sprintf("less than %d MiB for %d unrelated Secrets; it is %.1f MiB", targetGrowthMiB, unrelatedSecrets, growth))
+	return b.record(within(fmt.Sprint(unrelatedSecrets, " unrelated Secrets, in the controller"), inMiB, growth, targetGrowthMiB))
 }
 
 func (b *bench) createMany(ctx context.Context, count int, object func(int) cluster.Object) error {
@@ -70,20 +69,6 @@ func (b *bench) createMany(ctx context.Context, count int, object func(int) clus
 	return group.Wait()
 }
 
-// controllerMemory returns each replica's anonymous memory, in MiB.
 func (b *bench) controllerMemory(ctx context.Context) (map[string]float64, error) {
-	now := time.Now()
-	pods, err := b.Pods(ctx, cluster.SystemNamespace, cluster.OfComponent("controller"))
-	if err != nil {
-		return nil, err
-	}
-	mebibytes := map[string]float64{}
-	for _, pod := range cluster.Ready(pods) {
-		memory, err := b.MemoryOf(ctx, &pod, now)
-		if err != nil {
-			return nil, err
-		}
-		mebibytes[pod.Name] = float64(memory.RSSBytes) / (1 << 20)
-	}
-	return mebibytes, nil
+	return b.memory(ctx, cluster.SystemNamespace, cluster.OfComponent("controller"), "controller")
 }

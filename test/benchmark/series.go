@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 	"slices"
-	"text/tabwriter"
 	"time"
 )
 
@@ -50,28 +48,14 @@ func (s series) median() time.Duration {
 // percentile is by nearest rank, so it is always a time that was measured.
 func (s series) percentile(p int) time.Duration { return s.sorted[(len(s.sorted)*p+99)/100-1] }
 
-func printTable(ofBaseline func(series) string, rows ...series) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "Figure\tSamples\tMedian\tp95\tOf the baseline")
-	for _, s := range rows {
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", s.name, len(s.sorted), milliseconds(s.median()), milliseconds(s.percentile(95)), ofBaseline(s))
-	}
-	return table.Flush()
-}
-
-// judgeSpeedup holds the first row to a fraction of the baseline.
-func judgeSpeedup(speedup int, baseline series, rows ...series) error {
-	fraction := func(s series) string { return fmt.Sprintf("1/%.1f", float64(baseline.median())/float64(s.median())) }
-	if err := printTable(fraction, append(rows, baseline)...); err != nil {
-		return err
-	}
-	limit := baseline.median() / time.Duration(speedup)
-	return judge(rows[0].median() <= limit, fmt.Sprintf("%s: a median of at most 1/%d of the baseline's, which is %s", rows[0].name, speedup, milliseconds(limit)))
+// against compares medians.
+func (s series) against(baseline series, target float64) figure {
+	return timing(s.name, s.median(), baseline.median(), deploymentStart, target)
 }
 
 func judge(met bool, target string) error {
 	if !met {
-		return fmt.Errorf("missed the target: %s", target)
+		return fmt.Errorf("%w: %s", errMissed, target)
 	}
 	fmt.Println("Met the target:", target)
 	return nil

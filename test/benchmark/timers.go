@@ -88,7 +88,7 @@ func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored
 		return 0, 0, errors.New("making the triggers took too long")
 	}
 	// Reading the API server's metrics takes CPU, so it is done before the probe's window.
-	before, err := b.Updates(ctx, "timetriggers", "status")
+	before, err := b.Writes(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -106,8 +106,8 @@ func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored
 		}
 	}
 	stored = time.Since(due)
-	after, err := b.Updates(ctx, "timetriggers", "status")
-	return after - before, stored, err
+	after, err := b.Writes(ctx)
+	return after["timetriggers/status"] - before["timetriggers/status"], stored, err
 }
 
 func judgeLateness(ctx context.Context, crowded, probed call.Request, restEnd, due time.Time) error {

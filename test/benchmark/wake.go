@@ -44,7 +44,7 @@ func containerWake(ctx context.Context, b *bench) error {
 		return err
 	}
 
-	function, baseline := series{name: "Container function"}, series{name: "Deployment, 0 to 1"}
+	function, baseline := series{name: "First call, container"}, series{name: "Deployment, 0 to 1"}
 	random := rand.New(rand.NewPCG(b.seed, 0))
 	functionOffsets, baselineOffsets := offsets(random, b.wakeSamples), offsets(random, b.wakeSamples)
 	for i := range b.wakeSamples {
@@ -55,7 +55,7 @@ func containerWake(ctx context.Context, b *bench) error {
 			return err
 		}
 	}
-	return judgeWakes(function, baseline)
+	return b.record(function.against(baseline, targetWakeRatio))
 }
 
 // offsets returns a random time from each of count equal parts of the tick, shuffled, so that even a few
@@ -79,12 +79,4 @@ func (b *bench) timeWake(ctx context.Context, request call.Request, offset time.
 	}
 	_, err := b.AwaitPods(ctx, b.namespace, "", 0)
 	return took, err
-}
-
-func judgeWakes(function, baseline series) error {
-	ratio := func(s series) float64 { return float64(s.median()) / float64(baseline.median()) }
-	if err := printTable(func(s series) string { return fmt.Sprintf("%.2f", ratio(s)) }, function, baseline); err != nil {
-		return err
-	}
-	return judge(ratio(function) <= targetWakeRatio, fmt.Sprintf("a median of at most %.2f times the baseline's", targetWakeRatio))
 }

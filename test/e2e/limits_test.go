@@ -101,7 +101,7 @@ func gatewayMemory(t *testing.T, s *sandbox.Sandbox, after time.Time) (total int
 	gateways, err := s.Cluster.Pods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("gateway"))
 	s.Must(err)
 	for _, gateway := range cluster.Ready(gateways) {
-		memory, err := s.Cluster.MemoryOf(t.Context(), &gateway, after)
+		memory, err := s.Cluster.MemoryOf(t.Context(), &gateway, "gateway", after)
 		s.Must(err)
 		total += memory.WorkingSetBytes
 	}

@@ -64,7 +64,7 @@ func TestDeploymentIsNotWrittenWhileNothingChanges(t *testing.T) {
 
 func deploymentUpdates(t *testing.T, s *sandbox.Sandbox) int {
 	t.Helper()
-	total, err := s.Cluster.Updates(t.Context(), "deployments", "")
+	writes, err := s.Cluster.Writes(t.Context())
 	s.Must(err)
-	return total
+	return writes["deployments"]
 }

@@ -21,6 +21,7 @@ func main() {
 
 	mux, calls := http.NewServeMux(), &ledger{counts: map[string]int{}}
 	mux.HandleFunc("/", work)
+	mux.HandleFunc("/hello", func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("hello")) })
 	mux.HandleFunc("/show", show)
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/socket", echoMessages)

@@ -13,6 +13,7 @@ import (
 var (
 	AppImage     = sync.OnceValues(func() (string, error) { return buildImage("app") })
 	FissionImage = sync.OnceValues(func() (string, error) { return buildImage("fission") })
+	ProxyImage   = sync.OnceValues(func() (string, error) { return buildImage("proxy") })
 	StoreImage   = sync.OnceValues(func() (string, error) { return buildImage("store") })
 )
 

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Memory is a pod's use of memory, as its kubelet measures it.
+// Memory is a container's use of memory, as its kubelet measures it.
 type Memory struct {
 	Time            time.Time
 	WorkingSetBytes int64
@@ -19,12 +19,15 @@ type Memory struct {
 }
 
 // MemoryOf waits for a sample that was taken after the given time.
-func (c *Cluster) MemoryOf(ctx context.Context, pod *corev1.Pod, after time.Time) (memory Memory, _ error) {
+func (c *Cluster) MemoryOf(ctx context.Context, pod *corev1.Pod, container string, after time.Time) (memory Memory, _ error) {
 	err := Await(ctx, "a sample of the memory of "+pod.Name, func() error {
 		var summary struct {
 			Pods []struct {
-				PodRef struct{ UID string }
-				Memory Memory
+				PodRef     struct{ UID string }
+				Containers []struct {
+					Name   string
+					Memory Memory
+				}
 			}
 		}
 		raw, err := c.Kube.CoreV1().RESTClient().Get().Resource("nodes").Name(pod.Spec.NodeName).
@@ -36,8 +39,10 @@ func (c *Cluster) MemoryOf(ctx context.Context, pod *corev1.Pod, after time.Time
 			return err
 		}
 		for _, sampled := range summary.Pods {
-			if memory = sampled.Memory; sampled.PodRef.UID == string(pod.UID) && memory.Time.After(after) && memory.WorkingSetBytes > 0 {
-				return nil
+			for _, own := range sampled.Containers {
+				if memory = own.Memory; sampled.PodRef.UID == string(pod.UID) && own.Name == container && memory.Time.After(after) && memory.WorkingSetBytes > 0 {
+					return nil
+				}
 			}
 		}
 		return fmt.Errorf("none taken after %v", after)

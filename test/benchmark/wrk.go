@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"stoke.dev/stoke/test/internal/call"
+	"stoke.dev/stoke/test/internal/cluster"
+)
+
+const rateRounds = 5
+
+var (
+	wrkRate     = regexp.MustCompile(`Requests/sec:\s+(\S+)`)
+	wrkFailures = regexp.MustCompile(`Non-2xx|Socket errors`)
+)
+
+// measureRates returns each request's median rate. They take turns, so that a noisy moment hits them alike.
+func measureRates(ctx context.Context, requests ...call.Request) (medians []float64, _ error) {
+	for _, request := range requests {
+		if err := cluster.Await(ctx, request.String(), func() error { return request.Do(ctx).Check(call.OK("hello")) }); err != nil {
+			return nil, err
+		}
+	}
+	rates := make([][]float64, len(requests))
+	for range rateRounds {
+		for i, request := range requests {
+			rate, err := wrk(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			rates[i] = append(rates[i], rate)
+		}
+	}
+	for _, rounds := range rates {
+		slices.Sort(rounds)
+		medians = append(medians, rounds[rateRounds/2])
+	}
+	return medians, nil
+}
+
+// wrk is the load, since a client in Go would take as much CPU as what it measures.
+func wrk(ctx context.Context, request call.Request) (float64, error) {
+	report, err := exec.CommandContext(ctx, "wrk", "--threads", "1", "--connections", "32", "--duration", "3s",
+		"--header", "Host: "+cmp.Or(request.Host, request.Address), "http://"+request.Address+request.Target).Output()
+	if err != nil {
+		return 0, fmt.Errorf("running wrk: %w", err)
+	}
+	rate := wrkRate.FindSubmatch(report)
+	if rate == nil || wrkFailures.Match(report) {
+		return 0, fmt.Errorf("calls of %v failed:\n%s", request, report)
+	}
+	log.Printf("%v: %s a second", request, rate[1])
+	return strconv.ParseFloat(string(rate[1]), 64)
+}
