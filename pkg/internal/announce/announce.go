@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"net"
 )
 
@@ -69,11 +70,11 @@ func Receive(conn *net.UDPConn) <-chan Announcement {
 		defer close(received)
 		for datagram := make([]byte, maxBytes); ; {
 			n, from, err := conn.ReadFromUDPAddrPort(datagram)
-			if err != nil {
+			if errors.Is(err, net.ErrClosed) {
 				return
 			}
 			var a Announcement
-			if json.Unmarshal(datagram[:n], &a) == nil && a.IP == from.Addr().Unmap().String() {
+			if err == nil && json.Unmarshal(datagram[:n], &a) == nil && a.IP == from.Addr().Unmap().String() {
 				received <- a
 			}
 		}

@@ -115,8 +115,8 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 			return nil, err
 		}
 	}
-	o.hasAnnounceKey, err = hasAnnounceKey(ctx, reader, o.latest, o.proven)
-	return o, err
+	o.lacksAnnounceKey = lacksAnnounceKey(ctx, reader, o.latest, o.proven)
+	return o, nil
 }
 
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {

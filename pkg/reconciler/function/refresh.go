@@ -19,26 +19,26 @@ import (
 // Kubernetes' Deployment controller even for those that have none.
 func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload, proofPods int32) time.Duration {
 	key, own, other := index.KeyOf(fn), &r.awakeRefreshes, &r.asleepRefreshes
-	asleep := deployment != nil && ptr.Deref(deployment.Spec.Replicas, 1) == 0 && proofPods == 0
-	if asleep {
+	if deployment != nil && ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
 		own, other = other, own
 	}
 	other.Forget(key)
-	// One whose pods do not work may be waiting for this very change.
-	if !isRefresh(fn, deployment, w) || !asleep && fn.Status.Pods == 0 {
+	if proofPods > 0 || !isRefresh(fn, deployment, w) {
 		own.Forget(key)
 		return 0
 	}
 	return own.Wait(key, r.clock.Now(), config.FromContext(ctx).RolloutInterval)
 }
 
-// isRefresh reports whether w differs from what is deployed only by a change to one of its inputs.
+// isRefresh reports whether w differs from what is deployed only by a change to one of its inputs. If what is
+// deployed does not work, it may be waiting for that very change.
 func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload) bool {
 	if deployment == nil {
 		return false
 	}
 	deployed := &deployment.Spec.Template
 	return deployed.Labels[stoke.VersionLabelKey] != w.Digest &&
+		fn.Status.LoadFailure(deployed.Labels[stoke.VersionLabelKey]) == nil &&
 		deployed.Labels[stoke.RevisionLabelKey] == w.Revision &&
 		deployed.Annotations[stoke.RestartedAtAnnotationKey] == fn.Annotations[stoke.RestartedAtAnnotationKey]
 }

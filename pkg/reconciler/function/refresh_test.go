@@ -36,7 +36,10 @@ func TestPacing(t *testing.T) {
 		behind(0, asleep, rtesting.TableRow{Name: "so does one that is asleep", WantErr: true, PostConditions: rt.Requeued(interval)}),
 		behind(0, awake, rtesting.TableRow{Name: "sleepers delay none that has pods", WantUpdates: rt.Updates(after.Deployment(1, 0))}),
 		behind(1, world(after, nil, after.Code, before.Deployment(1, 0)), rtesting.TableRow{
-			Name: "one that is waking does not wait", WantUpdates: rt.Updates(after.Deployment(1, 0)),
+			Name: "one that is waking starts no second pod", WantErr: true, PostConditions: rt.Requeued(interval),
+		}),
+		behind(1, world(after, was(rt.Recorded(before.Failure("a", "Crashed", "why"))), after.Code, before.Deployment(1, 0)), rtesting.TableRow{
+			Name: "one that is broken does not wait", WantUpdates: rt.Updates(after.Deployment(1, 0)),
 		}),
 		behind(0, world(edited, was(loading), after.Stored, edited.Code, before.Deployment(0, 0)), rtesting.TableRow{
 			Name: "nor does new code", WantUpdates: rt.Updates(edited.Deployment(0, 1)),

@@ -30,8 +30,8 @@ type observation struct {
 	latest, proven *executor.Workload
 	problem        *problem.Error
 
-	// hasAnnounceKey says that the Secret which either needs for that exists.
-	hasAnnounceKey bool
+	// lacksAnnounceKey says that either has an AnnounceKey that does not exist yet.
+	lacksAnnounceKey bool
 
 	// validFor is how soon the passing of time alone changes a conclusion, or 0.
 	validFor time.Duration

@@ -42,10 +42,8 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 			return deployment, err
 		}
 		deployment = deployed
-		if w.AnnounceKey != nil && !o.hasAnnounceKey {
-			if err := r.createAnnounceKey(ctx, w.AnnounceKey, deployment); err != nil {
-				return deployment, err
-			}
+		if w.AnnounceKey != nil && o.lacksAnnounceKey {
+			r.createAnnounceKey(ctx, fn, w.AnnounceKey, deployment)
 		}
 	case deployment != nil && isHandedOver(deployment, w.Revision == fn.Status.ProvenRevision):
 		if err := child.Prune(ctx, r.kube.AppsV1().Deployments(fn.Namespace), existing, func(*appsv1.Deployment) bool { return false }); err != nil {

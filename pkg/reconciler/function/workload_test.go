@@ -1,6 +1,7 @@
 package function
 
 import (
+	"errors"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -64,6 +65,12 @@ func TestDeployment(t *testing.T) {
 		Name:        "so does an image's key",
 		Objects:     world(contained, nil, contained.Deployment(0, 0)),
 		WantCreates: rt.Objects{announceKey(contained)},
+	}, {
+		Name:         "but it serves without",
+		Objects:      world(contained, nil, contained.Deployment(0, 0)),
+		WithReactors: rt.Failing("create", "secrets", errors.New("quota")),
+		WantCreates:  rt.Objects{announceKey(contained)},
+		WantEvents:   []string{"Warning SlowWake A wake takes about half a second longer without the agent's Secret: quota"},
 	}, {
 		Name:        "an edit is repaired, all but the replicas",
 		Objects:     world(contained, nil, contained.Deployment(3, 0, spec(func(s *appsv1.DeploymentSpec) { s.Paused, s.Template.Spec.Containers[0].Image = true, "x" })), announceKey(contained)),
