@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/cobra"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 )
 
@@ -192,7 +193,7 @@ func TestInvokeExitCodes(t *testing.T) {
 		cmd := &cobra.Command{}
 		cmd.SetOut(&stdout)
 		cmd.SetErr(io.Discard)
-		response := &http.Response{StatusCode: test.status, Header: http.Header{errorHeader: {test.refusal}}, Body: io.NopCloser(test.body)}
+		response := &http.Response{StatusCode: test.status, Header: http.Header{stoke.ErrorHeader: {test.refusal}}, Body: io.NopCloser(test.body)}
 		if code := report(t.Context(), cmd, new(invocation).print(cmd, "shop", response)); code != test.code || stdout.String() != test.stdout {
 			t.Errorf("%s: got %d and %q, want %d and %q", name, code, &stdout, test.code, test.stdout)
 		}

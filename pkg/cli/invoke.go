@@ -19,13 +19,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/term"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/tunnel"
 )
-
-// errorHeader is on a reply that a gateway made in the function's place.
-const errorHeader = "X-Stoke-Error"
 
 type invocation struct {
 	method, data      string
@@ -167,7 +165,7 @@ func (c *invocation) print(cmd *cobra.Command, name string, response *http.Respo
 			}
 		}
 	}
-	if refusal := response.Header.Get(errorHeader); refusal != "" {
+	if refusal := response.Header.Get(stoke.ErrorHeader); refusal != "" {
 		const maxBytes = 1 << 10
 		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // The header has said enough.
 		return fmt.Errorf(`the gateway answered %d %s: %s; see "stoke describe %s"`, response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), name)

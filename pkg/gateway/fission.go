@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
@@ -94,7 +95,7 @@ func (c *call) replyAsFission(header http.Header) {
 		return
 	}
 	header.Set(fissionRequestIDHeader, c.fissionID)
-	if header.Get(errorHeader) != "" {
+	if header.Get(stoke.ErrorHeader) != "" {
 		header.Set(fissionComponentHeader, "router")
 	}
 }

@@ -11,6 +11,8 @@ import (
 
 	"go.uber.org/zap"
 	"knative.dev/pkg/logging"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
 const forwardMargin = 5 * time.Second
@@ -117,7 +119,7 @@ func (g *gateway) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 		c.done = func() { c.service.release(p); c.service.leave() }
 		if err == nil {
 			c.sample.replied(response)
-			response.Header.Del(errorHeader)
+			response.Header.Del(stoke.ErrorHeader)
 			response.Header.Set(requestIDHeader, c.id)
 		}
 		return response, err

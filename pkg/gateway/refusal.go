@@ -3,6 +3,8 @@ package gateway
 import (
 	"fmt"
 	"net/http"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
 // refusal is a reply that the gateway itself makes. Callers may be strangers, so it tells nothing of the
@@ -33,7 +35,7 @@ func errCannotStart(reason string) *refusal {
 }
 
 func (c *call) refuse(w http.ResponseWriter, r *refusal) {
-	w.Header().Set(errorHeader, r.code)
+	w.Header().Set(stoke.ErrorHeader, r.code)
 	w.Header().Set(requestIDHeader, c.id)
 	c.replyAsFission(w.Header())
 	// A 503 always means that the function was not called.

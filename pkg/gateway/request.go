@@ -17,7 +17,6 @@ import (
 
 const (
 	requestIDHeader = "X-Request-Id"
-	errorHeader     = "X-Stoke-Error"
 	parameterPrefix = "X-Stoke-Param-"
 	// serviceHeader tells a peer which service a forwarded request is for.
 	serviceHeader = "X-Stoke-Service"

@@ -1,4 +1,4 @@
-// Package stoke holds the API group's name, and the labels and annotations that Stoke reads and writes.
+// Package stoke holds the API group's name, and the labels, annotations and headers that Stoke reads and writes.
 package stoke
 
 // GroupName is the API group of every Stoke kind.
@@ -24,6 +24,9 @@ const (
 	// RestartedAtAnnotationKey replaces a Function's pods, or starts a Canary again, whenever its value changes.
 	RestartedAtAnnotationKey = GroupName + "/restarted-at"
 )
+
+// ErrorHeader names the cause on each reply that a gateway makes itself, and is on no other.
+const ErrorHeader = "X-Stoke-Error"
 
 // FunctionContainerName is the container in which users' code runs.
 const FunctionContainerName = "function"

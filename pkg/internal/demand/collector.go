@@ -19,7 +19,7 @@ type Collector struct {
 	mu       sync.RWMutex
 	gateways map[*gateway]struct{}
 	onCount  func(Count)
-	ledger   ledger
+	steps    stepCounts
 }
 
 type gateway struct {
@@ -30,7 +30,7 @@ type gateway struct {
 
 // NewCollector returns a Collector that has heard from no gateway.
 func NewCollector() *Collector {
-	return &Collector{gateways: map[*gateway]struct{}{}, onCount: func(Count) {}, ledger: ledger{steps: map[string]*step{}}}
+	return &Collector{gateways: map[*gateway]struct{}{}, onCount: func(Count) {}, steps: stepCounts{byKey: map[string]*step{}}}
 }
 
 // OnCount sets the handler of each count of each report. Requests includes the count by then.
@@ -77,7 +77,7 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 		for _, count := range report.Counts {
 			onCount(count)
 		}
-		c.ledger.record(report)
+		c.steps.record(report)
 	})
 
 	c.mu.Lock()

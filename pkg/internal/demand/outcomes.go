@@ -46,52 +46,58 @@ type StepCount struct {
 	Outcomes `json:",inline"`
 }
 
-// ledger keeps each counter's last word, since what a gateway saw stays true when it has gone.
-type ledger struct {
+// stepCounts keeps each counter's last word, since what a gateway saw stays true when it has gone.
+type stepCounts struct {
 	mu    sync.Mutex
-	steps map[string]*step
+	byKey map[string]*step
 }
 
 type step struct {
-	counters map[string]Outcomes
-	heardAt  map[string]time.Time // by gateway
+	counters map[string]lastWord
 	expiry   *time.Timer
 }
 
-func (l *ledger) record(report Report) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+type lastWord struct {
+	Outcomes
+	gateway string
+	heardAt time.Time
+}
+
+func (sc *stepCounts) record(report Report) {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
 	for _, count := range report.Steps {
-		s := l.steps[count.Step]
+		s := sc.byKey[count.Step]
 		if s == nil {
-			s = &step{counters: map[string]Outcomes{}, heardAt: map[string]time.Time{}}
-			s.expiry = time.AfterFunc(stepTTL, func() { l.forget(count.Step) })
-			l.steps[count.Step] = s
+			s = &step{counters: map[string]lastWord{}}
+			s.expiry = time.AfterFunc(stepTTL, func() { sc.forget(count.Step) })
+			sc.byKey[count.Step] = s
 		}
-		s.counters[count.Counter], s.heardAt[report.Gateway] = count.Outcomes, time.Now()
+		s.counters[count.Counter] = lastWord{Outcomes: count.Outcomes, gateway: report.Gateway, heardAt: time.Now()}
 		s.expiry.Reset(stepTTL)
 	}
 }
 
-func (l *ledger) forget(key string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.steps, key)
+func (sc *stepCounts) forget(key string) {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	delete(sc.byKey, key)
 }
 
 // Outcomes sums a step's calls over the gateways, and names the gateways whose part of the sum is current.
 func (c *Collector) Outcomes(key string) (sum Outcomes, current sets.Set[string]) {
-	c.ledger.mu.Lock()
-	defer c.ledger.mu.Unlock()
+	c.steps.mu.Lock()
+	defer c.steps.mu.Unlock()
 	current = sets.New[string]()
-	if s := c.ledger.steps[key]; s != nil {
-		for _, outcomes := range s.counters {
-			sum = sum.Plus(outcomes)
-		}
-		for gateway, at := range s.heardAt {
-			if time.Since(at) < patience {
-				current.Insert(gateway)
+	if s := c.steps.byKey[key]; s != nil {
+		for _, word := range s.counters {
+			if time.Since(word.heardAt) < patience {
+				current.Insert(word.gateway)
+			} else {
+				// These calls went with their gateway, and would seem to hang for the rest of the step.
+				word.Waiting, word.Queued = nil, nil
 			}
+			sum = sum.Plus(word.Outcomes)
 		}
 	}
 	return sum, current

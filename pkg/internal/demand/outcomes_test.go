@@ -82,3 +82,18 @@ func TestOutcomesCountEachCallOnce(t *testing.T) {
 		expect("long after the step", 0)
 	})
 }
+
+func TestOpenCallsGoWithTheirGateway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, one := NewCollector(), Histogram{5: 1}
+		seen := Outcomes{Succeeded: one, Failed: one, Abandoned: one, Waiting: one, Queued: one}
+		pipe(t, c)(Report{Gateway: "a", Steps: []StepCount{{Step: "step", Counter: "a1", Outcomes: seen}}})
+		sum, _ := c.Outcomes("step")
+		check(t, "Outcomes at first", seen, sum)
+
+		time.Sleep(patience)
+		pipe(t, c)(Report{Gateway: "a", Steps: []StepCount{{Step: "step", Counter: "a2"}}})
+		sum, _ = c.Outcomes("step")
+		check(t, "Outcomes after a restart", Outcomes{Succeeded: one, Failed: one, Abandoned: one}, sum)
+	})
+}

@@ -14,14 +14,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
 const (
-	dialTimeout = 3 * time.Second
-
-	// errorHeader is on each reply that a gateway makes itself, and on no other.
-	errorHeader     = "X-Stoke-Error"
+	dialTimeout     = 3 * time.Second
 	maxRefusalBytes = 512
 )
 
@@ -93,7 +91,7 @@ func (s *Sender) exchange(ctx context.Context, run Run) (outcome v1.EndedRun, ma
 	defer reply.Body.Close()
 	outcome = v1.EndedRun{Result: v1.RunFailed, StatusCode: int32(reply.StatusCode)}
 
-	if refusal := reply.Header.Get(errorHeader); refusal != "" {
+	if refusal := reply.Header.Get(stoke.ErrorHeader); refusal != "" {
 		explanation, _ := io.ReadAll(io.LimitReader(reply.Body, maxRefusalBytes)) // The header says enough without it.
 		outcome.Message = fmt.Sprintf("%s: %s", refusal, strings.TrimSpace(string(explanation)))
 		if reply.StatusCode == http.StatusGatewayTimeout {

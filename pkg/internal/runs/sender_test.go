@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
@@ -75,7 +76,7 @@ func TestRunIsACloudEvent(t *testing.T) {
 
 func reply(status int, refusal string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set(errorHeader, refusal)
+		w.Header().Set(stoke.ErrorHeader, refusal)
 		w.Header().Set("Location", "/elsewhere")
 		http.Error(w, "Because.", status)
 	}

@@ -17,8 +17,9 @@ const impatience = time.Second
 type figures struct {
 	requests, errors int64
 
-	// unanswered calls seem to hang: they have waited longer than any call that succeeded.
-	unanswered int64
+	// unanswered calls seem to hang: they have waited longer than any call that succeeded. Of those, the abandoned
+	// ones were in a pod when their client left, so they will never end in an error.
+	unanswered, abandoned int64
 
 	// timed calls have a latency, or are already known to be slow: to take longer than maxLatency.
 	timed, slow int64
@@ -28,10 +29,12 @@ type figures struct {
 // measure takes a maxLatency of 0 for none.
 func measure(o demand.Outcomes, maxLatency time.Duration) figures {
 	timed, slowest := o.Succeeded.Plus(o.Failed), o.Succeeded.Percentile(100)
+	unusual := max(slowest, impatience)
 	f := figures{
 		requests:   timed.Count(),
 		errors:     o.Failed.Count(),
-		unanswered: o.Waiting.Above(slowest).Count() + o.Abandoned.Plus(o.Queued).Above(max(slowest, impatience)).Count(),
+		unanswered: o.Waiting.Above(slowest).Count() + o.Abandoned.Plus(o.Queued).Above(unusual).Count(),
+		abandoned:  o.Abandoned.Above(unusual).Count(),
 	}
 	if maxLatency > 0 {
 		timed = timed.Plus(o.Waiting.Plus(o.Abandoned).Above(maxLatency))

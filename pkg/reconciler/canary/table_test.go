@@ -136,15 +136,15 @@ func TestStart(t *testing.T) {
 	}, {
 		Name:              "the old target is missing",
 		Objects:           rt.Objects{canary(), web, next},
-		WantStatusUpdates: rt.Updates(canary(blocked(reasonTargetMissing, `Function "old" does not exist`))),
+		WantStatusUpdates: rt.Updates(canary(blocked(v1.ReasonTargetMissing, `Function "old" does not exist`))),
 	}, {
 		Name:              "the new target is deleted",
 		Objects:           rt.Objects{canary(inStep(60, 0)), web, old},
-		WantStatusUpdates: rt.Updates(canary(about(nil), blocked(reasonTargetMissing, `Function "next" does not exist`))),
+		WantStatusUpdates: rt.Updates(canary(about(nil), blocked(v1.ReasonTargetMissing, `Function "next" does not exist`))),
 		WantEvents:        reset,
 	}, {
 		Name:              "it appears",
-		Objects:           rt.Objects{canary(about(nil), blocked(reasonTargetMissing, "")), web, old, next},
+		Objects:           rt.Objects{canary(about(nil), blocked(v1.ReasonTargetMissing, "")), web, old, next},
 		WantStatusUpdates: rt.Updates(canary(inStep(30, 0))),
 		WantEvents:        started,
 	}, {
@@ -158,6 +158,10 @@ func TestStart(t *testing.T) {
 		Objects:           rt.Objects{canary(inStep(100, time.Hour), succeeded), web, old, loading},
 		WantStatusUpdates: rt.Updates(canary(about(loading), awaitsLoad)),
 		WantEvents:        reset,
+	}, {
+		Name:              "with the old target gone, no event says that it has lost its requests",
+		Objects:           rt.Objects{canary(inStep(100, time.Hour), succeeded), web, loading},
+		WantStatusUpdates: rt.Updates(canary(about(loading), blocked(v1.ReasonTargetMissing, `Function "old" does not exist`))),
 	}, {
 		Name:    "nothing is written meanwhile",
 		Objects: rt.Objects{canary(about(loading), awaitsLoad), web, old, loading},
@@ -190,7 +194,6 @@ func TestAdmission(t *testing.T) {
 		Name:              "the trigger is deleted",
 		Objects:           rt.Objects{canary(inStep(60, 0)), old, next},
 		WantStatusUpdates: rt.Updates(canary(noTrigger)),
-		WantEvents:        reset,
 	}, {
 		Name:              "a result outlives the trigger",
 		Objects:           rt.Objects{rt.With(rolledBack, noTrigger), web, old, next},
@@ -208,7 +211,7 @@ func TestAdmission(t *testing.T) {
 		Objects: rt.Objects{canary(inStep(100, time.Hour), succeeded), trigger("next"), next},
 	}, {
 		Name:              "promotion before the end",
-		Objects:           rt.Objects{canary(), trigger("next"), old, next},
+		Objects:           rt.Objects{canary(inStep(60, 0)), trigger("next"), old, next},
 		WantStatusUpdates: rt.Updates(canary(refused(reasonTriggerMismatch, `HTTPTrigger "web" points at Function "next" already, so this Canary does nothing`))),
 	}, {
 		Name:              "an older Canary wins",

@@ -68,6 +68,9 @@ func judge(spec *v1.CanarySpec, e evidence) verdict {
 		return verdict{fail, reasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
 	case breaks(e.slow, e.timed, maxSlowPercent):
 		return verdict{fail, reasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
+	case isDue && breaks(e.errors+e.abandoned, e.requests+e.abandoned, *spec.MaxErrorPercent):
+		return verdict{fail, reasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
+			e.requests+e.abandoned, e.errors, e.abandoned, *spec.MaxErrorPercent)}
 	case e.outage != "":
 		// Its calls might wait out the startTimeout before they showed as errors.
 		return verdict{fail, reasonTargetDown, "no pod could start: " + e.outage}

@@ -31,7 +31,7 @@ func TestMeasure(t *testing.T) {
 		},
 		"impatient clients say nothing": {
 			outcomes: demand.Outcomes{Succeeded: quick, Abandoned: calls{1000: 50, 1100: 3}, Queued: calls{1000: 50, 5000: 1}},
-			want:     figures{requests: 100, unanswered: 4, timed: 100, p99: 10 * time.Millisecond},
+			want:     figures{requests: 100, unanswered: 4, abandoned: 3, timed: 100, p99: 10 * time.Millisecond},
 		},
 		"nor do those of a long poll": {
 			outcomes: demand.Outcomes{Succeeded: calls{30000: 1}, Abandoned: calls{20000: 5}},
@@ -70,6 +70,9 @@ func TestJudge(t *testing.T) {
 		"slow":                        {at(due, figures{requests: 99, timed: 99, slow: 1}), fail, reasonTooSlow},
 		"all hang past maxLatency":    {at(0, figures{unanswered: 20, timed: 20, slow: 20}), fail, reasonTooSlow},
 		"some hang":                   {at(due, figures{requests: 94, unanswered: 6}), hold, reasonAwaitingReplies},
+		"clients give up, early":      {at(early, figures{unanswered: 20, abandoned: 20}), hold, reasonProgressing},
+		"clients give up, at the end": {at(due, figures{unanswered: 20, abandoned: 20}), fail, reasonTooManyErrors},
+		"too few give up to matter":   {at(due, figures{requests: 95, unanswered: 5, abandoned: 5}), pass, ""},
 		"too few hang to matter":      {at(due, figures{requests: 95, unanswered: 5}), pass, ""},
 		"some hang for too long":      {at(late, figures{requests: 94, unanswered: 6}), fail, reasonDeadlineExceeded},
 		"good, though judged late":    {at(late, figures{requests: 20}), pass, ""},
@@ -104,11 +107,11 @@ func TestVerdictProperties(t *testing.T) {
 		seen[got]++
 
 		percent := func(n, of int64) float64 { return float64(100*n) / float64(of) }
-		tooBad := percent(e.errors, e.requests) > float64(*spec.MaxErrorPercent) || limit > 0 && e.p99 > limit
+		tooBad := percent(e.errors+e.abandoned, e.requests+e.abandoned) > float64(*spec.MaxErrorPercent) || limit > 0 && e.p99 > limit
 		if got == pass && (tooBad || !e.complete || e.age < time.Minute || e.requests < int64(*spec.MinRequests)) {
 			t.Fatalf("%+v passed without the evidence", e)
 		}
-		if got == fail && (!tooBad || e.timed < int64(*spec.MinRequests)) {
+		if got == fail && (!tooBad || max(e.timed, e.requests+e.abandoned) < int64(*spec.MinRequests)) {
 			t.Fatalf("%+v failed without breaking a limit", e)
 		}
 

@@ -39,6 +39,8 @@ func TestCanary(t *testing.T) {
 	split := rt.With(web, inForce(function("hello", 80), function("candidate", 20)), movedBy("rollout", step))
 	whole := rt.With(web, inForce(function("hello", 0), function("candidate", 100)), movedBy("rollout", ""))
 	withdrawn := rt.With(web, movedBy("rollout", ""))
+	orphaned := rt.With(whole, inForce(function("candidate", 100)),
+		rt.False(v1.HTTPTriggerConditionTargetsReady, v1.ReasonTargetMissing, `Function "hello" does not exist`))
 	succeeded := canary("rollout", 100, rt.On(func(c *v1.Canary) { c.Status.MarkSucceeded() }))
 	shared := trigger("web", targets(function("hello", 50), function("other", 50)))
 	promoted := targets(function("candidate", 100))
@@ -66,6 +68,9 @@ func TestCanary(t *testing.T) {
 		Name:              "a new revision inherits no weight",
 		Objects:           rt.Objects{whole, hello, rt.With(candidate, revision("second")), succeeded},
 		WantStatusUpdates: rt.Updates(withdrawn),
+	}, {
+		Name:    "unless the old target is gone",
+		Objects: rt.Objects{orphaned, rt.With(candidate, revision("second")), succeeded},
 	}, {
 		Name:              "the new target is deleted",
 		Objects:           rt.Objects{whole, hello, succeeded},

@@ -16,6 +16,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/routes"
 )
 
+const reasonRouteConflict = "RouteConflict"
+
 type reconciler struct {
 	triggers  triggerIndex
 	canaries  routes.Canaries
@@ -33,7 +35,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	wanted, canary := r.applyCanary(t)
 	targets := r.resolveTargets(t, wanted)
 	if owner := r.triggers.hostOwner(t); owner != t.Namespace {
-		t.Status.MarkNotAdmitted("HostTaken", fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", t.Spec.Host, owner))
+		t.Status.MarkNotAdmitted(v1.ReasonHostTaken, fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", t.Spec.Host, owner))
 		return nil
 	}
 
@@ -42,7 +44,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	t.Status.Route.Targets, t.Status.Canary = targets, canary
 	t.Status.URL = makeURL(config.FromContext(ctx).GatewayURL, &t.Spec)
 	if older := r.triggers.shadowOf(t); older != nil {
-		t.Status.MarkNotAdmitted("RouteConflict",
+		t.Status.MarkNotAdmitted(reasonRouteConflict,
 			fmt.Sprintf("the older HTTPTrigger %s/%s gets the requests that both match", older.Namespace, older.Name))
 	} else {
 		t.Status.MarkAdmitted()
@@ -57,9 +59,14 @@ func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.Ro
 		return t.Spec.Targets, nil
 	}
 	canary, weight := &v1.RouteCanary{Name: c.Name, Target: c.Spec.To.Name}, int32(0)
+	to := r.canaries.Target(c.Namespace, c.Spec.To)
 	// New code must not inherit the weight that the old has earned, even until the Canary has noticed.
-	if c.Status.Subject == routes.SubjectOf(c, r.canaries.Target(c.Namespace, c.Spec.To)) {
+	if c.Status.Subject == routes.SubjectOf(c, to) {
 		canary.Step, weight = routes.StepKey(c), c.Status.Weight
+	}
+	// With the old target gone, there is nothing to go back to.
+	if to != nil && r.canaries.Target(c.Namespace, c.Spec.From) == nil {
+		weight = 100
 	}
 	return routes.Shift(t.Spec.Targets, c.Spec.From, c.Spec.To, weight), canary
 }

@@ -64,7 +64,7 @@ func (r *reconciler) admitHosts(sks *v1.ServerlessService) {
 		if owner.UID == sks.UID {
 			sks.Status.Hosts = append(sks.Status.Hosts, host)
 		} else {
-			sks.Status.MarkHostsNotAdmitted("HostTaken", fmt.Sprintf("the host %q belongs to ServerlessService %s, which used it first", host, index.KeyOf(owner)))
+			sks.Status.MarkHostsNotAdmitted(v1.ReasonHostTaken, fmt.Sprintf("the host %q belongs to ServerlessService %s, which used it first", host, index.KeyOf(owner)))
 		}
 	}
 }

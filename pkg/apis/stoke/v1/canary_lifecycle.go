@@ -44,7 +44,7 @@ func (s *CanaryStatus) MarkNotAdmitted(reason, message string) {
 // MarkPending puts the rollout back before its first step.
 func (s *CanaryStatus) MarkPending() {
 	s.Phase, s.Weight, s.Step = CanaryPending, 0, nil
-	s.MarkWaiting("Pending", "the rollout has not begun")
+	s.MarkWaiting(string(CanaryPending), "the rollout has not begun")
 }
 
 // MarkStepStarted records a new step.

@@ -9,8 +9,13 @@ import (
 	"knative.dev/pkg/kmeta"
 )
 
-// ReasonTargetMissing is why a trigger whose target does not exist is not Ready.
-const ReasonTargetMissing = "TargetMissing"
+const (
+	// ReasonTargetMissing is why a trigger or Canary whose target does not exist is not Ready.
+	ReasonTargetMissing = "TargetMissing"
+
+	// ReasonHostTaken is why an object is refused a host that another used first.
+	ReasonHostTaken = "HostTaken"
+)
 
 type object interface {
 	duckv1.KRShaped

@@ -1,0 +1,83 @@
+package canary
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/routes"
+)
+
+// The reasons why a Canary is not admitted.
+const (
+	reasonTriggerMissing   = "TriggerMissing"
+	reasonTriggerNotServed = "TriggerNotServed"
+	reasonTriggerMismatch  = "TriggerMismatch"
+	reasonTriggerTaken     = "TriggerTaken"
+)
+
+// admit reports whether the trigger's requests are c's to move. If not, a rollout under way is void.
+func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
+	refuse := func(reason, message string) {
+		if !hasEnded(c) {
+			c.Status.MarkPending()
+		}
+		c.Status.MarkNotAdmitted(reason, message)
+	}
+	if !config.Admit(ctx, c, refuse) {
+		return false
+	}
+	t, err := r.triggers.HTTPTriggers(c.Namespace).Get(c.Spec.HTTPTrigger)
+	if err != nil {
+		refuse(reasonTriggerMissing, fmt.Sprintf("HTTPTrigger %q does not exist", c.Spec.HTTPTrigger))
+		return false
+	}
+
+	from, to := routes.ShareOf(t.Spec.Targets, c.Spec.From), routes.ShareOf(t.Spec.Targets, c.Spec.To)
+	winner, admitted := r.canaries.Winner(t), t.Status.GetCondition(v1.HTTPTriggerConditionAdmitted)
+	switch {
+	case winner != nil && winner.UID != c.UID:
+		refuse(reasonTriggerTaken, fmt.Sprintf("the older Canary %q has HTTPTrigger %q; this one starts once that is deleted", winner.Name, t.Name))
+	case t.Status.Route == nil && admitted.IsFalse():
+		refuse(reasonTriggerNotServed, fmt.Sprintf("HTTPTrigger %q is not served: %s", t.Name, admitted.Message))
+	case from == 0 && to == 0:
+		refuse(reasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q sends no requests to %s", t.Name, describe(c.Spec.From)))
+	case from == 0 && c.Status.Phase != v1.CanarySucceeded:
+		refuse(reasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q points at %s already, so this Canary does nothing", t.Name, describe(c.Spec.To)))
+	default:
+		c.Status.MarkAdmitted()
+		return true
+	}
+	return false
+}
+
+// checkTargets reports whether the rollout may go forward, and otherwise marks why not. The old target need
+// not be ready: to be rid of it may be the very point.
+func (r *reconciler) checkTargets(c *v1.Canary, to metav1.Object) bool {
+	if r.canaries.Target(c.Namespace, c.Spec.From) == nil {
+		c.Status.MarkBlocked(v1.ReasonTargetMissing, describe(c.Spec.From)+" does not exist")
+		return false
+	}
+	switch to := to.(type) {
+	case *v1.Function:
+		if to.IsReady() {
+			return true
+		}
+		c.Status.PropagateFunctionStatus(to)
+	case *v1.ServerlessService:
+		if to.IsReady() {
+			return true
+		}
+		c.Status.PropagateServiceStatus(to)
+	default:
+		c.Status.MarkBlocked(v1.ReasonTargetMissing, describe(c.Spec.To)+" does not exist")
+	}
+	return false
+}
+
+func describe(target v1.Target) string {
+	return fmt.Sprintf("%s %q", target.Resolved().Kind, target.Name)
+}
