@@ -187,7 +187,7 @@ func (p *packer) addFile(file, name string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	content, err := os.Open(file) //nolint:gosec // The user's spec names the files.
+	content, err := os.Open(file)
 	if err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ func readFound(path string) []*Document {
 }
 
 func readFile(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the files.
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
