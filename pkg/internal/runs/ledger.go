@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
@@ -28,8 +29,7 @@ const (
 // Ledger is how far one trigger's runs have got. It is ahead of the stored status, so a stale cache cannot
 // repeat a run. It reads no clock and makes no call, and is not safe for concurrent use.
 type Ledger struct {
-	Status v1.TimeTriggerStatus
-
+	status    v1.TimeTriggerStatus
 	spec      v1.TimeTriggerSpec
 	timetable v1.Timetable
 
@@ -46,15 +46,21 @@ type Ledger struct {
 
 // Resume goes on from a stored status.
 func Resume(stored *v1.TimeTriggerStatus, now time.Time) *Ledger {
-	l := &Ledger{Status: *stored.DeepCopy(), calls: map[int64]time.Time{}, inherited: stored.ActiveRuns, resumedAt: now}
+	l := &Ledger{status: *stored.DeepCopy(), calls: map[int64]time.Time{}, inherited: stored.ActiveRuns, resumedAt: now}
 	if l.timetable, _ = (&v1.TimeTriggerSpec{Schedule: stored.Schedule}).Timetable(); l.timetable == nil || stored.NextRunTime == nil {
-		l.timetable, l.Status.Schedule, l.Status.NextRunTime = nil, "", nil
+		l.timetable, l.status.Schedule, l.status.NextRunTime = nil, "", nil
 	}
 	if len(stored.ActiveRuns) > 0 {
 		l.busySince = now
 	}
 	return l
 }
+
+// Status returns a copy of the status that is to be stored.
+func (l *Ledger) Status() *v1.TimeTriggerStatus { return l.status.DeepCopy() }
+
+// Observe records the conditions and the generation that they are about.
+func (l *Ledger) Observe(status duckv1.Status) { l.status.Status = status }
 
 // Follow puts a valid spec in force. A changed schedule starts from now.
 func (l *Ledger) Follow(t *v1.TimeTrigger, now time.Time) {
@@ -64,41 +70,48 @@ func (l *Ledger) Follow(t *v1.TimeTrigger, now time.Time) {
 		l.Stop(now)
 		return
 	}
-	if timetable.String() == l.Status.Schedule {
+	if timetable.String() == l.status.Schedule {
 		return
 	}
 	l.Stop(now)
-	since := now
-	if t.Generation == 1 && l.Status.ObservedGeneration == 0 {
-		// It may have been made while no controller ran.
-		since = t.CreationTimestamp.Time
+	l.timetable, l.status.Schedule = timetable, timetable.String()
+	if l.status.ObservedGeneration > 0 {
+		l.moveTo(timetable.Next(now))
+		return
 	}
-	l.timetable, l.Status.Schedule = timetable, timetable.String()
-	l.moveTo(timetable.Next(since))
+	// It may have been made while no controller ran. If it was edited too, nothing says when.
+	l.moveTo(timetable.Next(t.CreationTimestamp.Time))
+	if t.Generation > 1 {
+		l.skipUpTo(now, v1.SkipScheduleChanged)
+	}
 }
 
-// Stop drops the schedule. Active runs go on.
+// Stop drops the schedule. Runs that have started go on.
 func (l *Ledger) Stop(now time.Time) {
+	l.skipUnstarted(now, v1.SkipScheduleChanged)
 	l.skipUpTo(now, v1.SkipScheduleChanged)
-	l.timetable, l.Status.Schedule, l.Status.NextRunTime = nil, "", nil
+	l.timetable, l.status.Schedule, l.status.NextRunTime = nil, "", nil
 }
 
 // Take makes active the due runs that the policies select, and skips the others. Those for which there is no
 // room wait. A trigger always has room for one, whatever is spare, so that none can starve another.
 func (l *Ledger) Take(now time.Time, spare int) {
-	room := max(1, min(maxActive, len(l.Status.ActiveRuns)+spare))
+	if deadline := l.spec.StartingDeadline.Or(0); deadline > 0 {
+		l.skipUnstarted(now.Add(-deadline), v1.SkipPastDeadline)
+	}
+	room := max(1, min(maxActive, len(l.status.ActiveRuns)+spare))
 	if l.forbids() {
 		room = 1
 	}
-	if len(l.Status.ActiveRuns) < room {
+	if len(l.status.ActiveRuns) < room {
 		l.skipLate(now)
 	}
-	for l.isDue(now) && len(l.Status.ActiveRuns) < room {
-		run := l.Status.NextRunTime
+	for l.isDue(now) && len(l.status.ActiveRuns) < room {
+		run := l.status.NextRunTime
 		if run.After(l.busySince) {
 			l.busySince = now
 		}
-		l.Status.ActiveRuns = append(l.Status.ActiveRuns, v1.ActiveRun{ScheduledTime: *run})
+		l.status.ActiveRuns = append(l.status.ActiveRuns, v1.ActiveRun{ScheduledTime: *run})
 		l.moveTo(l.timetable.Next(run.Time))
 	}
 	l.skipOverlapping(now)
@@ -106,8 +119,8 @@ func (l *Ledger) Take(now time.Time, spare int) {
 
 // Start returns the active runs to call now, each only once. End must follow for each.
 func (l *Ledger) Start(stored *v1.TimeTriggerStatus, now time.Time, timeout time.Duration) (runs []time.Time) {
-	for i := range l.Status.ActiveRuns {
-		run := &l.Status.ActiveRuns[i]
+	for i := range l.status.ActiveRuns {
+		run := &l.status.ActiveRuns[i]
 		if _, started := l.calls[run.ScheduledTime.Unix()]; started {
 			continue
 		}
@@ -132,11 +145,11 @@ func (l *Ledger) Start(stored *v1.TimeTriggerStatus, now time.Time, timeout time
 func (l *Ledger) End(run v1.EndedRun, now time.Time) {
 	l.skipOverlapping(now)
 	delete(l.calls, run.ScheduledTime.Unix())
-	l.Status.ActiveRuns = slices.DeleteFunc(l.Status.ActiveRuns, func(active v1.ActiveRun) bool { return active.ScheduledTime.Equal(&run.ScheduledTime) })
+	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(active v1.ActiveRun) bool { return active.ScheduledTime.Equal(&run.ScheduledTime) })
 	run.EndTime = *stamp(now)
-	l.Status.LastRun = &run
+	l.status.LastRun = &run
 	if run.Result == v1.RunSucceeded {
-		l.Status.LastSuccessTime = stamp(now)
+		l.status.LastSuccessTime = stamp(now)
 	}
 }
 
@@ -146,9 +159,9 @@ func (l *Ledger) Calls() int { return len(l.calls) }
 // NeedsStoring reports whether the status has news. Runs that have only just started are none if the next
 // leader would make them up anyway.
 func (l *Ledger) NeedsStoring(stored *v1.TimeTriggerStatus, now time.Time) bool {
-	news := l.Status
+	news := l.status
 	if !l.forbids() && l.spec.MissedRuns != v1.MissedRunsSkip && l.spec.StartingDeadline == "" {
-		for i, run := range slices.Backward(l.Status.ActiveRuns) {
+		for i, run := range slices.Backward(l.status.ActiveRuns) {
 			if lists(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ScheduledTime.Unix()]) >= shortRun {
 				break
 			}
@@ -166,9 +179,9 @@ func (l *Ledger) Idle(now time.Time, limit time.Duration) time.Duration {
 		}
 	}
 	if l.timetable != nil {
-		wake(l.Status.NextRunTime.Time)
+		wake(l.status.NextRunTime.Time)
 	}
-	for _, run := range l.Status.ActiveRuns {
+	for _, run := range l.status.ActiveRuns {
 		if run.RepeatTime != nil {
 			wake(run.RepeatTime.Time)
 		}
@@ -185,10 +198,10 @@ func (l *Ledger) Idle(now time.Time, limit time.Duration) time.Duration {
 func (l *Ledger) forbids() bool { return l.spec.ConcurrencyPolicy == v1.ConcurrencyForbid }
 
 func (l *Ledger) isDue(now time.Time) bool {
-	return l.timetable != nil && !l.Status.NextRunTime.After(now)
+	return l.timetable != nil && !l.status.NextRunTime.After(now)
 }
 
-func (l *Ledger) moveTo(next time.Time) { l.Status.NextRunTime = stamp(next) }
+func (l *Ledger) moveTo(next time.Time) { l.status.NextRunTime = stamp(next) }
 
 func lists(runs []v1.ActiveRun, run *v1.ActiveRun) bool {
 	return slices.ContainsFunc(runs, func(other v1.ActiveRun) bool { return other.ScheduledTime.Equal(&run.ScheduledTime) })

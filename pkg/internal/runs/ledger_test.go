@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
@@ -51,13 +52,13 @@ func (l *leader) crash(second int) { l.Ledger = Resume(l.trigger.Status.DeepCopy
 func (l *leader) pass(second int) (started []int) {
 	now := at(second).Add(time.Millisecond)
 	l.Follow(l.trigger, now)
-	l.Status.ObservedGeneration = l.trigger.Generation
+	l.Observe(duckv1.Status{ObservedGeneration: l.trigger.Generation})
 	l.Take(now, l.spare)
 	for _, run := range l.Start(&l.trigger.Status, now, timeout) {
 		started = append(started, int(run.Sub(epoch).Seconds()))
 	}
 	if l.NeedsStoring(&l.trigger.Status, now) {
-		l.trigger.Status, l.writes = *l.Status.DeepCopy(), l.writes+1
+		l.trigger.Status, l.writes = *l.Status(), l.writes+1
 		return append(started, l.pass(second)...)
 	}
 	return started
@@ -167,6 +168,40 @@ func TestEditsNeverFireForThePast(t *testing.T) {
 	l.expect(645)
 	l.expectSkipped(v1.SkipScheduleChanged, 3, 620, 640)
 	l.expect(646, 646)
+}
+
+func TestRunsOfATriggerThatWasEditedUnseenAreCounted(t *testing.T) {
+	l := newLeader(t, v1.TimeTriggerSpec{Schedule: "@every 10s", MissedRuns: v1.MissedRunsAll})
+	l.trigger.Generation, l.trigger.Status = 2, v1.TimeTriggerStatus{}
+	l.crash(35)
+	l.expect(35)
+	l.expectSkipped(v1.SkipScheduleChanged, 3, 10, 30)
+	l.expect(40, 40)
+}
+
+func TestRunThatWaitsForItsWriteMayBeSkipped(t *testing.T) {
+	for reason, edit := range map[v1.SkipReason]func(*v1.TimeTriggerSpec){
+		v1.SkipPastDeadline:    func(s *v1.TimeTriggerSpec) { s.StartingDeadline = "5s" },
+		v1.SkipScheduleChanged: func(s *v1.TimeTriggerSpec) { s.Suspend = true },
+	} {
+		t.Run(string(reason), func(t *testing.T) {
+			spec := v1.TimeTriggerSpec{Schedule: "@hourly", ConcurrencyPolicy: v1.ConcurrencyForbid}
+			l := newLeader(t, spec)
+			l.Take(at(3600), l.spare)
+			edit(&l.trigger.Spec)
+			l.expect(3606)
+			l.expectSkipped(reason, 1, 3600, 3600)
+
+			// Not once it has started, here or under another leader.
+			l = newLeader(t, spec)
+			l.expect(3600, 3600)
+			edit(&l.trigger.Spec)
+			l.expect(3606)
+			l.crash(3607)
+			l.expect(3607)
+			l.expect(3628, 3600)
+		})
+	}
 }
 
 func TestOnlyALongRunCostsTwoWrites(t *testing.T) {
@@ -279,7 +314,7 @@ func TestEveryRunIsAccountedFor(t *testing.T) {
 			}
 		}
 
-		status := l.Status
+		status := l.Status()
 		taken := int(status.NextRunTime.Sub(epoch).Seconds()) - 1
 		if got := len(ended) + len(status.ActiveRuns) + int(status.SkippedRuns); got != taken {
 			t.Fatalf("%+v: of %d runs, %d ended, %d are active and %d were skipped", spec, taken, len(ended), len(status.ActiveRuns), status.SkippedRuns)

@@ -27,18 +27,13 @@ import (
 
 // NewController returns the TimeTrigger controller.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
-	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
-	sender := runs.NewSender(func() (addresses []string) {
-		for _, gateway := range index.Ready(endpoints.Gateways()) {
-			addresses = append(addresses, gateway.HostPort(gateway.Port))
-		}
-		return addresses
-	})
+	r := &reconciler{clock: clock.RealClock{}}
+	r.send = runs.NewSender(r.gateways).Send
 	// A client of its own has its own rate limit, so a burst of runs holds up no other kind's writes.
-	writer := newStatusWriter(versioned.NewForConfigOrDie(injection.GetConfig(ctx)), triggerinformer.Get(ctx).Lister())
+	r.writer = newStatusWriter(versioned.NewForConfigOrDie(injection.GetConfig(ctx)), triggerinformer.Get(ctx).Lister())
 	// Its last writes come after ctx has ended.
-	writer.start(context.WithoutCancel(ctx))
-	return newController(ctx, watcher, &reconciler{clock: clock.RealClock{}, send: sender.Send, writer: writer})
+	r.writer.start(context.WithoutCancel(ctx))
+	return newController(ctx, watcher, r)
 }
 
 func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler) *controller.Impl {
@@ -47,6 +42,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	services := sksinformer.Get(ctx)
 
 	r.functions, r.services = functions.Lister(), services.Lister()
+	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
 	r.led = map[types.NamespacedName]*ledTrigger{}
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		store := config.Watch(ctx, watcher, func() { impl.GlobalResync(triggers) }, config.NamespacesName)
@@ -56,6 +52,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	r.leads = impl.Reconciler.(interface {
 		IsLeaderFor(types.NamespacedName) bool
 	}).IsLeaderFor
+	r.writer.leads = r.leads
 
 	// A Function has the same name as its ServerlessService.
 	byTarget := index.New(triggers.GetIndexer(), "target", func(t *v1.TimeTrigger) []string {
@@ -68,6 +65,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	}
 
 	index.Watch(triggers, controller.HandleAll(impl.Enqueue))
+	index.Watch(triggers, index.Handler(r.cutIfTerminating))
 	index.Watch(functions.Informer(), index.HandleChanges(
 		func(fn *v1.Function) string { return fmt.Sprint(fn.Generation, fn.Status.Status) },
 		func(fn *v1.Function) { enqueueCallers(fn) },

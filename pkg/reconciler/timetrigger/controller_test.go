@@ -9,7 +9,6 @@ import (
 )
 
 func TestWiring(t *testing.T) {
-	named := func(name string) rt.Edit { return func(obj rt.Object) { obj.SetName(name) } }
 	rt.WiringTest{
 		Objects: rt.Objects{trigger(0), hello, helloService, trigger(0, named("other"), toWiki)},
 		Rows: []rt.WiringRow{

@@ -19,7 +19,6 @@ import (
 const (
 	drainTime    = time.Second
 	handoverTime = 2 * time.Second
-	flushTimeout = 5 * time.Second
 	pollInterval = 10 * time.Millisecond
 )
 
@@ -31,6 +30,11 @@ type ledTrigger struct {
 	// ctx is that of its calls. It ends when the trigger is deleted or passes to another leader.
 	ctx    context.Context
 	cancel context.CancelFunc
+}
+
+func (led *ledTrigger) snapshot() *snapshot {
+	status := led.Status()
+	return &snapshot{uid: led.uid, status: *status, holdsUpRun: len(status.ActiveRuns) > led.Calls()}
 }
 
 // lead returns what is known of t, which at first is its stored status. It needs r.mu.
@@ -69,6 +73,19 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 	return nil
 }
 
+// cutIfTerminating cuts the calls of a trigger that a finalizer keeps, for which no pass is made. Its ledger
+// stays, or a pass that has already begun would start them again.
+func (r *reconciler) cutIfTerminating(t *v1.TimeTrigger) {
+	if t.DeletionTimestamp == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if led := r.led[index.KeyOf(t)]; led != nil && led.uid == t.UID {
+		led.cancel()
+	}
+}
+
 func (r *reconciler) promote(pkgreconciler.Bucket) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -78,6 +95,7 @@ func (r *reconciler) promote(pkgreconciler.Bucket) {
 // demote leaves the runs that do not end in time listed as active, for the next leader to repeat. The
 // process does not exit until it returns.
 func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
+	handover := time.Now().Add(handoverTime)
 	awaitAtMost(drainTime, func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -92,12 +110,12 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.mu.Lock()
 	for key, led := range r.led {
 		if bucket.Has(key) {
-			r.writer.store(key, led.uid, &led.Status)
+			r.writer.store(key, led.snapshot())
 			r.forget(key)
 		}
 	}
 	r.mu.Unlock()
-	r.writer.flush(bucket, flushTimeout)
+	r.writer.flush(bucket, time.Until(handover))
 }
 
 func awaitAtMost(limit time.Duration, isDone func() bool) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,8 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	clientgotesting "k8s.io/client-go/testing"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/controller"
 	pkgreconciler "knative.dev/pkg/reconciler"
@@ -22,6 +25,7 @@ import (
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/index"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/runs"
 )
@@ -80,6 +84,8 @@ var (
 	remade      = rt.On(func(t *v1.TimeTrigger) { t.UID = "remade" })
 )
 
+func named(name string) rt.Edit { return func(obj rt.Object) { obj.SetName(name) } }
+
 func targetFails(reason, message string) rt.Edit {
 	return rt.False(v1.TimeTriggerConditionTargetReady, reason, message)
 }
@@ -105,6 +111,7 @@ type call struct {
 func newHarness(w *rt.World) controller.Reconciler {
 	h := &harness{World: w, calls: make(chan *call, 10), ends: make(chan types.NamespacedName, 10)}
 	h.r = &reconciler{clock: w.Clock, send: h.send, writer: newStatusWriter(stokeclient.Get(w.Ctx), triggerinformer.Get(w.Ctx).Lister())}
+	w.Cache(rt.Activator(1))
 	h.impl = newController(w.Ctx, w.Watcher, h.r)
 	h.LeaderAware = h.impl.Reconciler.(pkgreconciler.LeaderAware)
 	h.r.enqueue = func(key types.NamespacedName) { h.ends <- key }
@@ -215,6 +222,11 @@ func TestReconcile(t *testing.T) {
 		Objects:        with(trigger(0)),
 		PostConditions: calling(1, "hello at 0s, Fission: false"),
 	}, {
+		Name:           "with no gateway, a run waits",
+		Objects:        with(trigger(0)),
+		OtherTestData:  rt.Before(func(w *rt.World) { w.Cache(rt.Activator(0)) }),
+		PostConditions: append(rt.Requeued(gatewayInterval), noCall...),
+	}, {
 		Name:           "a run of a Fission function",
 		Objects:        rt.Objects{trigger(0), hello, rt.With(helloService, rt.On(func(sks *v1.ServerlessService) { sks.Spec.Fission = &v1.FissionFunction{} }))},
 		PostConditions: calling(1, "hello at 0s, Fission: true"),
@@ -275,6 +287,22 @@ func TestReconcile(t *testing.T) {
 		Objects:           with(trigger(0, forbid)),
 		WantStatusUpdates: rt.Updates(trigger(30, forbid, active(0))),
 		PostConditions:    noCall,
+	}, {
+		Name:    "and ahead of other triggers' results, even if it was in line already",
+		Objects: with(trigger(30)),
+		OtherTestData: rt.Before(func(w *rt.World) {
+			h, other, late := w.Reconciler.(*harness), trigger(30, named("other")), trigger(0, forbid, named("late"))
+			w.Cache(other, late, trigger(0, forbid, named("fresh")))
+			h.r.writer.store(index.KeyOf(other), &snapshot{})
+			h.r.writer.store(index.KeyOf(late), &snapshot{})
+			_ = h.impl.Reconciler.Reconcile(w.Ctx, "ns/fresh")
+			_ = h.impl.Reconciler.Reconcile(w.Ctx, "ns/late")
+			for _, want := range []string{"fresh", "late", "other"} {
+				if got, _ := h.r.writer.queue.Get(); got.Name != want {
+					w.Errorf("The next write is of %q, want %q", got.Name, want)
+				}
+			}
+		}),
 	}, {
 		Name:    "missed runs",
 		Objects: with(trigger(-90)),
@@ -391,6 +419,40 @@ func TestLeadership(t *testing.T) {
 		}),
 		WantErr:        true,
 		PostConditions: noCall,
+	}, {
+		Name:    "a slow write does not undo the next leader's",
+		Objects: with(trigger(0)),
+		OtherTestData: rt.Before(func(w *rt.World) {
+			client, successors := stokeclient.Get(w.Ctx), trigger(60, ended(v1.RunFailed))
+			sent, overtaken := make(chan struct{}), make(chan struct{})
+			var first sync.Once
+			client.PrependReactor("update", "timetriggers", func(clientgotesting.Action) (handled bool, _ runtime.Object, err error) {
+				first.Do(func() {
+					close(sent)
+					<-overtaken
+					handled, err = true, apierrors.NewConflict(v1.Resource("timetriggers"), "tick", nil)
+				})
+				return handled, nil, err
+			})
+			end(w, start(w), v1.RunSucceeded)
+			demote(w)
+			receive(w.T, sent)
+			if err := client.Tracker().Update(v1.SchemeGroupVersion.WithResource("timetriggers"), successors, "ns"); err != nil {
+				w.Error(err)
+			}
+			close(overtaken)
+			w.Reconciler.(*harness).r.writer.queue.ShutDownWithDrain()
+			expectStored(w, successors)
+		}),
+		WantErr: true,
+	}, {
+		Name:    "a deletion that a finalizer holds up cuts a call",
+		Objects: with(trigger(0)),
+		OtherTestData: rt.Before(func(w *rt.World) {
+			c := start(w)
+			w.Cache(trigger(0, rt.Terminating))
+			expectCut(w, c)
+		}),
 	}, {
 		Name:    "a deletion cuts a call",
 		Objects: with(trigger(0)),

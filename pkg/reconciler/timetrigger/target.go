@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/runs"
 )
 
@@ -27,4 +28,12 @@ func (r *reconciler) resolveTarget(t *v1.TimeTrigger) (runs.Target, bool) {
 		return runs.Target{}, false
 	}
 	return runs.Target{Limits: sks.Status.Limits, IsFission: sks.Spec.Fission != nil}, true
+}
+
+// gateways returns the activator's addresses on the gateways that are ready.
+func (r *reconciler) gateways() (addresses []string) {
+	for _, gateway := range index.Ready(r.endpoints.Gateways()) {
+		addresses = append(addresses, gateway.HostPort(gateway.Port))
+	}
+	return addresses
 }

@@ -26,6 +26,9 @@ const (
 	// maxIdle bounds the harm of a clock that is set forward, which a sleeping timer does not notice.
 	maxIdle = time.Minute
 
+	// gatewayInterval is how often a trigger looks for a gateway while none is ready.
+	gatewayInterval = time.Second
+
 	eventRunFailed   = "RunFailed"
 	eventRunsSkipped = "RunsSkipped"
 )
@@ -34,6 +37,7 @@ const (
 type reconciler struct {
 	functions listers.FunctionLister
 	services  listers.ServerlessServiceLister
+	endpoints index.Endpoints
 	clock     clock.PassiveClock
 	send      func(context.Context, runs.Run) v1.EndedRun
 	writer    *statusWriter
@@ -57,14 +61,15 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	}
 
 	// The conditions go on from the ledger's status too, since the cached one may be stale.
-	before := &v1.TimeTrigger{Status: led.Status}
-	t.Status = *led.Status.DeepCopy()
+	before := &v1.TimeTrigger{Status: *led.Status()}
+	t.Status = *led.Status()
+	hasGateway := len(r.gateways()) > 0
 	pkgreconciler.PreProcessReconcile(ctx, t)
 	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
 		t.Status.MarkAdmitted()
 		led.Follow(t, now)
-		// Runs wait for a target that has no address, and missedRuns then judges them.
-		if target, ok := r.resolveTarget(t); ok {
+		// Runs wait for a gateway and for the target to have an address, and missedRuns then judges them.
+		if target, ok := r.resolveTarget(t); ok && hasGateway {
 			led.Take(now, maxCalls-r.calls)
 			for _, scheduled := range led.Start(&stored, now, target.Limits.Timeout.Duration) {
 				r.calls++
@@ -75,14 +80,18 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 		led.Stop(now)
 	}
 	pkgreconciler.PostProcessReconcile(ctx, t, before)
-	led.Status.Status = t.Status.Status
+	led.Observe(t.Status.Status)
 
-	if skipped := led.Status.SkippedRuns - before.Status.SkippedRuns; skipped > 0 && led.Status.LastSkipped.Reason != v1.SkipOverlap {
+	status := led.Status()
+	if skipped := status.SkippedRuns - before.Status.SkippedRuns; skipped > 0 && status.LastSkipped.Reason != v1.SkipOverlap {
 		controller.GetEventRecorder(ctx).Eventf(t, corev1.EventTypeWarning, eventRunsSkipped, "Skipped %d due by %s: %s",
-			skipped, led.Status.LastSkipped.LastTime.Format(time.RFC3339), led.Status.LastSkipped.Reason)
+			skipped, status.LastSkipped.LastTime.Format(time.RFC3339), status.LastSkipped.Reason)
 	}
 	if led.NeedsStoring(&stored, now) {
-		r.writer.store(index.KeyOf(t), led.uid, &led.Status)
+		r.writer.store(index.KeyOf(t), led.snapshot())
+	}
+	if !hasGateway {
+		return controller.NewRequeueAfter(gatewayInterval)
 	}
 	return controller.NewRequeueAfter(led.Idle(now, maxIdle))
 }

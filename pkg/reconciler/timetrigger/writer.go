@@ -30,6 +30,7 @@ const (
 type statusWriter struct {
 	client   versioned.Interface
 	triggers listers.TimeTriggerLister
+	leads    func(types.NamespacedName) bool
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
 
 	mu       sync.Mutex
@@ -39,15 +40,21 @@ type statusWriter struct {
 type snapshot struct {
 	uid    types.UID
 	status v1.TimeTriggerStatus
+
+	// holdsUpRun puts it ahead of other writes.
+	holdsUpRun bool
 }
 
 func newStatusWriter(client versioned.Interface, triggers listers.TimeTriggerLister) *statusWriter {
-	return &statusWriter{
-		client:   client,
-		triggers: triggers,
-		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]()),
-		unstored: map[types.NamespacedName]*snapshot{},
-	}
+	w := &statusWriter{client: client, triggers: triggers, unstored: map[types.NamespacedName]*snapshot{}}
+	w.queue = newUrgentFirstQueue(w.holdsUpRun)
+	return w
+}
+
+func (w *statusWriter) holdsUpRun(key types.NamespacedName) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.unstored[key] != nil && w.unstored[key].holdsUpRun
 }
 
 func (w *statusWriter) start(ctx context.Context) {
@@ -61,10 +68,10 @@ func (w *statusWriter) start(ctx context.Context) {
 }
 
 // store does not wait for the write.
-func (w *statusWriter) store(key types.NamespacedName, uid types.UID, status *v1.TimeTriggerStatus) {
+func (w *statusWriter) store(key types.NamespacedName, want *snapshot) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.unstored[key] = &snapshot{uid: uid, status: *status.DeepCopy()}
+	w.unstored[key] = want
+	w.mu.Unlock()
 	w.queue.Add(key)
 }
 
@@ -110,6 +117,10 @@ func (w *statusWriter) write(ctx context.Context, key types.NamespacedName, want
 		t, err := w.triggers.TimeTriggers(key.Namespace).Get(key.Name)
 		if attempts > 0 {
 			t, err = client.Get(ctx, key.Name, metav1.GetOptions{})
+			if !w.leads(key) {
+				// The conflict may be with the next leader.
+				return nil
+			}
 		}
 		if err != nil || t.UID != want.uid || equality.Semantic.DeepEqual(t.Status, want.status) {
 			return err
