@@ -71,13 +71,18 @@ spec:
               fission:
                 description: |-
                   Fission is set on a Function's service while its pods may be of the fission runtime. Gateways then
-                  add the headers of Fission's router, and refuse the paths at which such a pod loads code.
+                  refuse the paths at which such a pod loads code.
                 properties:
                   generation:
                     description: Generation is the Function's. It stands in for its
                       resourceVersion, which changes with every pod.
                     format: int64
                     type: integer
+                  standby:
+                    description: |-
+                      Standby says that a revision of another runtime serves. Otherwise gateways give calls the path and
+                      the headers that Fission's router would.
+                    type: boolean
                 required:
                 - generation
                 type: object

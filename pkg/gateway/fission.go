@@ -24,7 +24,10 @@ const (
 var errLoadPath = &refusal{http.StatusForbidden, "load-path", "A Fission image loads code at this path, so it cannot be called."}
 
 // fissionFunction is what Fission's router tells a function about itself.
-type fissionFunction struct{ name, namespace, uid, version string }
+type fissionFunction struct {
+	name, namespace, uid, version string
+	standby                       bool
+}
 
 // fissionOf returns nil unless the service's pods may run one of Fission's images.
 func fissionOf(sks *v1.ServerlessService) *fissionFunction {
@@ -32,7 +35,7 @@ func fissionOf(sks *v1.ServerlessService) *fissionFunction {
 	if sks.Spec.Fission == nil || owner == nil {
 		return nil
 	}
-	return &fissionFunction{sks.Name, sks.Namespace, string(owner.UID), strconv.FormatInt(sks.Spec.Fission.Generation, 10)}
+	return &fissionFunction{sks.Name, sks.Namespace, string(owner.UID), strconv.FormatInt(sks.Spec.Fission.Generation, 10), sks.Spec.Fission.Standby}
 }
 
 // followFission gives a routed call the path and headers that Fission's router would, if its service needs
@@ -41,8 +44,10 @@ func (c *call) followFission(r *http.Request) *refusal {
 	if c.fission = c.service.fission.Load(); c.fission == nil {
 		return nil
 	}
-	// Most images serve only the root, and a function reads its path from a header.
-	if c.isWholePath {
+	if c.fission.standby {
+		c.fission = nil
+	} else if c.isWholePath {
+		// Most images serve only the root, and a function reads its path from a header.
 		c.path = "/"
 	}
 	if c.fissionID = r.Header.Get(fissionRequestIDHeader); c.fissionID == "" || len(c.fissionID) > maxRequestIDBytes {

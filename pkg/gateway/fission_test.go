@@ -29,6 +29,15 @@ func TestFissionPaths(t *testing.T) {
 	}
 }
 
+func TestStandbyOnlyRefusesLoadPaths(t *testing.T) {
+	f, sks := newFixture(t), inFission(function("fn"))
+	sks.Spec.Fission.Standby = true
+	f.set(sks, f.pod("pod", showTarget))
+	f.route("fn", pathOnly("/{name}"))
+	check(t, "A path", ok("/orders"), f.get("/orders"))
+	check(t, "A load path", reply{Status: http.StatusForbidden, Error: "load-path"}, f.get("/specialize"))
+}
+
 func TestFissionHeaders(t *testing.T) {
 	sks := inFission(function("fn", hardLimit(10)))
 	forwarder, owner := newPair(t, sks)

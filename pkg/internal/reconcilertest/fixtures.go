@@ -163,11 +163,15 @@ type Version struct {
 	Stored   *appsv1.ControllerRevision
 }
 
-// VersionOf resolves fn against the Environment "node" and the given Secrets and ConfigMaps.
+// VersionOf resolves fn against the Environment "node" and the given Environments, Secrets and ConfigMaps.
 func VersionOf(fn *v1.Function, refs ...Object) Version {
 	ctx := config.Default().ToContext(context.Background())
 	environments := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
-	_ = environments.Add(Environment("node")) // It fails only for an object with no name.
+	for _, obj := range slices.Concat(refs, []Object{Environment("node")}) {
+		if _, ok := obj.(*v1.Environment); ok {
+			_ = environments.Add(obj) // It fails only for an object with no name.
+		}
+	}
 	resolver := executor.Resolver{Installation: Installation, Environments: listers.NewEnvironmentLister(environments)}
 
 	v := Version{Function: With(fn), Stored: must(version.MakeRevision(ctx, reader(refs), fn))}

@@ -122,12 +122,12 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {
 	want := makeServerlessService(fn, deployment)
 	// Gateways must speak what the pods do, and those may be an earlier revision's.
-	if o.proven != nil && o.proven.Revision == fn.Status.ServingRevision {
+	if o.provenServes(&fn.Status) {
 		want.Spec.Protocol = o.proven.Protocol
 	}
-	if o.mayRunFission() {
-		// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
-		want.Spec.Mode, want.Spec.Fission = v1.ModeProxy, &v1.FissionFunction{Generation: fn.Generation}
+	// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
+	if want.Spec.Fission = o.fission(fn); want.Spec.Fission != nil {
+		want.Spec.Mode = v1.ModeProxy
 	}
 	sks, err := child.Reconcile(ctx, r.services.ServerlessServices(fn.Namespace), r.stoke.StokeV1().ServerlessServices(fn.Namespace),
 		want, func(have, want *v1.ServerlessService) { have.Spec = want.Spec })

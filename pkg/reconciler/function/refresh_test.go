@@ -1,6 +1,7 @@
 package function
 
 import (
+	"slices"
 	"testing"
 
 	rtesting "knative.dev/pkg/reconciler/testing"
@@ -21,7 +22,8 @@ func TestPacing(t *testing.T) {
 	// behind puts hello in line after a neighbour that has just taken its turn, asleep or with a pod.
 	behind := func(neighboursPods int32, objects rt.Objects, row rtesting.TableRow) rtesting.TableRow {
 		before, after := versions("neighbour")
-		row.Objects = append(objects, rotated, fn(after, pods(neighboursPods)), after.Stored, after.Code, rt.ServiceOf(after.Function), before.Deployment(neighboursPods, 0))
+		neighbour := rt.Objects{fn(after, pods(neighboursPods)), after.Stored, after.Code, rt.ServiceOf(after.Function), before.Deployment(neighboursPods, 0)}
+		row.Objects = slices.Concat(objects, neighbour, rt.Objects{rotated})
 		if neighboursPods > 0 {
 			row.Objects = append(row.Objects, before.Serving("n"))
 		}

@@ -10,7 +10,6 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
@@ -93,10 +92,8 @@ func (o *observation) isLatest(digest string) bool {
 	return o.latest != nil && o.latest.Digest == digest
 }
 
-// mayRunFission also asks the pods, which outlast a change of their Environment's runtime, and its deletion.
-func (o *observation) mayRunFission() bool {
-	return o.latest.IsFission() || o.proven.IsFission() ||
-		slices.ContainsFunc(o.pods, func(pod *corev1.Pod) bool { return pod.Labels[marks.FissionKey] != "" })
+func (o *observation) provenServes(status *v1.FunctionStatus) bool {
+	return o.proven != nil && o.proven.Revision == status.ServingRevision
 }
 
 func (o *observation) needsProof(status *v1.FunctionStatus) bool {

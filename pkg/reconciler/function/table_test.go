@@ -121,6 +121,9 @@ func TestPooled(t *testing.T) {
 	inFission := rt.On(func(sks *v1.ServerlessService) {
 		sks.Spec.Fission = &v1.FissionFunction{Generation: hello().Generation}
 	})
+	standby := rt.On(func(sks *v1.ServerlessService) { sks.Spec.Fission.Standby = true })
+	other := rt.With(fission, rt.On(func(env *v1.Environment) { env.Name = "other" }))
+	moving := pooled.Then(hello(rt.On(func(fn *v1.Function) { fn.Spec.Environment = other.Name })), other)
 
 	rtesting.TableTest{{
 		Name:              "first pass",
@@ -164,9 +167,16 @@ func TestPooled(t *testing.T) {
 		WantUpdates: rt.Updates(rt.ServiceOf(fixed.Function, inFission)),
 	}, {
 		Name:    "a pod of Fission's outlasts its Environment's runtime",
-		Objects: rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission), pooled.Serving("a", rt.Terminating, rt.Label(marks.FissionKey, "true"))},
+		Objects: rt.Objects{fn(pooled, pods(1)), node, pooled.Stored, rt.With(sks, inFission), pooled.Serving("a", rt.Label(marks.FissionKey, "true"))},
 	}, {
-		Name:        "and has gone",
+		Name:    "and its load paths stay shut while it drains",
+		Objects: rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission, standby), pooled.Serving("a", rt.Terminating, rt.Label(marks.FissionKey, "true"))},
+	}, {
+		Name:        "calls stay as they are until a move to Fission has worked",
+		Objects:     world(moving, was(loading), pooled.Stored, other),
+		WantUpdates: rt.Updates(rt.With(sks, inFission, standby)),
+	}, {
+		Name:        "the last pod of Fission's has gone",
 		Objects:     rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission)},
 		WantUpdates: rt.Updates(sks),
 	}, {

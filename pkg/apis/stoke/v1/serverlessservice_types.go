@@ -95,7 +95,7 @@ type ServerlessServiceSpec struct {
 	Hosts []string `json:"hosts,omitempty"`
 
 	// Fission is set on a Function's service while its pods may be of the fission runtime. Gateways then
-	// add the headers of Fission's router, and refuse the paths at which such a pod loads code.
+	// refuse the paths at which such a pod loads code.
 	// +optional
 	Fission *FissionFunction `json:"fission,omitempty"`
 
@@ -106,6 +106,11 @@ type ServerlessServiceSpec struct {
 type FissionFunction struct {
 	// Generation is the Function's. It stands in for its resourceVersion, which changes with every pod.
 	Generation int64 `json:"generation"`
+
+	// Standby says that a revision of another runtime serves. Otherwise gateways give calls the path and
+	// the headers that Fission's router would.
+	// +optional
+	Standby bool `json:"standby,omitempty"`
 }
 
 // ServerlessServiceStatus holds all that gateways and the scaler need to know of a service.

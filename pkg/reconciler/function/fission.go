@@ -1,0 +1,25 @@
+package function
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+// fission returns what gateways must know of a function that may run one of Fission's images, or nil. It also
+// asks the pods, which outlast a change of their Environment's runtime, and its deletion.
+func (o *observation) fission(fn *v1.Function) *v1.FissionFunction {
+	isFission := func(pod *corev1.Pod) bool { return pod.Labels[marks.FissionKey] != "" }
+	if !o.latest.IsFission() && !o.proven.IsFission() && !slices.ContainsFunc(o.pods, isFission) {
+		return nil
+	}
+	standby := o.provenServes(&fn.Status) && !o.proven.IsFission()
+	if fn.Status.Pods > 0 {
+		standby = !slices.ContainsFunc(o.pods, func(pod *corev1.Pod) bool { return podstatus.IsServing(pod) && isFission(pod) })
+	}
+	return &v1.FissionFunction{Generation: fn.Generation, Standby: standby}
+}
