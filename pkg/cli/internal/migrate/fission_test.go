@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+
+	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 )
 
 var (
@@ -269,6 +271,7 @@ func project(t *testing.T, archive string) string {
 		"deploy/nested/f.yaml": withPackage("deployment: {url: 'archive://a'}") + "---\n{kind: ArchiveUploadSpec, name: a, " + archive + "}",
 		"src/main.py":          "main\r\n",
 		"src/lib/ü x.py":       "lib",
+		".env.production":      "PASSWORD=hunter2",
 		"src/.env":             "PASSWORD=hunter2",
 		"other/main.py":        "other",
 		"run.sh":               "#!/bin/sh",
@@ -280,6 +283,7 @@ func TestPacking(t *testing.T) {
 	for _, r := range []row{
 		{name: "one file is bare", input: `include: ['.\src\main.py']`, want: wantF(`source: {inline: {main.py: "main\r\n"}}`)},
 		{name: "a folder keeps its name", input: "include: [src]", want: wantF("source: {inline: {src/lib/ü x.py: lib, src/.env: null}}"), problems: []string{".env is not packed"}},
+		{name: "a private file is not printed even alone", input: "include: [.env.production]", want: awaiting, problems: []string{"no files to pack", ".env.production is not packed"}},
 		{name: "matches lose their folder", input: "include: [src/*.py, deploy/../src/lib], exclude: [src/main.py]", want: wantF(`source: {inline: {main.py: "main\r\n", lib/ü x.py: lib}}`), notes: []string{"never applied"}},
 		{name: "from above", input: "include: ['../caf*/other/main.py']", want: wantF("source: {inline: {main.py: other}}")},
 		{name: "one pattern matches nothing", input: "include: [src/main.py, vendor]", want: wantF(`source: {inline: {main.py: "main\r\n"}}`), problems: []string{`matches "vendor"`}},
@@ -290,6 +294,19 @@ func TestPacking(t *testing.T) {
 	} {
 		t.Run(r.name, func(t *testing.T) { r.check(t, convertPaths(project(t, r.input))) })
 	}
+}
+
+func TestPackingAmongSeveralNamespaces(t *testing.T) {
+	dir := project(t, "include: [other/main.py]")
+	documents := must(input.Read([]string{dir, "-"}, strings.NewReader(nodeEnvironment)))
+	for _, d := range documents {
+		if d.File == input.Stdin {
+			d.Namespace = "other"
+		} else if d.Root.Get("metadata").Exists() {
+			d.Namespace = "shop"
+		}
+	}
+	row{want: wantF("source: {inline: {main.py: other}}")}.check(t, must(Convert(documents, Options{})))
 }
 
 func TestPackingFromTheWorkingDirectory(t *testing.T) {

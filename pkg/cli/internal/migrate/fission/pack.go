@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/cli/internal/project"
 )
 
 const maxPackedFileBytes = 64 << 20
@@ -115,7 +116,7 @@ type packer struct {
 
 // pack uses one file as it is. Otherwise each match goes into a zip under its base name.
 func (p *packer) pack(matches []string) (code, error) {
-	if info, err := os.Stat(matches[0]); len(matches) == 1 && err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(matches[0]); len(matches) == 1 && err == nil && info.Mode().IsRegular() && !project.IsPrivate(info.Name()) {
 		if info.Size() > maxCodeBytes {
 			return code{}, errTooLarge
 		}
@@ -140,11 +141,11 @@ func (p *packer) pack(matches []string) (code, error) {
 }
 
 func (p *packer) add(file, name string, depth int) error {
-	switch path.Base(name) {
-	case ".git":
+	switch base := path.Base(name); {
+	case base == ".git":
 		p.archive.Note(file + " is not packed")
 		return nil
-	case ".env":
+	case project.IsPrivate(base):
 		p.archive.Root.Get("include").Lose("%s is not packed, since it would be printed; put what the code needs of it in a Secret", file)
 		return nil
 	}

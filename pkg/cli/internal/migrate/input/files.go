@@ -19,7 +19,7 @@ const (
 	// Stdin is the File of the documents that the path "-" gives.
 	Stdin = "stdin"
 
-	maxFileBytes = 128 << 20
+	maxFileBytes = 32 << 20
 	ignoreFile   = ".specignore"
 )
 

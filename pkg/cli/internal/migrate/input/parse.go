@@ -17,7 +17,7 @@ const (
 	maxDepth = 100
 
 	// Aliases may make a document this many times as large, and a small one a little more.
-	maxGrowth, freeGrowthBytes = 10, 1 << 20
+	maxGrowth, freeGrowthBytes = 10, 8 << 10
 )
 
 var (

@@ -80,7 +80,7 @@ func (c *converter) functionOf(service *input.Document, entry *input.Field, late
 	}
 	d := c.Find(service, "revision", name)
 	if d == nil {
-		field.Lose("the Revision %s is not in the input, so its share goes to the others; import it too, from kubectl get revision %[1]s -o yaml", name)
+		field.Lose("the Revision %s is not in the input, so its share goes to the others, and with none calls fail; import it too, from kubectl get revision %[1]s -o yaml", name)
 		return c.Name(service, "Function", name)
 	}
 	if !c.pinned[d] {

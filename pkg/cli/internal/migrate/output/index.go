@@ -40,6 +40,10 @@ func NewIndex(documents []*input.Document, moveTo string) (*Index, error) {
 	}
 	for _, d := range documents {
 		id := identity{d.Kind, x.home(d), d.Name}
+		// Fission's ArchiveUploadSpec has no metadata, and serves every namespace.
+		if !d.Root.Get("metadata").Exists() {
+			id.namespace = ""
+		}
 		switch first, found := x.documents[id]; {
 		case !found:
 			x.documents[id], x.unique = d, append(x.unique, d)
@@ -59,7 +63,7 @@ func (x *Index) Documents() []*input.Document { return x.unique }
 
 // Find returns the document of a kind and a name that lives beside another, or nil.
 func (x *Index) Find(beside *input.Document, kind, name string) *input.Document {
-	return x.documents[identity{kind, x.home(beside), name}]
+	return cmp.Or(x.documents[identity{kind, x.home(beside), name}], x.documents[identity{kind, "", name}])
 }
 
 // home is the namespace that a document is taken to have lived in.
