@@ -18,8 +18,8 @@ import (
 const (
 	sharers = 500
 
-	// awakeSharers is as many pods as two cores can replace in a few seconds.
-	awakeSharers  = 10
+	// awakeSharers is more pods than two cores can replace during a sample.
+	awakeSharers  = 6
 	pacingPool    = 4
 	pacingSamples = 5
 )
@@ -59,7 +59,7 @@ func pacing(ctx context.Context, b *bench) (err error) {
 			}
 		}
 	}
-	if _, err := b.AwaitPods(ctx, b.namespace, "", pacingPool+awakeSharers); err != nil {
+	if err := b.awaitRest(ctx); err != nil {
 		return err
 	}
 	baseline, err := b.measureDeploymentStarts(ctx)
@@ -136,6 +136,17 @@ func functionImageID(pod *corev1.Pod) string {
 	return ""
 }
 
+// awaitRest waits until the last refresh has ended and the pool is full.
+func (b *bench) awaitRest(ctx context.Context) error {
+	for i := range awakeSharers {
+		if err := b.AwaitReady(ctx, &v1.Function{ObjectMeta: metav1.ObjectMeta{Namespace: b.namespace, Name: fmt.Sprint("sharer-", i)}}); err != nil {
+			return err
+		}
+	}
+	_, err := b.AwaitPods(ctx, b.namespace, "", pacingPool+awakeSharers)
+	return err
+}
+
 func (b *bench) sampleBeside(ctx context.Context, d *disturbance, sample string) error {
 	sleeper, newcomer := build.Cold(nodeFunction("cold-"+sample)), nodeFunction("new-"+sample)
 	sleeper.Spec.Scaling.IdleTimeout, newcomer.Spec.Scaling.IdleTimeout = "1s", "1s"
@@ -143,7 +154,7 @@ func (b *bench) sampleBeside(ctx context.Context, d *disturbance, sample string)
 	if err != nil {
 		return err
 	}
-	if _, err := b.AwaitPods(ctx, b.namespace, "", pacingPool+awakeSharers); err != nil {
+	if err := b.awaitRest(ctx); err != nil {
 		return err
 	}
 	if err := settle(ctx, 0); err != nil {

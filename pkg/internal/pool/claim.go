@@ -38,7 +38,6 @@ func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
 	s.claims[pending] = struct{}{}
 	n := need{
 		namespace:   plan.Function.Namespace,
-		function:    s.uid,
 		environment: v.Environment.UID,
 		template:    v.Template,
 		rank:        rank,
@@ -49,12 +48,11 @@ func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
 	}
 	if unhurried {
 		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
-		size := int(v.Environment.Status.PoolSize)
-		n.leave, n.rank = size/2, n.rank+unhurriedRank
-		// A refresh may be one of hundreds. It lets new code go first, and few pods start at a time, since
-		// they share their nodes with the cold starts.
+		n.leave = int(v.Environment.Status.PoolSize / 2)
+		n.rank += unhurriedRank
+		// A refresh may be one of hundreds, and someone is watching new code.
 		if v.Revision == plan.Function.Status.ProvenRevision {
-			n.leaveAfterOthers, n.rank = size-max(1, size/4), n.rank+unhurriedRank
+			n.rank += unhurriedRank
 		}
 	}
 	go func() {

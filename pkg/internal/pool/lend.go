@@ -16,40 +16,21 @@ import (
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
-const (
-	// maxRefill is how long one function's refresh waits for the pods that another's took to be replaced.
-	maxRefill = 5 * time.Second
-
-	// maxStall is how long rollouts make way for a pool that does not fill, as under a quota or steady cold starts.
-	maxStall = 20 * time.Second
-)
+// maxStall is how long rollouts make way for a pool that does not fill, as under a quota or steady cold starts.
+const maxStall = 20 * time.Second
 
 // shelf is one Environment's empty pods, and the claims that wait for one.
 type shelf struct {
 	empty   []*warmPod
 	waiting []*waiter
 
-	// sparedAt is when a pod last went to a claim that leaves some, and sparedFor that claim's function.
-	sparedAt  time.Time
-	sparedFor types.UID
-}
-
-// reserve returns how many empty pods a claim must leave for others, for now.
-func (s *shelf) reserve(w *waiter, now time.Time) int {
-	switch quiet := now.Sub(s.sparedAt); {
-	case min(now.Sub(w.since), quiet) > maxStall:
-		return 0
-	case s.sparedFor != w.function && quiet < maxRefill:
-		return max(w.leave, w.leaveAfterOthers)
-	default:
-		return w.leave
-	}
+	// sparedAt is when a pod last went to a claim that leaves some.
+	sparedAt time.Time
 }
 
 // need describes the pod that a claim can use.
 type need struct {
 	namespace   string
-	function    types.UID
 	environment types.UID
 	template    string
 	gracePeriod int64
@@ -58,9 +39,8 @@ type need struct {
 	// function's burst does not keep another from its first pod.
 	rank int
 
-	// leave is the number of empty pods that must remain for others. leaveAfterOthers is the number just after
-	// another function has been spared one.
-	leave, leaveAfterOthers int
+	// leave is the number of empty pods that must remain for others.
+	leave int
 }
 
 type waiter struct {
@@ -150,11 +130,12 @@ func (p *Pool) rearrange(key string, change func(*shelf)) {
 			pod := p.current(candidate.pod)
 			return pod == nil || marks.Role(pod) != marks.RoleWarm || !podstatus.IsReady(pod) || !w.fits(pod)
 		})
-		if len(usable) <= s.reserve(w, p.Clock.Now()) {
+		stalled := min(p.Clock.Since(w.since), p.Clock.Since(s.sparedAt)) > maxStall
+		if len(usable) == 0 || len(usable) <= w.leave && !stalled {
 			return false
 		}
 		if w.leave > 0 {
-			s.sparedAt, s.sparedFor = p.Clock.Now(), w.function
+			s.sparedAt = p.Clock.Now()
 		}
 		i := slices.Index(s.empty, usable[0])
 		s.empty[i].lent = true

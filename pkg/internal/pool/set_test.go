@@ -161,35 +161,14 @@ func TestRolloutLeavesWarmPodsForColdStarts(t *testing.T) {
 	})
 }
 
-func TestRefreshesOfManyFunctionsTakeTurns(t *testing.T) {
-	ofFour := func(p *Plan) *Plan {
-		p.Latest.Environment = &v1.Environment{ObjectMeta: environment.ObjectMeta, Status: v1.EnvironmentStatus{PoolSize: 4}}
-		return p
-	}
-	withCluster(t, 8, func(_ *testing.T, c *cluster, r *replica) {
-		for _, name := range []string{"one", "two", "three", "edited"} {
-			c.resize(r.follow(plan(name, "a")), 1)
-		}
-		for _, name := range []string{"one", "two", "three"} {
-			c.resize(r.follow(ofFour(plan(name, "b"))), 1)
-		}
-		want := tally{"one a serving": 1, "one b serving": 1, "two a serving": 1, "three a serving": 1, "edited a serving": 1, "warm": 3}
-		c.expect("at first", want)
-
-		c.resize(r.follow(ofFour(update("edited", "a", "b"))), 1)
+func TestNewCodeOvertakesARefresh(t *testing.T) {
+	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
+		c.resize(r.follow(plan("refreshed", "a")), 1)
+		c.resize(r.follow(plan("edited", "a")), 1)
+		c.resize(r.follow(plan("refreshed", "b")), 1)
+		c.resize(r.follow(update("edited", "a", "b")), 1)
 		c.refill(1)
-		want["edited b serving"] = 1
-		c.expect("after new code has overtaken them", want)
-
-		c.refill(1)
-		want["two b serving"] = 1
-		c.expect("once the pool has been full", want)
-
-		c.advance(maxRefill)
-		r.CheckAll()
-		c.settle()
-		want["three b serving"], want["warm"] = 1, 2
-		c.expect("when it does not fill again", want)
+		c.expect("after one more pod", tally{"refreshed a serving": 1, "edited a serving": 1, "edited b serving": 1})
 	})
 }
 
