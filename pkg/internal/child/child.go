@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmap"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
 // Object is a pointer to an API type.
@@ -86,11 +88,11 @@ func Report(err error, markFailed func(reason, message string)) error {
 		// The cache was behind, which says nothing about the owner.
 		return err
 	case errors.As(err, &taken):
-		markFailed("NameTaken", err.Error())
+		markFailed(v1.ReasonNameTaken, err.Error())
 		// No informer of ours sees a stranger's object go.
 		return controller.NewRequeueAfter(RetryInterval)
 	default:
-		markFailed(Explain(err, "APIError"))
+		markFailed(Explain(err, v1.ReasonAPIError))
 		return controller.NewRequeueAfter(RetryInterval)
 	}
 }

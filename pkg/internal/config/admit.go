@@ -7,10 +7,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
 // ReasonNamespaceNotAllowed is why Stoke does nothing for an object outside the allowed namespaces.
-const ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+const ReasonNamespaceNotAllowed = v1.ReasonNamespaceNotAllowed
 
 // Allows reports whether Stoke works in a namespace.
 func (c *Config) Allows(namespace string) bool {

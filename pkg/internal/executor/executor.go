@@ -140,7 +140,7 @@ func (w *Workload) templateDigest() (string, error) {
 func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.FunctionSpec) (*v1.Environment, error) {
 	env, err := r.Environments.Environments(namespace).Get(spec.Environment)
 	if err != nil {
-		return nil, environmentProblem("EnvironmentMissing", "Environment %q does not exist", spec.Environment)
+		return nil, environmentProblem(v1.ReasonEnvironmentMissing, "Environment %q does not exist", spec.Environment)
 	}
 	if err := env.Validate(ctx); err != nil {
 		return nil, environmentProblem("InvalidSpec", "Environment %q is invalid: %v", env.Name, err)

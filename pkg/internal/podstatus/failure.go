@@ -50,7 +50,7 @@ func ObstacleOf(pod *corev1.Pod) *v1.Failure {
 		switch waiting := ptr.Deref(container.State.Waiting, corev1.ContainerStateWaiting{}); waiting.Reason {
 		case "", "ContainerCreating", "PodInitializing":
 		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-			return describe(pod, "ImagePullFailed", fmt.Sprintf("image %q cannot be pulled: %s", container.Image, waiting.Message), LastTransition(pod))
+			return describe(pod, v1.ReasonImagePullFailed, fmt.Sprintf("image %q cannot be pulled: %s", container.Image, waiting.Message), LastTransition(pod))
 		default:
 			if strings.Contains(waiting.Message, "runAsNonRoot") {
 				waiting.Message = fmt.Sprintf("image %q runs as root or as a named user; set spec.pod.runAsUser", container.Image)

@@ -57,7 +57,7 @@ func (r *resolver) download(ctx context.Context, source *v1.Source) (*claim.Down
 		}
 	}
 	if len(d.Credentials) == 0 {
-		return nil, &problem.Error{Reason: reasonKeyMissing, Message: fmt.Sprintf("Secret %q has none of the keys %s", d.Secret, strings.Join(keys, ", "))}
+		return nil, &problem.Error{Reason: v1.ReasonKeyMissing, Message: fmt.Sprintf("Secret %q has none of the keys %s", d.Secret, strings.Join(keys, ", "))}
 	}
 	r.dependOn(references.Secret, d.Secret, references.Content(d.Credentials))
 	return d, nil

@@ -18,8 +18,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/references"
 )
 
-const reasonKeyMissing = "KeyMissing"
-
 // variable is as far as a variable can be resolved before the pod is known. It has one of the last three fields.
 type variable struct {
 	Name     string
@@ -67,7 +65,7 @@ type source struct {
 }
 
 func (s source) lacks(key string) error {
-	return &problem.Error{Reason: reasonKeyMissing, Message: fmt.Sprintf("%s %q has no key %q", s.kind, s.name, key)}
+	return &problem.Error{Reason: v1.ReasonKeyMissing, Message: fmt.Sprintf("%s %q has no key %q", s.kind, s.name, key)}
 }
 
 // variable returns nothing for an optional key that is missing.

@@ -40,10 +40,12 @@ type Reader interface {
 	Read(ctx context.Context, kind references.Kind, name string) (references.Content, error)
 }
 
+var missingReasons = map[references.Kind]string{references.Secret: v1.ReasonSecretMissing, references.ConfigMap: v1.ReasonConfigMapMissing}
+
 func read(ctx context.Context, reader Reader, kind references.Kind, name string, optional bool) (references.Content, error) {
 	content, err := reader.Read(ctx, kind, name)
 	if err == nil && content == nil && !optional {
-		return nil, &problem.Error{Reason: string(kind) + "Missing", Message: fmt.Sprintf("%s %q does not exist", kind, name)}
+		return nil, &problem.Error{Reason: missingReasons[kind], Message: fmt.Sprintf("%s %q does not exist", kind, name)}
 	}
 	return content, err
 }

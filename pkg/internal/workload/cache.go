@@ -86,7 +86,7 @@ func (c *Cache) Get(namespace string, ref *v1.ScaleTargetRef) (*Workload, error)
 
 // The reasons of Get's problems. No informer tells when the second is mended.
 const (
-	ReasonMissing     = "TargetMissing"
+	ReasonMissing     = v1.ReasonTargetMissing
 	ReasonNotScalable = "TargetNotScalable"
 )
 

@@ -67,9 +67,9 @@ func (o *observation) updateStatus(status *v1.FunctionStatus) {
 	case status.LoadFailure(o.latest.Digest) != nil:
 		status.MarkVersionFailed(status.LastFailure.Reason, podstatus.Summary(status.LastFailure))
 	case len(old) > 0:
-		status.MarkVersionPending("RollingOut", "an earlier version serves until new pods have started, or been had from the pool")
+		status.MarkVersionPending(v1.ReasonRollingOut, "an earlier version serves until new pods have started, or been had from the pool")
 	case o.needsProof(status):
-		status.MarkVersionPending("Loading", "waiting for a pod to start with the code")
+		status.MarkVersionPending(v1.ReasonLoading, "waiting for a pod to start with the code")
 	default:
 		status.MarkVersionReady()
 	}

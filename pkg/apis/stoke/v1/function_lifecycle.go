@@ -20,13 +20,6 @@ const (
 	FunctionConditionServing apis.ConditionType = "Serving"
 )
 
-// The commonest reasons of a Failure.
-const (
-	ReasonLoadFailed   = "LoadFailed"
-	ReasonStartTimeout = "StartTimeout"
-	ReasonCrashed      = "Crashed"
-)
-
 // ReasonEnvUnsupported says that a function has variables that its Environment's warm pods cannot be given.
 const ReasonEnvUnsupported = "EnvUnsupported"
 

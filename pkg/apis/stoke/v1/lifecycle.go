@@ -9,14 +9,6 @@ import (
 	"knative.dev/pkg/kmeta"
 )
 
-const (
-	// ReasonTargetMissing is why a trigger or Canary whose target does not exist is not Ready.
-	ReasonTargetMissing = "TargetMissing"
-
-	// ReasonHostTaken is why an object is refused a host that another used first.
-	ReasonHostTaken = "HostTaken"
-)
-
 type object interface {
 	duckv1.KRShaped
 	kmeta.OwnerRefable

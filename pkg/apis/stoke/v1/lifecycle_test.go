@@ -71,7 +71,7 @@ func TestCauseReachesTheTrigger(t *testing.T) {
 
 	env.Generation++
 	fn.Status.PropagateEnvironmentStatus(env)
-	check(t, "Ready after an edit", `Unknown EnvironmentNotReady: Environment "hello" is not ready: its spec has not been reconciled yet`, readyOf(fn))
+	check(t, "Ready after an edit", "Unknown "+ReasonEnvironmentNotReady+`: Environment "hello" is not ready: its spec has not been reconciled yet`, readyOf(fn))
 
 	trigger.Status.MarkTargetMissing(Target{Kind: TargetKindFunction, Name: "a"})
 	check(t, "Ready with no target", `False TargetMissing: Function "a" does not exist`, readyOf(trigger))

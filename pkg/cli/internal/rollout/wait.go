@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +26,11 @@ const (
 )
 
 var errTimeout = errors.New("timed out")
+
+// passingReasons may mean only that the controller's caches lag.
+var passingReasons = []string{
+	v1.ReasonEnvironmentMissing, v1.ReasonSecretMissing, v1.ReasonConfigMapMissing, v1.ReasonKeyMissing, v1.ReasonTargetMissing, v1.ReasonAPIError,
+}
 
 type conditioned interface {
 	object
@@ -110,7 +115,7 @@ func isFinal(ready *apis.Condition, waited time.Duration) bool {
 	case ready.Reason == corev1.PodReasonUnschedulable:
 		// The cluster may be adding a node.
 		return false
-	case strings.HasSuffix(ready.Reason, "Missing") || ready.Reason == "APIError":
+	case slices.Contains(passingReasons, ready.Reason):
 		return waited > cacheLag
 	default:
 		return true
@@ -120,9 +125,9 @@ func isFinal(ready *apis.Condition, waited time.Duration) bool {
 // progressOf keeps quiet about states that usually pass at once.
 func progressOf(ready *apis.Condition, waited time.Duration) string {
 	switch {
-	case ready.Reason == "EnvironmentNotReady":
+	case ready.Reason == v1.ReasonEnvironmentNotReady:
 		return "Waiting for the Environment's first warm pod"
-	case ready.Reason == "Loading" || ready.Reason == "RollingOut":
+	case ready.Reason == v1.ReasonLoading || ready.Reason == v1.ReasonRollingOut:
 		return "Waiting for a pod to start with the code"
 	case waited > cacheLag:
 		return "Waiting: " + ready.Message

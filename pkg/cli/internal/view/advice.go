@@ -5,25 +5,30 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 )
 
+// kubeletConfigError is the kubelet's own reason, which Stoke passes on.
+const kubeletConfigError = "CreateContainerConfigError"
+
 // adviceByReason has the next step for a reason of Ready whose message does not give one.
-var adviceByReason = map[string]string{ //nolint:gosec // SecretMissing is a reason, not a credential.
-	kube.ReasonUnobserved:        `if this lasts, see whether the controller runs with "kubectl get pods -n ` + kube.SystemNamespace + `"`,
-	v1.ReasonLoadFailed:          `mend the code and deploy again; "stoke run" tries it on this machine`,
-	v1.ReasonCrashed:             "mend what the log below shows, and deploy again",
-	v1.ReasonStartTimeout:        "have the code listen on $PORT at 0.0.0.0 and finish loading, or raise --start-timeout",
-	"ImagePullFailed":            "check the image's name, and for a private one its pull secret",
-	"CreateContainerConfigError": "if the image runs as root, deploy with --run-as-user",
-	"SecretMissing":              `make it with "kubectl create secret generic"; the function follows by itself`,
-	"ConfigMapMissing":           `make it with "kubectl create configmap", or deploy again if it held the code`,
-	"KeyMissing":                 "add the key; the function follows by itself",
-	"EnvironmentMissing":         `"stoke deploy" makes the Environment`,
-	"NameTaken":                  "delete the other object, or deploy under another --name",
-	"NamespaceNotAllowed":        "use another namespace, or have this one added to config-namespaces",
-	"Unschedulable":              "add a node, or ask for less in the Environment's resources",
+var adviceByReason = map[string]string{
+	kube.ReasonUnobserved:         `if this lasts, see whether the controller runs with "kubectl get pods -n ` + kube.SystemNamespace + `"`,
+	v1.ReasonLoadFailed:           `mend the code and deploy again; "stoke run" tries it on this machine`,
+	v1.ReasonCrashed:              "mend what the log below shows, and deploy again",
+	v1.ReasonStartTimeout:         "have the code listen on $PORT at 0.0.0.0 and finish loading, or raise --start-timeout",
+	v1.ReasonImagePullFailed:      "check the image's name, and for a private one its pull secret",
+	kubeletConfigError:            "if the image runs as root, deploy with --run-as-user",
+	v1.ReasonSecretMissing:        `make it with "kubectl create secret generic"; the function follows by itself`,
+	v1.ReasonConfigMapMissing:     `make it with "kubectl create configmap", or deploy again if it held the code`,
+	v1.ReasonKeyMissing:           "add the key; the function follows by itself",
+	v1.ReasonEnvironmentMissing:   `"stoke deploy" makes the Environment`,
+	v1.ReasonNameTaken:            "delete the other object, or deploy under another --name",
+	v1.ReasonNamespaceNotAllowed:  "use another namespace, or have this one added to config-namespaces",
+	corev1.PodReasonUnschedulable: "add a node, or ask for less in the Environment's resources",
 }
 
 func (r *Report) nextStep() string {
