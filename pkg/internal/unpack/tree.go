@@ -13,18 +13,18 @@ import (
 	"strings"
 )
 
-// MaxBytes bounds the content of one directory.
-const MaxBytes = 512 << 20
-
+// The limits of one directory.
 const (
-	maxEntries   = 200_000
-	maxDepth     = 100
-	maxLinkBytes = 4096
+	MaxBytes   = 512 << 20
+	MaxEntries = 200_000
+	MaxDepth   = 100
 )
+
+const maxLinkBytes = 4096
 
 var (
 	errTooLarge       = fmt.Errorf("the files are more than the limit of %d MiB", MaxBytes>>20)
-	errTooManyEntries = fmt.Errorf("there are more than the limit of %d files", maxEntries)
+	errTooManyEntries = fmt.Errorf("there are more than the limit of %d files", MaxEntries)
 )
 
 // Tree is a directory that is being filled. os.Root keeps any name or link from leading outside it.
@@ -50,7 +50,7 @@ func Into(ctx context.Context, dir string, fill func(*Tree) error) error {
 		return err
 	}
 	defer root.Close()
-	t := &Tree{ctx: ctx, root: root, bytesLeft: MaxBytes, entriesLeft: maxEntries}
+	t := &Tree{ctx: ctx, root: root, bytesLeft: MaxBytes, entriesLeft: MaxEntries}
 	defer t.leaveParent()
 	return fill(t)
 }
@@ -76,8 +76,8 @@ func (t *Tree) Add(name string, mode fs.FileMode, content io.Reader) error {
 	switch name = path.Clean(name); {
 	case !fs.ValidPath(name):
 		return fmt.Errorf("the entry %.200q lies outside the archive's folder", name)
-	case strings.Count(name, "/") > maxDepth:
-		return fmt.Errorf("the entry %.200q lies deeper than the limit of %d folders", name, maxDepth)
+	case strings.Count(name, "/") > MaxDepth:
+		return fmt.Errorf("the entry %.200q lies deeper than the limit of %d folders", name, MaxDepth)
 	case mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0:
 		return fmt.Errorf("the entry %.200q is not a file, a directory or a link", name)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxIndexBytes is above the index of maxEntries files with names as long as those in node_modules.
+	// maxIndexBytes is above the index of MaxEntries files with names as long as those in node_modules.
 	maxIndexBytes = 32 << 20
 
 	// indexMargin allows for the end of the index, which is read twice. Add makes the exact count.

@@ -105,7 +105,7 @@ func TestNodeInstallsForThePod(t *testing.T) {
 		"node_modules/dev/package.json": false, "node_modules/intel/package.json": false, "node_modules/stale/index.js": false,
 		".npmrc": false, "package-lock.json": false,
 	})
-	if built["package.json"] != manifest {
+	if built["package.json"] != strings.TrimPrefix(manifest, "\ufeff") {
 		t.Errorf("package.json has become %s", built["package.json"])
 	}
 
@@ -114,8 +114,16 @@ func TestNodeInstallsForThePod(t *testing.T) {
 	if installs := strings.Count(f.output.String(), "Installing"); installs != 1 {
 		t.Errorf("An edit of the code made %d installs in all, want 1", installs)
 	}
+	inUse := f.Dir
+	before := clitest.Read(t, inUse)
+	clitest.Write(t, f.source, clitest.Files{"package.json": `{"dependencies": {"gone": "file:gone.tgz"}}`})
+	_, err := f.build()
+	clitest.WantError(t, err, "npm could not install")
 	clitest.Write(t, f.source, clitest.Files{"package.json": "{}"})
 	f.mustBuild(map[string]bool{"node_modules/lib/package.json": false})
+	if diff := cmp.Diff(before, clitest.Read(t, inUse)); diff != "" {
+		t.Errorf("Installs have changed the folder of the earlier code (-before +after):\n%s", diff)
+	}
 }
 
 func TestNodeFailures(t *testing.T) {
@@ -139,6 +147,7 @@ func wheel(t *testing.T, tag string) string {
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
 	for name, content := range map[string]string{
+		"space/theirs.py":                     "",
 		"fast.py":                             tag,
 		"fast-1.0.dist-info/METADATA":         "Metadata-Version: 2.1\nName: fast\nVersion: 1.0\n",
 		"fast-1.0.dist-info/WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: " + tag + "\n",
@@ -179,6 +188,20 @@ func TestPythonInstallsForThePod(t *testing.T) {
 	clitest.WantError(t, err, "--python-version")
 }
 
+func TestPythonPackagesMergeWithTheCodeAndLeaveNoTrace(t *testing.T) {
+	clitest.Need(t, "pip3")
+	t.Setenv("PIP_NO_INDEX", "1")
+	const name = "fast-1.0-py3-none-any.whl"
+	f := newFixture(t, nil, clitest.Files{"main.py": "", "space/mine.py": "", "fast.py": "mine", "requirements.txt": "./" + name, name: wheel(t, "py3-none-any")})
+	built := f.mustBuild(map[string]bool{"space/mine.py": true, "space/theirs.py": true, "fast-1.0.dist-info/direct_url.json": false})
+	if built["fast.py"] != "mine" || !strings.Contains(f.output.String(), "Your fast.py replaces") {
+		t.Errorf("fast.py is %q, after:\n%s", built["fast.py"], &f.output)
+	}
+	if record := built["fast-1.0.dist-info/RECORD"]; strings.Contains(record, "bin/") || strings.Contains(record, "direct_url") || !strings.Contains(record, "INSTALLER") {
+		t.Errorf("The RECORD is:\n%s", record)
+	}
+}
+
 func TestGo(t *testing.T) {
 	// Another processor would take a build of the standard library.
 	platform := &Platform{Arch: runtime.GOARCH}
@@ -200,6 +223,14 @@ func TestGo(t *testing.T) {
 func TestScriptSavedOnWindows(t *testing.T) {
 	built := newFixture(t, nil, clitest.Files{"main": "\ufeff#!/bin/sh\r\nserve\r\n", "data.csv": "a\r\n"}).mustBuild(nil)
 	if diff := cmp.Diff(clitest.Files{"main": "#!/bin/sh\nserve\n", "data.csv": "a\r\n"}, built); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestSourcesOfOtherSystems(t *testing.T) {
+	const utf16 = "\xff\xfe{\x00}\x00"
+	built := newFixture(t, nil, clitest.Files{"cafe\u0301.js": utf16, "lib/a.mjs": utf16, "package.json": utf16, "data.csv": utf16}).mustBuild(nil)
+	if diff := cmp.Diff(clitest.Files{"caf\u00e9.js": "{}", "lib/a.mjs": "{}", "package.json": "{}", "data.csv": utf16}, built); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -4,23 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
 // newestGlibc is the minor version in Debian 12, on which the oldest supported stock images are built.
 const newestGlibc = 36
 
+// recordedTrace matches the line of a RECORD for a command, or for a package's origin.
+var recordedTrace = regexp.MustCompile(`(?m)^((\.\./)+bin/|.*\.dist-info/direct_url\.json,).*\n`)
+
 // FindPython returns this machine's interpreter.
 func FindPython(purpose string) (string, error) { return FindTool(purpose, "python3", "python") }
 
-func (w *Workspace) installPython(ctx context.Context) error {
+func (w *Workspace) installPython(ctx context.Context, p *project.Project) error {
 	python, err := FindPython("install from requirements.txt")
 	if err != nil {
 		return err
 	}
-	args := []string{"-m", "pip", "install", "--requirement", project.Requirements, "--target", ".",
+	// In the code's own folder, pip would skip each package whose top folder is there, such as google.
+	packages, err := os.MkdirTemp(w.Scratch, "packages-")
+	if err != nil {
+		return err
+	}
+	args := []string{"-m", "pip", "install", "--requirement", project.Requirements, "--target", packages,
 		"--no-compile", "--no-input", "--quiet", "--disable-pip-version-check"}
 	target, advice := w.platform.String(), "mend that, or bring your own packages with --no-install"
 	if w.platform != nil {
@@ -36,8 +49,39 @@ func (w *Workspace) installPython(ctx context.Context) error {
 	if _, err := w.run(ctx, w.Dir, []string{"PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0"}, python, args...); err != nil {
 		return fmt.Errorf("pip could not install from requirements.txt for %s, and says why above; %s", target, advice)
 	}
-	// The packages' commands name this machine's interpreter. The user's own files are copied again.
-	return os.RemoveAll(w.path("bin"))
+	if err := errors.Join(dropTraces(packages), os.RemoveAll(w.Dir)); err != nil {
+		return err
+	}
+	// The user's own files are copied again, over the packages.
+	w.copied = nil
+	if err := os.Rename(packages, w.Dir); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(p.Files, func(f tree.File) bool { _, err := os.Lstat(w.copyOf(f)); return err == nil }); i >= 0 {
+		w.progress.Printf("Your %s replaces what a package has under that name", p.Files[i].Name)
+	}
+	return nil
+}
+
+// dropTraces removes what tells of this machine: the packages' commands, which name its interpreter, the
+// paths that packages came from, and the hashes of both.
+func dropTraces(packages string) error {
+	records, err := fs.Glob(os.DirFS(packages), "*.dist-info/RECORD")
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		record = filepath.Join(packages, record)
+		text, err := os.ReadFile(record)
+		if err != nil {
+			return err
+		}
+		origin := filepath.Join(filepath.Dir(record), "direct_url.json")
+		if err := errors.Join(os.WriteFile(record, recordedTrace.ReplaceAll(text, nil), 0o600), os.RemoveAll(origin)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(filepath.Join(packages, "bin"))
 }
 
 func (p *Platform) pipArgs() []string {

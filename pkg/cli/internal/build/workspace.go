@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
@@ -20,7 +22,8 @@ import (
 
 // Workspace is a temporary copy of a project. A later Build installs again only if the dependencies have changed.
 type Workspace struct {
-	// Dir holds the code as a pod gets it. Scratch is for anything else, and goes with the Workspace.
+	// Dir holds the code as a pod gets it. Each install makes a new one, and leaves the old to the code that
+	// runs there. Scratch is for anything else. All of them go with the Workspace.
 	Dir, Scratch string
 
 	platform *Platform
@@ -52,16 +55,19 @@ func (w *Workspace) Build(ctx context.Context, p *project.Project) error {
 		return w.buildGo(ctx, p)
 	}
 	if from := dependencyFiles(p); !slices.Equal(from, w.installedFrom) {
-		if err := w.install(ctx, p); err != nil {
+		if err := w.reinstall(ctx, p); err != nil {
 			return err
 		}
 		w.installedFrom = from
 	}
 	// After an install, this also undoes what the installer did to the user's files.
-	if err := w.copy(p, p.Files); err != nil || p.Language != project.Exec {
+	if err := w.copy(p, p.Files); err != nil {
 		return err
 	}
-	return mendScript(w.path(p.Entry()))
+	if p.Language == project.Exec {
+		return mendScript(w.path(p.Entry()))
+	}
+	return w.mendSources(p)
 }
 
 // dependencyFiles returns the files that decide what is installed.
@@ -74,10 +80,23 @@ func dependencyFiles(p *project.Project) []tree.File {
 	})
 }
 
-func (w *Workspace) install(ctx context.Context, p *project.Project) error {
-	w.installedFrom = nil
-	if err := os.RemoveAll(w.Dir); err != nil || dependencyFiles(p) == nil {
+// reinstall moves to a new Dir, unless the install there fails.
+func (w *Workspace) reinstall(ctx context.Context, p *project.Project) error {
+	dir, err := os.MkdirTemp(w.Scratch, "function-")
+	if err != nil {
 		return err
+	}
+	next := Workspace{Dir: dir, Scratch: w.Scratch, platform: w.platform, progress: w.progress}
+	if err := next.install(ctx, p); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	*w = next
+	return nil
+}
+
+func (w *Workspace) install(ctx context.Context, p *project.Project) error {
+	if dependencyFiles(p) == nil {
+		return nil
 	}
 	if err := w.copy(p, p.Files); err != nil {
 		return err
@@ -85,10 +104,13 @@ func (w *Workspace) install(ctx context.Context, p *project.Project) error {
 	if p.Language == project.Node {
 		return w.installNode(ctx, p)
 	}
-	return w.installPython(ctx)
+	return w.installPython(ctx, p)
 }
 
 func (w *Workspace) path(name string) string { return filepath.Join(w.Dir, filepath.FromSlash(name)) }
+
+// copyOf composes the accents of a file's name, as a pod does when it unpacks an archive.
+func (w *Workspace) copyOf(file tree.File) string { return w.path(norm.NFC.String(file.Name)) }
 
 // copy replaces the files of the last copy.
 func (w *Workspace) copy(p *project.Project, files []tree.File) error {
@@ -96,13 +118,13 @@ func (w *Workspace) copy(p *project.Project, files []tree.File) error {
 		return err
 	}
 	for _, file := range w.copied {
-		if err := os.RemoveAll(w.path(file.Name)); err != nil {
+		if err := os.RemoveAll(w.copyOf(file)); err != nil {
 			return err
 		}
 	}
 	w.copied = files
 	for _, file := range files {
-		if err := copyFile(w.path(file.Name), p.Path(file.Name), file.Link); err != nil {
+		if err := copyFile(w.copyOf(file), p.Path(file.Name), norm.NFC.String(file.Link)); err != nil {
 			return err
 		}
 	}
@@ -128,17 +150,6 @@ func copyFile(to, from, link string) error {
 	}
 	_, err = io.Copy(target, source)
 	return errors.Join(err, target.Close())
-}
-
-// mendScript gives a script that was saved on Windows the form that Linux can run.
-func mendScript(location string) error {
-	text, err := tree.ReadText(location)
-	if first, _, _ := bytes.Cut(text, []byte("\n")); err != nil || !bytes.HasPrefix(first, []byte("#!")) {
-		return err
-	} else if bytes.HasSuffix(first, []byte("\r")) {
-		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	}
-	return os.WriteFile(location, text, 0o600)
 }
 
 // run returns what a tool printed. If it fails, the user is shown that.

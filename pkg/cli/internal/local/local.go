@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -116,7 +117,11 @@ func (s *Server) replace(ctx context.Context) error {
 			}
 		}()
 		if old != nil {
-			s.retiring.Go(func() { old.retire(ctx) })
+			s.retiring.Go(func() {
+				if old.retire(ctx); old.dir != next.dir {
+					_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
+				}
+			})
 		}
 	case ctx.Err() != nil || isFirst && errors.Is(err, build.ErrNoTool):
 	case old != nil:

@@ -29,6 +29,7 @@ const (
 // process is a loader with the function in it. To the loader, it plays the agent.
 type process struct {
 	address string
+	dir     string
 	calls   sync.WaitGroup
 	loader  *loader.Loader
 	kill    context.CancelFunc
@@ -61,7 +62,7 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 		return nil, err
 	}
 	alive, kill := context.WithCancel(context.Background())
-	p := &process{address: net.JoinHostPort(loopback, port), kill: kill, exited: make(chan struct{})}
+	p := &process{address: net.JoinHostPort(loopback, port), dir: order.Dir, kill: kill, exited: make(chan struct{})}
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
 	cmd.Env = append(os.Environ(), loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
 	output, sink := io.Pipe()

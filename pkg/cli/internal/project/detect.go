@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
@@ -69,6 +71,11 @@ func (p *Project) Entry() string {
 	return cmp.Or(file, conventions[p.Language].entries[0])
 }
 
+// IsSource reports whether the runtime parses a file. Any other is data.
+func (p *Project) IsSource(name string) bool {
+	return p.Language != Exec && languageOf(name) == p.Language || p.Language == Node && name == PackageJSON
+}
+
 func languageOf(file string) Language {
 	for language, c := range conventions {
 		if slices.Contains(c.extensions, strings.ToLower(path.Ext(file))) {
@@ -105,7 +112,7 @@ func (p *Project) detect(o Options) (err error) {
 		return err
 	}
 	if p.Language != Go && (export != "" || file != conventions[p.Language].entries[0]) {
-		p.Handler = strings.TrimSuffix(file+":"+export, ":")
+		p.Handler = strings.TrimSuffix(norm.NFC.String(file)+":"+export, ":")
 	}
 	return nil
 }
@@ -189,7 +196,7 @@ func (p *Project) checkEntry(file string) error {
 	case p.IsLoneFile:
 		return fmt.Errorf("the handler's file is %s, but only %s is taken; name the folder, or give --handler %[2]s:NAME", file, p.Files[0].Name)
 	case p.OnDisk(file):
-		return fmt.Errorf("the entry point %s is left out by %s, or is no file; write a .stokeignore that keeps it, or give another --handler", file, p.ignoreFile)
+		return fmt.Errorf("the entry point %s is left out by .gitignore or .stokeignore, or is no file; bring it back with a line such as !dist/ in .stokeignore, or give another --handler", file)
 	default:
 		return fmt.Errorf("%s has no %s; build it first, or name the entry point with --handler", p.Dir, file)
 	}

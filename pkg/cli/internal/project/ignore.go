@@ -35,18 +35,18 @@ func IsPrivate(base string) bool {
 }
 
 func (p *Project) newFilter() tree.Filter {
-	if p.ignoreFile = ".stokeignore"; !p.OnDisk(p.ignoreFile) {
-		p.ignoreFile = ".gitignore"
-	}
 	patterns := gitignore.New("")
 	patterns.AddPatterns([]byte(clutter), "")
 	read := func(dir string) error {
-		text, err := tree.ReadText(p.Path(path.Join(dir, p.ignoreFile)))
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
+		// The later pattern wins, so a .stokeignore can bring back what git ignores.
+		for _, name := range []string{".gitignore", ".stokeignore"} {
+			text, err := tree.ReadText(p.Path(path.Join(dir, name)))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			patterns.AddPatterns(text, dir)
 		}
-		patterns.AddPatterns(text, dir)
-		return err
+		return nil
 	}
 	rootErr := read("")
 	installs := !p.NoInstall && p.OnDisk(PackageJSON)

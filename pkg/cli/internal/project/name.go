@@ -18,7 +18,8 @@ var (
 	separators = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// NameOf derives a function's name from its file or folder. A file such as index.js takes its folder's.
+// NameOf derives a function's name from its file or folder. A file such as index.js takes its folder's,
+// and a folder such as src its parent's.
 func NameOf(location string) (string, error) {
 	_, info, err := resolve(location)
 	if err != nil {
@@ -27,13 +28,20 @@ func NameOf(location string) (string, error) {
 	// The name of a link is the one that the user knows.
 	location, err = filepath.Abs(location)
 	if err != nil || info.IsDir() {
-		return Name(filepath.Base(location)), err
+		return nameOfFolder(location), err
 	}
 	stem := strings.TrimSuffix(filepath.Base(location), filepath.Ext(location))
 	if slices.Contains([]string{"index", "main", "app", "server", "handler"}, strings.ToLower(stem)) {
-		stem = filepath.Base(filepath.Dir(location))
+		return nameOfFolder(filepath.Dir(location)), nil
 	}
 	return Name(stem), nil
+}
+
+func nameOfFolder(dir string) string {
+	for slices.Contains([]string{"src", "dist", "build", "lib"}, strings.ToLower(filepath.Base(dir))) {
+		dir = filepath.Dir(dir)
+	}
+	return Name(filepath.Base(dir))
 }
 
 // Name makes a valid name of any text. Where letters are lost, a digest keeps different texts apart.

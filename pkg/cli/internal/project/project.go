@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/text/unicode/norm"
+
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
@@ -30,13 +32,10 @@ type Project struct {
 	NoInstall  bool
 
 	Language Language
-	// Handler is empty where the runtime's default will do.
+	// Handler is empty where the runtime's default will do. Its accents are composed, as a pod's file names are.
 	Handler string
 	// Package is empty if there is no package.json.
 	Package Package
-
-	// ignoreFile is the name of the files whose patterns apply.
-	ignoreFile string
 }
 
 // Open reads the file or folder at location.
@@ -114,9 +113,10 @@ func (p *Project) Caveat() string {
 	}
 }
 
-// Has reports whether a file belongs to the project.
+// Has reports whether a file belongs to the project, however its accents are stored.
 func (p *Project) Has(name string) bool {
-	return slices.ContainsFunc(p.Files, func(f tree.File) bool { return f.Name == name })
+	name = norm.NFC.String(name)
+	return slices.ContainsFunc(p.Files, func(f tree.File) bool { return norm.NFC.String(f.Name) == name })
 }
 
 // Path returns where a file of the folder is on this machine.

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
 func empty(names ...string) clitest.Files {
@@ -33,6 +35,8 @@ func TestDetection(t *testing.T) {
 		"the default entry":         {files: empty("index.js", "util.js"), language: Node},
 		"the only script":           {files: empty("greet.py", "README.md"), language: Python, handler: "greet.py"},
 		"a lone file":               {files: empty("a b.MJS", "main.py"), file: "a b.MJS", language: Node, handler: "a b.MJS"},
+		"an accent stored apart":    {files: empty("cafe\u0301.js"), language: Node, handler: "caf\u00e9.js"},
+		"an accent typed whole":     {files: empty("cafe\u0301.js"), options: Options{Handler: "caf\u00e9.js"}, language: Node, handler: "caf\u00e9.js"},
 		"a lone program":            {files: empty("serve.sh"), file: "serve.sh", language: Exec, handler: "serve.sh"},
 		"package.json's main":       {files: clitest.Files{"package.json": "\ufeff{\"main\": \"./src/app\"}\r\n", "src/app.js": ""}, language: Node, handler: "src/app.js"},
 		"Django":                    {files: empty("manage.py", "site/wsgi.py"), language: Python, handler: "site/wsgi.py:application"},
@@ -80,9 +84,12 @@ func TestIgnoring(t *testing.T) {
 			files: clitest.Files{".stokeignore": "!*\n.stokeignore", ".env": "", "a/.ENV.local": "", ".npmrc": "", ".git/HEAD": "", "a/.git": "", "prod.env": ""},
 			want:  []string{"prod.env"},
 		},
-		"clutter":                {files: empty(".DS_Store", "a/__pycache__/a.pyc", "prod.env", "py/pyvenv.cfg", "py/lib/a.py", "a.js~", "a.js"), want: []string{"a.js"}},
-		"git's, at every level":  {files: clitest.Files{".gitignore": "*.log\n!a/", "a/.gitignore": "/b", "a/b": "", "a/c.log": "", "b": ""}, want: []string{"b"}},
-		"its own instead":        {files: clitest.Files{".gitignore": "dist", ".stokeignore": "src/", "dist/a": "", "src/a": ""}, want: []string{"dist/a"}},
+		"clutter":               {files: empty(".DS_Store", "a/__pycache__/a.pyc", "prod.env", "py/pyvenv.cfg", "py/lib/a.py", "a.js~", "a.js"), want: []string{"a.js"}},
+		"git's, at every level": {files: clitest.Files{".gitignore": "*.log\n!a/", "a/.gitignore": "/b", "a/b": "", "a/c.log": "", "b": ""}, want: []string{"b"}},
+		"its own after git's": {
+			files: clitest.Files{".gitignore": "dist\nkey.pem", ".stokeignore": "src/\n!dist/", "key.pem": "", "dist/a": "", "src/a": "", "a/.gitignore": "b", "a/b": ""},
+			want:  []string{"dist/a"},
+		},
 		"saved by Notepad":       {files: clitest.Files{".stokeignore": "\ufeffa.log\r\nb.log\r\n", "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
 		"saved by PowerShell":    {files: clitest.Files{".stokeignore": utf16, "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
 		"modules to be replaced": {files: empty("package.json", "node_modules/a/index.js"), want: []string{"package.json"}},
@@ -123,9 +130,20 @@ func TestOversizedFolderNamesItsLargestPart(t *testing.T) {
 	clitest.WantError(t, err, "over the limit of 512 MiB, and videos is the largest part")
 }
 
+func TestNestingStopsWhereAPodsDoes(t *testing.T) {
+	deepest := strings.Repeat("a/", unpack.MaxDepth)
+	_, err := Open(clitest.Folder(t, empty("index.js", deepest+"b")), Options{})
+	clitest.Must(t, err)
+	_, err = Open(clitest.Folder(t, empty("index.js", deepest+"a/b")), Options{})
+	clitest.WantError(t, err, "deeper than the limit of 100 folders")
+}
+
 func TestNameOf(t *testing.T) {
-	dir := clitest.Folder(t, empty("Index.js", "Send_Mail.v2.py", "2fa.js", "re\u0301sume\u0301.js"))
-	for file, want := range map[string]string{"": "my-cafe", "Index.js": "my-cafe", "Send_Mail.v2.py": "send-mail-v2", "2fa.js": "fn-2fa", "re\u0301sume\u0301.js": "resume"} {
+	dir := clitest.Folder(t, empty("shop/dist/src/index.js", "Index.js", "Send_Mail.v2.py", "2fa.js", "re\u0301sume\u0301.js"))
+	for file, want := range map[string]string{
+		"shop/dist/src/index.js": "shop", "shop/dist": "shop",
+		"": "my-cafe", "Index.js": "my-cafe", "Send_Mail.v2.py": "send-mail-v2", "2fa.js": "fn-2fa", "re\u0301sume\u0301.js": "resume",
+	} {
 		if got, err := NameOf(filepath.Join(dir, file)); got != want || err != nil {
 			t.Errorf("NameOf(%q) = %q, %v; want %q", file, got, err, want)
 		}

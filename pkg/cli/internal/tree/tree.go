@@ -14,11 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
 
-const (
-	maxBytes = 512 << 20
-	maxFiles = 200_000
+	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
 // File is a regular file or a symbolic link.
@@ -56,17 +53,19 @@ func List(dir string, keep Filter) (files []File, _ error) {
 			return fs.SkipDir
 		case !kept || entry.Type()&^fs.ModeSymlink != 0:
 			return nil
+		case strings.Count(name, "/") > unpack.MaxDepth:
+			return fmt.Errorf("%.80s... lies deeper than the limit of %d folders; move it up, or list it in .stokeignore", name, unpack.MaxDepth)
 		}
 		file, err := describe(location, name, entry)
 		if err != nil {
 			return err
 		}
 		files, bytes = append(files, file), bytes+file.Size
-		if bytes > maxBytes {
-			return tooMuch(Size(maxBytes), files, func(f File) int64 { return f.Size })
+		if bytes > unpack.MaxBytes {
+			return tooMuch(Size(unpack.MaxBytes), files, func(f File) int64 { return f.Size })
 		}
-		if len(files) > maxFiles {
-			return tooMuch(fmt.Sprint(maxFiles, " files"), files, func(File) int64 { return 1 })
+		if len(files) > unpack.MaxEntries {
+			return tooMuch(fmt.Sprint(unpack.MaxEntries, " files"), files, func(File) int64 { return 1 })
 		}
 		return nil
 	})
