@@ -51,7 +51,7 @@ func fakeAPI(t *testing.T, status int, replies map[string]string) *httptest.Serv
 
 func TestMistakesGetOneLine(t *testing.T) {
 	t.Chdir(clitest.Folder(t, clitest.Files{"a.js": "", "empty/.env": "", "broken.yaml": "a: [b"}))
-	bare, empty, refusing := fakeAPI(t, 0, nil).URL, fakeAPI(t, http.StatusOK, map[string]string{"": "{}"}).URL, fakeAPI(t, http.StatusUnauthorized, map[string]string{"": "{}"}).URL
+	bare, empty, refusing := fakeAPI(t, 0, nil).URL, fakeAPI(t, http.StatusOK, map[string]string{"": "{}", "/namespaces/default/httptriggers": "{}"}).URL, fakeAPI(t, http.StatusUnauthorized, map[string]string{"": "{}"}).URL
 	stopped := fakeAPI(t, 0, nil)
 	_, busyPort, _ := net.SplitHostPort(strings.TrimPrefix(bare, "http://"))
 	stopped.Close()
@@ -60,26 +60,31 @@ func TestMistakesGetOneLine(t *testing.T) {
 		code int
 		text string
 	}{
-		"list":                                       {1, "no cluster is configured"},
-		"list --kubeconfig broken.yaml":              {1, "the kubeconfig cannot be used"},
-		"list --context gone":                        {1, "gone"},
-		"deploy a.js -s " + stopped.URL:              {1, "connection refused; start it"},
-		"deploy a.js -s " + bare:                     {1, "does not have Stoke; install it"},
-		"logs a -s " + refusing:                      {1, "sign in again"},
-		"describe a -n dev -s " + empty:              {1, `the namespace "dev" has no function "a"`},
-		"deploy empty -s " + empty:                   {1, "has no files"},
-		"deploy gone.js":                             {1, "gone.js does not exist"},
-		"deploy a.js --dry-run --timeout 30":         {1, "expected a number with a unit"},
-		"deploy a.js --dry-run --memory 1Gi":         {1, "use the deployment executor"},
-		"deploy a.js --dry-run --store registry":     {1, "--registry"},
-		"deploy a.js --dry-run --schedule sometimes": {1, "spec.schedule"},
-		"run empty -p 0":                             {1, "has no files"},
-		"run a.js -p " + busyPort:                    {1, "choose another --port"},
-		"invoke a -d @gone":                          {1, "--data takes a file"},
+		"list":                                   {1, "no cluster is configured"},
+		"list --kubeconfig broken.yaml":          {1, "the kubeconfig cannot be used"},
+		"list --context gone":                    {1, "gone"},
+		"deploy a.js -s " + stopped.URL:          {1, "connection refused; start it"},
+		"deploy a.js -s " + bare:                 {1, "does not have Stoke; install it"},
+		"logs a -s " + refusing:                  {1, "sign in again"},
+		"describe a -n dev -s " + empty:          {1, `the namespace "dev" has no function "a"`},
+		"deploy empty -s " + empty:               {1, "has no files"},
+		"deploy gone.js":                         {1, "gone.js does not exist"},
+		"deploy a.js --dry-run --memory 1Gi":     {1, "use the deployment executor"},
+		"deploy a.js --dry-run --store registry": {1, "--registry"},
+		"run empty -p 0":                         {1, "has no files"},
+		"run a.js -p " + busyPort:                {1, "choose another --port"},
+		"invoke a -d @gone":                      {1, "--data takes a file"},
 
 		"deplyo":                               {2, "deploy"},
 		"deploy My Café":                       {2, "in quotes"},
-		"deploy --name My_App":                 {2, `such as "my-app"`},
+		"deploy --timeout 30":                  {2, "expected a number with a unit"},
+		"deploy --schedule sometimes":          {2, "spec.schedule"},
+		"deploy --executor x":                  {2, "expected one of"},
+		"deploy --max-pods 0":                  {2, "maxPods"},
+		"deploy --name shop --max-pods 3":      {2, "also give its file or folder"},
+		"rollback a --wait -1s":                {2, "--wait is negative"},
+		"run ":                                 {2, "is empty"},
+		"deploy a.js --name My_App":            {2, `such as "my-app"`},
 		"deploy --image=":                      {2, "--image is empty"},
 		"deploy a.js --image a":                {2, "either code or an --image"},
 		"deploy --image a --runtime node":      {2, "--runtime does not go with --image"},
@@ -110,6 +115,8 @@ func TestDryRunNeedsNoCluster(t *testing.T) {
 	want := `apiVersion: stoke.dev/v1
 kind: Environment
 metadata:
+  labels:
+    app.kubernetes.io/managed-by: manifest
   name: python
 spec:
   runtime: python
@@ -117,6 +124,8 @@ spec:
 apiVersion: stoke.dev/v1
 kind: Function
 metadata:
+  labels:
+    app.kubernetes.io/managed-by: manifest
   name: my-cafe
 spec:
   environment: python
@@ -133,6 +142,8 @@ spec:
 apiVersion: stoke.dev/v1
 kind: HTTPTrigger
 metadata:
+  labels:
+    app.kubernetes.io/managed-by: manifest
   name: my-cafe
 spec:
   host: example.com
@@ -145,6 +156,8 @@ spec:
 apiVersion: stoke.dev/v1
 kind: TimeTrigger
 metadata:
+  labels:
+    app.kubernetes.io/managed-by: manifest
   name: my-cafe
 spec:
   schedule: '@daily'
@@ -156,6 +169,18 @@ spec:
 	}
 	if stdout, _, _ := stokeCommand(t, "deploy", "--image", "example.com:5000/team/My_API:1.4@sha256:00", "--dry-run", "-o", "json", "-n", "dev"); !strings.Contains(stdout, `"prefix": "/dev/my-api"`) {
 		t.Errorf("The image's name is not in:\n%s", stdout)
+	}
+}
+
+func TestEverySettingPassesItsOwnCheck(t *testing.T) {
+	for _, line := range []string{
+		"--executor pool", "--executor Deployment", "--executor container", "--protocol h2c", "--port 3000", "--cpu 250m", "--memory 1Gi", "--run-as-user 0",
+		"--min-pods 200", "--initial-pods 0", "--timeout 90s", "--env A=b", "--env A-", "--secret db", "--configmap a-", "--env-from-secret db",
+		"--executor=", "--protocol=", "--timeout=", "--max-pods=", "--memory=",
+	} {
+		if err := newDeploy(nil).ParseFlags(strings.Fields(line)); err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
 	}
 }
 

@@ -65,6 +65,9 @@ as in --max-pods=, returns one to its default. If the new code does not load, th
 		if err := checkDeployFlags(cmd, args); err != nil {
 			return err
 		}
+		if err := request.CheckSchedule(); err != nil {
+			return usageError{err}
+		}
 		if request.Image == "" {
 			request.Path = cmp.Or(append(args, ".")...)
 		}

@@ -56,8 +56,11 @@ func addSpecFlags(cmd *cobra.Command, request *deploy.Request) {
 	for _, flag := range specFlags {
 		cmd.Flags().FuncP(flag.name, flag.short, flag.usage, func(value string) error {
 			edit, err := flag.parse(value)
+			if err != nil {
+				return err
+			}
 			request.Edits = append(request.Edits, edit)
-			return err
+			return edit.Check()
 		})
 	}
 	completeFlag(cmd, "executor", oneOf(v1.ExecutorPool, v1.ExecutorDeployment, v1.ExecutorContainer))
@@ -119,8 +122,8 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	switch wait, _ := flags.GetDuration("wait"); {
 	case len(args) > 0 && flags.Changed("image"):
 		return usagef("name either code or an --image")
-	case len(args) > 0 && args[0] == "":
-		return usagef("the name of the file or folder is empty")
+	case len(args) == 0 && flags.Changed("name") && !flags.Changed("image"):
+		return usagef(`a deploy replaces the function's code, so with --name also give its file or folder, or "." for this one`)
 	case wait < 0:
 		return usagef("--wait is negative")
 	default:

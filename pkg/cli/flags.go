@@ -71,5 +71,9 @@ func onePath(_ *cobra.Command, args []string) error {
 	if len(args) > 1 {
 		return errors.New("name one file or folder, in quotes if its name has spaces")
 	}
+	// A script's variable that is not set must not stand for the current folder.
+	if len(args) == 1 && args[0] == "" {
+		return errors.New("the name of the file or folder is empty")
+	}
 	return nil
 }

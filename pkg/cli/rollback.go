@@ -24,6 +24,9 @@ one whose number or name "stoke history" shows. Scaling, routes and schedules st
 	wait := cmd.Flags().Duration("wait", defaultWait, "How long to wait for the revision to answer; 0 does not wait")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *wait < 0 {
+			return usagef("--wait is negative")
+		}
 		w, err := newWriter(cmd, cluster)
 		if err != nil {
 			return err
@@ -35,7 +38,7 @@ one whose number or name "stoke history" shows. Scaling, routes and schedules st
 		if !rollout.IsOurs(fn) {
 			w.Progress.Printf("stoke deploy did not make %s, so applying its manifest again will undo this", fn.Name)
 		}
-		if *wait <= 0 {
+		if *wait == 0 {
 			return nil
 		}
 		if fn, err = w.AwaitFunction(cmd.Context(), fn, *wait); err == nil {

@@ -19,10 +19,7 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	} else if err != nil {
 		return nil, nil, err
 	}
-	triggers, err := r.triggers(w.Namespace, isNew)
-	if err != nil {
-		return nil, nil, err
-	}
+	triggers := r.triggers(w.Namespace, isNew || metav1.HasAnnotation(existing.ObjectMeta, rollout.RouteDueKey))
 	c, err := r.check(ctx, w, existing, triggers)
 	if err != nil {
 		return nil, nil, err
@@ -40,7 +37,10 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 			return nil, nil, err
 		}
 	}
-	if err := w.PutTriggers(ctx, fn, triggers); err != nil || r.Wait == 0 {
+	if err := w.PutTriggers(ctx, fn, triggers); err != nil {
+		return nil, nil, err
+	}
+	if err := w.SettleRoute(ctx, fn); err != nil || r.Wait == 0 {
 		return fn, nil, err
 	}
 	if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
@@ -87,6 +87,9 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 		}
 	}
 	fn, isChanged, err := w.PutFunction(ctx, r.Name, c.ConfigMap, r.Force, func(fn *v1.Function) error {
+		if fn.UID == "" && r.wantsDefaultRoute() {
+			metav1.SetMetaDataAnnotation(&fn.ObjectMeta, rollout.RouteDueKey, "true")
+		}
 		r.remember(fn)
 		return r.apply(fn, c)
 	})

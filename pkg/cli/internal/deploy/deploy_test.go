@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"io"
+	"maps"
 	"testing"
 	"time"
 
@@ -142,18 +143,62 @@ func TestTriggers(t *testing.T) {
 	const image = "example.com/shop"
 	f.deploy(Request{Image: image, Schedule: "@daily", TimeZone: "Europe/Berlin"}, "create functions", "create timetriggers")
 	f.deploy(Request{Image: image, Schedule: "@daily"})
-	f.refuse(Request{Image: image, Schedule: "often"}, "spec.schedule")
 	f.deploy(Request{Image: image, Routes: []v1.HTTPTriggerSpec{{Path: "/a"}, {Path: "/b"}}}, "create httptriggers", "create httptriggers")
 
 	split := f.route()
 	split.Spec.Targets = append(split.Spec.Targets, v1.WeightedTarget{Target: v1.Target{Name: "shop-v2"}})
 	_, err := f.Stoke.HTTPTriggers(f.Namespace).Update(t.Context(), split, metav1.UpdateOptions{})
 	clitest.Must(t, err)
-	f.deploy(Request{Image: image, Routes: []v1.HTTPTriggerSpec{{Path: "/b"}}}, "update httptriggers", "delete httptriggers")
-	f.expect(v1.HTTPTriggerSpec{Path: "/b", Targets: split.Spec.Targets}, f.route().Spec)
+	routed := func(paths ...string) Request {
+		r := Request{Image: image}
+		for _, path := range paths {
+			r.Routes = append(r.Routes, v1.HTTPTriggerSpec{Path: path})
+		}
+		return r
+	}
+	f.deploy(routed("/b", "/a"))
 
+	// The split of /a is neither handed to another route nor deleted.
+	f.deploy(routed("/b"), "update httptriggers")
+	f.deploy(routed("/c", "/b"), "create httptriggers")
+	f.deploy(routed("/d"), "update httptriggers", "delete httptriggers")
 	f.deploy(Request{Image: image, NoRoute: true, NoSchedule: true}, "delete httptriggers", "delete timetriggers")
+	f.expect([]any{split.Spec, 0}, []any{f.route().Spec, len(f.route().OwnerReferences)})
 	f.deploy(Request{Image: image, Reset: true})
+}
+
+func TestRetryOfAFirstDeployMakesTheRoute(t *testing.T) {
+	f := newFixture(t, nil)
+	request, isCut := Request{Image: "example.com/shop"}, true
+	f.StokeFake.PrependReactor("create", "httptriggers", func(clientgotesting.Action) (bool, runtime.Object, error) {
+		return isCut, nil, io.ErrUnexpectedEOF
+	})
+	f.refuse(request, "EOF", "create functions")
+	isCut = false
+	f.deploy(request, "create httptriggers")
+
+	// A route that the user has deleted does not come back.
+	clitest.Must(t, f.Stoke.HTTPTriggers(f.Namespace).Delete(t.Context(), shop.Name, metav1.DeleteOptions{}))
+	f.deploy(request)
+}
+
+func TestAppliedManifestsAreNoLongerDeploys(t *testing.T) {
+	f := newFixture(t, nil)
+	request := Request{Name: shop.Name, Image: "example.com/shop"}
+	fn, route := f.deploy(request, "create functions", "create httptriggers"), f.route()
+	manifests, err := request.Manifests(t.Context(), f.Namespace, false, f.writer.Progress)
+	clitest.Must(t, err)
+	// As kubectl apply does, keep the labels that a manifest does not name.
+	maps.Copy(fn.Labels, manifests[0].(metav1.Object).GetLabels())
+	maps.Copy(route.Labels, manifests[1].(metav1.Object).GetLabels())
+	_, err = f.Stoke.Functions(f.Namespace).Update(t.Context(), fn, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+	_, err = f.Stoke.HTTPTriggers(f.Namespace).Update(t.Context(), route, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+
+	f.refuse(request, "was not made by stoke deploy")
+	clitest.Must(t, f.writer.Delete(t.Context(), fn))
+	f.expect(0, len(f.route().OwnerReferences))
 }
 
 func TestFailedDeployKeepsTheOldRoutes(t *testing.T) {
@@ -174,9 +219,17 @@ func TestMovingBetweenCodeAndAnImage(t *testing.T) {
 	f.deploy(Request{NoRoute: true}, "create environments", "create functions")
 	fn := f.deploy(Request{Image: "example.com/shop", Edits: []manifest.Edit{port}, Choices: map[string]string{FlagPullSecret: "key"}}, "update functions")
 	f.expect([]any{v1.ExecutorContainer, v1.Source{}, "key"}, []any{fn.Spec.Executor, fn.Spec.Source, fn.Spec.Pod.ImagePullSecrets[0].Name})
+
+	fn.Spec.Pod.ImagePullSecrets = append(fn.Spec.Pod.ImagePullSecrets, corev1.LocalObjectReference{Name: "by-kubectl"})
+	_, err := f.Stoke.Functions(f.Namespace).Update(t.Context(), fn, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+	f.deploy(Request{Image: "example.com/shop"})
+
+	fn = f.deploy(Request{}, "update functions")
+	f.expect([]any{v1.ExecutorPool, 0}, []any{fn.Spec.Executor, len(fn.Annotations)})
+	f.deploy(Request{Image: "example.com/shop", Edits: []manifest.Edit{func(s *v1.FunctionSpec) { s.Pod.RunAsUser = new(int64(1000)) }}}, "update functions")
 	f.refuse(Request{}, "--reset")
-	fn = f.deploy(Request{Reset: true}, "update functions")
-	f.expect(v1.ExecutorPool, fn.Spec.Executor)
+	f.deploy(Request{Reset: true}, "update functions")
 }
 
 func TestFindPlatform(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/config"
 )
@@ -14,14 +15,11 @@ import (
 // maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
 const maxAppliedBytes = 190 << 10
 
-// Manifests returns what a first deploy would create, in the order to apply it. They lack deploy's own
-// marks, so a later deploy does not fight whatever applies them.
+// Manifests returns what a first deploy would create, in the order to apply it. They are marked as
+// manifests, so a later deploy does not fight whatever applies them.
 func (r *Request) Manifests(ctx context.Context, namespace string, push bool, progress *terminal.Progress) (objects []runtime.Object, _ error) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
-	triggers, err := r.triggers(namespace, true)
-	if err != nil {
-		return nil, err
-	}
+	triggers := r.triggers(namespace, true)
 	c, err := r.open(fn)
 	if err != nil {
 		return nil, err
@@ -41,6 +39,9 @@ func (r *Request) Manifests(ctx context.Context, namespace string, push bool, pr
 	}
 	if triggers.Schedule != nil {
 		objects = append(objects, triggers.Schedule)
+	}
+	for _, obj := range objects {
+		rollout.MarkManifest(obj.(metav1.Object))
 	}
 	return objects, r.apply(fn, c)
 }

@@ -2,16 +2,12 @@
 package deploy
 
 import (
-	"context"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"knative.dev/pkg/apis"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
@@ -70,6 +66,10 @@ func (r *Request) choices(fn *v1.Function) map[string]string {
 // remember stores the choices on a Function that is about to be written.
 func (r *Request) remember(fn *v1.Function) {
 	choices := r.choices(fn)
+	if r.Image != "" {
+		// An image's has a field in the spec.
+		delete(choices, FlagPullSecret)
+	}
 	for _, flag := range Remembered {
 		if key := rollout.AnnotationPrefix + flag; choices[flag] == "" {
 			delete(fn.Annotations, key)
@@ -86,10 +86,10 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 		*s = v1.FunctionSpec{}
 	}
 	if (s.Image == "") != (r.Image == "") {
-		s.Executor, s.ContainerSpec = "", v1.ContainerSpec{}
+		s.Executor, s.ContainerSpec, s.Pod.ImagePullSecrets = "", v1.ContainerSpec{}, nil
 	}
-	secret, isChosen := r.choices(fn)[FlagPullSecret]
 	if r.Image != "" {
+		secret, isChosen := r.Choices[FlagPullSecret]
 		s.Image, s.Environment, s.Source, s.Handler = r.Image, "", v1.Source{}, ""
 		if isChosen {
 			s.Pod.ImagePullSecrets = nil
@@ -98,6 +98,7 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 			s.Pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: secret}}
 		}
 	} else {
+		secret, isChosen := r.choices(fn)[FlagPullSecret]
 		if old := s.Source.Image; !isChosen && old != nil && old.PullSecret != nil {
 			secret = old.PullSecret.Name
 		}
@@ -112,17 +113,8 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 	return validate(fn, fn.UID != "" && !r.Reset)
 }
 
-type validatable interface {
-	runtime.Object
-	apis.Defaultable
-	apis.Validatable
-}
-
-// validate does what the webhook will, so that a mistake costs no build and needs no cluster.
-func validate(obj validatable, hasKeptSettings bool) error {
-	obj = obj.DeepCopyObject().(validatable)
-	obj.SetDefaults(context.Background())
-	err := obj.Validate(context.Background())
+func validate(fn *v1.Function, hasKeptSettings bool) error {
+	err := manifest.Validate(fn)
 	if err == nil {
 		return nil
 	}
@@ -130,13 +122,17 @@ func validate(obj validatable, hasKeptSettings bool) error {
 	if hasKeptSettings {
 		next = "change that setting, or drop all earlier ones with --reset"
 	}
-	return fmt.Errorf("the settings are not valid: %s; %s", strings.ReplaceAll(err.Error(), "\n", ", "), next)
+	return fmt.Errorf("the settings are not valid: %w; %s", err, next)
 }
 
-// triggers gives a new function a route unless it has a schedule, which is rarely meant to be public.
-func (r *Request) triggers(namespace string, isNew bool) (rollout.Triggers, error) {
+// wantsDefaultRoute is false with a schedule, whose function is rarely meant to be public.
+func (r *Request) wantsDefaultRoute() bool {
+	return len(r.Routes) == 0 && !r.NoRoute && r.Schedule == ""
+}
+
+func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
 	routes := r.Routes
-	if isNew && len(routes) == 0 && !r.NoRoute && r.Schedule == "" {
+	if isNew && r.wantsDefaultRoute() {
 		routes = []v1.HTTPTriggerSpec{manifest.DefaultRoute(namespace, r.Name)}
 	}
 	t := rollout.Triggers{
@@ -146,9 +142,16 @@ func (r *Request) triggers(namespace string, isNew bool) (rollout.Triggers, erro
 		Reset:            r.Reset,
 		Force:            r.Force,
 	}
-	if r.Schedule == "" {
-		return t, nil
+	if r.Schedule != "" {
+		t.Schedule = manifest.TimeTrigger(r.Name, r.Schedule, r.TimeZone)
 	}
-	t.Schedule = manifest.TimeTrigger(r.Name, r.Schedule, r.TimeZone)
-	return t, validate(t.Schedule, false)
+	return t
+}
+
+// CheckSchedule needs no cluster.
+func (r *Request) CheckSchedule() error {
+	if r.Schedule == "" {
+		return nil
+	}
+	return manifest.Validate(manifest.TimeTrigger("any", r.Schedule, r.TimeZone))
 }

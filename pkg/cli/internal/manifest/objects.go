@@ -36,14 +36,19 @@ func Environment(name string, runtime v1.Runtime) *v1.Environment {
 // HTTPTriggers sends each route to the function.
 func HTTPTriggers(function string, routes []v1.HTTPTriggerSpec) (triggers []*v1.HTTPTrigger) {
 	for i, route := range routes {
-		trigger := &v1.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: function}, Spec: route}
-		if i > 0 {
-			trigger.Name = kmeta.ChildName(function, fmt.Sprint("-route-", i+1))
-		}
+		trigger := &v1.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: RouteName(function, i)}, Spec: route}
 		trigger.Spec.Targets = []v1.WeightedTarget{{Target: v1.Target{Name: function}}}
 		triggers = append(triggers, trigger)
 	}
 	return triggers
+}
+
+// RouteName returns a name for a function's routes, counting from 0.
+func RouteName(function string, i int) string {
+	if i == 0 {
+		return function
+	}
+	return kmeta.ChildName(function, fmt.Sprint("-route-", i+1))
 }
 
 // TimeTrigger calls the function on a schedule.

@@ -1,21 +1,27 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/kube"
 )
 
 // Delete removes a Function and what deploy made for it. The Function goes after its triggers, so a delete
 // that was cut short can be repeated.
 func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
-	if err := w.releaseRoutes(ctx, fn.Name); err != nil {
+	history, err := History(ctx, w.Client, fn)
+	if err != nil {
+		return err
+	}
+	if err := w.releaseApplied(ctx, fn.Name); err != nil {
+		return err
+	}
+	if err := w.removeRoutes(ctx, fn.Name, nil); err != nil {
 		return err
 	}
 	if err := w.removeSchedules(ctx, fn.Name); err != nil {
@@ -32,53 +38,64 @@ func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 	if err := removeAll(ctx, w, configMaps, code.Items, always[*corev1.ConfigMap]); err != nil {
 		return err
 	}
-	if err := w.removeUnusedEnvironments(ctx); err != nil {
+	if err := w.removeUnusedEnvironments(ctx, environmentsOf(history, always).Insert(fn.Spec.Environment)); err != nil {
 		return err
 	}
 	return w.tellOfLeftovers(ctx, fn.Name)
 }
 
-// releaseRoutes deletes a function's routes, except one that has been pointed at another function, as
-// after a canary. That is no longer deploy's.
-func (w Writer) releaseRoutes(ctx context.Context, function string) error {
-	client := w.Stoke.HTTPTriggers(w.Namespace)
-	list, err := client.List(ctx, partsOf(function))
+// releaseApplied spares what deploy made and a manifest has since taken over, which the Function still owns.
+func (w Writer) releaseApplied(ctx context.Context, function string) error {
+	const why = "belongs to a manifest"
+	applied := partsManagedBy(managedByManifest, function)
+	routes, schedules, configMaps := w.Stoke.HTTPTriggers(w.Namespace), w.Stoke.TimeTriggers(w.Namespace), w.Kube.CoreV1().ConfigMaps(w.Namespace)
+	routeList, routeErr := routes.List(ctx, applied)
+	scheduleList, scheduleErr := schedules.List(ctx, applied)
+	codeList, codeErr := configMaps.List(ctx, applied)
+	if err := cmp.Or(routeErr, scheduleErr, codeErr); err != nil {
+		return err
+	}
+	return cmp.Or(
+		releaseAll(ctx, w, routes, routeList.Items, always[*v1.HTTPTrigger], why),
+		releaseAll(ctx, w, schedules, scheduleList.Items, always[*v1.TimeTrigger], why),
+		releaseAll(ctx, w, configMaps, codeList.Items, always[*corev1.ConfigMap], why),
+	)
+}
+
+// removeUnusedEnvironments frees the warm pods of those named. It spares one whose spec someone has edited.
+func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[string]) error {
+	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	for _, route := range list.Items {
-		if !slices.ContainsFunc(route.Spec.Targets, func(t v1.WeightedTarget) bool { return !kube.IsFunction(t.Target, function) }) {
-			continue
-		}
-		_, _, err := put(ctx, client, &route, func(have *v1.HTTPTrigger) error {
-			delete(have.Labels, managedByKey)
-			delete(have.Labels, stoke.FunctionLabelKey)
-			have.OwnerReferences = nil
+	for _, fn := range functions.Items {
+		if names.Delete(fn.Spec.Environment).Len() == 0 {
 			return nil
-		})
+		}
+		history, err := History(ctx, w.Client, &fn)
 		if err != nil {
 			return err
 		}
-		w.Progress.Printf("Kept the HTTPTrigger %s, which has other targets", route.Name)
+		names = names.Difference(environmentsOf(history, func(r Revision) bool { return r.IsServing }))
 	}
-	return w.removeRoutes(ctx, function, always[*v1.HTTPTrigger])
-}
-
-// removeUnusedEnvironments frees their warm pods. It spares one whose spec someone has edited.
-func (w Writer) removeUnusedEnvironments(ctx context.Context) error {
 	client := w.Stoke.Environments(w.Namespace)
 	environments, err := client.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
 	return removeAll(ctx, w, client, environments.Items, func(env *v1.Environment) bool {
-		isUsed := slices.ContainsFunc(functions.Items, func(fn v1.Function) bool { return fn.Spec.Environment == env.Name })
-		return IsOurs(env) && env.Generation <= 1 && !isUsed
+		return names.Has(env.Name) && IsOurs(env) && env.Generation <= 1
 	})
+}
+
+func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[string] {
+	names := sets.New[string]()
+	for _, revision := range history {
+		if revision.Snapshot != nil && counts(revision) {
+			names.Insert(revision.Snapshot.Spec.Environment)
+		}
+	}
+	return names
 }
 
 func (w Writer) tellOfLeftovers(ctx context.Context, function string) error {

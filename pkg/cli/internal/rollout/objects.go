@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	managedByKey = "app.kubernetes.io/managed-by"
-	managedBy    = "stoke-cli"
+	managedByKey      = "app.kubernetes.io/managed-by"
+	managedBy         = "stoke-cli"
+	managedByManifest = "manifest"
 
 	// AnnotationPrefix starts the keys of what the command line remembers on a Function.
 	AnnotationPrefix = "cli." + stoke.GroupName + "/"
@@ -55,8 +56,15 @@ func isPartOf(obj metav1.Object, function string) bool {
 	return IsOurs(obj) && obj.GetLabels()[stoke.FunctionLabelKey] == function
 }
 
-func partsOf(function string) metav1.ListOptions {
-	return metav1.ListOptions{LabelSelector: kube.OfFunction(function).LabelSelector + "," + managedByKey + "=" + managedBy}
+func partsOf(function string) metav1.ListOptions { return partsManagedBy(managedBy, function) }
+
+func partsManagedBy(manager, function string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: kube.OfFunction(function).LabelSelector + "," + managedByKey + "=" + manager}
+}
+
+// MarkManifest has a manifest take its object from deploy. Applying one that lacked the label would leave deploy's.
+func MarkManifest(obj metav1.Object) {
+	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedByManifest}))
 }
 
 func markOurs(obj metav1.Object) {
@@ -124,6 +132,30 @@ func removeAll[Item any, T interface {
 				return err
 			}
 			w.Progress.Printf("Deleted the %s %s", kindOf(obj), obj.GetName())
+		}
+	}
+	return nil
+}
+
+// releaseAll takes deploy's marks off items, so that they outlive their Function, and tells the user why.
+func releaseAll[Item any, T interface {
+	*Item
+	object
+}](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool, why string) error {
+	release := func(have T) error {
+		if IsOurs(have) {
+			delete(have.GetLabels(), managedByKey)
+		}
+		delete(have.GetLabels(), stoke.FunctionLabelKey)
+		have.SetOwnerReferences(nil)
+		return nil
+	}
+	for i := range items {
+		if obj := T(&items[i]); isDue(obj) {
+			if _, _, err := put(ctx, client, obj, release); err != nil {
+				return err
+			}
+			w.Progress.Printf("Kept the %s %s, which %s", kindOf(obj), obj.GetName(), why)
 		}
 	}
 	return nil

@@ -152,3 +152,34 @@ func TestDelete(t *testing.T) {
 		t.Errorf("The route that was kept would go with the Function: %v, %v", kept, err)
 	}
 }
+
+func TestDeleteTakesOnlyItsOwnEnvironments(t *testing.T) {
+	fn, other := shop(), &v1.Function{ObjectMeta: metav1.ObjectMeta{Namespace: clitest.Namespace, Name: "other", UID: "2"}, Spec: v1.FunctionSpec{Environment: "latest"}}
+	w, cluster, _ := newWriter(t, fn)
+	ranOn := func(fn *v1.Function, environment string) string {
+		fn = fn.DeepCopy()
+		fn.Spec = v1.FunctionSpec{Environment: environment, Source: v1.Source{Inline: map[string]string{"index.js": ""}}}
+		revision, err := version.MakeRevision(t.Context(), nil, fn)
+		clitest.Must(t, err)
+		clitest.Must(t, cluster.KubeFake.Tracker().Add(revision))
+		return revision.Name
+	}
+	ranOn(fn, "earlier")
+	ranOn(fn, "serving")
+	other.Status.ServingRevision = ranOn(other, "serving")
+	clitest.Must(t, cluster.StokeFake.Tracker().Add(other))
+	for _, name := range []string{"node", "earlier", "serving", "unrelated"} {
+		clitest.Must(t, w.PutEnvironment(t.Context(), manifest.Environment(name, v1.RuntimeNode)))
+	}
+
+	clitest.Must(t, w.Delete(t.Context(), fn))
+	list, err := w.Stoke.Environments(w.Namespace).List(t.Context(), metav1.ListOptions{})
+	clitest.Must(t, err)
+	var left []string
+	for _, env := range list.Items {
+		left = append(left, env.Name)
+	}
+	if diff := cmp.Diff([]string{"serving", "unrelated"}, left); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,7 +26,11 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 	if t.Force {
 		return nil
 	}
-	for _, route := range t.Routes {
+	routes, err := w.nameRoutes(ctx, function, t.Routes)
+	if err != nil {
+		return err
+	}
+	for _, route := range routes {
 		if err := checkFree(ctx, w.Stoke.HTTPTriggers(w.Namespace), route.Name, function, "leave it be with --no-route"); err != nil {
 			return err
 		}
@@ -73,35 +76,6 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 		return nil
 	})
 	return err
-}
-
-func (w Writer) putRoutes(ctx context.Context, fn *v1.Function, t Triggers) error {
-	for _, route := range t.Routes {
-		_, _, err := put(ctx, w.Stoke.HTTPTriggers(w.Namespace), route, func(have *v1.HTTPTrigger) error {
-			targets := have.Spec.Targets
-			// No flag names the targets, so a split of the traffic outlives a deploy.
-			if have.Spec = *route.Spec.DeepCopy(); !t.Reset && isPartOf(have, fn.Name) {
-				have.Spec.Targets = targets
-			}
-			markPart(have, fn)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return w.removeRoutes(ctx, fn.Name, func(have *v1.HTTPTrigger) bool {
-		return !slices.ContainsFunc(t.Routes, func(want *v1.HTTPTrigger) bool { return want.Name == have.Name })
-	})
-}
-
-func (w Writer) removeRoutes(ctx context.Context, function string, isDue func(*v1.HTTPTrigger) bool) error {
-	client := w.Stoke.HTTPTriggers(w.Namespace)
-	list, err := client.List(ctx, partsOf(function))
-	if err != nil {
-		return err
-	}
-	return removeAll(ctx, w, client, list.Items, isDue)
 }
 
 func (w Writer) removeSchedules(ctx context.Context, function string) error {

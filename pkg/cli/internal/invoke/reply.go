@@ -1,0 +1,49 @@
+package invoke
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
+)
+
+// PrintHead prints a reply's status and headers.
+func PrintHead(progress *terminal.Progress, response *http.Response) {
+	progress.Printf("%s", response.Status)
+	for _, header := range slices.Sorted(maps.Keys(response.Header)) {
+		for _, value := range response.Header[header] {
+			progress.Printf("%s: %s", header, value)
+		}
+	}
+}
+
+// PrintBody fails unless the reply is the function's own, and whole.
+func PrintBody(out io.Writer, function string, response *http.Response) error {
+	if refusal := response.Header.Get(stoke.ErrorHeader); refusal != "" {
+		const maxBytes = 1 << 10
+		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // The header has said enough.
+		return fmt.Errorf(`the gateway answered %d %s: %s; see "stoke describe %s"`, response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), function)
+	}
+	err := copyReply(out, response.Body)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf(`the reply was cut short; see "stoke logs %s"`, function)
+	}
+	return err
+}
+
+func copyReply(out io.Writer, body io.Reader) error {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return terminal.Copy(out, body)
+	}
+	_, err := io.Copy(out, body)
+	return err
+}

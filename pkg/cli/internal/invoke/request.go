@@ -1,0 +1,83 @@
+// Package invoke makes one call to a function, through a gateway, and prints the reply.
+package invoke
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// NewRequest reads what the user typed. Send gives it a host.
+func NewRequest(ctx context.Context, method, path string, headers []string) (*http.Request, error) {
+	// A space in a query would end the request's first line.
+	target := "http://gateway/" + strings.ReplaceAll(strings.TrimPrefix(path, "/"), " ", "%20")
+	request, err := http.NewRequestWithContext(ctx, strings.ToUpper(method), target, nil)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("%q is no path: %w", path, failure.Err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%q is no method", method)
+	}
+	for _, header := range headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("%q is not a header such as 'Accept: text/plain'", header)
+		}
+		request.Header.Add(name, strings.TrimSpace(value))
+	}
+	return request, nil
+}
+
+// SetBody takes text, @FILE, or @- for stdin.
+func SetBody(request *http.Request, data string, stdin io.Reader) error {
+	if data == "" {
+		return nil
+	}
+	contentType, err := openBody(request, data, stdin)
+	if request.Header.Get("Content-Type") == "" {
+		request.Header.Set("Content-Type", cmp.Or(contentType, "application/octet-stream"))
+	}
+	return err
+}
+
+// openBody returns the body's type, if that is plain to see.
+func openBody(request *http.Request, data string, stdin io.Reader) (contentType string, err error) {
+	name, isFile := strings.CutPrefix(data, "@")
+	if !isFile {
+		request.Body, request.ContentLength = io.NopCloser(strings.NewReader(data)), int64(len(data))
+		if json.Valid([]byte(data)) {
+			return "application/json", nil
+		}
+		return "text/plain; charset=utf-8", nil
+	}
+	if name == "-" {
+		request.Body, request.ContentLength = io.NopCloser(stdin), -1
+		return "", nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return "", fmt.Errorf("%w; after an @, --data takes a file", err)
+	}
+	request.Body = file
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", fmt.Errorf("%s is a folder; after an @, --data takes a file", name)
+	case info.Mode().IsRegular():
+		// Some frameworks read no body whose length they are not told.
+		request.ContentLength = info.Size()
+	}
+	return mime.TypeByExtension(filepath.Ext(name)), nil
+}

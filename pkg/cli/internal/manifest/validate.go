@@ -1,0 +1,41 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/apis"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+type validatable interface {
+	runtime.Object
+	apis.Defaultable
+	apis.Validatable
+}
+
+// Validate does what the webhook will, so that a mistake costs no build and needs no cluster.
+func Validate(obj validatable) error {
+	obj = obj.DeepCopyObject().(validatable)
+	obj.SetDefaults(context.Background())
+	if err := obj.Validate(context.Background()); err != nil {
+		return errors.New(strings.ReplaceAll(err.Error(), "\n", ", "))
+	}
+	return nil
+}
+
+// Check refuses an edit that no function could take, whether of code or of an image.
+func (edit Edit) Check() error {
+	try := func(spec v1.FunctionSpec) error {
+		edit(&spec)
+		return Validate(&v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "any"}, Spec: spec})
+	}
+	if try(v1.FunctionSpec{Environment: "any", Source: v1.Source{Inline: map[string]string{"any": ""}}}) == nil {
+		return nil
+	}
+	return try(v1.FunctionSpec{ContainerSpec: v1.ContainerSpec{Image: "any"}})
+}
