@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,6 +88,9 @@ func Report(err error, markFailed func(reason, message string)) error {
 	case apierrors.IsConflict(err):
 		// The cache was behind, which says nothing about the owner.
 		return err
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		// The owner is about to go too. Writes and retries for all of a large namespace would hold up the others.
+		return nil
 	case errors.As(err, &taken):
 		markFailed(v1.ReasonNameTaken, err.Error())
 		// No informer of ours sees a stranger's object go.

@@ -104,6 +104,12 @@ func TestReport(t *testing.T) {
 	}
 }
 
+func TestNothingIsReportedInANamespaceThatIsGoing(t *testing.T) {
+	err := apierrors.NewForbidden(corev1.Resource("services"), "child", errors.New("terminating"))
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
+	check(t, "Report()", nil, Report(fmt.Errorf("wrapped: %w", err), func(reason, _ string) { t.Error("Marked", reason) }))
+}
+
 func TestDelete(t *testing.T) {
 	gone := apierrors.NewNotFound(corev1.Resource("services"), "child")
 	for answer, want := range map[error]error{nil: nil, gone: nil, errConflict: nil, errQuota: errQuota} {
