@@ -66,6 +66,7 @@ func TestLoadFailures(t *testing.T) {
 	}{
 		{"node", "missing file", files{"app.js": "", "lib/a.js": ""}, "index.js not found; the code has: app.js, lib/", ""},
 		{"node", "missing ESM export", files{"index.js": "export const a = 1, b = 2"}, `index.js has no export "default"; it exports: a, b`, ""},
+		{"node", "no export", files{"index.js": "const app = 1"}, `index.js exports nothing; export the handler or the app, and do not call listen()`, ""},
 		{"node", "missing CommonJS export", files{"index.js": "exports.handler = () => {}"}, `index.js has no export "default"; it exports: handler`, ""},
 		{"node", "wrong type", files{"index.js": "export default 42"}, `export "default" of index.js is a number; it must be`, ""},
 		{"node", "class", files{"index.js": "export default class A {}"}, `export "default" of index.js is a class`, ""},

@@ -2,6 +2,7 @@
 package migrate
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/fission"
@@ -52,8 +53,13 @@ func Convert(documents []*input.Document, options Options) (*Result, error) {
 	knative.Convert(out, options.Domain)
 
 	result := &Result{}
+	namespaces := sets.New[string]()
 	for _, object := range out.Objects() {
 		result.Objects = append(result.Objects, object)
+		namespaces.Insert(object.GetNamespace())
+	}
+	if namespaces.Has("") && namespaces.Len() > 1 {
+		out.Hint("only some objects name a namespace, so kubectl may put the rest in another; to keep them together, import with --namespace")
 	}
 	for _, d := range documents {
 		result.Findings = append(result.Findings, d.Findings()...)

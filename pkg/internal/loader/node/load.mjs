@@ -62,6 +62,9 @@ function serverListener(server) {
  * @param {string} name
  */
 function requireListener(exported, file, name) {
+  if (Object.keys(exported).length === 0) {
+    throw new LoadError(`${file} exports nothing; export the handler or the app, and do not call listen()`);
+  }
   if (!Object.hasOwn(exported, name)) {
     throw new LoadError(`${file} has no export "${name}"; it exports: ${brief(Object.keys(exported))}`);
   }
