@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -51,7 +52,7 @@ func fakeAPI(t *testing.T, status int, replies map[string]string) *httptest.Serv
 
 func TestMistakesGetOneLine(t *testing.T) {
 	t.Chdir(clitest.Folder(t, clitest.Files{"a.js": "", "empty/.env": "", "broken.yaml": "a: [b"}))
-	bare, empty, refusing := fakeAPI(t, 0, nil).URL, fakeAPI(t, http.StatusOK, map[string]string{"": "{}", "/namespaces/default/httptriggers": "{}"}).URL, fakeAPI(t, http.StatusUnauthorized, map[string]string{"": "{}"}).URL
+	bare, empty, refusing := fakeAPI(t, 0, nil).URL, fakeAPI(t, http.StatusOK, map[string]string{"": "{}", "/namespaces/default/httptriggers": "{}", "/namespaces/typo/functions": "{}"}).URL, fakeAPI(t, http.StatusUnauthorized, map[string]string{"": "{}"}).URL
 	stopped := fakeAPI(t, 0, nil)
 	_, busyPort, _ := net.SplitHostPort(strings.TrimPrefix(bare, "http://"))
 	stopped.Close()
@@ -67,6 +68,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"deploy a.js -s " + bare:                 {1, "does not have Stoke; install it"},
 		"logs a -s " + refusing:                  {1, "sign in again"},
 		"describe a -n dev -s " + empty:          {1, `the namespace "dev" has no function "a"`},
+		"list -n typo -s " + empty:               {1, `the namespace "typo" does not exist`},
 		"deploy empty -s " + empty:               {1, "has no files"},
 		"deploy gone.js":                         {1, "gone.js does not exist"},
 		"deploy a.js --dry-run --memory 1Gi":     {1, "use the deployment executor"},
@@ -79,6 +81,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"deploy My Café":                       {2, "in quotes"},
 		"deploy --timeout 30":                  {2, "expected a number with a unit"},
 		"deploy --schedule sometimes":          {2, "spec.schedule"},
+		"deploy a.js --schedule 0 9 1 1 1":     {2, "put the schedule in quotes"},
 		"deploy --executor x":                  {2, "expected one of"},
 		"deploy --max-pods 0":                  {2, "maxPods"},
 		"deploy --name shop --max-pods 3":      {2, "also give its file or folder"},
@@ -110,7 +113,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 }
 
 func TestDryRunNeedsNoCluster(t *testing.T) {
-	dir := clitest.Folder(t, clitest.Files{"main.py": "def handler(request):\n    return 'hi'\n", ".env": "KEY=1"})
+	dir := clitest.Folder(t, clitest.Files{"main.py": "\ufeffdef handler(request):\n    return 'hi'\n", ".env": "KEY=1"})
 	stdout, stderr, code := stokeCommand(t, "deploy", dir, "--dry-run", "--route", "GET example.com/hi", "--schedule", "@daily", "--secret", "db", "--retain-pods", "1")
 	want := `apiVersion: stoke.dev/v1
 kind: Environment
@@ -222,5 +225,28 @@ func TestInvokeExitCodes(t *testing.T) {
 		if code := report(t.Context(), cmd, new(invocation).print(cmd, "shop", response)); code != test.code || stdout.String() != test.stdout {
 			t.Errorf("%s: got %d and %q, want %d and %q", name, code, &stdout, test.code, test.stdout)
 		}
+	}
+}
+
+func TestInvokeOfAFunctionThatGatewaysDoNotKnow(t *testing.T) {
+	response := &http.Response{StatusCode: http.StatusNotFound, Header: http.Header{stoke.ErrorHeader: {"unknown-host"}}, Body: http.NoBody}
+	clitest.WantError(t, new(invocation).print(&cobra.Command{}, "shop", response), "shop is not ready yet")
+}
+
+func TestInterruptedDeploySaysWhatGoesOn(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/functions/shop") {
+			interrupt()
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, "{}")
+	}))
+	defer api.Close()
+	var stderr strings.Builder
+	code := execute(ctx, []string{"deploy", "--image", "example.com/shop", "-s", api.URL}, http.NoBody, io.Discard, &stderr)
+	if code != exitInterrupted || !strings.Contains(stderr.String(), `goes on, so see "stoke describe shop"`) {
+		t.Errorf("Got %d and %q", code, &stderr)
 	}
 }

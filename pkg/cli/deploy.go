@@ -106,7 +106,7 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	started := time.Now()
 	fn, routes, err := request.Run(cmd.Context(), w)
 	if err != nil {
-		return err
+		return explainInterrupt(cmd.Context(), request.Name, err)
 	}
 	if request.Wait > 0 {
 		w.Progress.Printf(`Ready in %s; try "stoke invoke %s"`, time.Since(started).Round(time.Second/10), fn.Name)

@@ -28,6 +28,14 @@ type exitError struct {
 	code int
 }
 
+// explainInterrupt is for a command that changes a function, since an interrupt undoes nothing.
+func explainInterrupt(ctx context.Context, function string, err error) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	return exitError{fmt.Errorf(`interrupted; the rollout of anything already written goes on, so see "stoke describe %s"`, function), exitInterrupted}
+}
+
 // report prints an error as one line, which should read "the cause; the next step", and returns the exit code.
 func report(ctx context.Context, cmd *cobra.Command, err error) int {
 	if err == nil {

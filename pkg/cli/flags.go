@@ -67,8 +67,11 @@ func checkName(name string) error {
 }
 
 // onePath takes a file or a folder, or nothing for the current one.
-func onePath(_ *cobra.Command, args []string) error {
+func onePath(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {
+		if schedule, _ := cmd.Flags().GetString("schedule"); len(strings.Fields(schedule)) == 1 {
+			return errors.New("put the schedule in quotes, as in --schedule '0 9 * * *', and name one file or folder")
+		}
 		return errors.New("name one file or folder, in quotes if its name has spaces")
 	}
 	// A script's variable that is not set must not stand for the current folder.

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -33,6 +35,12 @@ func newList(cluster *kube.Flags) *cobra.Command {
 			namespace, where = metav1.NamespaceAll, "The cluster"
 		}
 		functions, err := client.Stoke.Functions(namespace).List(cmd.Context(), metav1.ListOptions{})
+		if err == nil && len(functions.Items) == 0 && !*everywhere {
+			// Not everyone may read namespaces, so only a certain answer counts.
+			if _, err := client.Kube.CoreV1().Namespaces().Get(cmd.Context(), namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+				return fmt.Errorf(`the namespace %q does not exist; see "stoke list --all-namespaces"`, namespace)
+			}
+		}
 		switch {
 		case err != nil:
 			return err

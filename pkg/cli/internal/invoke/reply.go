@@ -16,6 +16,9 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
+// unknownHost is the gateway's refusal of a call by a name that it has not heard of.
+const unknownHost = "unknown-host"
+
 // PrintHead prints a reply's status and headers.
 func PrintHead(progress *terminal.Progress, response *http.Response) {
 	progress.Printf("%s", response.Status)
@@ -28,7 +31,11 @@ func PrintHead(progress *terminal.Progress, response *http.Response) {
 
 // PrintBody fails unless the reply is the function's own, and whole.
 func PrintBody(out io.Writer, function string, response *http.Response) error {
-	if refusal := response.Header.Get(stoke.ErrorHeader); refusal != "" {
+	refusal := response.Header.Get(stoke.ErrorHeader)
+	if refusal == unknownHost {
+		return fmt.Errorf(`%s is not ready yet, so the gateway does not know it; try again, or see "stoke describe %[1]s"`, function)
+	}
+	if refusal != "" {
 		const maxBytes = 1 << 10
 		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // The header has said enough.
 		return fmt.Errorf(`the gateway answered %d %s: %s; see "stoke describe %s"`, response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), function)

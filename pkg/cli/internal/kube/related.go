@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,6 +26,12 @@ func Ready(obj duckv1.KRShaped) *apis.Condition {
 		return ready
 	}
 	return &apis.Condition{Status: corev1.ConditionUnknown, Reason: ReasonUnobserved, Message: "the controller has not seen the latest spec yet"}
+}
+
+// MissingName returns that of the Secret or ConfigMap that a condition says does not exist, or nothing.
+func MissingName(ready *apis.Condition) (name string) {
+	_, _ = fmt.Sscanf(ready.Message, "%s %q does not exist", new(string), &name) // Other messages leave it empty.
+	return name
 }
 
 // OfFunction selects what carries a function's label.
@@ -55,6 +62,17 @@ func (c *Client) Schedules(ctx context.Context, function string) ([]v1.TimeTrigg
 		return nil, err
 	}
 	return slices.DeleteFunc(list.Items, func(t v1.TimeTrigger) bool { return !IsFunction(t.Spec.Target, function) }), nil
+}
+
+// Canaries returns those that move requests from or to a function.
+func (c *Client) Canaries(ctx context.Context, function string) ([]v1.Canary, error) {
+	list, err := c.Stoke.Canaries(c.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(canary v1.Canary) bool {
+		return !IsFunction(canary.Spec.From, function) && !IsFunction(canary.Spec.To, function)
+	}), nil
 }
 
 // Revisions returns a function's own, from the newest.

@@ -37,6 +37,12 @@ func ParseRoute(text string, stripPrefix bool) (v1.HTTPTriggerSpec, error) {
 	return trigger.Spec, nil
 }
 
+// FormatRoute writes what ParseRoute reads.
+func FormatRoute(route *v1.HTTPTriggerSpec) string {
+	path := cmp.Or(route.Path, strings.TrimSuffix(route.Prefix, "/")+"/*")
+	return strings.TrimSpace(strings.Join(route.Methods, ",") + " " + route.Host + path)
+}
+
 // DefaultRoute has the namespace in its path, since routes with no host are shared by all namespaces.
 func DefaultRoute(namespace, function string) v1.HTTPTriggerSpec {
 	route := v1.HTTPTriggerSpec{Prefix: "/" + function, StripPrefix: true}

@@ -99,16 +99,20 @@ func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[str
 }
 
 func (w Writer) tellOfLeftovers(ctx context.Context, function string) error {
-	routes, err := w.Routes(ctx, function)
-	if err != nil {
-		return err
+	tell := func(obj object) {
+		w.Progress.Printf("The %s %s still names %s; edit or delete it with kubectl", kindOf(obj), obj.GetName(), function)
 	}
+	routes, routeErr := w.Routes(ctx, function)
 	for _, route := range routes {
-		w.Progress.Printf("The HTTPTrigger %s still names %s; edit or delete it with kubectl", route.Name, function)
+		tell(&route)
 	}
-	schedules, err := w.Schedules(ctx, function)
+	schedules, scheduleErr := w.Schedules(ctx, function)
 	for _, schedule := range schedules {
-		w.Progress.Printf("The TimeTrigger %s still names %s; edit or delete it with kubectl", schedule.Name, function)
+		tell(&schedule)
 	}
-	return err
+	canaries, canaryErr := w.Canaries(ctx, function)
+	for _, canary := range canaries {
+		tell(&canary)
+	}
+	return cmp.Or(routeErr, scheduleErr, canaryErr)
 }

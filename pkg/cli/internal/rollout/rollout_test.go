@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,11 @@ func withReady(observed int64, status corev1.ConditionStatus, reason string) *v1
 func TestAwaitFunction(t *testing.T) {
 	ready, replaced := withReady(2, corev1.ConditionTrue, ""), withReady(3, corev1.ConditionTrue, "")
 	replaced.Generation = 3
+	lacking := func(kind, name string) *v1.Function {
+		fn := withReady(2, corev1.ConditionFalse, kind+"Missing")
+		fn.Status.Conditions[0].Message = fmt.Sprintf("%s %q does not exist", kind, name)
+		return fn
+	}
 	for name, test := range map[string]struct {
 		first, later *v1.Function
 		after        time.Duration
@@ -50,14 +56,18 @@ func TestAwaitFunction(t *testing.T) {
 		"the old spec's success":  {first: withReady(1, corev1.ConditionTrue, ""), later: withReady(2, corev1.ConditionFalse, "LoadFailed"), after: time.Second, wantErr: "LoadFailed"},
 		"the old spec's failure":  {first: withReady(1, corev1.ConditionFalse, "LoadFailed"), later: ready, after: time.Second},
 		"a cache that lags":       {first: withReady(2, corev1.ConditionFalse, "EnvironmentMissing"), later: ready, after: time.Second},
-		"a Secret that is absent": {first: withReady(2, corev1.ConditionFalse, "SecretMissing"), later: ready, after: 30 * time.Second, wantErr: "SecretMissing"},
+		"a Secret that is absent": {first: lacking("Secret", "gone"), later: ready, after: 30 * time.Second, wantErr: `"gone" does not exist`},
+		"a Secret just made":      {first: lacking("Secret", "db"), later: ready, after: 30 * time.Second},
+		"a ConfigMap just made":   {first: lacking("ConfigMap", "flags"), later: ready, after: 30 * time.Second},
 		"a node on its way":       {first: withReady(2, corev1.ConditionFalse, "Unschedulable"), later: ready, after: 30 * time.Second},
 		"no controller":           {first: shop(), later: ready, after: time.Hour, wantErr: "not ready after 1m0s: the controller has not seen"},
 		"another's deploy":        {first: shop(), later: replaced, after: time.Second, wantErr: "someone else has changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w, _, _ := newWriter(t, test.first)
+				w, cluster, _ := newWriter(t, test.first)
+				clitest.Must(t, cluster.KubeFake.Tracker().Add(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "db"}}))
+				clitest.Must(t, cluster.KubeFake.Tracker().Add(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "flags"}}))
 				defer time.AfterFunc(test.after, func() {
 					if _, err := w.Stoke.Functions(w.Namespace).Update(t.Context(), test.later.DeepCopy(), metav1.UpdateOptions{}); err != nil {
 						t.Error(err)
@@ -70,6 +80,29 @@ func TestAwaitFunction(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestEachChangeOfATriggerIsTold(t *testing.T) {
+	w, _, output := newWriter(t)
+	first := Triggers{Routes: manifest.HTTPTriggers("shop", []v1.HTTPTriggerSpec{{Prefix: "/"}}), Schedule: manifest.TimeTrigger("shop", "@daily", "")}
+	second := Triggers{
+		Routes:   manifest.HTTPTriggers("shop", []v1.HTTPTriggerSpec{{Methods: []string{"GET", "PUT"}, Host: "example.com", Path: "/a"}}),
+		Schedule: manifest.TimeTrigger("shop", "@daily", "Europe/Berlin"),
+	}
+	for _, triggers := range []Triggers{first, first, second, {}} {
+		triggers.ReplacesRoutes, triggers.ReplacesSchedule = true, true
+		clitest.Must(t, w.PutTriggers(t.Context(), shop(), triggers))
+	}
+	want := `Created the HTTPTrigger shop, with the route /*
+Created the TimeTrigger shop, with the schedule @daily
+Updated the HTTPTrigger shop, with the route GET,PUT example.com/a
+Updated the TimeTrigger shop, with the schedule @daily Europe/Berlin
+Deleted the HTTPTrigger shop
+Deleted the TimeTrigger shop
+`
+	if diff := cmp.Diff(want, output.String()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -128,7 +161,8 @@ func TestDelete(t *testing.T) {
 	for _, part := range []object{routes[0], routes[1], schedule} {
 		markPart(part, fn)
 	}
-	objects := []object{fn, other, routes[0], routes[1], routes[2], schedule, manifest.Environment("theirs", v1.RuntimeNode)}
+	canary := &v1.Canary{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: v1.CanarySpec{To: v1.Target{Name: "shop"}}}
+	objects := []object{fn, other, routes[0], routes[1], routes[2], schedule, canary, manifest.Environment("theirs", v1.RuntimeNode)}
 	for name, generation := range map[string]int64{"node": 1, "used": 1, "edited": 2} {
 		env := manifest.Environment(name, v1.RuntimeNode)
 		env.Generation = generation
@@ -142,7 +176,7 @@ func TestDelete(t *testing.T) {
 	if diff := cmp.Diff(want, cluster.Writes()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	for _, line := range []string{"Kept the HTTPTrigger shop-route-2", "Deleted the Environment node", "The HTTPTrigger shop-route-3 still names shop"} {
+	for _, line := range []string{"Kept the HTTPTrigger shop-route-2", "Deleted the Environment node", "The HTTPTrigger shop-route-3 still names shop", "The Canary trial still names shop"} {
 		if !strings.Contains(output.String(), line) {
 			t.Errorf("No %q in:\n%s", line, output)
 		}

@@ -64,14 +64,13 @@ func (w Writer) putRoutes(ctx context.Context, fn *v1.Function, t Triggers) erro
 	}
 	written := sets.New[string]()
 	for _, route := range named {
-		_, _, err := put(ctx, w.Stoke.HTTPTriggers(w.Namespace), route, func(have *v1.HTTPTrigger) error {
+		err := putTrigger(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), route, "the route "+manifest.FormatRoute(&route.Spec), func(have *v1.HTTPTrigger) {
 			targets := have.Spec.Targets
 			// No flag names the targets, so a split of the traffic outlives a deploy.
 			if have.Spec = *route.Spec.DeepCopy(); !t.Reset && isPartOf(have, fn.Name) {
 				have.Spec.Targets = targets
 			}
 			markPart(have, fn)
-			return nil
 		})
 		if err != nil {
 			return err

@@ -66,15 +66,29 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 	if t.Schedule == nil {
 		return w.removeSchedules(ctx, fn.Name)
 	}
-	_, _, err := put(ctx, w.Stoke.TimeTriggers(w.Namespace), t.Schedule, func(have *v1.TimeTrigger) error {
-		want := t.Schedule.Spec
+	want := t.Schedule.Spec
+	return putTrigger(ctx, w, w.Stoke.TimeTriggers(w.Namespace), t.Schedule, "the schedule "+want.Schedule+" "+want.TimeZone, func(have *v1.TimeTrigger) {
 		if t.Reset || !isPartOf(have, fn.Name) {
 			have.Spec = want
 		}
 		have.Spec.Schedule, have.Spec.TimeZone = want.Schedule, cmp.Or(want.TimeZone, have.Spec.TimeZone)
 		markPart(have, fn)
+	})
+}
+
+// putTrigger is put, and tells the user of a write.
+func putTrigger[T object](ctx context.Context, w Writer, client api[T], fresh T, summary string, edit func(T)) error {
+	var verb string
+	_, isChanged, err := put(ctx, client, fresh, func(have T) error {
+		if verb = "Updated"; have.GetUID() == "" {
+			verb = "Created"
+		}
+		edit(have)
 		return nil
 	})
+	if isChanged && err == nil {
+		w.Progress.Printf("%s the %s %s, with %s", verb, kindOf(fresh), fresh.GetName(), summary)
+	}
 	return err
 }
 

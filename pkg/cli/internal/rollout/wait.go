@@ -16,7 +16,6 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
 const (
@@ -39,7 +38,7 @@ type conditioned interface {
 
 // AwaitFunction returns the Function once the spec that was written is Ready, or says why it will not be.
 func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
-	fn, err := await(ctx, w.Progress, w.Stoke.Functions(w.Namespace), written, patience)
+	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience)
 	ready := kube.Ready(fn)
 	switch {
 	case errors.Is(err, errTimeout):
@@ -66,7 +65,7 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 		if !isPartOf(&routes[i], function) {
 			continue
 		}
-		route, err := await(ctx, w.Progress, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)
+		route, err := await(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)
 		if err != nil && !errors.Is(err, errTimeout) {
 			return nil, err
 		}
@@ -79,10 +78,13 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 }
 
 // await returns the last state that it saw, even with an error.
-func await[T conditioned](ctx context.Context, progress *terminal.Progress, client api[T], written T, patience time.Duration) (T, error) {
+func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
 	for {
 		ready, waited := kube.Ready(obj), time.Since(started)
+		if waited > cacheLag && w.hasAppeared(ctx, ready) {
+			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + kube.MissingName(ready) + " yet"}
+		}
 		switch {
 		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
 			return obj, fmt.Errorf(`someone else has changed the %s %s meanwhile; see "stoke history"`, kindOf(obj), obj.GetName())
@@ -93,7 +95,7 @@ func await[T conditioned](ctx context.Context, progress *terminal.Progress, clie
 		}
 		if news := progressOf(ready, waited); !told.Has(news) {
 			told.Insert(news)
-			progress.Printf("%s", news)
+			w.Progress.Printf("%s", news)
 		}
 		select {
 		case <-ctx.Done():
@@ -105,6 +107,20 @@ func await[T conditioned](ctx context.Context, progress *terminal.Progress, clie
 		} else if !utilnet.IsConnectionRefused(err) && !utilnet.IsProbableEOF(err) {
 			return obj, err
 		}
+	}
+}
+
+// hasAppeared reports whether what a condition misses exists by now, which a busy controller is slow to say.
+func (w Writer) hasAppeared(ctx context.Context, ready *apis.Condition) bool {
+	switch ready.Reason {
+	case v1.ReasonSecretMissing:
+		_, err := w.Kube.CoreV1().Secrets(w.Namespace).Get(ctx, kube.MissingName(ready), metav1.GetOptions{})
+		return err == nil
+	case v1.ReasonConfigMapMissing:
+		_, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, kube.MissingName(ready), metav1.GetOptions{})
+		return err == nil
+	default:
+		return false
 	}
 }
 

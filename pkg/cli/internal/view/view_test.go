@@ -61,6 +61,17 @@ func TestDescribeFitsOneScreenAndStaysText(t *testing.T) {
 	}
 }
 
+func TestNextStep(t *testing.T) {
+	lacking, early := &v1.Function{}, &v1.Function{}
+	lacking.Status.MarkVersionFailed(v1.ReasonSecretMissing, `Secret "db" does not exist`)
+	early.Status.PropagateServiceStatus(&v1.ServerlessService{})
+	for want, fn := range map[string]*v1.Function{"kubectl create secret generic db ": lacking, "wait a moment": early} {
+		if got := (&Report{Function: fn}).nextStep(); !strings.Contains(got, want) {
+			t.Errorf("The next step is %q, want one with %q", got, want)
+		}
+	}
+}
+
 func TestURLsAreThoseThatReachTheFunction(t *testing.T) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "shop"}, Status: v1.FunctionStatus{URL: apis.HTTP("shop.dev")}}
 	routes := make([]v1.HTTPTrigger, 4)
