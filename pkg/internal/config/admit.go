@@ -11,9 +11,6 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// ReasonNamespaceNotAllowed is why Stoke does nothing for an object outside the allowed namespaces.
-const ReasonNamespaceNotAllowed = v1.ReasonNamespaceNotAllowed
-
 // Allows reports whether Stoke works in a namespace.
 func (c *Config) Allows(namespace string) bool {
 	return len(c.AllowedNamespaces) == 0 || slices.Contains(c.AllowedNamespaces, namespace)
@@ -27,7 +24,7 @@ func Admit(ctx context.Context, obj interface {
 }, markFailed func(reason, message string),
 ) bool {
 	if !FromContext(ctx).Allows(obj.GetNamespace()) {
-		markFailed(ReasonNamespaceNotAllowed, fmt.Sprintf("the namespace %q is not among those allowed in %s", obj.GetNamespace(), NamespacesName))
+		markFailed(v1.ReasonNamespaceNotAllowed, fmt.Sprintf("the namespace %q is not among those allowed in %s", obj.GetNamespace(), NamespacesName))
 		return false
 	}
 	if err := obj.Validate(ctx); err != nil {

@@ -233,7 +233,7 @@ func TestAdmission(t *testing.T) {
 		Name:              "the namespace is not allowed",
 		Objects:           rt.Objects{canary(), web, old, next},
 		OtherTestData:     rt.Before(func(w *rt.World) { w.Watcher.OnChange(rt.Config(config.NamespacesName, "allowed", "other")) }),
-		WantStatusUpdates: rt.Updates(canary(refused(config.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`))),
+		WantStatusUpdates: rt.Updates(canary(refused(v1.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`))),
 	}}.Test(t, factory(reports{}))
 }
 

@@ -359,7 +359,7 @@ func TestReconcile(t *testing.T) {
 		Objects:       with(trigger(30)),
 		OtherTestData: rt.Before(func(w *rt.World) { w.Watcher.OnChange(rt.Config(config.NamespacesName, "allowed", "other")) }),
 		WantStatusUpdates: rt.Updates(trigger(30, unscheduled, rt.False(v1.TimeTriggerConditionAdmitted,
-			config.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`))),
+			v1.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`))),
 	}, {
 		Name:    "a spec that the webhook never saw",
 		Objects: with(trigger(30, never)),
