@@ -125,14 +125,14 @@ func (f *fleet) checkIdle(ctx context.Context) error {
 
 // countWrites returns the API server's writes to each resource while something is done.
 func (b *bench) countWrites(ctx context.Context, do func() error) (map[string]int, error) {
-	before, err := b.Writes(ctx)
+	before, err := b.Writes(ctx, cluster.WriteVerbs...)
 	if err != nil {
 		return nil, err
 	}
 	if err := do(); err != nil {
 		return nil, err
 	}
-	writes, err := b.Writes(ctx)
+	writes, err := b.Writes(ctx, cluster.WriteVerbs...)
 	for resource := range writes {
 		if writes[resource] -= before[resource]; writes[resource] == 0 {
 			delete(writes, resource)

@@ -88,7 +88,7 @@ func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored
 		return 0, 0, errors.New("making the triggers took too long")
 	}
 	// Reading the API server's metrics takes CPU, so it is done before the probe's window.
-	before, err := b.Writes(ctx)
+	before, err := b.Writes(ctx, "PUT")
 	if err != nil {
 		return 0, 0, err
 	}
@@ -106,7 +106,7 @@ func (b *bench) runCrowd(ctx context.Context, due time.Time) (writes int, stored
 		}
 	}
 	stored = time.Since(due)
-	after, err := b.Writes(ctx)
+	after, err := b.Writes(ctx, "PUT")
 	return after["timetriggers/status"] - before["timetriggers/status"], stored, err
 }
 

@@ -64,7 +64,7 @@ func TestDeploymentIsNotWrittenWhileNothingChanges(t *testing.T) {
 
 func deploymentUpdates(t *testing.T, s *sandbox.Sandbox) int {
 	t.Helper()
-	writes, err := s.Cluster.Writes(t.Context())
+	writes, err := s.Cluster.Writes(t.Context(), "PUT")
 	s.Must(err)
 	return writes["deployments"]
 }

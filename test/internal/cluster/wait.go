@@ -16,7 +16,9 @@ const (
 	// Patience bounds every wait. It only tells a hang from a slow machine.
 	Patience = 90 * time.Second
 
-	pollInterval = 100 * time.Millisecond
+	// A long wait is polled less often, since polls take CPU from what they wait for.
+	minPollInterval = 100 * time.Millisecond
+	maxPollInterval = 500 * time.Millisecond
 )
 
 // Await polls until check returns nil. Until then check's error should describe what it sees, since the
@@ -24,7 +26,7 @@ const (
 func Await(ctx context.Context, what string, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
-	for {
+	for start := time.Now(); ; {
 		last := check()
 		if last == nil {
 			return nil
@@ -32,7 +34,7 @@ func Await(ctx context.Context, what string, check func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("gave up waiting for %s; last saw: %w", what, last)
-		case <-time.After(pollInterval):
+		case <-time.After(min(max(time.Since(start)/10, minPollInterval), maxPollInterval)):
 		}
 	}
 }
