@@ -53,4 +53,6 @@ if $owns_cluster; then hack/cluster.sh up; fi
 hack/install.sh
 use_cluster
 step "Running the e2e tests"
-go test -race -tags e2e -count=1 -timeout 25m ./test/e2e/... "$@"
+# They link none of Stoke's processes, so the race detector would only take CPU from the cluster.
+share_build_cache_with_ko
+go test -tags e2e -count=1 -timeout 25m ./test/e2e/... "$@"

@@ -77,7 +77,7 @@ func dropTraces(packages string) error {
 			return err
 		}
 		origin := filepath.Join(filepath.Dir(record), "direct_url.json")
-		if err := errors.Join(os.WriteFile(record, recordedTrace.ReplaceAll(text, nil), 0o600), os.RemoveAll(origin)); err != nil {
+		if err := errors.Join(os.WriteFile(record, recordedTrace.ReplaceAll(text, nil), 0o600), os.RemoveAll(origin)); err != nil { //nolint:gosec // Both lie in our own temporary folder.
 			return err
 		}
 	}

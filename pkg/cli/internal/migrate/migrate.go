@@ -2,8 +2,8 @@
 package migrate
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/fission"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
