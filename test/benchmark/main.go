@@ -15,6 +15,10 @@ import (
 	"os/signal"
 	"slices"
 	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"stoke.dev/stoke/test/internal/cluster"
 )
@@ -98,8 +102,19 @@ func run() (err error) {
 }
 
 func runOne(ctx context.Context, b bench, name string) (err error) {
+	if err := b.awaitDeletions(ctx); err != nil {
+		return err
+	}
 	if b.namespace, err = b.CreateNamespace(ctx, "benchmark-"+name); err != nil {
 		return err
 	}
 	return errors.Join(benchmarks[name](ctx, &b), b.DeleteNamespace(ctx, b.namespace))
+}
+
+// awaitDeletions has no limit but ctx, since a fleet takes minutes to delete.
+func (b *bench) awaitDeletions(ctx context.Context) error {
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		going, err := b.Kube.CoreV1().Namespaces().List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Terminating"})
+		return err == nil && len(going.Items) == 0, err
+	})
 }
