@@ -81,7 +81,7 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 		return nil, err
 	}
 
-	shared, err := config.WithShared(ctx, kube.CoreV1().ConfigMaps(system.Namespace()))
+	shared, err := config.ReadAtStart(ctx, kube.CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func Main() {
 	// Not the signal's context: caches and demand streams are needed until the last request ends.
 	ctx := filteredfactory.WithSelectors(context.Background(), sliceSelector)
 	ctx, startInformers := injection.EnableInjectionOrDie(ctx, injection.ParseAndGetRESTConfigOrDie())
-	ctx, err := config.WithShared(ctx, kubeclient.Get(ctx).CoreV1().ConfigMaps(system.Namespace()))
+	ctx, err := config.ReadAtStart(ctx, kubeclient.Get(ctx).CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -42,7 +42,7 @@ var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
 // Main runs the webhook until it gets a signal.
 func Main() {
 	cfg := injection.ParseAndGetRESTConfigOrDie()
-	ctx, err := config.WithShared(signals.NewContext(), kubernetes.NewForConfigOrDie(cfg).CoreV1().ConfigMaps(system.Namespace()))
+	ctx, err := config.ReadAtStart(signals.NewContext(), kubernetes.NewForConfigOrDie(cfg).CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
 		log.Fatal(err)
 	}

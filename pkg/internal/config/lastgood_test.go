@@ -32,17 +32,17 @@ func TestProcessStartsWithTheLastGoodValues(t *testing.T) {
 		spoilt(t, "config-leader-election", map[string]string{"lease-duration": "45s"}, map[string]string{"renew-deadline": "1h"}),
 		spoilt(t, "config-logging", map[string]string{"loglevel.gateway": "silent"}, map[string]string{"loglevel.gateway": "loud"}),
 	)
-	watcher := informer.NewInformedWatcher(client, system.Namespace())
-	store := Watch(logtesting.TestContextWithLogger(t), watcher, func() {}, NamespacesName)
+	ctx, err := ReadAtStart(logtesting.TestContextWithLogger(t), client.CoreV1().ConfigMaps(system.Namespace()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// This watcher never sees the ConfigMaps, like one whose first events are late.
+	watcher := informer.NewInformedWatcher(fake.NewClientset(), system.Namespace())
+	store := Watch(ctx, watcher, func() {}, NamespacesName)
 	if err := watcher.Start(t.Context().Done()); err != nil {
 		t.Fatal(err)
 	}
 	check(t, "Allowed namespaces", []string{"team-a", "team-b"}, store.Load().AllowedNamespaces)
-
-	ctx, err := WithShared(t.Context(), client.CoreV1().ConfigMaps(system.Namespace()))
-	if err != nil {
-		t.Fatal(err)
-	}
 	check(t, "The lease's duration", 45*time.Second, leaderelection.GetConfig(ctx).LeaseDuration)
 	check(t, "Log levels, whose record is bad too", 0, len(logging.GetConfig(ctx).LoggingLevel))
 }

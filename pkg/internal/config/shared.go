@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
@@ -99,24 +95,3 @@ func unknownKeys(cm *corev1.ConfigMap, known []string) (errs []error) {
 	return errs
 }
 
-// WithShared reads knative.dev/pkg's ConfigMaps ahead of sharedmain, so that a bad one gives way to its
-// last good values instead of ending the process.
-func WithShared(ctx context.Context, client corev1client.ConfigMapInterface) (context.Context, error) {
-	for name, shared := range sharedConfigMaps() {
-		cm, err := client.Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", name, err)
-		}
-		for _, candidate := range []*corev1.ConfigMap{cm, lastGood(cm), {}} {
-			loaded, err := shared.load(ctx, candidate)
-			if err == nil {
-				ctx = loaded
-				break
-			}
-			log.Printf("Ignoring the values of %s: %v", name, err)
-		}
-	}
-	return ctx, nil
-}

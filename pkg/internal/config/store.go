@@ -32,7 +32,7 @@ func Watch(ctx context.Context, watcher configmap.Watcher, onChange func(), name
 		next, err := s.Load().With(cm)
 		switch {
 		case err == nil:
-			// An empty ConfigMap is what the watcher sends before it has seen the real one.
+			// An empty ConfigMap is what the watcher sends for one that is missing.
 			hasGoodValues[cm.Name] = len(cm.Data) > 0
 		case hasGoodValues[cm.Name]:
 			// All of them, since a misspelt key would otherwise reset the one that was meant.
@@ -49,7 +49,8 @@ func Watch(ctx context.Context, watcher configmap.Watcher, onChange func(), name
 	}
 	for _, name := range names {
 		if w, ok := watcher.(configmap.DefaultingWatcher); ok {
-			w.WatchWithDefault(corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: name}}, observe)
+			absent := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: name}}
+			w.WatchWithDefault(absent, fromStart(ctx, name, observe))
 		} else {
 			watcher.Watch(name, observe)
 		}
