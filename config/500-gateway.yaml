@@ -29,6 +29,18 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: gateway
+          matchLabelKeys: [pod-template-hash]
+      # As a second constraint, this would switch off the first where nodes have no zone.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: gateway
+                matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
