@@ -33,6 +33,9 @@ webhooks:
     matchConditions:
       - name: not-status
         expression: '!has(request.subResource) || request.subResource != "status"'
+      # No deletion is ever refused, and a namespace must go even when the webhook is down.
+      - name: not-deletion
+        expression: request.operation != "DELETE"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
