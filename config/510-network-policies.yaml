@@ -1,0 +1,83 @@
+# Only what comes in is limited: the API server and users' pods may be at any address.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: controller
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: controller
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 8443} # demand
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: gateway
+    # A pod announces itself before the kubelet has published its address, so no selector would match it.
+    - ports:
+        - {port: 8444, protocol: UDP} # announce
+        - {port: 8080} # probes
+        - {port: 9090} # metrics
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: gateway
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: gateway
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 8443} # peer
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: gateway
+    - ports:
+        - {port: 8080} # http
+        - {port: 8082} # probes
+        - {port: 9090} # metrics
+---
+# Whoever this lets in can call any function. To narrow it, see docs/security.md.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: activator
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: gateway
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 8081} # activator
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: webhook
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: webhook
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 8443} # https
+        - {port: 9090} # metrics
