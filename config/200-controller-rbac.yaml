@@ -56,7 +56,20 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch]
+  # For the record of their last good values.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      - config-autoscaler
+      - config-defaults
+      - config-leader-election
+      - config-logging
+      - config-namespaces
+      - config-network
+      - config-observability
+      - config-runtimes
+    verbs: [update]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [controller-keys, gateway-keys]

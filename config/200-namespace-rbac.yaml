@@ -24,7 +24,7 @@ rules:
     verbs: [create, update]
   # Some clusters let only those who may update finalizers set an owner reference.
   - apiGroups: [stoke.dev]
-    resources: ["*/finalizers"]
+    resources: [environments/finalizers, functions/finalizers, serverlessservices/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets]

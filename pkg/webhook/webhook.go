@@ -41,14 +41,15 @@ var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
 
 // Main runs the webhook until it gets a signal.
 func Main() {
+	injection.Default.RegisterInformerFactory(withOwnSecretOnly)
 	cfg := injection.ParseAndGetRESTConfigOrDie()
 	ctx, err := config.ReadAtStart(signals.NewContext(), kubernetes.NewForConfigOrDie(cfg).CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx = webhook.WithOptions(ctx, webhook.Options{ //nolint:gosec // A Secret's name is no secret.
+	ctx = webhook.WithOptions(ctx, webhook.Options{
 		ServiceName: "webhook",
-		SecretName:  "webhook-certs",
+		SecretName:  certificatesSecret,
 		Port:        8443,
 		GracePeriod: 5 * time.Second,
 	})
