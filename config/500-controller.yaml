@@ -17,6 +17,9 @@ spec:
       labels:
         app.kubernetes.io/name: controller
         app.kubernetes.io/part-of: stoke
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
     spec:
       serviceAccountName: controller
       enableServiceLinks: false
@@ -66,6 +69,7 @@ spec:
             - {name: demand, containerPort: 8443}
             - {name: announce, containerPort: 8444, protocol: UDP}
             - {name: probes, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /health, port: probes}
             periodSeconds: 1

@@ -17,6 +17,9 @@ spec:
       labels:
         app.kubernetes.io/name: gateway
         app.kubernetes.io/part-of: stoke
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
     spec:
       serviceAccountName: gateway
       enableServiceLinks: false
@@ -60,6 +63,7 @@ spec:
             - {name: activator, containerPort: 8081}
             - {name: peer, containerPort: 8443}
             - {name: probes, containerPort: 8082}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /health, port: probes}
             periodSeconds: 1

@@ -17,6 +17,9 @@ spec:
       labels:
         app.kubernetes.io/name: webhook
         app.kubernetes.io/part-of: stoke
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9090"
     spec:
       serviceAccountName: webhook
       enableServiceLinks: false
@@ -58,6 +61,7 @@ spec:
               value: v1.34.0
           ports:
             - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /, port: https, scheme: HTTPS}
             periodSeconds: 1

@@ -23,6 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/reconciler/canary"
 	"stoke.dev/stoke/pkg/reconciler/environment"
 	"stoke.dev/stoke/pkg/reconciler/function"
@@ -40,7 +41,7 @@ func Main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	sharedmain.MainWithConfig(ctx, "controller", cfg,
+	sharedmain.MainWithConfig(telemetry.Prepare(ctx), "controller", cfg,
 		canary.NewController,
 		environment.NewController,
 		function.NewController,

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
@@ -20,12 +21,15 @@ import (
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
 	"knative.dev/pkg/logging"
+	"knative.dev/pkg/observability"
 	k8sruntime "knative.dev/pkg/observability/runtime/k8s"
+	"knative.dev/pkg/observability/tracing"
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 const (
@@ -35,6 +39,8 @@ const (
 	activatorPort = 8081
 	probePort     = 8082
 	peerPort      = 8443
+
+	flushTimeout = 5 * time.Second
 
 	maxHeaderBytes    = 64 << 10
 	readHeaderTimeout = 10 * time.Second
@@ -57,7 +63,14 @@ func Main() {
 	defer func() { _ = logger.Sync() }()
 	ctx = logging.WithLogger(ctx, logger)
 	profiler := k8sruntime.NewProfilingServer(logger.Named("pprof"))
-	sharedmain.SetupObservabilityOrDie(ctx, component, logger, profiler)
+	meters, tracers := sharedmain.SetupObservabilityOrDie(telemetry.Prepare(ctx), component, logger, profiler)
+	defer func() {
+		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+		if err := errors.Join(tracers.Shutdown(ctx), meters.Shutdown(ctx)); err != nil {
+			logger.Warnw("Sending the last traces and metrics", zap.Error(err))
+		}
+	}()
 	go func() { logger.Infow("The profiler stopped", zap.Error(profiler.ListenAndServe())) }()
 
 	watcher := sharedmain.SetupConfigMapWatchOrDie(ctx, logger)
@@ -73,6 +86,10 @@ func Main() {
 		logger.Fatalw("Reading the gateway's key", zap.Error(err))
 	}
 	g := newGateway(ctx, system.PodName(), own, store.Load)
+	prometheus.MustRegister(g.metrics)
+	if observability.GetConfig(ctx).Tracing.Protocol != tracing.ProtocolNone {
+		g.tracer = telemetry.Tracer()
+	}
 	synced := g.watch(ctx)
 	startInformers()
 	// A request before the tables are full would get a 404 that is not true.

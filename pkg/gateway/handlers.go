@@ -1,14 +1,18 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 
+	"go.opentelemetry.io/otel/trace"
+	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -18,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 type gateway struct {
@@ -29,6 +34,10 @@ type gateway struct {
 	tally    *tally
 	reporter *demand.Reporter
 	proxy    *httputil.ReverseProxy
+
+	metrics   *metrics
+	accessLog *zap.Logger
+	tracer    trace.Tracer // nil if tracing is off
 }
 
 func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config) *gateway {
@@ -40,6 +49,7 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 		tally:  newTally(name),
 	}
 	g.services = newRegistry(g.tally)
+	g.metrics, g.accessLog = newMetrics(telemetry.Meter(), g.services), newAccessLog(os.Stdout)
 	g.reporter = demand.NewReporter(own.Identity.TLS(own.Controller), g.services.answer)
 	g.proxy = g.newProxy(ctx)
 	return g
@@ -47,7 +57,8 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 
 // servePublic serves HTTPTriggers and nothing else.
 func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
-	c := newCall(r)
+	c := g.begin(r)
+	defer g.end(c, r)
 	if !strings.HasPrefix(c.path, "/") || hasDotSegment(c.path) {
 		c.refuse(w, errBadPath)
 		return
@@ -64,6 +75,7 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 	}
 
 	target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
+	c.route = cmp.Or(match.Trigger.Status.Route.Path, match.Trigger.Status.Route.Prefix)
 	c.sample = g.tally.trials.sampleRouted(match.Trigger, target)
 	c.path, c.parameters, c.isWholePath = match.Path, match.Parameters, match.Trigger.Status.Route.Prefix == ""
 	c.service = g.services.byKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
@@ -77,7 +89,8 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 
 // serveActivator serves the services' own URLs.
 func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
-	c := newCall(r)
+	c := g.begin(r)
+	defer g.end(c, r)
 	if c.service = g.services.byHost(hostOf(r)); c.service == nil {
 		c.refuse(w, errUnknownHost)
 		return
@@ -87,7 +100,8 @@ func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
 
 // servePeer serves what another gateway has routed and rewritten already.
 func (g *gateway) servePeer(w http.ResponseWriter, r *http.Request) {
-	c := newCall(r)
+	c := g.begin(r)
+	defer g.end(c, r)
 	c.fromPeer, c.sample = true, g.tally.trials.sample(r.Header.Get(stepHeader))
 	name, _ := cache.ParseObjectName(r.Header.Get(serviceHeader)) // A malformed name finds nothing.
 	if c.service = g.services.byKey(name.AsNamespacedName()); c.service == nil {

@@ -37,6 +37,8 @@ func (g *gateway) call(w http.ResponseWriter, r *http.Request, c *call) {
 // startReply runs once a function has answered, and after any 1xx reply, which resets the headers.
 func startReply(response *http.Response) error {
 	c := callOf(response.Request)
+	// Only a peer's reply can still have this header.
+	c.settle(outcome{response.StatusCode, response.Header.Get(stoke.ErrorHeader)})
 	c.replyAsFission(response.Header)
 	// Or net/http would guess a type for a reply that has none.
 	c.writer.Header()["Content-Type"] = nil
@@ -56,6 +58,7 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 			c := callOf(r.In)
 			c.rewrite(r, g.config().TrustedProxies)
 			c.rewriteForFission(r)
+			c.passTrace(r.Out.Header)
 		},
 		Transport:      g,
 		ModifyResponse: startReply,
@@ -65,6 +68,9 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 			c, reply := callOf(r), errConnectionFailed
 			if cause := context.Cause(r.Context()); !errors.As(cmp.Or(cause, err), &reply) && cause == nil {
 				logger.Infow("A call failed", "service", c.service.key.String(), "request", c.id, zap.Error(err))
+			}
+			if isClientsFault(r) {
+				c.settle(abandoned)
 			}
 			c.refuse(w, reply)
 		},
@@ -93,11 +99,15 @@ func (g *gateway) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 	}
 
 	c.sample.queue()
-	c.service.enter()
+	isCold := c.service.enter()
 	c.done = c.service.leave
 	deadline := time.Now().Add(limits.StartTimeout.Duration)
 	for retrying := false; ; retrying = true {
 		p, err := c.service.acquire(r.Context(), deadline)
+		// Each try moves this on, since a new pod may not listen yet.
+		if isCold && !errors.Is(err, errOverloaded) {
+			c.coldWait = time.Since(c.start)
+		}
 		if retrying && errors.Is(err, errStartTimeout) {
 			return nil, errUnreachable
 		} else if err != nil {

@@ -35,6 +35,7 @@ func errCannotStart(reason string) *refusal {
 }
 
 func (c *call) refuse(w http.ResponseWriter, r *refusal) {
+	c.settle(outcome{r.status, r.code})
 	w.Header().Set(stoke.ErrorHeader, r.code)
 	w.Header().Set(requestIDHeader, c.id)
 	c.replyAsFission(w.Header())

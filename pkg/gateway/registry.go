@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -101,6 +103,12 @@ func (r *registry) byKey(key types.NamespacedName) *service {
 		return found.service
 	}
 	return nil
+}
+
+func (r *registry) all() []*service {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Collect(maps.Values(r.uids))
 }
 
 // byHost knows name.namespace with any of its longer forms, and a public Service's cluster IP. Those come

@@ -11,8 +11,10 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -49,6 +51,14 @@ type call struct {
 	fission     *fissionFunction
 	fissionID   string
 
+	// These are for metrics, traces and the access log. coldWait is 0 for a call that found a pod.
+	metrics  *metrics
+	span     trace.Span
+	route    string
+	start    time.Time
+	coldWait time.Duration
+	outcome  outcome
+
 	// cancel ends the request with a cause, and done gives back what the request holds.
 	cancel func(error)
 	done   func()
@@ -59,12 +69,15 @@ func newCall(r *http.Request) *call {
 	if id == "" || len(id) > maxRequestIDBytes {
 		id = uuid.NewString()
 	}
+	return &call{id: id, path: pathOf(r), isHTTP1: r.ProtoMajor == 1, start: time.Now(), done: func() {}}
+}
+
+func pathOf(r *http.Request) string {
 	// net/url would escape again what the client left plain, such as | and {.
-	path, _, _ := strings.Cut(r.RequestURI, "?")
-	if !strings.HasPrefix(path, "/") {
-		path = r.URL.EscapedPath()
+	if path, _, _ := strings.Cut(r.RequestURI, "?"); strings.HasPrefix(path, "/") {
+		return path
 	}
-	return &call{id: id, path: path, isHTTP1: r.ProtoMajor == 1, done: func() {}}
+	return r.URL.EscapedPath()
 }
 
 // rewrite makes the request that the function sees.

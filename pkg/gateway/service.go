@@ -24,6 +24,7 @@ type service struct {
 	tally      *tally
 	limits     atomic.Pointer[v1.Limits]
 	fission    atomic.Pointer[fissionFunction]
+	usage      usage
 
 	mu       sync.Mutex
 	pods     []*pod
@@ -138,6 +139,6 @@ func (s *service) refuseAll(err error) {
 
 func (s *service) grant(g grant) { s.queue.Remove(s.queue.Front()).(chan grant) <- g }
 
-func (s *service) isStarved() bool {
-	return s.queue.Len() > 0 && !slices.ContainsFunc(s.pods, (*pod).isUsable)
-}
+func (s *service) isStarved() bool { return s.queue.Len() > 0 && !s.hasUsablePod() }
+
+func (s *service) hasUsablePod() bool { return slices.ContainsFunc(s.pods, (*pod).isUsable) }

@@ -14,9 +14,10 @@ type counter struct {
 	now, peak, lastPeak int32
 }
 
-// enter counts a request. A new peak is reported at once: it may need a pod.
-func (s *service) enter() {
+// enter counts a request, and reports whether it finds no pod. A new peak is reported at once: it may need one.
+func (s *service) enter() (isCold bool) {
 	s.mu.Lock()
+	isCold = !s.hasUsablePod()
 	s.count.now++
 	rising := s.count.now > max(s.count.peak, s.count.lastPeak)
 	s.count.peak = max(s.count.peak, s.count.now)
@@ -24,12 +25,19 @@ func (s *service) enter() {
 	if rising {
 		s.tally.urge(s)
 	}
+	return isCold
 }
 
 func (s *service) leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count.now--
+}
+
+func (s *service) load() (active, queued int64, hasPods bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(s.count.now) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods) > 0
 }
 
 func (s *service) demand(newInterval bool) demand.Count {

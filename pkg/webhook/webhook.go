@@ -24,6 +24,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 // An older replica must admit an object with a newer field during an upgrade. The CRDs' schemas
@@ -47,7 +48,7 @@ func Main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx = webhook.WithOptions(ctx, webhook.Options{
+	ctx = webhook.WithOptions(telemetry.Prepare(ctx), webhook.Options{
 		ServiceName: "webhook",
 		SecretName:  certificatesSecret,
 		Port:        8443,

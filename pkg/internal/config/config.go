@@ -49,6 +49,7 @@ type Config struct {
 	GatewayURL         *url.URL
 	TrustedProxies     []netip.Prefix
 	GatewaysPerService int32
+	AccessLog          bool
 
 	AllowedNamespaces []string
 }
@@ -86,6 +87,7 @@ func (c *Config) keys() map[string]map[string]key {
 			"gateway-url":          bind(&c.GatewayURL, "http://gateway.stoke-system.svc", baseURL),
 			"trusted-proxies":      bind(&c.TrustedProxies, "", prefixes),
 			"gateways-per-service": bind(&c.GatewaysPerService, "3", between(1, 1000)),
+			"access-log":           bind(&c.AccessLog, "disabled", isEnabled),
 		},
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
 	logtesting "knative.dev/pkg/logging/testing"
-	observability "knative.dev/pkg/observability/configmap"
+	"knative.dev/pkg/observability"
 )
 
 func configMap(name string, data map[string]string) *corev1.ConfigMap {
@@ -77,9 +77,15 @@ func TestShippedConfigMapsOfPkg(t *testing.T) {
 	}
 	check(t, "Levels", map[string]zapcore.Level{"controller": zapcore.InfoLevel, "gateway": zapcore.InfoLevel, "webhook": zapcore.InfoLevel}, logs.LoggingLevel)
 
-	_, example = shipped(t, "config-observability")
-	_, err = observability.Parse(example)
-	check(t, "Parsing config-observability", nil, err)
+	installed, example = shipped(t, "config-observability")
+	for _, cm := range []*corev1.ConfigMap{installed, example} {
+		exporters, err := parseObservability(cm)
+		if err != nil {
+			t.Fatal("Parsing config-observability:", err)
+		}
+		check(t, "The protocol of metrics", "prometheus", exporters.Metrics.Protocol)
+		check(t, "Tracing", observability.TracingConfig{Protocol: "none", SamplingRate: 0.1}, exporters.Tracing)
+	}
 }
 
 func TestEveryShippedConfigMapIsLinked(t *testing.T) {
@@ -107,6 +113,7 @@ func TestBadKeysAreNamed(t *testing.T) {
 		{AutoscalerName, "maxPods", []string{"5"}},
 		{RuntimesName, "node-image", []string{"", "node 22"}},
 		{NetworkName, "gateway-url", []string{"example.com", "ftp://example.com", "https://example.com/path", "https://example.com?q"}},
+		{NetworkName, "access-log", []string{"", "verbose"}},
 		{NetworkName, "trusted-proxies", []string{"10.0.0.1", "10.0.0.0/8, all"}},
 	} {
 		for _, value := range test.values {

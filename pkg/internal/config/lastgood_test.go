@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
 	logtesting "knative.dev/pkg/logging/testing"
+	"knative.dev/pkg/observability"
 	"knative.dev/pkg/system"
 	_ "knative.dev/pkg/system/testing"
 )
@@ -45,6 +46,7 @@ func TestProcessStartsWithTheLastGoodValues(t *testing.T) {
 	check(t, "Allowed namespaces", []string{"team-a", "team-b"}, store.Load().AllowedNamespaces)
 	check(t, "The lease's duration", 45*time.Second, leaderelection.GetConfig(ctx).LeaseDuration)
 	check(t, "Log levels, whose record is bad too", 0, len(logging.GetConfig(ctx).LoggingLevel))
+	check(t, "Metrics, whose ConfigMap is missing", "prometheus", observability.GetConfig(ctx).Metrics.Protocol)
 }
 
 func TestCheckNamesTheKey(t *testing.T) {
@@ -54,12 +56,24 @@ func TestCheckNamesTheKey(t *testing.T) {
 		{"config-logging", "loglevel.gateway", "loud"},
 		{"config-logging", "loglevel.gatway", "info"},
 		{"config-observability", "metrics-protocol", "pigeon"},
+		{"config-observability", "metrics-endpoint", "http://collector:4317"},
+		{"config-observability", "metrics-endpoint", "collector:4317"},
+		{"config-observability", "metrics-endpoint", ":80"},
 		{"config-leader-election", "buckets", "11"},
 		{"config-leader-election", "retry-period", "1h"},
 	} {
 		err := Check(configMap(test.configMap, map[string]string{test.key: test.value}))
 		if err == nil || !strings.Contains(err.Error(), `key "`+test.key+`"`) {
 			t.Errorf("Check(%v) = %v, want an error that names the key", test, err)
+		}
+	}
+}
+
+func TestCheckRefusesACollectorThatWouldEndTheProcess(t *testing.T) {
+	for _, signal := range []string{"metrics", "tracing"} {
+		err := Check(configMap("config-observability", map[string]string{signal + "-protocol": "grpc", signal + "-endpoint": "10.0.0.1:4317"}))
+		if err == nil || !strings.Contains(err.Error(), signal+"-endpoint") {
+			t.Errorf("Check() = %v, want an error that names %s-endpoint", err, signal)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func sharedConfigMaps() map[string]sharedConfigMap {
 				"metrics-endpoint", "metrics-export-interval", "metrics-protocol", "runtime-export-interval", "runtime-profiling",
 				"tracing-endpoint", "tracing-protocol", "tracing-sampling-rate",
 			},
-			load: loader(observabilityconfigmap.Parse, observability.WithConfig),
+			load: loader(parseObservability, observability.WithConfig),
 		},
 		leaderelection.ConfigMapName(): {
 			keys: []string{"buckets", "lease-duration", "map-lease-prefix.", "renew-deadline", "retry-period"},
@@ -94,4 +94,3 @@ func unknownKeys(cm *corev1.ConfigMap, known []string) (errs []error) {
 	}
 	return errs
 }
-

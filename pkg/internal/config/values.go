@@ -49,6 +49,13 @@ func between(lower, upper int32) func(string) (int32, error) {
 	}
 }
 
+func isEnabled(text string) (bool, error) {
+	if text = strings.ToLower(text); text != "enabled" && text != "disabled" {
+		return false, errors.New("expected enabled or disabled")
+	}
+	return text == "enabled", nil
+}
+
 func quantity(text string) (*resource.Quantity, error) {
 	if text == "" {
 		return nil, nil // An empty value means no request or limit.

@@ -1,0 +1,45 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"go.uber.org/zap/zapcore"
+)
+
+func TestAccessLog(t *testing.T) {
+	var written bytes.Buffer
+	f := newFixture(t)
+	f.accessLog = newAccessLog(zapcore.AddSync(&written))
+	f.expose(function("hello"), f.namedPod("pod"))
+	serve := func() {
+		request := httptest.NewRequest(http.MethodGet, "http://user:secret@example.com/a%0Ab?token=secret", nil)
+		request.Header = http.Header{"Authorization": {"secret"}, "Cookie": {"secret"}, "X-Request-Id": {"\"},{\t\xff"}}
+		f.servePublic(httptest.NewRecorder(), request)
+	}
+	serve()
+	check(t, "The log by default", "", written.String())
+
+	f.settings.AccessLog = true
+	serve()
+	var line map[string]any
+	check(t, "Unmarshal()", nil, json.Unmarshal(written.Bytes(), &line))
+	for _, varying := range []string{"timestamp", "duration"} {
+		check(t, "Has a "+varying, true, line[varying] != nil)
+		delete(line, varying)
+	}
+	check(t, "The line", map[string]any{
+		"request": "\"},{\t\uFFFD", "client": "192.0.2.1:1234", "method": "GET", "host": "example.com", "path": "/a%0Ab",
+		"status": 200.0, "service": "team/hello",
+	}, line)
+
+	// zap's usual sampling would keep 100 of these.
+	for range 199 {
+		serve()
+	}
+	check(t, "Lines", 200, strings.Count(written.String(), "\n"))
+}

@@ -1,0 +1,85 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"go.opentelemetry.io/otel/codes"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+)
+
+const (
+	clientTrace, clientSpan = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+	clientParent            = "00-" + clientTrace + "-" + clientSpan + "-01"
+)
+
+// trace turns tracing on, and returns a function that waits for the spans.
+func (f *fixture) trace() func(count int) []sdk.ReadOnlySpan {
+	recorder := tracetest.NewSpanRecorder()
+	f.tracer = sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")
+	return func(count int) []sdk.ReadOnlySpan {
+		eventually(f.t, fmt.Sprint(count, " spans have ended"), func() bool { return len(recorder.Ended()) == count })
+		return recorder.Ended()
+	}
+}
+
+func echoTrace(w http.ResponseWriter, r *http.Request) {
+	fmt.Fprint(w, r.Header.Get("Traceparent"), " ", r.Header.Get("Tracestate"))
+}
+
+func attributesOf(span sdk.ReadOnlySpan) map[string]any {
+	values := map[string]any{}
+	for _, a := range span.Attributes() {
+		values[string(a.Key)] = a.Value.AsInterface()
+	}
+	return values
+}
+
+func TestTraceHeadersPassUntouchedWithTracingOff(t *testing.T) {
+	f := newFixture(t)
+	f.expose(function("hello"), f.pod("pod", echoTrace))
+	got, _ := f.dial().send("GET /", "Traceparent: "+clientParent, "Tracestate: not a list")
+	check(t, "What the function saw", ok(clientParent+" not a list"), got)
+}
+
+func TestTraceGoesOnThroughAColdStart(t *testing.T) {
+	f, sks := newFixture(t), function("hello")
+	awaitSpans := f.trace()
+	f.set(sks)
+	f.route(sks.Name, pathOnly("/hello/{name}"))
+	request := f.request(http.MethodGet, "/hello/you?token=secret", nil)
+	request.Header = http.Header{"Traceparent": {clientParent}, "Tracestate": {"vendor=1"}}
+	cold := f.start(request)
+	f.awaitQueued(sks, 1)
+	f.set(sks, f.pod("pod", echoTrace))
+
+	got, spans := receive(t, cold), awaitSpans(2)
+	wait, served := spans[0], spans[1]
+	check(t, "Names", []string{"cold start", "GET /hello/{name}"}, []string{wait.Name(), served.Name()})
+	check(t, "The gateway's parent", clientSpan, served.Parent().SpanID().String())
+	check(t, "The wait's parent", served.SpanContext(), wait.Parent())
+	check(t, "What the function saw", ok(fmt.Sprintf("00-%s-%s-01 vendor=1", clientTrace, served.SpanContext().SpanID())), got)
+	check(t, "Attributes", map[string]any{
+		"http.request.method": "GET", "http.response.status_code": int64(200), "http.route": "/hello/{name}",
+		"url.scheme": "http", "url.path": "/hello/you", "server.address": "127.0.0.1",
+		"k8s.namespace.name": namespace, "stoke.service.name": "hello",
+	}, attributesOf(served))
+
+	f.get("/hello/again")
+	check(t, "A warm call's only span", "GET /hello/{name}", awaitSpans(3)[2].Name())
+}
+
+func TestSpanOfAnOddRequest(t *testing.T) {
+	f := newFixture(t)
+	awaitSpans := f.trace()
+	f.route("missing", pathOnly("/{any}"))
+	f.dial().send("BREW /caf\xe9", "Traceparent: nonsense")
+	span := awaitSpans(1)[0]
+	check(t, "Name", "HTTP /{any}", span.Name())
+	check(t, "Has a parent", false, span.Parent().IsValid())
+	check(t, "Status", codes.Error, span.Status().Code)
+	check[any](t, "Error", "target-missing", attributesOf(span)["error.type"])
+	check[any](t, "Path", "/caf\uFFFD", attributesOf(span)["url.path"])
+}
