@@ -44,6 +44,8 @@ trap report_stopped_components EXIT
 shield_host
 mkdir registry pod-logs
 
+# Tests wait for CPU, and the components spend less of it if they collect garbage less often.
+export GOGC=400 GOMEMLIMIT=2GiB
 start crane registry serve --address "$REGISTRY" --disk registry
 start containerd --config containerd.toml
 # The data does not outlive the node, so waiting for the disk would buy nothing.
