@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"slices"
 	"sync"
@@ -20,7 +21,8 @@ import (
 )
 
 const (
-	// unlistTimeout outlasts a change of leader, and ends the wait when no controller is left to rewrite the slices.
+	// unlistTimeout with no progress outlasts a change of leader, and ends the wait when no controller is left to
+	// rewrite the slices.
 	unlistTimeout = 45 * time.Second
 
 	// quietPeriod with no request is the only sign that every node's proxy has caught up.
@@ -55,10 +57,10 @@ func (d *drainer) wrap(next http.HandlerFunc) http.Handler {
 	})
 }
 
-func (d *drainer) drain(ctx context.Context, isUnlisted wait.ConditionWithContextFunc) {
+func (d *drainer) drain(ctx context.Context, countListings func(context.Context) (int, error)) {
 	logger := logging.FromContext(ctx)
 	d.draining.Store(true)
-	if err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, unlistTimeout, false, isUnlisted); err != nil {
+	if err := awaitUnlisting(ctx, countListings); err != nil {
 		logger.Warnw("Some public Services may still list this gateway", zap.Error(err))
 	}
 	isQuiet := func(context.Context) (bool, error) { return !d.called.Swap(false), nil }
@@ -67,16 +69,36 @@ func (d *drainer) drain(ctx context.Context, isUnlisted wait.ConditionWithContex
 	}
 }
 
-// isUnlisted lists the public slices rather than watch them: a gateway needs them once in its life.
-func isUnlisted(ctx context.Context, client kubernetes.Interface, gateway string) (bool, error) {
+// awaitUnlisting waits for as long as the count falls, since thousands of slices take a while to rewrite.
+func awaitUnlisting(ctx context.Context, countListings func(context.Context) (int, error)) error {
+	fewest, since := math.MaxInt, time.Now()
+	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithDeadline(ctx, since.Add(unlistTimeout))
+		defer cancel()
+		count, err := countListings(ctx)
+		switch {
+		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+			// Stoke is being uninstalled.
+			return false, err
+		case err == nil && count < fewest:
+			fewest, since = count, time.Now()
+			return count == 0, nil
+		default:
+			return false, ctx.Err()
+		}
+	})
+}
+
+// countListings lists the public slices rather than watch them: a gateway needs them once in its life.
+func countListings(ctx context.Context, client kubernetes.Interface, gateway string) (count int, _ error) {
 	list, err := client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: marks.RoleKey + "=" + marks.RolePublic})
-	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
-		// Stoke is being uninstalled.
-		return false, err
-	} else if err != nil {
-		return false, nil //nolint:nilerr // The next poll tries again.
+	if err != nil {
+		return 0, err
 	}
-	return !slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
-		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.TargetRef != nil && e.TargetRef.Name == gateway })
-	}), nil
+	for _, slice := range list.Items {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.TargetRef != nil && e.TargetRef.Name == gateway }) {
+			count++
+		}
+	}
+	return count, nil
 }

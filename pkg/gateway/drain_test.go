@@ -20,14 +20,17 @@ import (
 func TestDrain(t *testing.T) {
 	const never = time.Hour
 	for _, test := range []struct {
-		name                    string
+		name string
+		// The slices that list the gateway are rewritten one after another, and each takes listedFor.
+		slices                  int
 		listedFor, calledFor    time.Duration
 		notBefore, notLaterThan time.Duration
 	}{
-		{"unlisted and quiet", 0, 0, quietPeriod, 2 * quietPeriod},
-		{"still listed", 10 * time.Second, 0, 10*time.Second + quietPeriod, 10*time.Second + 2*quietPeriod},
-		{"still called", 0, 10 * time.Second, 9*time.Second + quietPeriod, 10*time.Second + 2*quietPeriod},
-		{"listed and called for ever", never, never, unlistTimeout + quietTimeout, unlistTimeout + quietTimeout},
+		{"unlisted and quiet", 0, never, 0, quietPeriod, 2 * quietPeriod},
+		{"still listed", 1, 10 * time.Second, 0, 10*time.Second + quietPeriod, 10*time.Second + 2*quietPeriod},
+		{"still called", 0, never, 10 * time.Second, 9*time.Second + quietPeriod, 10*time.Second + 2*quietPeriod},
+		{"listed and called for ever", 1, never, never, unlistTimeout + quietTimeout, unlistTimeout + quietTimeout + time.Second},
+		{"listed less and less", 100, time.Second, 0, 100*time.Second + quietPeriod, 100*time.Second + 2*quietPeriod},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -37,7 +40,9 @@ func TestDrain(t *testing.T) {
 					start = time.Now()
 				)
 				go func() {
-					d.drain(t.Context(), func(context.Context) (bool, error) { return time.Since(start) >= test.listedFor, nil })
+					d.drain(t.Context(), func(context.Context) (int, error) {
+						return max(test.slices-int(time.Since(start)/test.listedFor), 0), nil
+					})
 					took.Store(int64(time.Since(start)))
 				}()
 				for synctest.Wait(); took.Load() == 0; elapse(time.Second) {
@@ -71,8 +76,8 @@ func TestOnlyPublicSlicesHoldUpTheDrain(t *testing.T) {
 		slice(namespace, marks.RolePublic, endpoint("listed", 0)),
 		slice(namespace, marks.RoleActivator, endpoint("listed", 0), endpoint("unlisted", 0)),
 	)
-	check(t, "listed", false, must(isUnlisted(t.Context(), client, "listed")))
-	check(t, "unlisted", true, must(isUnlisted(t.Context(), client, "unlisted")))
+	check(t, "listed", 1, must(countListings(t.Context(), client, "listed")))
+	check(t, "unlisted", 0, must(countListings(t.Context(), client, "unlisted")))
 }
 
 func slice(namespace, role string, pods ...index.Endpoint) *discoveryv1.EndpointSlice {

@@ -28,6 +28,7 @@ import (
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
@@ -91,6 +92,7 @@ func Main() {
 		g.tracer = telemetry.Tracer()
 	}
 	synced := g.watch(ctx)
+	index.Trim(index.Injected(ctx)...)
 	startInformers()
 	// A request before the tables are full would get a 404 that is not true.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)
@@ -134,7 +136,7 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 		return context.Cause(groupCtx)
 	case <-terminating:
 	}
-	d.drain(ctx, func(ctx context.Context) (bool, error) { return isUnlisted(ctx, kubeclient.Get(ctx), g.name) })
+	d.drain(ctx, func(ctx context.Context) (int, error) { return countListings(ctx, kubeclient.Get(ctx), g.name) })
 	for _, server := range servers {
 		group.Go(func() error { return server.Shutdown(ctx) })
 	}

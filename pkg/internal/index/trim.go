@@ -1,0 +1,54 @@
+package index
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+)
+
+// Injected returns every informer that injection has put in ctx.
+func Injected(ctx context.Context) (informers []cache.SharedInformer) {
+	add := func(found ...controller.Informer) {
+		for _, informer := range found {
+			informers = append(informers, informer.(cache.SharedInformer))
+		}
+	}
+	// The factories share their informers, so asking again makes no new one.
+	for _, inject := range injection.Default.GetInformers() {
+		_, found := inject(ctx)
+		add(found)
+	}
+	for _, inject := range injection.Default.GetFilteredInformers() {
+		_, found := inject(ctx)
+		add(found...)
+	}
+	return informers
+}
+
+// Trim keeps out of caches what only clients read, which is a third of an object. They must not have started.
+func Trim(informers ...cache.SharedInformer) {
+	for _, informer := range informers {
+		runtime.Must(informer.SetTransform(trim))
+	}
+}
+
+func trim(obj any) (any, error) {
+	if object, ok := obj.(metav1.Object); ok {
+		// An update that has none leaves them as they are.
+		object.SetManagedFields(nil)
+		// An update would lose this, but of users' own objects of Stoke's kinds only the status is written.
+		if _, isOurs := obj.(apis.Validatable); isOurs {
+			delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+			if len(object.GetAnnotations()) == 0 {
+				object.SetAnnotations(nil)
+			}
+		}
+	}
+	return obj, nil
+}
