@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "2a56ca27"
+    knative.dev/example-checksum: "ad73eb21"
 data:
   lease-duration: "15s"
   renew-deadline: "10s"
@@ -20,6 +20,6 @@ data:
     renew-deadline: "10s"
     retry-period: "1s"
 
-    # The number of parts, at most 10, into which each reconciler's objects are split. Each part
-    # has its own leader. Scale the controller to zero before changing it.
+    # The number of parts, at most 10, into which objects are split. The controller's replicas
+    # share them evenly. Scale the controller to zero before changing it.
     buckets: "1"

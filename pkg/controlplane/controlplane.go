@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	filteredfactory "knative.dev/pkg/client/injection/kube/informers/factory/filtered"
+	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
 	"knative.dev/pkg/signals"
@@ -22,6 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/references"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/reconciler/canary"
@@ -34,6 +36,8 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/timetrigger"
 )
 
+const component = "controller"
+
 // Main runs the controller until it gets a signal.
 func Main() {
 	cfg := injection.ParseAndGetRESTConfigOrDie()
@@ -41,7 +45,10 @@ func Main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	sharedmain.MainWithConfig(telemetry.Prepare(ctx), "controller", cfg,
+	controller.DefaultThreadsPerController = pace.Workers
+	var leadership leadership
+	defer leadership.running.Wait()
+	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, leadership.of(
 		canary.NewController,
 		environment.NewController,
 		function.NewController,
@@ -50,7 +57,7 @@ func Main() {
 		scaler.NewController,
 		serverlessservice.NewController,
 		timetrigger.NewController,
-	)
+	)...)
 }
 
 // withShared adds what the reconcilers have in common and injection does not supply.

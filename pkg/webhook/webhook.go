@@ -13,6 +13,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 	"knative.dev/pkg/webhook"
@@ -48,6 +49,12 @@ func Main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	// No request waits for the webhook's leaders, so they keep pkg's long leases, at a tenth of the writes.
+	election, err := leaderelection.NewConfigFromConfigMap(nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx = leaderelection.WithConfig(ctx, election)
 	ctx = webhook.WithOptions(telemetry.Prepare(ctx), webhook.Options{
 		ServiceName: "webhook",
 		SecretName:  certificatesSecret,

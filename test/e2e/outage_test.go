@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,22 +38,17 @@ func TestColdStartsAndRunsSurviveTheLeadersDeath(t *testing.T) {
 	s.AwaitPods(cluster.InPool("node"), 1)
 	restoreControllersAfter(t, s)
 
-	leader, err := leaderOf(t.Context(), s.Cluster, "scaler")
-	s.Must(err)
-	timerLeader, err := leaderOf(t.Context(), s.Cluster, "timetrigger")
+	leader, err := leaderOf(t.Context(), s.Cluster)
 	s.Must(err)
 	s.Must(cluster.Crash(t.Context(), leader))
-	if timerLeader.Name != leader.Name {
-		s.Must(cluster.Crash(t.Context(), timerLeader))
-	}
-	abandoned, err := leaseOf(t.Context(), s.Cluster, "scaler")
+	abandoned, err := leaseOf(t.Context(), s.Cluster)
 	s.Must(err)
 	if holder := holderOf(abandoned); holder != leader.Name {
 		t.Fatalf("The lease is held by %q, so %s did not die with it", holder, leader.Name)
 	}
 
 	s.Expect(request, call.OK("started"))
-	taken, err := leaseOf(t.Context(), s.Cluster, "scaler")
+	taken, err := leaseOf(t.Context(), s.Cluster)
 	s.Must(err)
 	if *taken.Spec.HolderIdentity == *abandoned.Spec.HolderIdentity {
 		t.Error("A pod was started while the dead leader still held the lease")
@@ -112,36 +106,27 @@ func restoreControllersAfter(t *testing.T, s *sandbox.Sandbox) {
 		ctx := context.WithoutCancel(t.Context())
 		s.Must(s.Cluster.ScaleComponent(ctx, "controller", controllerReplicas))
 		s.Must(cluster.Await(ctx, "a leader", func() error {
-			_, err := leaderOf(ctx, s.Cluster, "scaler")
+			_, err := leaderOf(ctx, s.Cluster)
 			return err
 		}))
 	})
 }
 
-// leaderOf returns the pod that leads a reconciler, or an error if its lease names none that exists.
-func leaderOf(ctx context.Context, c *cluster.Cluster, reconciler string) (*corev1.Pod, error) {
-	lease, err := leaseOf(ctx, c, reconciler)
+// leaderOf returns the pod that leads, or an error if its lease names none that exists.
+func leaderOf(ctx context.Context, c *cluster.Cluster) (*corev1.Pod, error) {
+	lease, err := leaseOf(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	pod, err := c.Kube.CoreV1().Pods(cluster.SystemNamespace).Get(ctx, holderOf(lease), metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("the lease of %s is held by %q: %w", reconciler, holderOf(lease), err)
+		return nil, fmt.Errorf("the lease is held by %q: %w", holderOf(lease), err)
 	}
 	return pod, nil
 }
 
-func leaseOf(ctx context.Context, c *cluster.Cluster, reconciler string) (*coordinationv1.Lease, error) {
-	leases, err := c.Kube.CoordinationV1().Leases(cluster.SystemNamespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, lease := range leases.Items {
-		if slices.Contains(strings.Split(lease.Name, "."), reconciler) {
-			return &lease, nil
-		}
-	}
-	return nil, fmt.Errorf("%s has no lease", reconciler)
+func leaseOf(ctx context.Context, c *cluster.Cluster) (*coordinationv1.Lease, error) {
+	return c.Kube.CoordinationV1().Leases(cluster.SystemNamespace).Get(ctx, "controller.00-of-01", metav1.GetOptions{})
 }
 
 func holderOf(lease *coordinationv1.Lease) string {

@@ -7,17 +7,16 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmap"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/pace"
 )
 
 // Object is a pointer to an API type.
@@ -94,10 +93,10 @@ func Report(err error, markFailed func(reason, message string)) error {
 	case errors.As(err, &taken):
 		markFailed(v1.ReasonNameTaken, err.Error())
 		// No informer of ours sees a stranger's object go.
-		return controller.NewRequeueAfter(RetryInterval)
+		return pace.ErrRetry
 	default:
 		markFailed(Explain(err, v1.ReasonAPIError))
-		return controller.NewRequeueAfter(RetryInterval)
+		return pace.ErrRetry
 	}
 }
 
@@ -109,10 +108,6 @@ func Explain(err error, otherwise string) (reason, message string) {
 	}
 	return otherwise, err.Error()
 }
-
-// RetryInterval is the wait after a refusal that only a person can lift, such as a quota. The work queue's
-// own back-off grows to a quarter of an hour, which is too long to wait after a fix.
-const RetryInterval = 5 * time.Second
 
 // Prune deletes the children that are not wanted.
 func Prune[T metav1.Object](ctx context.Context, client Deleter, children []T, isWanted func(T) bool) error {

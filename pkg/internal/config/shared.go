@@ -19,7 +19,6 @@ import (
 // sharedConfigMap is one of knative.dev/pkg's. Its own parser lets a misspelt key pass, does not always
 // name the key of a bad value, and ends a process that starts with one.
 type sharedConfigMap struct {
-	// keys that end in a dot are prefixes.
 	keys []string
 
 	// load parses a ConfigMap, and puts the result where sharedmain looks first.
@@ -47,7 +46,7 @@ func sharedConfigMaps() map[string]sharedConfigMap {
 			load: loader(parseObservability, observability.WithConfig),
 		},
 		leaderelection.ConfigMapName(): {
-			keys: []string{"buckets", "lease-duration", "map-lease-prefix.", "renew-deadline", "retry-period"},
+			keys: []string{"buckets", "lease-duration", "renew-deadline", "retry-period"},
 			load: loader(parseLeaderElection, leaderelection.WithConfig),
 		},
 	}
@@ -85,10 +84,7 @@ func (s sharedConfigMap) blame(cm *corev1.ConfigMap, cause error) error {
 
 func unknownKeys(cm *corev1.ConfigMap, known []string) (errs []error) {
 	for _, name := range slices.Sorted(maps.Keys(cm.Data)) {
-		matches := func(key string) bool {
-			return name == key || strings.HasSuffix(key, ".") && strings.HasPrefix(name, key)
-		}
-		if name != configmap.ExampleKey && !slices.ContainsFunc(known, matches) {
+		if name != configmap.ExampleKey && !slices.Contains(known, name) {
 			errs = append(errs, fmt.Errorf("unknown key %q: the keys of %s are %s", name, cm.Name, strings.Join(known, ", ")))
 		}
 	}

@@ -28,13 +28,19 @@ func New[T metav1.Object](indexer cache.Indexer, name string, keys func(T) []str
 
 // Get returns the objects of a key, in the order of their names. They must not be changed.
 func (i Index[T]) Get(key string) []T {
+	objects := i.Unsorted(key)
+	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return objects
+}
+
+// Unsorted is Get for a key that thousands of objects may share.
+func (i Index[T]) Unsorted(key string) []T {
 	found, err := i.indexer.ByIndex(i.name, key)
 	runtime.Must(err) // It fails only for an index that was never added.
 	objects := make([]T, len(found))
 	for n, obj := range found {
 		objects[n] = obj.(T)
 	}
-	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return objects
 }
 

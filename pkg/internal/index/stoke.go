@@ -27,9 +27,9 @@ func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	})}
 }
 
-// Of returns the Functions that name env.
+// Of returns the Functions that name env, in any order.
 func (f Functions) Of(env *v1.Environment) []*v1.Function {
-	return f.index.Get(Key(env.Namespace, env.Name))
+	return f.index.Unsorted(Key(env.Namespace, env.Name))
 }
 
 // Enqueue is a handler of Environments that enqueues their Functions. It ignores the count of warm pods,

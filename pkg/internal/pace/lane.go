@@ -5,45 +5,40 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
-	"knative.dev/pkg/controller"
 
 	"stoke.dev/stoke/pkg/internal/index"
 )
 
-const (
-	// maxBacklog is how many keys, at most, a lane puts in front of a new one.
-	maxBacklog = 8
+// maxPass is how long a lane waits for one pass. It is also the work that a lane may do without a rest, so a
+// change to a few objects is not slowed at all.
+const maxPass = 100 * time.Millisecond
 
-	pollInterval = time.Millisecond
-
-	// maxWait keeps a busy queue from starving the lane.
-	maxWait = 100 * time.Millisecond
-)
-
-// Lane is a work queue's slow lane. The one in pkg empties into the same line as the fast one, so a new
-// object would wait behind a whole resync; this one holds its keys back until that line is short.
+// Lane holds keys back from a work queue. The slow lane in pkg empties into the same line as the fast one,
+// so a new object would wait behind a whole resync, which would also take all the CPU that it could get.
 type Lane struct {
-	keys *workqueue.Typed[types.NamespacedName]
+	keys workqueue.TypedDelayingInterface[types.NamespacedName]
+
+	// budget is in microseconds of passes, so keys that cost no write go by quickly.
+	budget *rate.Limiter
 }
 
-// NewLane returns a lane that feeds impl until ctx ends.
-func NewLane(ctx context.Context, impl *controller.Impl) *Lane {
-	l := &Lane{keys: workqueue.NewTyped[types.NamespacedName]()}
-	context.AfterFunc(ctx, l.keys.ShutDown)
-	var hasRoom wait.ConditionWithContextFunc = func(context.Context) (bool, error) { return impl.WorkQueue().Len() < maxBacklog, nil }
-	go func() {
-		for key, stopped := l.keys.Get(); !stopped; key, stopped = l.keys.Get() {
-			_ = wait.PollUntilContextTimeout(ctx, pollInterval, maxWait, true, hasRoom) // The key goes either way.
-			impl.EnqueueKey(key)
-			l.keys.Done(key)
+// feed hands keys to start one at a time, each when the pass of the last has ended.
+func (l *Lane) feed(ctx context.Context, start func(types.NamespacedName) <-chan time.Duration) {
+	for key, stopped := l.keys.Get(); !stopped && ctx.Err() == nil; key, stopped = l.keys.Get() {
+		var took time.Duration
+		select {
+		case took = <-start(key):
+		case <-time.After(maxPass):
+		case <-ctx.Done():
 		}
-	}()
-	return l
+		l.keys.Done(key)
+		_ = l.budget.WaitN(ctx, int(min(took, maxPass).Microseconds())) // It fails only at shutdown.
+	}
 }
 
 // EnqueueKey adds a key to the lane.

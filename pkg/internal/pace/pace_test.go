@@ -1,15 +1,11 @@
 package pace
 
 import (
-	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/controller"
 )
 
 func key(namespace, name string) types.NamespacedName {
@@ -38,29 +34,6 @@ func TestTurns(t *testing.T) {
 			t.Errorf("%s (-want, +got):\n%s", step.name, diff)
 		}
 	}
-}
-
-func TestNewKeyOvertakesAResync(t *testing.T) {
-	const resynced = 500
-	synctest.Test(t, func(t *testing.T) {
-		impl := controller.NewContext(t.Context(), nil, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
-		queue := impl.WorkQueue()
-		defer queue.ShutDown()
-		lane, newcomer := NewLane(t.Context(), impl), key("b", "new")
-		for i := range resynced {
-			lane.EnqueueKey(key("a", fmt.Sprint(i)))
-		}
-		time.Sleep(maxWait / 2)
-		impl.EnqueueKey(newcomer)
-
-		for place := range resynced + 1 {
-			got, _ := queue.Get()
-			queue.Done(got)
-			if got == newcomer && place > 2*maxBacklog {
-				t.Errorf("The new key waited behind %d others", place)
-			}
-		}
-	})
 }
 
 func TestSooner(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"knative.dev/pkg/logging"
 
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/executor"
@@ -77,7 +76,7 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 	state, err := w.agent.Claim(context.WithoutCancel(ctx), pending.version.Request(w.pod, plan.Limits.StartTimeout.Duration))
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
-			logging.FromContext(ctx).Warnw("A claim failed", "pod", w.pod.Name, zap.Error(err))
+			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(plan.Function).String(), "pod", w.pod.Name, zap.Error(err))
 			pending.errors++
 		}
 		if pending.errors < maxErrors {

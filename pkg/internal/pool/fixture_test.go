@@ -21,7 +21,6 @@ import (
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/kmeta"
-	"knative.dev/pkg/logging"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -122,6 +121,7 @@ func withCluster(t *testing.T, warm int, test func(*testing.T, *cluster, *replic
 func (c *cluster) addReplica() *replica {
 	r := &replica{t: c.t, due: map[types.NamespacedName]time.Time{}}
 	r.Pool = New(Options{
+		Logger: zap.NewNop().Sugar(),
 		Client: c.client,
 		Pods:   cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
 		Clock:  clock.RealClock{},
@@ -258,7 +258,7 @@ func workload(fn *v1.Function, revision string) *executor.Workload {
 
 func (r *replica) follow(p *Plan) *Set {
 	r.t.Cleanup(func() { r.Release(index.KeyOf(p.Function)) })
-	return r.Set(logging.WithLogger(r.t.Context(), zap.NewNop().Sugar()), p)
+	return r.Set(p)
 }
 
 // resize is a pass of the scaler. It returns how soon the Set wants another.

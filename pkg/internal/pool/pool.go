@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +58,7 @@ type Options struct {
 	Pods   cache.Indexer
 	Clock  clock.Clock
 	Dial   func(*corev1.Pod) Agent
+	Logger *zap.SugaredLogger
 
 	// Check must lead to a call of Reconcile with the pod's key, after the delay.
 	Check func(pod types.NamespacedName, delay time.Duration)

@@ -55,8 +55,8 @@ type Set struct {
 	lastCrash time.Time
 }
 
-// Set returns the Set of the plan's Function, which follows that plan from now on. Only ctx's values are kept.
-func (p *Pool) Set(ctx context.Context, plan *Plan) *Set {
+// Set returns the Set of the plan's Function, which follows that plan from now on.
+func (p *Pool) Set(plan *Plan) *Set {
 	key := index.KeyOf(plan.Function)
 	p.mu.Lock()
 	s := p.sets[key]
@@ -71,7 +71,7 @@ func (p *Pool) Set(ctx context.Context, plan *Plan) *Set {
 			backoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
 		}
 		s.backoff.Clock = p.Clock
-		s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+		s.ctx, s.stop = context.WithCancel(context.Background())
 		p.sets[key] = s
 	}
 	p.mu.Unlock()

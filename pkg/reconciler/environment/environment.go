@@ -26,6 +26,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 )
 
 const (
@@ -89,7 +90,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 			env.Status.MarkPoolFailed(child.Explain(err, "PodRefused"))
 		}
 		controller.GetEventRecorder(ctx).Event(env, corev1.EventTypeWarning, "PodRefused", err.Error())
-		return cmp.Or(r.delete(ctx, env, pods.surplus(&env.Status)), controller.NewRequeueAfter(child.RetryInterval))
+		return cmp.Or(r.delete(ctx, env, pods.surplus(&env.Status)), pace.ErrRetry)
 	}
 	if err := r.delete(ctx, env, pods.surplus(&env.Status)); err != nil {
 		return err

@@ -14,10 +14,10 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	environmentreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/environment"
-	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -300,7 +300,7 @@ func TestFailures(t *testing.T) {
 		WantStatusUpdates: rt.Updates(one(failed("PodRefused", refusal))),
 		WantEvents:        []string{"Warning PodRefused " + refusal},
 		WantErr:           true,
-		PostConditions:    rt.Requeued(child.RetryInterval),
+		PostConditions:    rt.Requeued(pace.RetryInterval),
 	}, {
 		Name:         "a quota that leaves some warm pods is only an event",
 		Objects:      rt.Objects{env(warmPods(1)), warm("a")},

@@ -58,16 +58,17 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		hpas:        index.ByOwner[*autoscalingv2.HorizontalPodAutoscaler](hpas.GetIndexer()),
 		pods:        index.PodsByFunction(pods.GetIndexer()),
 	}
-	var slow *pace.Lane
+	var lanes *pace.Lanes
 	impl := functionreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		slow = pace.NewLane(ctx, impl)
-		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, slow.Resync(functions),
+		lanes = pace.NewLanes(ctx, impl)
+		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(functions),
 			config.DefaultsName, config.AutoscalerName, config.RuntimesName, config.NamespacesName)}
 	})
-	r.references = references.FromContext(ctx).NewTracker(slow.EnqueueKey)
+	changedInputs := lanes.Slow()
+	r.references = references.FromContext(ctx).NewTracker(changedInputs.EnqueueKey)
 
 	index.Watch(functions, controller.HandleAll(impl.Enqueue))
-	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.GetIndexer()).Enqueue(slow.Enqueue))
+	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.GetIndexer()).Enqueue(changedInputs.Enqueue))
 
 	// By name and not by owner, so a Function hears when a stranger's ServerlessService frees its name.
 	index.Watch(services.Informer(), controller.HandleAll(impl.Enqueue))

@@ -35,10 +35,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		functions: functions.Lister(),
 		services:  services.Lister(),
 	}
-	var slow *pace.Lane
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		slow = pace.NewLane(ctx, impl)
-		return controller.Options{ConfigStore: config.Watch(ctx, watcher, slow.Resync(triggers), config.NetworkName, config.NamespacesName)}
+		resync := pace.NewLanes(ctx, impl).Slow().Resync(triggers)
+		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync, config.NetworkName, config.NamespacesName)}
 	})
 	enqueue := func(triggers []*v1.HTTPTrigger) {
 		for _, trigger := range triggers {
@@ -58,8 +57,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	index.Watch(canaries, index.Handler(enqueueTriggerOf))
 	index.Watch(triggers, index.Handler(func(trigger *v1.HTTPTrigger) {
 		impl.Enqueue(trigger)
-		enqueue(r.triggers.rivalsOf(trigger))
+		enqueue(r.triggers.rivalsForRoute(trigger))
 	}))
+	index.Watch(triggers, index.HandleChanges(
+		func(trigger *v1.HTTPTrigger) string { return fmt.Sprint(trigger.Spec.Host, " ", holdsHost(trigger)) },
+		func(trigger *v1.HTTPTrigger) { enqueue(r.triggers.rivalsForHost(trigger)) },
+	))
 	index.Watch(functions.Informer(), index.HandleChanges(
 		func(fn *v1.Function) string {
 			return fmt.Sprint(fn.Generation, fn.Status.LatestRevision, fn.Status.Status)

@@ -43,20 +43,26 @@ func (i triggerIndex) callersOf(kind v1.TargetKind, obj metav1.Object) []*v1.HTT
 	return i.byTarget.Get(routes.TargetKey(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
-// rivalsOf returns the triggers that may win or lose something when t comes, changes or goes.
-func (i triggerIndex) rivalsOf(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
-	rivals := slices.DeleteFunc(i.byHost.Get(t.Spec.Host), func(other *v1.HTTPTrigger) bool { return other.Namespace == t.Namespace })
-	if t.Status.Route != nil {
-		rivals = append(rivals, i.byShape.Get(routes.Shape(t.Status.Route))...)
+// rivalsForHost returns the triggers that may win or lose t's host when t takes it or lets it go.
+func (i triggerIndex) rivalsForHost(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
+	return slices.DeleteFunc(i.byHost.Unsorted(t.Spec.Host), func(other *v1.HTTPTrigger) bool { return other.Namespace == t.Namespace })
+}
+
+// rivalsForRoute returns the triggers whose routes t's may shadow.
+func (i triggerIndex) rivalsForRoute(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
+	if t.Status.Route == nil {
+		return nil
 	}
-	return rivals
+	return i.byShape.Get(routes.Shape(t.Status.Route))
 }
 
 // hostOwner returns the namespace that owns t's host.
 func (i triggerIndex) hostOwner(t *v1.HTTPTrigger) string {
-	return index.FirstUser(t, i.byHost.Get(t.Spec.Host), func(other *v1.HTTPTrigger) bool {
-		return other.Status.Route != nil && other.Status.Route.Host == t.Spec.Host
-	}).Namespace
+	return index.FirstUser(t, i.byHost.Unsorted(t.Spec.Host), holdsHost).Namespace
+}
+
+func holdsHost(t *v1.HTTPTrigger) bool {
+	return t.Status.Route != nil && t.Status.Route.Host == t.Spec.Host
 }
 
 // shadowOf returns the oldest trigger that gets some of the requests that t matches, or nil.

@@ -30,7 +30,6 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	sksreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/serverlessservice"
 	"stoke.dev/stoke/pkg/internal/announce"
-	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/executor"
@@ -64,23 +63,22 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		pods:      index.PodsByFunction(pods.GetIndexer()),
 		resolver:  &executor.Resolver{Installation: executor.InstallationOf(keys.FromContext(ctx)), Environments: environments.Lister()},
 	}
-	var slow *pace.Lane
+	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		slow = pace.NewLane(ctx, impl)
-		store := config.Watch(ctx, watcher, slow.Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName)
+		lanes = pace.NewLanes(ctx, impl)
+		store := config.Watch(ctx, watcher, lanes.Slow().Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})
 	r.workloads = workload.NewCache(ctx, kubeclient.Get(ctx).Discovery(), podscalable.Get(ctx), workload.ServicesByTarget(services.GetIndexer()), impl.EnqueueKey)
 	go watchCommonKinds(ctx, r.workloads)
-	r.references = references.FromContext(ctx).NewTracker(slow.EnqueueKey)
+	changedInputs := lanes.Slow()
+	r.references = references.FromContext(ctx).NewTracker(changedInputs.EnqueueKey)
 	r.scaler = scaler.New(scaler.Options{
 		Demand:    collector,
 		Endpoints: index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer()),
 		Clock:     r.clock,
-		Leads: impl.Reconciler.(interface {
-			IsLeaderFor(types.NamespacedName) bool
-		}).IsLeaderFor,
-		Enqueue: impl.EnqueueKey,
+		Leads:     lanes.IsLeaderFor,
+		Enqueue:   impl.EnqueueKey,
 	})
 	r.pool = startPool(ctx, pods, r.scaler.OnClaim)
 	collector.OnCount(r.scaler.OnCount)
@@ -95,7 +93,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	// A Function has the same key as its ServerlessService.
 	index.Watch(services, controller.HandleAll(impl.Enqueue))
 	index.Watch(functions.Informer(), controller.HandleAll(impl.Enqueue))
-	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(slow.Enqueue))
+	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(changedInputs.Enqueue))
 
 	index.Watch(revisions.Informer(), cache.FilteringResourceEventHandler{
 		FilterFunc: marks.OwnedBy(&v1.Function{}),
@@ -112,7 +110,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 func watchCommonKinds(ctx context.Context, workloads *workload.Cache) {
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
 		// On a first install, the rights to read them may take a moment to be aggregated.
-		_ = wait.PollUntilContextCancel(ctx, child.RetryInterval, true, func(context.Context) (bool, error) {
+		_ = wait.PollUntilContextCancel(ctx, pace.RetryInterval, true, func(context.Context) (bool, error) {
 			return workloads.Watch(appsv1.SchemeGroupVersion.WithKind(kind)) == nil, nil
 		})
 	}
@@ -121,6 +119,7 @@ func watchCommonKinds(ctx context.Context, workloads *workload.Cache) {
 // startPool runs the ready-pod check on every replica, leader or not, so a new leader can claim at once.
 func startPool(ctx context.Context, pods cache.SharedIndexInformer, onClaim func(types.NamespacedName)) *pool.Pool {
 	var checks *controller.Impl
+	logger := logging.FromContext(ctx).Named("pool")
 	p := pool.New(pool.Options{
 		Client:  kubeclient.Get(ctx),
 		Pods:    pods.GetIndexer(),
@@ -128,8 +127,8 @@ func startPool(ctx context.Context, pods cache.SharedIndexInformer, onClaim func
 		Dial:    pool.Dialer(keys.FromContext(ctx).Identity),
 		Check:   func(pod types.NamespacedName, delay time.Duration) { checks.EnqueueKeyAfter(pod, delay) },
 		OnClaim: onClaim,
+		Logger:  logger,
 	})
-	logger := logging.FromContext(ctx).Named("pool")
 	checks = controller.NewContext(ctx, p, controller.ControllerOptions{WorkQueueName: "pool", Logger: logger})
 
 	index.Watch(pods, cache.FilteringResourceEventHandler{

@@ -134,7 +134,7 @@ func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessServi
 		return nil, err
 	}
 
-	pooled := r.pool.Set(ctx, p.forPool())
+	pooled := r.pool.Set(p.forPool())
 	if w == nil || !metav1.IsControlledBy(w, fn) {
 		return pooled, nil
 	}

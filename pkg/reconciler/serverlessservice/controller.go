@@ -45,10 +45,10 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		byHost:    indexHosts(serverlessServices.GetIndexer()),
 		hpas:      indexHPAs(hpas.GetIndexer()),
 	}
-	var slow *pace.Lane
+	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		slow = pace.NewLane(ctx, impl)
-		return controller.Options{ConfigStore: config.Watch(ctx, watcher, slow.Resync(serverlessServices),
+		lanes = pace.NewLanes(ctx, impl)
+		return controller.Options{ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(serverlessServices),
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
 	r.workloads = workload.NewCache(ctx, r.client.Discovery(), podscalable.Get(ctx), r.byTarget, impl.EnqueueKey)
@@ -85,10 +85,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", marks.ServiceKey)),
 	})
 
-	// Every public Service lists the gateways.
+	// Every public Service lists the gateways, and one that stops waits until none lists it.
+	relist := lanes.Brisk().Resync(serverlessServices)
 	index.Watch(slices, cache.FilteringResourceEventHandler{
 		FilterFunc: pkgreconciler.ChainFilterFuncs(marks.InNamespace(system.Namespace()), marks.HasRole(marks.RoleActivator)),
-		Handler:    controller.HandleAll(func(any) { slow.Resync(serverlessServices)() }),
+		Handler:    controller.HandleAll(func(any) { relist() }),
 	})
 	return impl
 }

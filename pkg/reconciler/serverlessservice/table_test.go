@@ -14,9 +14,9 @@ import (
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -161,7 +161,7 @@ func TestChildren(t *testing.T) {
 		WantCreates:       rt.Objects{public()},
 		WantStatusUpdates: rt.Updates(taken),
 		WantErr:           true,
-		PostConditions:    rt.Requeued(child.RetryInterval),
+		PostConditions:    rt.Requeued(pace.RetryInterval),
 	}, {
 		// A slice that is left would draw off the stranger's traffic.
 		Name:        "a stranger's Service has replaced ours",

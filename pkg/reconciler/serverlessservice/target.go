@@ -10,12 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
-	"knative.dev/pkg/controller"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
 	"stoke.dev/stoke/pkg/internal/workload"
@@ -60,7 +59,7 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 	case errors.As(err, &fault):
 		sks.Status.MarkNotScalable(fault.Reason, fault.Message)
 		if err = nil; fault.Reason == workload.ReasonNotScalable {
-			err = controller.NewRequeueAfter(child.RetryInterval)
+			err = pace.ErrRetry
 		}
 	default:
 		sks.Status.MarkNotScalable("TargetUnreadable", err.Error())
@@ -117,7 +116,7 @@ func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) e
 		if failure := podstatus.ObstacleOf(pod); failure != nil {
 			sks.Status.MarkPodsFailing(failure.Reason, fmt.Sprintf("pod %q: %s", pod.Name, failure.Message))
 		}
-		return controller.NewRequeueAfter(child.RetryInterval)
+		return pace.ErrRetry
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -46,7 +46,7 @@ func TestTarget(t *testing.T) {
 			Objects:           settled(wiki(target(kind, "x"))),
 			WantStatusUpdates: rt.Updates(wiki(target(kind, "x"), unscalable("TargetNotScalable", message))),
 			WantErr:           true,
-			PostConditions:    rt.Requeued(child.RetryInterval),
+			PostConditions:    rt.Requeued(pace.RetryInterval),
 		}
 	}
 
@@ -129,7 +129,7 @@ func TestPodHealth(t *testing.T) {
 		Name:           "a pod that is starting is looked at again",
 		Objects:        settled(wiki(), app, waiting, pod()),
 		WantErr:        true,
-		PostConditions: rt.Requeued(child.RetryInterval),
+		PostConditions: rt.Requeued(pace.RetryInterval),
 	}, {
 		Name:              "an image cannot be pulled",
 		Objects:           settled(wiki(), app, waiting, pod(rt.Unpullable)),

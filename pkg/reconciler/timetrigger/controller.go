@@ -20,6 +20,7 @@ import (
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/election"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/runs"
@@ -49,9 +50,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})
 	r.enqueue = impl.EnqueueKey
-	r.leads = impl.Reconciler.(interface {
-		IsLeaderFor(types.NamespacedName) bool
-	}).IsLeaderFor
+	r.leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
 	r.writer.leads = r.leads
 
 	// A Function has the same name as its ServerlessService.

@@ -1,0 +1,62 @@
+package controlplane
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/zap"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/logging"
+
+	"stoke.dev/stoke/pkg/internal/election"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
+)
+
+// leadership puts all the controllers under one election.
+type leadership struct {
+	election election.Election
+	running  sync.WaitGroup
+}
+
+// of wraps the constructors, since only they are given the context that has the informers.
+func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrapped []injection.ControllerConstructor) {
+	for i, newController := range constructors {
+		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+			impl := newController(ctx, watcher)
+			l.election.Join(impl)
+			if i == len(constructors)-1 {
+				l.start(ctx)
+			}
+			return impl
+		})
+	}
+	return wrapped
+}
+
+// start stands for election once the caches have synced, so no reconciler acts before that.
+func (l *leadership) start(ctx context.Context) {
+	informers := index.Injected(ctx)
+	index.Trim(informers...)
+	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
+	replicas := func() int { return len(index.Ready(endpoints.Controllers())) }
+	l.running.Go(func() {
+		for _, informer := range informers {
+			if !controller.WaitForCacheSyncQuick(ctx.Done(), informer.HasSynced) {
+				return
+			}
+		}
+		config, err := sharedmain.GetLeaderElectionConfig(ctx)
+		if err == nil {
+			err = l.election.Run(ctx, kubeclient.Get(ctx), config.GetComponentConfig(component), replicas)
+		}
+		if err != nil {
+			logging.FromContext(ctx).Fatalw("Standing for election", zap.Error(err))
+		}
+	})
+}

@@ -1,0 +1,161 @@
+package election
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/leaderelection"
+	"knative.dev/pkg/logging"
+	"knative.dev/pkg/reconciler"
+	"knative.dev/pkg/system"
+	_ "knative.dev/pkg/system/testing"
+)
+
+type follower struct{ reconciler.LeaderAwareFuncs }
+
+func (*follower) Reconcile(context.Context, string) error { return nil }
+
+type replica struct {
+	followers [2]follower
+	held      sync.Map
+	stop      func()
+}
+
+type world struct {
+	*testing.T
+	client   *fake.Clientset
+	buckets  uint32
+	ready    atomic.Int32
+	replicas []*replica
+}
+
+// newWorld's API server refuses a write of a stale lease, which is what settles an election.
+func newWorld(t *testing.T, buckets uint32) *world {
+	client := fake.NewSimpleClientset()
+	client.PrependReactor("update", "leases", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		lease := action.(clienttesting.UpdateAction).GetObject().(*coordinationv1.Lease)
+		stored, err := client.Tracker().Get(action.GetResource(), lease.Namespace, lease.Name)
+		if err != nil || stored.(*coordinationv1.Lease).ResourceVersion != lease.ResourceVersion {
+			return true, nil, apierrors.NewConflict(action.GetResource().GroupResource(), lease.Name, err)
+		}
+		lease.ResourceVersion += "."
+		return false, nil, nil
+	})
+	return &world{T: t, client: client, buckets: buckets}
+}
+
+func (w *world) start() *replica {
+	ctx, cancel := context.WithCancel(logging.WithLogger(w.Context(), zap.NewNop().Sugar()))
+	r, e, done := &replica{}, &Election{}, make(chan error, 1)
+	r.followers[0].PromoteFunc = func(bucket reconciler.Bucket, _ func(reconciler.Bucket, types.NamespacedName)) error {
+		r.held.Store(bucket.Name(), nil)
+		return nil
+	}
+	r.followers[0].DemoteFunc = func(bucket reconciler.Bucket) { r.held.Delete(bucket.Name()) }
+	for i := range r.followers {
+		impl := controller.NewContext(ctx, &r.followers[i], controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
+		w.Cleanup(impl.WorkQueue().ShutDown)
+		e.Join(impl)
+		if _, ok := impl.Reconciler.(reconciler.LeaderAware); ok {
+			w.Error("The controller would hold an election of its own")
+		}
+	}
+	config := leaderelection.ComponentConfig{
+		Component: "test", Buckets: w.buckets, LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
+	}
+	go func() { done <- e.Run(ctx, w.client, config, func() int { return int(w.ready.Load()) }) }()
+	r.stop = func() {
+		cancel()
+		if err := <-done; err != nil {
+			w.Error(err)
+		}
+		w.ready.Add(-1)
+	}
+	w.ready.Add(1)
+	w.replicas = append(w.replicas, r)
+	return r
+}
+
+// expect checks, after a while, how many buckets each replica has, and that each key has one leader.
+func (w *world) expect(after time.Duration, want ...int) {
+	w.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	var got []int
+	for _, r := range w.replicas {
+		got = append(got, 0)
+		for range r.held.Range {
+			got[len(got)-1]++
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		w.Errorf("Buckets of each replica (-want, +got):\n%s", diff)
+	}
+	for i := range 100 {
+		key, leaders := types.NamespacedName{Namespace: "ns", Name: fmt.Sprint(i)}, 0
+		for _, r := range w.replicas {
+			if r.followers[0].IsLeaderFor(key) && r.followers[1].IsLeaderFor(key) {
+				leaders++
+			}
+		}
+		if leaders != 1 {
+			w.Fatalf("%s has %d leaders", key, leaders)
+		}
+	}
+}
+
+func TestReplicasShareTheBuckets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 4)
+		first := w.start()
+		w.expect(time.Second, 4)
+		w.start()
+		w.expect(5*time.Second, 2, 2)
+		w.expect(5*handoverInterval, 2, 2)
+		first.stop()
+		w.expect(3*time.Second, 0, 4)
+		w.start()
+		w.expect(5*time.Second, 0, 2, 2)
+	})
+}
+
+func TestOneBucketStaysWhereItIs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		w.start()
+		w.expect(time.Second, 1)
+		w.start()
+		w.expect(2*handoverInterval, 1, 0)
+		leases, err := w.client.CoordinationV1().Leases(system.Namespace()).List(t.Context(), metav1.ListOptions{})
+		if err != nil || len(leases.Items) != 1 || *leases.Items[0].Spec.LeaseTransitions != 0 {
+			t.Errorf("The leases are %v, %v; want one that never changed hands", leases, err)
+		}
+	})
+}
+
+func TestBucketsThatNobodyTakesComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 4)
+		w.start()
+		w.ready.Add(1)
+		w.expect(5*time.Second, 4)
+		for range 50 {
+			w.expect(time.Second, 4)
+		}
+	})
+}

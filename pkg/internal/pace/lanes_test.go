@@ -1,0 +1,108 @@
+package pace
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/reconciler"
+)
+
+// counter's passes each take the same time, and end the same way.
+type counter struct {
+	reconciler.LeaderAwareFuncs
+	takes  time.Duration
+	result error
+	passes atomic.Int32
+	seen   sync.Map
+}
+
+func (c *counter) Reconcile(_ context.Context, key string) error {
+	c.seen.Store(key, nil)
+	time.Sleep(c.takes)
+	c.passes.Add(1)
+	return c.result
+}
+
+func run(t *testing.T, c *counter) (*controller.Impl, *Lanes) {
+	impl := controller.NewContext(t.Context(), c, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
+	lanes := NewLanes(t.Context(), impl)
+	var running sync.WaitGroup
+	running.Go(func() { _ = impl.RunContext(t.Context(), Workers) })
+	t.Cleanup(running.Wait)
+	return impl, lanes
+}
+
+func fill(lane *Lane, keys int) {
+	for i := range keys {
+		lane.EnqueueKey(key("a", fmt.Sprint(i)))
+	}
+}
+
+func TestPaceOfALane(t *testing.T) {
+	for _, test := range []struct {
+		name         string
+		lane         func(*Lanes) *Lane
+		takes, after time.Duration
+		least, most  int32
+	}{
+		{"a slow one starts at full speed", (*Lanes).Slow, 10 * time.Millisecond, 101 * time.Millisecond, 10, 10},
+		{"then takes a fifth of the time", (*Lanes).Slow, 10 * time.Millisecond, 10 * time.Second, 200, 215},
+		{"so quick passes go by sooner", (*Lanes).Slow, 100 * time.Microsecond, time.Second, 1000, 1000},
+		{"a pass that hangs does not stop it", (*Lanes).Slow, time.Minute, 61 * time.Second, Workers, Workers},
+		{"a brisk one keeps half the workers busy", (*Lanes).Brisk, 10 * time.Millisecond, time.Second, 400, 400},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := &counter{takes: test.takes}
+				_, lanes := run(t, c)
+				fill(test.lane(lanes), 1000)
+				time.Sleep(test.after)
+				synctest.Wait()
+				if got := c.passes.Load(); got < test.least || got > test.most {
+					t.Errorf("%d passes, want %d to %d", got, test.least, test.most)
+				}
+			})
+		})
+	}
+}
+
+func TestNothingWaitsForAResync(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &counter{takes: 10 * time.Millisecond}
+		impl, lanes := run(t, c)
+		fill(lanes.Slow(), 1000)
+		fill(lanes.Brisk(), 1000)
+		time.Sleep(time.Second)
+
+		impl.EnqueueKey(key("b", "new"))
+		lanes.Slow().EnqueueKey(key("b", "refreshed"))
+		synctest.Wait()
+		for _, key := range []string{"b/new", "b/refreshed"} {
+			if _, ok := c.seen.Load(key); !ok {
+				t.Errorf("%s is waiting", key)
+			}
+		}
+	})
+}
+
+func TestRetriesAreSlow(t *testing.T) {
+	const failing = 1000
+	synctest.Test(t, func(t *testing.T) {
+		c := &counter{takes: 10 * time.Millisecond, result: ErrRetry}
+		impl, _ := run(t, c)
+		for i := range failing {
+			impl.EnqueueKey(key("a", fmt.Sprint(i)))
+		}
+		time.Sleep(RetryInterval + 10*time.Second)
+		if retries := c.passes.Load() - failing; retries < 190 || retries > 215 {
+			t.Errorf("%d retries in 10 s, want about 200", retries)
+		}
+	})
+}
