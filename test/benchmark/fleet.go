@@ -73,10 +73,10 @@ func (f *fleet) grow(ctx context.Context, size int) error {
 	return nil
 }
 
-// measureColdCalls calls members that no one has called yet, each with a full pool and no other pod but the backend.
-func (f *fleet) measureColdCalls(ctx context.Context, samples int) (series, error) {
+// measureColdCalls calls members that no one has called yet, each when only the resting pods are there.
+func (f *fleet) measureColdCalls(ctx context.Context, samples, restingPods int) (series, error) {
 	return measure(fmt.Sprint("First call among ", f.size), samples, func(int) (time.Duration, error) {
-		if _, err := f.AwaitPods(ctx, f.namespace, "", poolSize+1); err != nil {
+		if _, err := f.AwaitPods(ctx, f.namespace, "", restingPods); err != nil {
 			return 0, err
 		}
 		if err := settle(ctx, 0); err != nil {

@@ -38,6 +38,7 @@ type bench struct {
 }
 
 var benchmarks = map[string]func(context.Context, *bench) error{
+	"buckets":        buckets,
 	"burst":          burst,
 	"idle-memory":    idleMemory,
 	"loader-rate":    loaderRate,

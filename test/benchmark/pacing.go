@@ -29,6 +29,9 @@ type disturbance struct {
 	name        string
 	start       func(ctx context.Context, sample string) error
 	cold, ready series
+
+	// isControl marks as many pod starts as a refresh makes, with no part for Stoke. It has no target.
+	isControl bool
 }
 
 // pacing times a cold start and a new Function, at rest and while many functions are refreshed. The cold start
@@ -44,8 +47,16 @@ func pacing(ctx context.Context, b *bench) (err error) {
 	}
 	defer func() { err = errors.Join(err, restore()) }()
 
+	if err := b.awaitRest(ctx); err != nil {
+		return err
+	}
+	baseline, err := b.measureDeploymentStarts(ctx)
+	if err != nil {
+		return err
+	}
 	disturbances := []*disturbance{
 		{name: "at rest", start: func(context.Context, string) error { return nil }},
+		{name: "plain pods starting", isControl: true, start: func(ctx context.Context, _ string) error { return b.scaleBaseline(ctx, pacingPool/2) }},
 		{name: "new Secret", start: func(ctx context.Context, sample string) error {
 			return b.Update(ctx, secret, func() { secret.Data["value"] = []byte(sample) })
 		}},
@@ -54,20 +65,17 @@ func pacing(ctx context.Context, b *bench) (err error) {
 	for i := range pacingSamples {
 		for j, d := range disturbances {
 			d.cold.name, d.ready.name = "First call among 500, "+d.name, "New Function until Ready, "+d.name
-			if err := b.sampleBeside(ctx, d, fmt.Sprint(i, "-", j)); err != nil {
+			if err := errors.Join(b.sampleBeside(ctx, d, fmt.Sprint(i, "-", j)), b.scaleBaseline(ctx, 0)); err != nil {
 				return err
 			}
 		}
 	}
-	if err := b.awaitRest(ctx); err != nil {
-		return err
-	}
-	baseline, err := b.measureDeploymentStarts(ctx)
-	if err != nil {
-		return err
-	}
 	for _, d := range disturbances {
-		err = errors.Join(err, b.record(d.cold.against(baseline, targetColdRatio), d.ready.against(baseline, 1)))
+		cold, ready := d.cold.against(baseline, targetColdRatio), d.ready.against(baseline, 1)
+		if d.isControl {
+			cold.target, ready.target = 0, 0
+		}
+		err = errors.Join(err, b.record(cold, ready))
 	}
 	return err
 }
@@ -95,26 +103,22 @@ func (b *bench) deploySharers(ctx context.Context, env *v1.Environment, secret *
 // imageSwapper switches node-image between its name and its digest. A swap returns once the pool has
 // moved to the new image, which is when functions follow it.
 func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap func(context.Context) error, restore func() error, _ error) {
-	original, err := b.RuntimeImage(ctx, v1.RuntimeNode)
-	if err != nil {
-		return nil, nil, err
-	}
 	warm, err := b.AwaitPods(ctx, b.namespace, cluster.InPool(env.Name), pacingPool)
 	if err != nil {
 		return nil, nil, err
 	}
-	current, other := original, functionImageID(&warm[0])
-	runtimes := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SystemNamespace, Name: "config-runtimes"}}
-	set := func(ctx context.Context, image string) error {
-		return b.Update(ctx, runtimes, func() { runtimes.Data["node-image"] = image })
+	nodeImage, err := b.setting(ctx, "config-runtimes", "node-image")
+	if err != nil {
+		return nil, nil, err
 	}
+	current, other := nodeImage.original, functionImageID(&warm[0])
 	swap = func(ctx context.Context) error {
 		if err := b.Refresh(ctx, env); err != nil {
 			return err
 		}
 		old := env.Status.Template
 		current, other = other, current
-		if err := set(ctx, current); err != nil {
+		if err := nodeImage.set(ctx, current); err != nil {
 			return err
 		}
 		return cluster.Await(ctx, "the pool to move", func() error {
@@ -124,7 +128,7 @@ func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap fun
 			return errors.New("the old template")
 		})
 	}
-	return swap, func() error { return set(context.WithoutCancel(ctx), original) }, nil
+	return swap, func() error { return nodeImage.restore(ctx) }, nil
 }
 
 func functionImageID(pod *corev1.Pod) string {

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
@@ -21,6 +19,9 @@ const (
 	smallFleet   = 10
 	fleetSamples = 7
 	idleWindow   = 30 * time.Second
+
+	// restingPods are the pool and the backend.
+	restingPods = poolSize + 1
 
 	targetReadyRatio    = 3
 	targetSlowdown      = 1.5
@@ -96,10 +97,10 @@ func scale(ctx context.Context, b *bench) (missed error) {
 }
 
 func (f *fleet) measureSpeed(ctx context.Context, backend call.Request) (s speed, err error) {
-	if s.cold, err = f.measureColdCalls(ctx, fleetSamples); err != nil {
+	if s.cold, err = f.measureColdCalls(ctx, fleetSamples, restingPods); err != nil {
 		return s, err
 	}
-	if _, err := f.AwaitPods(ctx, f.namespace, "", poolSize+1); err != nil {
+	if _, err := f.AwaitPods(ctx, f.namespace, "", restingPods); err != nil {
 		return s, err
 	}
 	rates, err := measureRates(ctx, backend)
@@ -155,28 +156,22 @@ func (f *fleet) timeRoutes(ctx context.Context) error {
 
 // duringResyncs keeps changing a default that is in every ServerlessService's status, so each pass writes.
 func (f *fleet) duringResyncs(ctx context.Context, do func() error) error {
-	autoscaler := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SystemNamespace, Name: "config-autoscaler"}}
-	const key = "queue-depth"
-	if err := f.Refresh(ctx, autoscaler); err != nil {
+	queueDepth, err := f.setting(ctx, "config-autoscaler", "queue-depth")
+	if err != nil {
 		return err
 	}
-	original, wasSet := autoscaler.Data[key]
 
 	editing, stop := context.WithCancel(ctx)
 	var editor errgroup.Group
 	editor.Go(func() (err error) {
 		for depth := 2000; err == nil && settle(editing, 0) == nil; depth++ {
-			err = f.Update(ctx, autoscaler, func() { autoscaler.Data[key] = fmt.Sprint(depth) })
+			err = queueDepth.set(ctx, fmt.Sprint(depth))
 		}
 		return err
 	})
-	err := errors.Join(settle(ctx, settleTime), do())
+	err = errors.Join(settle(ctx, settleTime), do())
 	stop()
-	return errors.Join(err, editor.Wait(), f.Update(context.WithoutCancel(ctx), autoscaler, func() {
-		if autoscaler.Data[key] = original; !wasSet {
-			delete(autoscaler.Data, key)
-		}
-	}), f.awaitQuiet(ctx))
+	return errors.Join(err, editor.Wait(), queueDepth.restore(ctx), f.awaitQuiet(ctx))
 }
 
 func (f *fleet) awaitQuiet(ctx context.Context) error {
