@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,8 @@ func runImport(cmd *cobra.Command, paths []string, options migrate.Options, form
 	if options.Domain = strings.ToLower(options.Domain); options.Domain != "" && len(validation.IsDNS1123Subdomain(options.Domain)) > 0 {
 		return usagef("%q is not a domain such as example.com", options.Domain)
 	}
+	// The whole input is live, so the collector's default would take as much memory again.
+	defer debug.SetGCPercent(debug.SetGCPercent(30))
 	documents, err := input.Read(paths, cmd.InOrStdin())
 	if err != nil {
 		return err

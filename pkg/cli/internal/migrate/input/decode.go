@@ -39,7 +39,11 @@ func Decode[T any](f *Field) (value T) {
 func (f *Field) plain() any {
 	switch {
 	case f.isScalar():
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: f.node.Tag, Value: f.node.Value, Style: quotedIfAtAll(f.node.Style)}
+		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: f.tag, Value: f.value}
+		if f.styled {
+			node.Style = yaml.DoubleQuotedStyle
+		}
+		return node
 	case f.is(yaml.MappingNode):
 		entries := map[string]any{}
 		for _, child := range f.children {
@@ -55,13 +59,6 @@ func (f *Field) plain() any {
 	default:
 		return nil
 	}
-}
-
-func quotedIfAtAll(style yaml.Style) yaml.Style {
-	if style == 0 {
-		return 0
-	}
-	return yaml.DoubleQuotedStyle
 }
 
 // markKept accounts for what has survived a round trip through a type. That omits false and 0.

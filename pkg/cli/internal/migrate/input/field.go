@@ -18,8 +18,12 @@ type Field struct {
 	parent   *Field
 	key      string // or the index, in a list
 	line     int
-	node     *yaml.Node // nil if absent or null
 	children []*Field
+
+	// These are all that is kept of its yaml.Node, which is larger than a Field.
+	value, tag string
+	kind       yaml.Kind // 0 if absent or null
+	styled     bool      // it is not a plain scalar
 
 	repeated bool // a later key of the mapping is the same
 	opened   bool // its children are accounted for one by one
@@ -48,24 +52,24 @@ func (f *Field) Path() string {
 	}
 }
 
-func (f *Field) is(kind yaml.Kind) bool { return f.node != nil && f.node.Kind == kind }
+func (f *Field) is(kind yaml.Kind) bool { return f.kind == kind }
 
 func (f *Field) isScalar() bool { return f.is(yaml.ScalarNode) }
 
 // Exists reports whether the field is there and not null.
-func (f *Field) Exists() bool { return f.node != nil }
+func (f *Field) Exists() bool { return f.kind != 0 }
 
 // IsSet reports whether the field holds anything but empty values, false and 0.
 func (f *Field) IsSet() bool {
 	if f.isScalar() {
-		return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(f.node.Value))
+		return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(f.value))
 	}
 	return slices.ContainsFunc(f.children, (*Field).IsSet)
 }
 
 func (f *Field) isEmpty() bool {
 	if f.isScalar() {
-		return f.node.Value == ""
+		return f.value == ""
 	}
 	return !slices.ContainsFunc(f.children, func(child *Field) bool { return !child.isEmpty() })
 }
@@ -121,7 +125,7 @@ func (f *Field) Text() string {
 	if f.Ignore(); !f.expect(yaml.ScalarNode, "a single value") {
 		return ""
 	}
-	return f.node.Value
+	return f.value
 }
 
 // Texts returns a list of single values.

@@ -41,7 +41,7 @@ func parse(file, text string) (documents []*Document) {
 			}
 			b := builder{offset: offset, bytesLeft: maxGrowth*len(part) + freeGrowthBytes}
 			root := &Field{line: offset + node.Content[0].Line}
-			if err := b.fill(root, node.Content[0], 0); err != nil {
+			if err := b.fill(root, node.Content[0], 0, false); err != nil {
 				documents = append(documents, unreadable(file, root.line, "%v", err))
 				break
 			}
@@ -113,10 +113,12 @@ func isList(kind string, items *Field) bool {
 // builder turns nodes into fields, and expands aliases and merges within limits.
 type builder struct{ offset, bytesLeft int }
 
-func (b *builder) fill(f *Field, node *yaml.Node, depth int) error {
+// fill lets go of each node that no alias can reach again, so that a long list is not held in both forms.
+func (b *builder) fill(f *Field, node *yaml.Node, depth int, isAnchored bool) error {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
+	isAnchored = isAnchored || node.Anchor != ""
 	if b.bytesLeft -= len(f.key) + len(node.Value) + 1; b.bytesLeft < 0 {
 		return fmt.Errorf("its aliases make it more than %d times as large; write them out", maxGrowth)
 	}
@@ -124,7 +126,7 @@ func (b *builder) fill(f *Field, node *yaml.Node, depth int) error {
 		return fmt.Errorf("nested more than %d deep, or has an alias of itself; correct it", maxDepth)
 	}
 	if node.ShortTag() != "!!null" {
-		f.node = node
+		f.kind, f.value, f.tag, f.styled = node.Kind, node.Value, node.Tag, node.Style != 0
 	}
 	for i := 0; i < len(node.Content); i++ {
 		child := &Field{parent: f, key: strconv.Itoa(i), line: b.offset + node.Content[i].Line}
@@ -132,8 +134,11 @@ func (b *builder) fill(f *Field, node *yaml.Node, depth int) error {
 			child.key = node.Content[i].Value
 			i++
 		}
-		if err := b.fill(child, node.Content[i], depth+1); err != nil {
+		if err := b.fill(child, node.Content[i], depth+1, isAnchored); err != nil {
 			return err
+		}
+		if !isAnchored {
+			node.Content[i] = nil
 		}
 		f.children = append(f.children, child)
 	}
