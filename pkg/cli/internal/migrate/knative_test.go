@@ -6,8 +6,10 @@ import (
 	"testing"
 )
 
+const privateStatus = "status: {url: 'http://web.default.svc.cluster.local'}\n"
+
 func service(annotations, spec string) string {
-	return fmt.Sprintf("---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: web}\nspec:\n  template: {metadata: {name: web-2, annotations: %s}, spec: %s}\n",
+	return fmt.Sprintf("---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: web}\n"+privateStatus+"spec:\n  template: {metadata: {name: web-2, annotations: %s}, spec: %s}\n",
 		strings.ReplaceAll(annotations, "~", "autoscaling.knative.dev/"), spec)
 }
 
@@ -24,7 +26,7 @@ var knativeRows = []row{{
 	input: service("{}", oneContainer),
 	want: map[string]string{"HTTPTrigger/web": "null", "Function/web": `spec: {image: img, port: null, timeout: 5m, startTimeout: 10m, scaling: {targetRequestsPerPod: 70, idleTimeout: 1m30s},
 		env: [{name: K_SERVICE, value: web}, {name: K_CONFIGURATION, value: web}, {name: K_REVISION, value: web-2}]}`},
-	notes: []string{"import it with --domain", "NameTaken", "pod.runAsUser"},
+	notes: []string{"NameTaken", "pod.runAsUser"},
 }, {
 	name:  "the hard limit bounds the target",
 	input: service("{~target: 50, ~targetUtilizationPercentage: 80}", "{containerConcurrency: 10, containers: [{image: img}]}"),
@@ -77,8 +79,13 @@ var knativeRows = []row{{
 	problems: []string{"a tag needs a public host"},
 }, {
 	name:  "an address inside the cluster",
-	input: service("{}", oneContainer) + "status: {url: 'http://web.default.svc.cluster.local'}",
+	input: service("{}", oneContainer),
 	want:  map[string]string{"Function/web": "kind: Function", "HTTPTrigger/web": "null"},
+}, {
+	name:     "a host that is not known",
+	input:    strings.Replace(service("{}", oneContainer), privateStatus, "", 1),
+	want:     map[string]string{"Function/web": "kind: Function", "HTTPTrigger/web": "null"},
+	problems: []string{"lost: Service web: status.url: its public host is not in the input"},
 }, {
 	name:     "a revision that is not in the input",
 	input:    service("{}", oneContainer) + "  traffic: [{revisionName: web-1, percent: 75}, {latestRevision: true, percent: 25, weight: 1}]",

@@ -56,9 +56,10 @@ func (c *converter) host(d *input.Document) string {
 	if c.domain != "" {
 		return fmt.Sprintf("%s.%s.%s", d.Name, c.LikelyNamespace(d), c.domain)
 	}
-	address, err := url.Parse(d.Root.Get("status", "url").Text())
+	field := d.Root.Get("status", "url")
+	address, err := url.Parse(field.Text())
 	if err != nil || address.Hostname() == "" {
-		d.Note("it has no HTTPTrigger, since its domain is not known; to make it public, import it with --domain")
+		field.Lose("its public host is not in the input, so it has no HTTPTrigger; import it with --domain, or if it was private, label it %s=cluster-local", visibilityLabel)
 		return ""
 	}
 	if strings.Contains(address.Hostname()+".", ".svc.") {
