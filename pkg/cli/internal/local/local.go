@@ -125,12 +125,19 @@ func (s *Server) replace(ctx context.Context) error {
 		}
 	case ctx.Err() != nil || isFirst && errors.Is(err, build.ErrNoTool):
 	case old != nil:
-		s.Progress.Printf("Not loaded: %v; the earlier code serves until the next save", err)
+		s.Progress.Printf("%s; the earlier code serves until the next save", notLoaded(err))
 	default:
-		s.Progress.Printf("Not loaded: %v; waiting for the next save", err)
+		s.Progress.Printf("%s; waiting for the next save", notLoaded(err))
 	}
 	s.failure = err
 	return err
+}
+
+func notLoaded(err error) string {
+	if errors.As(err, new(printedError)) {
+		return "Not loaded"
+	}
+	return "Not loaded: " + err.Error()
 }
 
 func (s *Server) load(ctx context.Context) (*process, error) {

@@ -69,6 +69,9 @@ func TestNodeReloadsAndSurvivesMistakes(t *testing.T) {
 	clitest.Need(t, "node")
 	f := serve(t, clitest.Files{"index.js": "\nexport default = 1"})
 	f.expect("/", http.StatusServiceUnavailable, "index.js:2: SyntaxError")
+	if told := f.progress.String(); strings.Count(told, "index.js:2: SyntaxError") != 1 {
+		t.Errorf("Want the error once, got:\n%s", told)
+	}
 
 	clitest.Write(t, f.dir, clitest.Files{"index.js": `export default (req, res) => {
 		console.log("\x1b[2J");
@@ -84,7 +87,11 @@ func TestNodeReloadsAndSurvivesMistakes(t *testing.T) {
 	f.expect("/", http.StatusOK, "hello")
 
 	clitest.Write(t, f.dir, clitest.Files{"index.js": "throw new Error('not yet')"})
-	f.progress.Await(t, "not yet; the earlier code serves", 1)
+	f.progress.Await(t, "Not loaded; the earlier code serves", 1)
+	f.expect("/", http.StatusOK, "hello")
+
+	clitest.Write(t, f.dir, clitest.Files{"index.js": "process.kill(process.pid, 'SIGKILL')"})
+	f.progress.Await(t, "Not loaded: the runtime exited", 1)
 	f.expect("/", http.StatusOK, "hello")
 
 	clitest.Write(t, f.dir, clitest.Files{"index.js": `export default () => "mended"`})

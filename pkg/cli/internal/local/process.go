@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,8 @@ const (
 	loadTimeout = time.Minute
 	// gracePeriod is how long calls in flight may keep old code alive, and then how long that has to exit.
 	gracePeriod = 5 * time.Second
+	// tailBytes is more than a loader prints of a failure.
+	tailBytes = 4 << 10
 )
 
 // process is a loader with the function in it. To the loader, it plays the agent.
@@ -35,6 +38,18 @@ type process struct {
 	kill    context.CancelFunc
 	exited  chan struct{}
 	stopped atomic.Bool
+}
+
+// printedError is a failure that the loader has printed itself, as those of Node.js and Python mostly do.
+type printedError struct{ error }
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(len(*t)-tailBytes, 0):]
+	return len(p), nil
 }
 
 // command returns what starts a language's loader, given where the loaders are installed.
@@ -75,10 +90,11 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 		_ = cmd.Wait() // What it printed says more than its exit code.
 		sink.Close()
 	}()
+	var printed tail
 	go func() {
 		defer close(p.exited)
 		defer agent.Close()
-		output.CloseWithError(terminal.Copy(out, output))
+		output.CloseWithError(terminal.Copy(out, io.TeeReader(output, &printed)))
 	}()
 
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
@@ -91,7 +107,9 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 		err = fmt.Errorf("it was still loading after %s; a program must listen on $PORT", loadTimeout)
 	}
 	if err != nil {
-		p.stop()
+		if p.stop(); strings.Contains(string(printed), err.Error()) {
+			err = printedError{err}
+		}
 		return nil, err
 	}
 	return p, nil
