@@ -14,6 +14,7 @@ import (
 
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/view"
@@ -86,13 +87,13 @@ func nameFor(request *deploy.Request) (string, error) {
 	switch {
 	case request.Name != "":
 		if err := checkName(request.Name); err != nil {
-			return "", usagef("%w, such as %q", err, project.Name(request.Name))
+			return "", usagef("%w, such as %q", err, manifest.Name(request.Name))
 		}
 		return request.Name, nil
 	case request.Image != "":
 		repository, _, _ := strings.Cut(request.Image, "@")
 		name, _, _ := strings.Cut(path.Base(repository), ":")
-		return project.Name(name), nil
+		return manifest.Name(name), nil
 	default:
 		return project.NameOf(request.Path)
 	}

@@ -15,11 +15,12 @@ import (
 
 	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/trace"
+
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 const (
-	requestIDHeader = "X-Request-Id"
-	parameterPrefix = "X-Stoke-Param-"
+	requestIDHeader = routes.RequestIDHeader
 	// serviceHeader tells a peer which service a forwarded request is for.
 	serviceHeader = "X-Stoke-Service"
 	// stepHeader tells it which step of a Canary the request counts in.
@@ -129,10 +130,7 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 		copyHeaders(r, "Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto")
 	}
 	r.Out.Header.Set(requestIDHeader, c.id)
-	for name, value := range c.parameters {
-		// WSGI cannot tell _ from -, so servers drop headers that have one.
-		r.Out.Header.Set(parameterPrefix+strings.ReplaceAll(name, "_", "-"), value)
-	}
+	routes.SetParameters(r.Out.Header, c.parameters)
 }
 
 // requestBody outlives a transport's Close, which comes even when it could not connect.

@@ -26,8 +26,8 @@ const (
 	FlagNoInstall     = "no-install"
 )
 
-// Remembered lists those flags.
-var Remembered = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall}
+// rememberedFlags lists those flags.
+var rememberedFlags = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall}
 
 // Request is what the user typed. What it does not name stays as it is.
 type Request struct {
@@ -54,7 +54,7 @@ type Request struct {
 // choices adds what was remembered to what was given.
 func (r *Request) choices(fn *v1.Function) map[string]string {
 	choices := map[string]string{}
-	for _, flag := range Remembered {
+	for _, flag := range rememberedFlags {
 		if value, ok := fn.Annotations[rollout.AnnotationPrefix+flag]; ok && !r.Reset {
 			choices[flag] = value
 		}
@@ -70,7 +70,7 @@ func (r *Request) remember(fn *v1.Function) {
 		// An image's has a field in the spec.
 		delete(choices, FlagPullSecret)
 	}
-	for _, flag := range Remembered {
+	for _, flag := range rememberedFlags {
 		if key := rollout.AnnotationPrefix + flag; choices[flag] == "" {
 			delete(fn.Annotations, key)
 		} else {

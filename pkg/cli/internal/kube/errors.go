@@ -8,10 +8,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Advise adds the next step to an error of the API server, unless something has explained it already.
+// Advise adds the next step to an error of the API server, unless something follows that error already.
 func Advise(err error) error {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || refusal.Error() != err.Error() {
+	if !ok || !strings.HasSuffix(err.Error(), refusal.Error()) {
 		return err
 	}
 	switch details := refusal.ErrStatus.Details; {

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,12 +25,6 @@ func Ready(obj duckv1.KRShaped) *apis.Condition {
 		return ready
 	}
 	return &apis.Condition{Status: corev1.ConditionUnknown, Reason: ReasonUnobserved, Message: "the controller has not seen the latest spec yet"}
-}
-
-// MissingName returns that of the Secret or ConfigMap that a condition says does not exist, or nothing.
-func MissingName(ready *apis.Condition) (name string) {
-	_, _ = fmt.Sscanf(ready.Message, "%s %q does not exist", new(string), &name) // Other messages leave it empty.
-	return name
 }
 
 // OfFunction selects what carries a function's label.

@@ -63,10 +63,8 @@ func rewrite(r *httputil.ProxyRequest, address string, match routes.Match) {
 	path, _ := url.PathUnescape(match.Path) // net/http has checked the escapes.
 	r.Out.URL = &url.URL{Scheme: "http", Host: address, Path: path, RawPath: match.Path, RawQuery: r.In.URL.RawQuery}
 	r.SetXForwarded()
-	if r.Out.Header.Get("X-Request-Id") == "" {
-		r.Out.Header.Set("X-Request-Id", uuid.NewString())
+	if r.Out.Header.Get(routes.RequestIDHeader) == "" {
+		r.Out.Header.Set(routes.RequestIDHeader, uuid.NewString())
 	}
-	for name, value := range match.Parameters {
-		r.Out.Header.Set("X-Stoke-Param-"+strings.ReplaceAll(name, "_", "-"), value)
-	}
+	routes.SetParameters(r.Out.Header, match.Parameters)
 }

@@ -82,7 +82,7 @@ var inputRows = []row{{
 	input: plainEnvironment("{name: py3.9}") + plainEnvironment("{name: py3-9}") + plainEnvironment("{name: 1st Café}") +
 		plainEnvironment("{name: "+strings.Repeat("n", 70)+"}") + codePackage + function("environment: {name: py3.9}"),
 	want: map[string]string{
-		"Environment/py3-9": "kind: Environment", "Environment/x-1st-cafe": "kind: Environment",
+		"Environment/py3-9": "kind: Environment", "Environment/fn-1st-cafe": "kind: Environment",
 		"Environment/py3-9-534ed2": "kind: Environment", "Function/f": "spec: {environment: py3-9-534ed2}",
 	},
 	notes: []string{"is named py3-9-534ed2, since another object has that name", "is named " + strings.Repeat("n", 56) + "-"},

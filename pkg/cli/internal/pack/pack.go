@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -31,10 +28,6 @@ const (
 var Stores = []Store{Inline, ConfigMap, Registry}
 
 const (
-	// Every controller holds every Function in memory, so inline code stays far below the API's limit.
-	maxInlineBytes = 100 << 10
-	maxInlineFiles = 100
-
 	maxConfigMapBytes = 1000 << 10
 	archiveName       = "code.tar.gz"
 )
@@ -106,28 +99,22 @@ func Folder(dir string, o Options) (*Code, error) {
 }
 
 func readInline(dir string, files []tree.File) (map[string]string, error) {
-	inline, size := map[string]string{}, int64(0)
-	for i, file := range files {
-		if size += file.Size; size > maxInlineBytes || i >= maxInlineFiles {
-			return nil, fmt.Errorf("it is over %s or %d files", tree.Size(maxInlineBytes), maxInlineFiles)
+	var inline manifest.Inline
+	for _, file := range files {
+		if file.Link != "" {
+			return nil, errors.New(file.Name + " is a link")
 		}
-		if file.Link != "" || !isPlainName(file.Name) {
-			return nil, errors.New(file.Name + " is a link, or has an unusual name")
-		}
-		content, err := os.ReadFile(filepath.Join(dir, file.Name))
+		opened, err := os.Open(filepath.Join(dir, file.Name))
 		if err != nil {
 			return nil, err
 		}
-		// Inline files have no mode. A lone one is the handler, which needs none.
-		if !utf8.Valid(content) || strings.ContainsRune(string(content), 0) || isProgram(content) && len(files) > 1 {
-			return nil, errors.New(file.Name + " is a program, or is not UTF-8 text")
+		if err := errors.Join(inline.Add(file.Name, opened), opened.Close()); err != nil {
+			return nil, err
 		}
-		inline[file.Name] = string(content)
+		// Inline files have no mode. A lone one is the handler, which needs none.
+		if len(files) > 1 && isProgram([]byte(inline.Files[file.Name])) {
+			return nil, errors.New(file.Name + " is a program")
+		}
 	}
-	return inline, nil
-}
-
-func isPlainName(name string) bool {
-	const maxBytes = 255
-	return len(name) <= maxBytes && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) })
+	return inline.Files, nil
 }

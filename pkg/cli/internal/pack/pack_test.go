@@ -44,11 +44,13 @@ func TestTheSmallestStoreThatFits(t *testing.T) {
 		"a lone script":           {files: clitest.Files{"main.py": "#!/usr/bin/python3"}, want: Inline},
 		"a helper needs its mode": {files: clitest.Files{"a.js": "", "convert": "#!/bin/sh"}, want: ConfigMap},
 		"not text":                {files: clitest.Files{"a.png": "\x89PNG"}, want: ConfigMap},
+		"control characters":      {files: clitest.Files{"a.js": "\x7f"}, want: ConfigMap},
+		"an unusual name":         {files: clitest.Files{"a\tb.js": ""}, want: ConfigMap},
 		"much text":               {files: clitest.Files{"a.js": strings.Repeat("a", 2<<20)}, want: ConfigMap},
 		"large":                   {files: clitest.Files{"a": noise(1 << 20)}, options: Options{Registry: "example.com/team/"}, want: Registry},
 		"large, with no registry": {files: clitest.Files{"a": noise(1 << 20)}, wantErr: "--registry or $STOKE_REGISTRY"},
 		"a registry with no host": {files: clitest.Files{"a": ""}, options: Options{Store: Registry, Registry: "team"}, wantErr: `"team" is no registry`},
-		"forced inline":           {files: clitest.Files{"a.png": "\x89PNG"}, options: Options{Store: Inline}, wantErr: "a.png is a program, or is not UTF-8"},
+		"forced inline":           {files: clitest.Files{"a.png": "\x89PNG"}, options: Options{Store: Inline}, wantErr: "a.png is not plain UTF-8"},
 		"forced into a ConfigMap": {files: clitest.Files{"a": noise(1 << 20)}, options: Options{Store: ConfigMap}, wantErr: "use --store registry"},
 	} {
 		t.Run(name, func(t *testing.T) {

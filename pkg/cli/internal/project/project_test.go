@@ -1,7 +1,6 @@
 package project
 
 import (
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 	"stoke.dev/stoke/pkg/internal/unpack"
@@ -146,22 +144,6 @@ func TestNameOf(t *testing.T) {
 	} {
 		if got, err := NameOf(filepath.Join(dir, file)); got != want || err != nil {
 			t.Errorf("NameOf(%q) = %q, %v; want %q", file, got, err, want)
-		}
-	}
-	if Name("注文 api") == Name("在庫 api") {
-		t.Errorf("Two folders are both named %q", Name("注文 api"))
-	}
-}
-
-func TestEveryNameIsValidAndStable(t *testing.T) {
-	random, alphabet := rand.New(rand.NewPCG(1, 2)), []rune("aZ9-_ .éß日😀\u0301")
-	for range 5000 {
-		text := make([]rune, random.IntN(100))
-		for i := range text {
-			text[i] = alphabet[random.IntN(len(alphabet))]
-		}
-		if name := Name(string(text)); len(validation.IsDNS1035Label(name)) > 0 || Name(name) != name {
-			t.Fatalf("Name(%q) = %q", string(text), name)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/child"
 )
 
 // Delete removes a Function and what deploy made for it. The Function goes after its triggers, so a delete
@@ -99,7 +100,7 @@ func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[str
 }
 
 func (w Writer) tellOfLeftovers(ctx context.Context, function string) error {
-	tell := func(obj object) {
+	tell := func(obj child.Object) {
 		w.Progress.Printf("The %s %s still names %s; edit or delete it with kubectl", kindOf(obj), obj.GetName(), function)
 	}
 	routes, routeErr := w.Routes(ctx, function)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/child"
 )
 
 // CheckOurs refuses a Function that something else made, and that may come from a manifest in git.
@@ -93,7 +94,7 @@ func (w Writer) removeCode(ctx context.Context, function, name string) error {
 	if err != nil || !isPartOf(code, function) {
 		return ignoreMissing(err)
 	}
-	return remove(ctx, client, code)
+	return child.Delete(ctx, client, code, metav1.DeleteOptions{})
 }
 
 func isSameSpec(a, b *v1.Function) bool {

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/retry"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/kmap"
@@ -18,6 +17,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/child"
 )
 
 const (
@@ -35,19 +35,12 @@ type Writer struct {
 	Progress *terminal.Progress
 }
 
-type object interface {
-	metav1.Object
-	runtime.Object
+type api[T child.Object] interface {
+	child.Client[T]
+	child.Deleter
 }
 
-type api[T object] interface {
-	Get(context.Context, string, metav1.GetOptions) (T, error)
-	Create(context.Context, T, metav1.CreateOptions) (T, error)
-	Update(context.Context, T, metav1.UpdateOptions) (T, error)
-	Delete(context.Context, string, metav1.DeleteOptions) error
-}
-
-func kindOf(obj object) string { return reflect.TypeOf(obj).Elem().Name() }
+func kindOf(obj child.Object) string { return reflect.TypeOf(obj).Elem().Name() }
 
 // IsOurs reports whether the command line made an object, or has taken it over.
 func IsOurs(obj metav1.Object) bool { return obj.GetLabels()[managedByKey] == managedBy }
@@ -79,12 +72,12 @@ func markPart(obj metav1.Object, fn *v1.Function) {
 	}
 }
 
-func errForeign(obj object, instead string) error {
+func errForeign(obj child.Object, instead string) error {
 	return fmt.Errorf("the %s %q was not made by stoke deploy for this function; %s, or take it over with --force", kindOf(obj), obj.GetName(), instead)
 }
 
 // put edits the object of fresh's name, or else fresh, and writes it unless nothing has changed.
-func put[T object](ctx context.Context, client api[T], fresh T, edit func(T) error) (result T, isChanged bool, _ error) {
+func put[T child.Object](ctx context.Context, client api[T], fresh T, edit func(T) error) (result T, isChanged bool, _ error) {
 	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultBackoff, isRace, func() error {
 		have, err := client.Get(ctx, fresh.GetName(), metav1.GetOptions{})
@@ -112,23 +105,14 @@ func put[T object](ctx context.Context, client api[T], fresh T, edit func(T) err
 	return result, isChanged, err
 }
 
-// remove deletes the very object that was read, not a successor of the same name.
-func remove[T object](ctx context.Context, client api[T], obj T) error {
-	err := client.Delete(ctx, obj.GetName(), metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))})
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
-}
-
 // removeAll tells the user of each item that it deletes.
 func removeAll[Item any, T interface {
 	*Item
-	object
+	child.Object
 }](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool) error {
 	for i := range items {
 		if obj := T(&items[i]); isDue(obj) {
-			if err := remove(ctx, client, obj); err != nil {
+			if err := child.Delete(ctx, client, obj, metav1.DeleteOptions{}); err != nil {
 				return err
 			}
 			w.Progress.Printf("Deleted the %s %s", kindOf(obj), obj.GetName())
@@ -140,7 +124,7 @@ func removeAll[Item any, T interface {
 // releaseAll takes deploy's marks off items, so that they outlive their Function, and tells the user why.
 func releaseAll[Item any, T interface {
 	*Item
-	object
+	child.Object
 }](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool, why string) error {
 	release := func(have T) error {
 		if IsOurs(have) {

@@ -18,10 +18,11 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/version"
 )
 
-func newWriter(t *testing.T, objects ...object) (Writer, *clitest.Cluster, *clitest.Output) {
+func newWriter(t *testing.T, objects ...child.Object) (Writer, *clitest.Cluster, *clitest.Output) {
 	cluster, output := clitest.NewCluster(), &clitest.Output{}
 	for _, obj := range objects {
 		obj.SetNamespace(clitest.Namespace)
@@ -158,11 +159,11 @@ func TestDelete(t *testing.T) {
 	routes := manifest.HTTPTriggers("shop", make([]v1.HTTPTriggerSpec, 3))
 	schedule := manifest.TimeTrigger("shop", "@daily", "")
 	routes[1].Spec.Targets[0].Name = "shop-v2"
-	for _, part := range []object{routes[0], routes[1], schedule} {
+	for _, part := range []child.Object{routes[0], routes[1], schedule} {
 		markPart(part, fn)
 	}
 	canary := &v1.Canary{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: v1.CanarySpec{To: v1.Target{Name: "shop"}}}
-	objects := []object{fn, other, routes[0], routes[1], routes[2], schedule, canary, manifest.Environment("theirs", v1.RuntimeNode)}
+	objects := []child.Object{fn, other, routes[0], routes[1], routes[2], schedule, canary, manifest.Environment("theirs", v1.RuntimeNode)}
 	for name, generation := range map[string]int64{"node": 1, "used": 1, "edited": 2} {
 		env := manifest.Environment(name, v1.RuntimeNode)
 		env.Generation = generation

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/child"
 )
 
 // Triggers say what calls a function. Those of a kind that is not replaced are left as they are.
@@ -41,7 +42,7 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 	return checkFree(ctx, w.Stoke.TimeTriggers(w.Namespace), t.Schedule.Name, function, "leave out --schedule")
 }
 
-func checkFree[T object](ctx context.Context, client api[T], name, function, instead string) error {
+func checkFree[T child.Object](ctx context.Context, client api[T], name, function, instead string) error {
 	have, err := client.Get(ctx, name, metav1.GetOptions{})
 	if err != nil || isPartOf(have, function) {
 		return ignoreMissing(err)
@@ -77,7 +78,7 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 }
 
 // putTrigger is put, and tells the user of a write.
-func putTrigger[T object](ctx context.Context, w Writer, client api[T], fresh T, summary string, edit func(T)) error {
+func putTrigger[T child.Object](ctx context.Context, w Writer, client api[T], fresh T, summary string, edit func(T)) error {
 	var verb string
 	_, isChanged, err := put(ctx, client, fresh, func(have T) error {
 		if verb = "Updated"; have.GetUID() == "" {

@@ -16,6 +16,8 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/version"
 )
 
 const (
@@ -32,7 +34,7 @@ var passingReasons = []string{
 }
 
 type conditioned interface {
-	object
+	child.Object
 	duckv1.KRShaped
 }
 
@@ -83,7 +85,7 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 	for {
 		ready, waited := kube.Ready(obj), time.Since(started)
 		if waited > cacheLag && w.hasAppeared(ctx, ready) {
-			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + kube.MissingName(ready) + " yet"}
+			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + version.MissingName(ready.Message) + " yet"}
 		}
 		switch {
 		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
@@ -114,10 +116,10 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 func (w Writer) hasAppeared(ctx context.Context, ready *apis.Condition) bool {
 	switch ready.Reason {
 	case v1.ReasonSecretMissing:
-		_, err := w.Kube.CoreV1().Secrets(w.Namespace).Get(ctx, kube.MissingName(ready), metav1.GetOptions{})
+		_, err := w.Kube.CoreV1().Secrets(w.Namespace).Get(ctx, version.MissingName(ready.Message), metav1.GetOptions{})
 		return err == nil
 	case v1.ReasonConfigMapMissing:
-		_, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, kube.MissingName(ready), metav1.GetOptions{})
+		_, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, version.MissingName(ready.Message), metav1.GetOptions{})
 		return err == nil
 	default:
 		return false

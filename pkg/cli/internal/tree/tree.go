@@ -3,6 +3,7 @@ package tree
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -103,14 +104,17 @@ func tooMuch(limit string, files []File, weigh func(File) int64) error {
 	return fmt.Errorf("the code is over the limit of %s, and %s is the largest part; list what is not needed in .stokeignore, or deploy an --image", limit, heaviest)
 }
 
-// ReadText reads a file as UTF-8, or as the encoding that its byte order mark names.
+// Text decodes UTF-8, or the encoding that a byte order mark names.
+func Text(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
+// ReadText reads a file through Text.
 func ReadText(location string) ([]byte, error) {
-	content, err := os.ReadFile(location)
+	file, err := os.Open(location)
 	if err != nil {
 		return nil, err
 	}
-	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return content, err
+	defer file.Close()
+	return io.ReadAll(Text(file))
 }
 
 // Size writes a number of bytes for people.

@@ -10,6 +10,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/version"
 )
 
 // kubeletConfigError is the kubelet's own reason, which Stoke passes on.
@@ -42,7 +43,7 @@ var adviceByReason = map[string]string{
 func (r *Report) nextStep() string {
 	fn := r.Function
 	ready, failure := kube.Ready(fn), fn.Status.LastFailure
-	advice := strings.ReplaceAll(adviceByReason[ready.Reason], "{name}", kube.MissingName(ready))
+	advice := strings.ReplaceAll(adviceByReason[ready.Reason], "{name}", version.MissingName(ready.Message))
 	switch {
 	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
 		return fmt.Sprintf(`%s; or go back with "stoke rollback %s"`, cmp.Or(advice, "mend that"), fn.Name)

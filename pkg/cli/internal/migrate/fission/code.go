@@ -6,22 +6,16 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
 )
 
 const (
-	// Larger code goes into a ConfigMap, which no controller holds unless it is used.
-	maxInlineBytes = 100 << 10
-	maxInlineFiles = 100
-
 	maxCodeBytes = corev1.MaxSecretSize - 1<<10
 	literalName  = "code"
 )
@@ -83,56 +77,33 @@ func (c code) key() string {
 
 // asInline returns the code as text that can be read and edited in git, or nil if that would change it.
 func (c code) asInline(keepArchive bool) map[string]string {
+	var inline manifest.Inline
 	if !c.isZip() {
-		if len(c.bytes) > maxInlineBytes || !isText(string(c.bytes)) {
+		if inline.Add(c.key(), bytes.NewReader(c.bytes)) != nil {
 			return nil
 		}
-		return map[string]string{c.key(): string(c.bytes)}
+		return inline.Files
 	}
 	entries, err := c.entries()
-	if err != nil || keepArchive || len(entries) > maxInlineFiles {
+	if err != nil || keepArchive || len(entries) > manifest.MaxInlineFiles {
 		return nil
 	}
-	files, size := map[string]string{}, uint64(0)
 	for _, entry := range entries {
 		if entry.Mode().IsDir() && slices.ContainsFunc(entries, func(e *zip.File) bool { return e != entry && strings.HasPrefix(e.Name, entry.Name) }) {
 			continue
 		}
-		if size += min(entry.UncompressedSize64, maxInlineBytes+1); size > maxInlineBytes || !isPlainFile(entry) {
+		// An inline file has no mode.
+		if !entry.Mode().IsRegular() || entry.Mode()&0o111 != 0 {
 			return nil
 		}
-		text, err := readEntry(entry)
-		if err != nil || !isText(text) {
+		opened, err := entry.Open()
+		if err != nil || errors.Join(inline.Add(entry.Name, opened), opened.Close()) != nil {
 			return nil
 		}
-		files[entry.Name] = text
 	}
 	// A lone inline file would reach the image bare, and not in a directory.
-	if len(files) < 2 {
+	if len(inline.Files) < 2 {
 		return nil
 	}
-	return files
-}
-
-// isPlainFile reports whether an inline file, which has no mode, can stand for the entry.
-func isPlainFile(entry *zip.File) bool {
-	return entry.Mode().IsRegular() && entry.Mode()&0o111 == 0 && fs.ValidPath(entry.Name) && len(entry.Name) < 256 &&
-		isText(entry.Name) && !strings.ContainsAny(entry.Name, "\\\t\r\n")
-}
-
-func readEntry(entry *zip.File) (string, error) {
-	reader, err := entry.Open()
-	if err != nil {
-		return "", err
-	}
-	defer reader.Close()
-	content, err := io.ReadAll(reader)
-	return string(content), err
-}
-
-// isText reports whether YAML carries it unchanged.
-func isText(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool {
-		return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || r == 0xfffe || r == 0xffff
-	})
+	return inline.Files
 }

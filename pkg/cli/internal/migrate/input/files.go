@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/git-pkgs/gitignore"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
 const (
@@ -115,7 +115,7 @@ func readFile(path string) (string, error) {
 
 func readText(r io.Reader) (string, error) {
 	var text strings.Builder
-	size, err := io.Copy(&text, io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	size, err := io.Copy(&text, io.LimitReader(tree.Text(r), maxFileBytes+1))
 	if size > maxFileBytes {
 		err = fmt.Errorf("larger than the limit of %d MiB", maxFileBytes>>20)
 	}

@@ -1,22 +1,10 @@
 package output
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"regexp"
-	"strings"
 
-	"golang.org/x/text/unicode/norm"
-	"k8s.io/apimachinery/pkg/util/validation"
-
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
-)
-
-const digestLength = 6
-
-var (
-	accent    = regexp.MustCompile(`\pM`)
-	notInName = regexp.MustCompile(`[^a-z0-9-]+`)
 )
 
 type nameRequest struct {
@@ -31,10 +19,10 @@ func (s *Set) Name(from *input.Document, kind, wanted string) string {
 	if name, found := s.names[request]; found {
 		return name
 	}
-	name, why := validName(wanted), "names have at most 63 lower-case letters, digits and hyphens, and start with a letter"
+	name, why := manifest.Name(wanted), "names have at most 63 lower-case letters, digits and hyphens, and start with a letter"
 	// A document that is yet to ask has the first right to its own name.
 	for attempt := 0; s.taken.Has(identity{kind, s.home(from), name}) || name != from.Name && s.Find(from, from.Kind, name) != nil; attempt++ {
-		name, why = withDigest(validName(wanted), fmt.Sprint(wanted, attempt)), "another object has that name"
+		name, why = manifest.WithDigest(manifest.Name(wanted), fmt.Sprint(wanted, attempt)), "another object has that name"
 	}
 	if name != wanted {
 		from.Note(fmt.Sprintf("its %s is named %s, since %s; update whatever uses the name %s", kind, name, why, wanted))
@@ -53,25 +41,6 @@ func (s *Set) Reference(from *input.Document, at *input.Field, oldKind, kind, na
 		at.Skip("names no %s; correct it", kind)
 		return ""
 	}
-	from.Note(fmt.Sprintf("the %s %s is not in the input; import it too, unless it exists", kind, validName(name)))
-	return validName(name)
-}
-
-func validName(wanted string) string {
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(accent.ReplaceAllString(norm.NFKD.String(wanted), "")), "-"), "-")
-	if name != "" && name[0] < 'a' {
-		name = "x-" + name
-	}
-	if name == "" || len(name) > validation.DNS1035LabelMaxLength {
-		return withDigest(name, wanted)
-	}
-	return name
-}
-
-func withDigest(name, seed string) string {
-	if name == "" {
-		name = "x"
-	}
-	stem := strings.TrimRight(name[:min(len(name), validation.DNS1035LabelMaxLength-digestLength-1)], "-")
-	return fmt.Sprintf("%s-%.*x", stem, digestLength/2, sha256.Sum256([]byte(seed)))
+	from.Note(fmt.Sprintf("the %s %s is not in the input; import it too, unless it exists", kind, manifest.Name(name)))
+	return manifest.Name(name)
 }
