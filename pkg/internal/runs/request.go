@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/propagation"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
@@ -55,5 +57,6 @@ func (r Run) request(ctx context.Context) (*http.Request, error) {
 	if r.Target.IsFission {
 		request.Header.Set("X-Fission-Timer-Name", t.Name)
 	}
+	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 	return request, nil
 }

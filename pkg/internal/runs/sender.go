@@ -12,10 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 const (
@@ -27,6 +31,7 @@ const (
 type Sender struct {
 	transport http.RoundTripper
 	backoff   wait.Backoff
+	tracer    trace.Tracer
 
 	// margin lets a gateway be the one to say that the time is up.
 	margin time.Duration
@@ -42,12 +47,23 @@ func NewSender(gateways func() []string) *Sender {
 			DisableCompression: true,
 		},
 		backoff: wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.1, Steps: math.MaxInt, Cap: time.Minute},
+		tracer:  telemetry.Tracer(),
 		margin:  10 * time.Second,
 	}
 }
 
 // Send makes a run's attempts, and returns the outcome of the last. That means nothing if ctx has ended.
 func (s *Sender) Send(ctx context.Context, run Run) v1.EndedRun {
+	ctx, span := s.tracer.Start(ctx, "timer run", trace.WithAttributes(telemetry.Object(telemetry.TimeTrigger, index.KeyOf(run.Trigger))...))
+	defer span.End()
+	outcome := s.attemptAll(ctx, run)
+	if outcome.Result != v1.RunSucceeded {
+		span.SetStatus(codes.Error, string(outcome.Result))
+	}
+	return outcome
+}
+
+func (s *Sender) attemptAll(ctx context.Context, run Run) v1.EndedRun {
 	backoff := s.backoff
 	for attempts := int32(1); ; attempts++ {
 		outcome, mayRetry := s.attempt(ctx, run)

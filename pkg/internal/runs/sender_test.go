@@ -11,6 +11,8 @@ import (
 
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"github.com/google/go-cmp/cmp"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
@@ -146,5 +148,25 @@ func TestCutRunIsNotRetried(t *testing.T) {
 	s.backoff.Duration = time.Hour
 	if got := s.Send(ctx, newRun(t, v1.TimeTriggerSpec{})); got.Attempts != 1 {
 		t.Errorf("The outcome is %+v", got)
+	}
+}
+
+func TestAttemptsShareATraceOnlyIfTracingIsOn(t *testing.T) {
+	parents := make(chan string, 10)
+	s := newSender(t, func(w http.ResponseWriter, r *http.Request) {
+		parents <- r.Header.Get("Traceparent")
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	run := newRun(t, v1.TimeTriggerSpec{Retries: new(int32(1))})
+	s.Send(t.Context(), run)
+
+	recorder := tracetest.NewSpanRecorder()
+	s.tracer = sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")
+	s.Send(t.Context(), run)
+	span := recorder.Ended()[0]
+	parent := "00-" + span.SpanContext().TraceID().String() + "-" + span.SpanContext().SpanID().String() + "-01"
+	want := []string{"", "", parent, parent, "Failed"}
+	if diff := cmp.Diff(want, []string{<-parents, <-parents, <-parents, <-parents, span.Status().Description}); diff != "" {
+		t.Errorf("Each attempt's traceparent, and the span's status (-want, +got):\n%s", diff)
 	}
 }

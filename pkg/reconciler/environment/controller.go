@@ -23,6 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 // NewController returns the Environment controller.
@@ -38,6 +39,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		resync := func() { impl.GlobalResync(environments) }
 		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync, config.DefaultsName, config.RuntimesName, config.NamespacesName)}
 	})
+	warmPodCount.Report(telemetry.Meter(), environments.GetStore(), impl.Reconciler)
+	desiredPodCount.Report(telemetry.Meter(), environments.GetStore(), impl.Reconciler)
 
 	index.Watch(environments, controller.HandleAll(impl.Enqueue))
 

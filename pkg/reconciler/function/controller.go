@@ -33,6 +33,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 // NewController returns the Function controller.
@@ -57,6 +58,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		code:        index.ByOwner[*corev1.ConfigMap](code.GetIndexer()),
 		hpas:        index.ByOwner[*autoscalingv2.HorizontalPodAutoscaler](hpas.GetIndexer()),
 		pods:        index.PodsByFunction(pods.GetIndexer()),
+		refreshes:   newRefreshCounter(ctx, telemetry.Meter()),
 	}
 	var lanes *pace.Lanes
 	impl := functionreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {

@@ -39,6 +39,7 @@ type reconciler struct {
 	code        index.Owned[*corev1.ConfigMap]
 	hpas        index.Owned[*autoscalingv2.HorizontalPodAutoscaler]
 	pods        index.Pods
+	refreshes   refreshCounter
 
 	// Refreshes of Deployments that are asleep have a line of their own, so they delay none that has pods.
 	awakeRefreshes, asleepRefreshes pace.Turns
@@ -62,7 +63,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 		return child.Report(err, fn.Status.MarkVersionFailed)
 	}
 	o.updateStatus(&fn.Status)
-	recordInputs(ctx, fn, o.latest)
+	r.recordInputs(ctx, fn, o.latest)
 
 	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o)
 	if workloadErr != nil {

@@ -13,7 +13,7 @@ import (
 
 // recordInputs names, in an event, each object whose change replaces the pods. It compares with the
 // status, so it also names one that changed while no controller ran.
-func recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Workload) {
+func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Workload) {
 	// With no pod there is nothing to replace, so a Secret that many sleeping functions share costs no write.
 	if fn.Status.Pods == 0 {
 		fn.Status.Inputs = nil
@@ -31,6 +31,7 @@ func recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Workloa
 		for _, now := range inputs {
 			if slices.ContainsFunc(fn.Status.Inputs, func(was v1.Input) bool { return was.Kind == now.Kind && was.Name == now.Name && was != now }) {
 				controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeNormal, "Refresh", "%s %q has changed, so new pods replace any old ones", now.Kind, now.Name)
+				r.refreshes.add(ctx, now.Kind, 1)
 			}
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/marks"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 const key = "ns/hello"
@@ -38,6 +39,7 @@ var factory = rt.Factory(key, func(w *rt.World) controller.Reconciler {
 		code:        index.ByOwner[*corev1.ConfigMap](w.Indexer(&corev1.ConfigMap{})),
 		hpas:        index.ByOwner[*autoscalingv2.HorizontalPodAutoscaler](w.Indexer(&autoscalingv2.HorizontalPodAutoscaler{})),
 		pods:        index.PodsByFunction(w.Indexer(&corev1.Pod{})),
+		refreshes:   newRefreshCounter(w.Ctx, telemetry.Meter()),
 	}
 	impl := functionreconciler.NewImpl(w.Ctx, r, func(*controller.Impl) controller.Options {
 		return controller.Options{ConfigStore: config.Default()}

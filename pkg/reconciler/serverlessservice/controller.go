@@ -26,6 +26,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/workload"
 )
 
@@ -52,6 +53,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
 	r.workloads = workload.NewCache(ctx, r.client.Discovery(), podscalable.Get(ctx), r.byTarget, impl.EnqueueKey)
+	readyPodCount.Report(telemetry.Meter(), serverlessServices.GetStore(), impl.Reconciler)
 	enqueue := func(found []*v1.ServerlessService) {
 		for _, sks := range found {
 			impl.Enqueue(sks)

@@ -24,6 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/runs"
+	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
 // NewController returns the TimeTrigger controller.
@@ -45,6 +46,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	r.functions, r.services = functions.Lister(), services.Lister()
 	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
 	r.led = map[types.NamespacedName]*ledTrigger{}
+	r.measure(telemetry.Meter())
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		store := config.Watch(ctx, watcher, func() { impl.GlobalResync(triggers) }, config.NamespacesName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}

@@ -25,7 +25,8 @@ const (
 // ledTrigger is a trigger that this replica leads.
 type ledTrigger struct {
 	*runs.Ledger
-	uid types.UID
+	uid   types.UID
+	ended map[v1.RunResult]int64
 
 	// ctx is that of its calls. It ends when the trigger is deleted or passes to another leader.
 	ctx    context.Context
@@ -51,7 +52,7 @@ func (r *reconciler) lead(t *v1.TimeTrigger, now time.Time) (*ledTrigger, error)
 	if left := r.promotedAt.Add(handoverTime).Sub(now); left > 0 {
 		return nil, controller.NewRequeueAfter(left)
 	}
-	led := &ledTrigger{Ledger: runs.Resume(&t.Status, now), uid: t.UID}
+	led := &ledTrigger{Ledger: runs.Resume(&t.Status, now), uid: t.UID, ended: map[v1.RunResult]int64{}}
 	led.ctx, led.cancel = context.WithCancel(context.Background())
 	r.led[key] = led
 	return led, nil

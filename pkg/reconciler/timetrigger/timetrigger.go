@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
@@ -43,6 +44,7 @@ type reconciler struct {
 	writer    *statusWriter
 	enqueue   func(types.NamespacedName)
 	leads     func(types.NamespacedName) bool
+	lateness  metric.Float64Histogram
 
 	mu         sync.Mutex
 	led        map[types.NamespacedName]*ledTrigger
@@ -73,6 +75,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 			led.Take(now, maxCalls-r.calls)
 			for _, scheduled := range led.Start(&stored, now, target.Limits.Timeout.Duration) {
 				r.calls++
+				r.lateness.Record(ctx, now.Sub(scheduled).Seconds())
 				go r.call(led, runs.Run{Trigger: t, Target: target, ScheduledTime: scheduled}, controller.GetEventRecorder(ctx))
 			}
 		}
@@ -106,6 +109,7 @@ func (r *reconciler) call(led *ledTrigger, run runs.Run, recorder record.EventRe
 		return
 	}
 	led.End(outcome, r.clock.Now())
+	led.ended[outcome.Result]++
 	if outcome.Result != v1.RunSucceeded {
 		recorder.Eventf(run.Trigger, corev1.EventTypeWarning, eventRunFailed, "A run failed at attempt %d: %s", outcome.Attempts, outcome.Message)
 	}
