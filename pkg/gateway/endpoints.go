@@ -58,6 +58,12 @@ func (s *service) setProtocol(protocol v1.Protocol) {
 	}
 }
 
+func (s *service) speaksH2C() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.protocol == v1.ProtocolH2C
+}
+
 // answer takes the controller's word for pods that no EndpointSlice shows yet, or for there being none.
 func (s *service) answer(answer demand.Answer) {
 	s.mu.Lock()

@@ -86,7 +86,7 @@ func (f *fixture) listen() *fixture {
 
 func (f *fixture) server(handler http.Handler) *httptest.Server {
 	s := httptest.NewUnstartedServer(nil)
-	s.Config = newServer(handler, zap.NewNop().Sugar())
+	s.Config = newServer(handler, f.timeouts, zap.NewNop().Sugar())
 	s.Config.ErrorLog = log.New(panicDetector{f.t}, "", 0)
 	s.Config.BaseContext = func(net.Listener) context.Context { return f.t.Context() }
 	f.t.Cleanup(func() { s.CloseClientConnections(); s.Close() })
@@ -197,6 +197,7 @@ func (f *fixture) pod(name string, handler http.HandlerFunc) index.Endpoint {
 func (f *fixture) watchedPod(name string, handler http.HandlerFunc) (index.Endpoint, *atomic.Int32) {
 	var open atomic.Int32
 	s := f.server(handler)
+	s.Config.Handler = handler // A pod waits for its client without limit.
 	s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		open.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1}[state])
 	}

@@ -42,12 +42,6 @@ const (
 	peerPort      = 8443
 
 	flushTimeout = 5 * time.Second
-
-	maxHeaderBytes    = 64 << 10
-	readHeaderTimeout = 10 * time.Second
-
-	// clientIdleTimeout is longer than common load balancers' own, so that they close first.
-	clientIdleTimeout = 11 * time.Minute
 )
 
 // Main runs the gateway until it has drained after a signal.
@@ -108,7 +102,7 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 	d := &drainer{}
 	group, groupCtx := errgroup.WithContext(ctx)
 	start := func(port int, handler http.Handler, config *tls.Config) *http.Server {
-		server := newServer(handler, logging.FromContext(ctx))
+		server := newServer(handler, g.timeouts, logging.FromContext(ctx))
 		group.Go(func() error {
 			listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint(":", port))
 			if err != nil {
@@ -142,19 +136,4 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 	}
 	defer d.upgrades.Wait()
 	return group.Wait()
-}
-
-func newServer(handler http.Handler, logger *zap.SugaredLogger) *http.Server {
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
-		Handler:           handler,
-		Protocols:         &protocols,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: readHeaderTimeout,
-		IdleTimeout:       clientIdleTimeout,
-		ErrorLog:          zap.NewStdLog(logger.Desugar()),
-	}
 }

@@ -34,6 +34,7 @@ type gateway struct {
 	tally    *tally
 	reporter *demand.Reporter
 	proxy    *httputil.ReverseProxy
+	timeouts clientTimeouts
 
 	metrics   *metrics
 	accessLog *zap.Logger
@@ -42,11 +43,12 @@ type gateway struct {
 
 func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config) *gateway {
 	g := &gateway{
-		name:   name,
-		config: config,
-		routes: routes.NewTable(),
-		peers:  newPeers(name, own.Identity.TLS(own.Identity.Public)),
-		tally:  newTally(name),
+		name:     name,
+		config:   config,
+		routes:   routes.NewTable(),
+		peers:    newPeers(name, own.Identity.TLS(own.Identity.Public)),
+		tally:    newTally(name),
+		timeouts: defaultClientTimeouts,
 	}
 	g.services = newRegistry(g.tally)
 	g.metrics, g.accessLog = newMetrics(telemetry.Meter(), g.services), newAccessLog(os.Stdout)

@@ -30,7 +30,15 @@ func (g *gateway) call(w http.ResponseWriter, r *http.Request, c *call) {
 	ctx, cancel := context.WithCancelCause(context.WithValue(r.Context(), callKey{}, c))
 	defer cancel(nil)
 	defer func() { c.done() }()
-	c.cancel, c.writer = cancel, w
+	c.cancel, c.writer = func(cause error) { cancel(cause); c.body.stop() }, w
+	if r.ContentLength != 0 {
+		c.body = &requestBody{reader: r.Body, writer: w, onStall: func() { c.cancel(errBodyStalled) }}
+		defer c.body.stop()
+		// A gRPC stream may be quiet for as long as it likes.
+		if !c.service.speaksH2C() {
+			c.body.stallTimeout = g.timeouts.stall
+		}
+	}
 	g.proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
@@ -71,6 +79,10 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 			}
 			if isClientsFault(r) {
 				c.settle(abandoned)
+			}
+			// net/http takes a read that was cut short for the end of the connection.
+			if c.body.stop() && c.isHTTP1 {
+				w.Header().Set("Connection", "close")
 			}
 			c.refuse(w, reply)
 		},

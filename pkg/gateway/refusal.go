@@ -22,6 +22,7 @@ var (
 	errNoRoute          = &refusal{http.StatusNotFound, "no-route", "No HTTPTrigger matches this host and path."}
 	errUnknownHost      = &refusal{http.StatusNotFound, "unknown-host", "No function has this host. Call one as http://name.namespace."}
 	errMethodNotAllowed = &refusal{http.StatusMethodNotAllowed, "method-not-allowed", "No HTTPTrigger on this path takes this method."}
+	errBodyStalled      = &refusal{http.StatusRequestTimeout, "body-stalled", "The request's body stopped arriving."}
 	errConnectionFailed = &refusal{http.StatusBadGateway, "connection-failed", "The connection to the function broke before it replied."}
 	errTargetMissing    = &refusal{http.StatusServiceUnavailable, "target-missing", "The function does not exist."}
 	errOverloaded       = &refusal{http.StatusServiceUnavailable, "overloaded", "Too many requests are waiting for this function."}

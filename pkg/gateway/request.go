@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"errors"
-	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
@@ -10,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -92,7 +89,6 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 	// The map is filled as the body ends, so a clone made before that would stay empty.
 	r.Out.Trailer = r.In.Trailer
 	if r.Out.Body != nil {
-		c.body = &requestBody{reader: r.Out.Body}
 		r.Out.Body = c.body
 	}
 	// Under their canonical names these would let net/http send a POST again after its connection broke.
@@ -132,30 +128,6 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 	r.Out.Header.Set(requestIDHeader, c.id)
 	routes.SetParameters(r.Out.Header, c.parameters)
 }
-
-// requestBody outlives a transport's Close, which comes even when it could not connect.
-type requestBody struct {
-	reader io.Reader
-	ended  atomic.Bool
-	broken atomic.Bool
-}
-
-func (b *requestBody) Read(p []byte) (int, error) {
-	// The transport reads once more after the end. By then the reply may have started, which closes the
-	// body, and the error would cut that reply.
-	if b.ended.Load() {
-		return 0, io.EOF
-	}
-	n, err := b.reader.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.ended.Store(true)
-	} else if err != nil && !errors.Is(err, http.ErrBodyReadAfterClose) {
-		b.broken.Store(true)
-	}
-	return n, err
-}
-
-func (*requestBody) Close() error { return nil }
 
 func copyHeaders(r *httputil.ProxyRequest, names ...string) {
 	for _, name := range names {
