@@ -24,7 +24,7 @@ func (p *pod) serveFission(terminating context.Context, task func(*fissionImage)
 	image := newFissionImage(p.dirs.fission, func() *claim.Holder { return cmp.Or(p.dirs.fission.Holder, p.currentState().Holder) })
 	p.adopt(image)
 	return p.serve(terminating, claim.FunctionPort, append(others,
-		func() error { return newServer(fissionEventHandler()).Serve(events) },
+		func() error { return newServer(fissionEventHandler(), requestTimeout).Serve(events) },
 		func() error {
 			if err := task(image); terminating.Err() == nil {
 				return err

@@ -25,6 +25,10 @@ const (
 
 	// proxyLag is how long nodes may go on sending a terminating pod the traffic that passes no gateway.
 	proxyLag = 2 * time.Second
+
+	// Any pod can connect to an agent, which has little memory.
+	requestTimeout = 10 * time.Second
+	maxHeaderBytes = 4 << 10
 )
 
 // errRuntimeGone ends the agent quietly, so that the kubelet restarts it along with the runtime.
@@ -49,7 +53,9 @@ func servePooled(terminating context.Context) error {
 		return err
 	}
 	p, controller := newOwnPod(), own.TLS(identity.PublicKey(os.Getenv(claim.ControllerKeyEnv)))
-	serveClaims := func() error { return newServer(p.claimHandler()).Serve(tls.NewListener(claims, controller)) }
+	serveClaims := func() error {
+		return newServer(p.claimHandler(), requestTimeout).Serve(tls.NewListener(claims, controller))
+	}
 	if p.dirs.fission != nil {
 		return p.serveFission(terminating, func(image *fissionImage) error { return p.warmUp(terminating, image) }, serveClaims)
 	}
@@ -111,7 +117,7 @@ func (p *pod) serve(terminating context.Context, functionPort int, tasks ...func
 	if err != nil {
 		return err
 	}
-	tasks = append(tasks, func() error { return newServer(p.probeHandler()).Serve(probes) })
+	tasks = append(tasks, func() error { return newProbeServer(p.probeHandler(), requestTimeout).Serve(probes) })
 	failed := make(chan error, len(tasks))
 	for _, task := range tasks {
 		go func() {
@@ -157,6 +163,14 @@ func listen(ctx context.Context, host string, port int) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 }
 
-func newServer(handler http.Handler) *http.Server {
-	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+// newServer times the handshake and the header. It is for ports where no stranger gets as far as a body.
+func newServer(handler http.Handler, timeout time.Duration) *http.Server {
+	return &http.Server{Handler: handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: timeout, IdleTimeout: 5 * time.Minute}
+}
+
+// newProbeServer gives a connection one short reply, whose write cannot block.
+func newProbeServer(handler http.Handler, timeout time.Duration) *http.Server {
+	server := &http.Server{Handler: handler, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: timeout}
+	server.SetKeepAlivesEnabled(false)
+	return server
 }

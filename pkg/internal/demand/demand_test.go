@@ -186,3 +186,11 @@ func TestStrangersAreNotHeard(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn) // It ends when the replica hangs up, cleanly or not.
 	})
 }
+
+func TestClientThatNeverShakesHandsIsDropped(t *testing.T) {
+	conn := must(net.Dial("tcp", newReplica(t, controllerKey).Addr().String()))
+	defer conn.Close()
+	check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(10*patience)))
+	_, err := io.Copy(io.Discard, conn)
+	check(t, "The end of the connection", nil, err)
+}
