@@ -17,7 +17,6 @@ import (
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 	"knative.dev/pkg/webhook"
-	"knative.dev/pkg/webhook/certificates"
 	"knative.dev/pkg/webhook/configmaps"
 	"knative.dev/pkg/webhook/resourcesemantics"
 	"knative.dev/pkg/webhook/resourcesemantics/defaulting"
@@ -62,7 +61,7 @@ func Main() {
 		GracePeriod: 5 * time.Second,
 	})
 	sharedmain.MainWithConfig(sharedmain.WithHealthProbesDisabled(ctx), "webhook", cfg,
-		certificates.NewController, newDefaulting, newValidation, newConfigValidation)
+		newCertificates, newDefaulting, newValidation, newConfigValidation)
 }
 
 func newDefaulting(ctx context.Context, _ configmap.Watcher) *controller.Impl {

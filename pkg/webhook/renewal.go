@@ -1,0 +1,68 @@
+package webhook
+
+import (
+	"context"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/cert"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	secretinformer "knative.dev/pkg/injection/clients/namespacedkube/informers/core/v1/secret"
+	"knative.dev/pkg/webhook/certificates"
+	"knative.dev/pkg/webhook/certificates/resources"
+)
+
+const (
+	nextKey  = "next-key.pem"
+	nextCert = "next-cert.pem"
+
+	// term is about how long a certificate waits its turn, and then how long it serves.
+	term = 7 * 24 * time.Hour
+)
+
+// newCertificates returns knative.dev/pkg's controller, with a renewal of Stoke's own. pkg's replaces the
+// certificate and its authority at once, and the API server and the replicas do not learn of that together.
+func newCertificates(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+	secrets := secretinformer.Get(ctx).Lister()
+	resources.MakeSecret = func(ctx context.Context, name, namespace, service string) (*corev1.Secret, error) {
+		old, err := secrets.Secrets(namespace).Get(name)
+		if err != nil {
+			return nil, err
+		}
+		data, err := renew(ctx, old.Data, service, namespace, time.Now())
+		return &corev1.Secret{Data: data}, err
+	}
+	return certificates.NewController(ctx, watcher)
+}
+
+// renew serves the certificate that has been trusted since the last renewal, and makes the one after it.
+// Each authority stays in the bundle until it expires.
+func renew(ctx context.Context, old map[string][]byte, service, namespace string, now time.Time) (map[string][]byte, error) {
+	key, certificate, bundle := old[nextKey], old[nextCert], unexpired(old[resources.CACert], now)
+	if len(key) == 0 || len(bundle) == 0 {
+		var authority []byte
+		var err error
+		if key, certificate, authority, err = resources.CreateCerts(ctx, service, namespace, now.Add(term)); err != nil {
+			return nil, err
+		}
+		bundle = append(bundle, authority...)
+	}
+	laterKey, laterCertificate, laterAuthority, err := resources.CreateCerts(ctx, service, namespace, now.Add(2*term))
+	return map[string][]byte{
+		resources.ServerKey:  key,
+		resources.ServerCert: certificate,
+		resources.CACert:     append(bundle, laterAuthority...),
+		nextKey:              laterKey,
+		nextCert:             laterCertificate,
+	}, err
+}
+
+// unexpired is empty for a bundle that is missing or damaged.
+func unexpired(bundle []byte, now time.Time) []byte {
+	authorities, _ := cert.ParseCertsPEM(bundle)
+	kept, _ := cert.EncodeCertificates(slices.DeleteFunc(authorities, func(c *x509.Certificate) bool { return now.After(c.NotAfter) })...)
+	return kept
+}
