@@ -27,18 +27,13 @@ func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	})}
 }
 
-// Of returns the Functions that name env, in any order.
-func (f Functions) Of(env *v1.Environment) []*v1.Function {
-	return f.index.Unsorted(Key(env.Namespace, env.Name))
-}
-
 // Enqueue is a handler of Environments that enqueues their Functions. It ignores the count of warm pods,
 // or each cold start would enqueue them all.
 func (f Functions) Enqueue(enqueue func(any)) cache.ResourceEventHandler {
 	return HandleChanges(func(env *v1.Environment) string {
 		return fmt.Sprint(env.Generation, env.Status.ObservedGeneration, env.CanSupplyPods(), env.Status.Template, env.Status.Conditions)
 	}, func(env *v1.Environment) {
-		for _, fn := range f.Of(env) {
+		for _, fn := range f.index.Unsorted(Key(env.Namespace, env.Name)) {
 			enqueue(fn)
 		}
 	})

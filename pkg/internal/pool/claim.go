@@ -30,8 +30,9 @@ type pendingClaim struct {
 	errors int
 }
 
-// claim starts to get the Set one more pod. The Set must be locked.
-func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
+// claim starts to get the Set a pod of v, which has nth already. The Set must be locked.
+func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
+	rank := countServing(c.others()) + nth
 	ctx, cancel := context.WithCancel(s.ctx)
 	pending, plan := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, unhurried: unhurried}, s.plan
 	s.claims[pending] = struct{}{}
@@ -47,11 +48,16 @@ func (s *Set) claim(v *executor.Workload, rank int, unhurried bool) {
 	}
 	if unhurried {
 		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
-		n.leave = int(v.Environment.Status.PoolSize / 2)
+		size := int(v.Environment.Status.PoolSize)
+		n.leave = size / 2
 		n.rank += unhurriedRank
 		// A refresh may be one of hundreds, and someone is watching new code.
 		if v.Revision == plan.Function.Status.ProvenRevision {
 			n.rank += unhurriedRank
+			// Each that begins makes the nodes start one pod and stop another, which slows all else on them.
+			if nth == 0 {
+				n.leave = size * 3 / 4
+			}
 		}
 	}
 	go func() {

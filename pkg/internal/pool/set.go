@@ -162,11 +162,11 @@ func (s *Set) start(c *census, v *executor.Workload, pods int, nobodyWaits bool)
 	for n, m := range c.of(v) {
 		if m.pod == nil && m.claim.unhurried && n >= unhurried {
 			s.abandon(m)
-			s.claim(v, countServing(c.others())+n, false)
+			s.claim(c, v, n, false)
 		}
 	}
 	for n := have; n < pods; n++ {
-		s.claim(v, countServing(c.others())+n, n < unhurried)
+		s.claim(c, v, n, n < unhurried)
 	}
 }
 

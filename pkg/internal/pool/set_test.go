@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -158,6 +159,27 @@ func TestRolloutLeavesWarmPodsForColdStarts(t *testing.T) {
 		}
 		c.resize(r.follow(plan("cold", "a")), 2)
 		c.expect("in the rollout", tally{"fn a serving": 1, "fn b serving": 2, "cold a serving": 2})
+	})
+}
+
+func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
+	withCluster(t, 6, func(_ *testing.T, c *cluster, r *replica) {
+		names := []string{"one", "two"}
+		for _, name := range names {
+			c.resize(r.follow(plan(name, "a")), 1)
+		}
+		refresh := func() {
+			for _, name := range slices.Concat(names, names) {
+				next := plan(name, "b")
+				next.Latest.Environment = &v1.Environment{ObjectMeta: environment.ObjectMeta, Status: v1.EnvironmentStatus{PoolSize: 4}}
+				c.resize(r.follow(next), 1)
+			}
+		}
+		refresh()
+		c.expect("at first", tally{"one b serving": 1, "two a serving": 1, "warm": 3})
+		c.refill(1)
+		refresh()
+		c.expect("after the refill", tally{"one b serving": 1, "two b serving": 1, "warm": 3})
 	})
 }
 

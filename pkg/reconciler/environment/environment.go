@@ -38,7 +38,7 @@ const (
 type reconciler struct {
 	client       kubernetes.Interface
 	pods         index.Owned[*corev1.Pod]
-	functions    index.Functions
+	withTimeout  index.Index[*v1.Function]
 	installation executor.Installation
 	nameSuffix   func() string
 	unseen       *unseenWrites
@@ -49,11 +49,11 @@ func newReconciler(client kubernetes.Interface, pods, functions cache.Indexer, c
 	backoff := flowcontrol.NewBackOff(firstBackoff, maxBackoff)
 	backoff.Clock = clock
 	return &reconciler{
-		client:    client,
-		pods:      index.ByOwner[*corev1.Pod](pods),
-		functions: index.FunctionsByEnvironment(functions),
-		unseen:    newUnseenWrites(pods, clock),
-		backoff:   backoff,
+		client:      client,
+		pods:        index.ByOwner[*corev1.Pod](pods),
+		withTimeout: index.New(functions, "pool with timeout", poolWithTimeout),
+		unseen:      newUnseenWrites(pods, clock),
+		backoff:     backoff,
 	}
 }
 
@@ -107,12 +107,18 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 // gracePeriod is fixed when a pod is made, before anyone knows which function will claim it.
 func (r *reconciler) gracePeriod(env *v1.Environment, cfg *config.Config) int64 {
 	timeout := cfg.Timeout
-	for _, fn := range r.functions.Of(env) {
-		if fn.Spec.Executor == v1.ExecutorPool {
-			timeout = max(timeout, fn.Spec.Timeout.Or(0))
-		}
+	for _, fn := range r.withTimeout.Unsorted(index.Key(env.Namespace, env.Name)) {
+		timeout = max(timeout, fn.Spec.Timeout.Or(0))
 	}
 	return executor.GracePeriod(timeout)
+}
+
+// poolWithTimeout leaves out most Functions, since every cold start leads to several passes.
+func poolWithTimeout(fn *v1.Function) []string {
+	if fn.Spec.Executor != v1.ExecutorPool || fn.Spec.Timeout == "" {
+		return nil
+	}
+	return []string{index.Key(fn.Namespace, fn.Spec.Environment)}
 }
 
 func (r *reconciler) create(ctx context.Context, env *v1.Environment, template *corev1.Pod, count int) error {
