@@ -10,7 +10,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -37,19 +36,41 @@ type bench struct {
 	figures *[]figure
 }
 
-var benchmarks = map[string]func(context.Context, *bench) error{
-	"buckets":        buckets,
-	"burst":          burst,
-	"idle-memory":    idleMemory,
-	"loader-rate":    loaderRate,
-	"scale":          scale,
-	"warm-rate":      warmRate,
-	"cold-start":     coldStart,
-	"container-wake": containerWake,
-	"pacing":         pacing,
-	"refresh":        refresh,
-	"secret-memory":  secretMemory,
-	"timers":         timers,
+type benchmark struct {
+	name string
+	run  func(context.Context, *bench) error
+}
+
+// benchmarks run in this order: memory before anything has grown it, and last those that take minutes to delete.
+var benchmarks = []benchmark{
+	{"idle-memory", idleMemory},
+	{"cold-start", coldStart},
+	{"container-wake", containerWake},
+	{"refresh", refresh},
+	{"warm-rate", warmRate},
+	{"loader-rate", loaderRate},
+	{"burst", burst},
+	{"secret-memory", secretMemory},
+	{"buckets", buckets},
+	{"pacing", pacing},
+	{"timers", timers},
+	{"scale", scale},
+}
+
+// choose returns all the benchmarks if there are no names.
+func choose(names []string) (chosen []benchmark, _ error) {
+	var known []string
+	for _, b := range benchmarks {
+		if known = append(known, b.name); len(names) == 0 || slices.Contains(names, b.name) {
+			chosen = append(chosen, b)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no benchmark %q, only %q", name, known)
+		}
+	}
+	return chosen, nil
 }
 
 func main() {
@@ -74,15 +95,9 @@ func run() (err error) {
 	if b.functions < 200 {
 		return errors.New("the fleet needs at least 200 functions")
 	}
-	known := slices.Sorted(maps.Keys(benchmarks))
-	names := flag.Args()
-	if len(names) == 0 {
-		names = known
-	}
-	for _, name := range names {
-		if benchmarks[name] == nil {
-			return fmt.Errorf("there is no benchmark %q, only %q", name, known)
-		}
+	chosen, err := choose(flag.Args())
+	if err != nil {
+		return err
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -90,9 +105,9 @@ func run() (err error) {
 	if b.Cluster, err = cluster.Connect(ctx); err != nil {
 		return err
 	}
-	for _, name := range names {
-		if failure := runOne(ctx, b, name); failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+	for _, one := range chosen {
+		if failure := runOne(ctx, b, one); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", one.name, failure))
 		}
 	}
 	if *chartPath == "" {
@@ -102,14 +117,14 @@ func run() (err error) {
 	return errors.Join(err, drawChart(&svg, *b.figures), os.WriteFile(*chartPath, svg.Bytes(), 0o644))
 }
 
-func runOne(ctx context.Context, b bench, name string) (err error) {
+func runOne(ctx context.Context, b bench, one benchmark) (err error) {
 	if err := b.awaitDeletions(ctx); err != nil {
 		return err
 	}
-	if b.namespace, err = b.CreateNamespace(ctx, "benchmark-"+name); err != nil {
+	if b.namespace, err = b.CreateNamespace(ctx, "benchmark-"+one.name); err != nil {
 		return err
 	}
-	return errors.Join(benchmarks[name](ctx, &b), b.DeleteNamespace(ctx, b.namespace))
+	return errors.Join(one.run(ctx, &b), b.DeleteNamespace(ctx, b.namespace))
 }
 
 // awaitDeletions has no limit but ctx, since a fleet takes minutes to delete.

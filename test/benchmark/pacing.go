@@ -56,7 +56,7 @@ func pacing(ctx context.Context, b *bench) (err error) {
 	}
 	disturbances := []*disturbance{
 		{name: "at rest", start: func(context.Context, string) error { return nil }},
-		{name: "plain pods starting", isControl: true, start: func(ctx context.Context, _ string) error { return b.scaleBaseline(ctx, pacingPool/2) }},
+		{name: "a plain pod starting", isControl: true, start: func(ctx context.Context, _ string) error { return b.scaleBaseline(ctx, pacingPool/4) }},
 		{name: "new Secret", start: func(ctx context.Context, sample string) error {
 			return b.Update(ctx, secret, func() { secret.Data["value"] = []byte(sample) })
 		}},
