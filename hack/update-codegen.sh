@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates deep copies, clients, injection, CRD schemas, the _example checksums and third_party/.
+# Regenerates deep copies, clients, injection, CRD schemas, the _example checksums, docs/api.md and third_party/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -29,5 +29,8 @@ echo "Generating CRDs and checksums"
 rm -rf config/300-crds
 controller-gen crd paths=$API output:dir=config/300-crds
 hash-gen config/400-config/*.yaml
+
+echo "Generating the API reference"
+go run ./hack/apidocs pkg/apis/stoke/v1 >docs/api.md
 
 hack/update-licenses.sh
