@@ -1,0 +1,2 @@
+// Package conventions has the tests that read the repository itself: its layout, and its manual.
+package conventions
