@@ -34,7 +34,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	}
 	wanted, canary := r.applyCanary(t)
 	targets := r.resolveTargets(t, wanted)
-	if owner := r.triggers.hostOwner(t); owner != t.Namespace {
+	if owner := r.triggers.hostOwner(t, config.FromContext(ctx).Allows); owner != t.Namespace {
 		t.Status.MarkNotAdmitted(v1.ReasonHostTaken, fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", t.Spec.Host, owner))
 		return nil
 	}

@@ -56,9 +56,10 @@ func (i triggerIndex) rivalsForRoute(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
 	return i.byShape.Get(routes.Shape(t.Status.Route))
 }
 
-// hostOwner returns the namespace that owns t's host.
-func (i triggerIndex) hostOwner(t *v1.HTTPTrigger) string {
-	return index.FirstUser(t, i.byHost.Unsorted(t.Spec.Host), holdsHost).Namespace
+// hostOwner returns the namespace that owns t's host, of those that are allowed.
+func (i triggerIndex) hostOwner(t *v1.HTTPTrigger, allows func(namespace string) bool) string {
+	claimants := slices.DeleteFunc(i.byHost.Unsorted(t.Spec.Host), func(other *v1.HTTPTrigger) bool { return !allows(other.Namespace) })
+	return index.FirstUser(t, claimants, holdsHost).Namespace
 }
 
 func holdsHost(t *v1.HTTPTrigger) bool {

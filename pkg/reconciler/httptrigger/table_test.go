@@ -201,6 +201,11 @@ func TestHostOwnership(t *testing.T) {
 		Objects:           rt.Objects{rt.With(web, rt.NoStatus), hello, rt.With(theirs, rt.Older, rt.NoStatus)},
 		WantStatusUpdates: rt.Updates(rt.With(web, taken)),
 	}, {
+		Name:              "but not in a namespace that is not allowed",
+		Objects:           rt.Objects{rt.With(web, rt.NoStatus), hello, rt.With(theirs, rt.Older, rt.NoStatus)},
+		OtherTestData:     rt.Before(func(w *rt.World) { w.Watcher.OnChange(rt.Config(config.NamespacesName, "allowed", "ns")) }),
+		WantStatusUpdates: rt.Updates(web),
+	}, {
 		Name:              "of two that both got it, the newer lets go",
 		Objects:           rt.Objects{web, hello, rt.With(theirs, rt.Older)},
 		WantStatusUpdates: rt.Updates(rt.With(web, taken)),

@@ -46,7 +46,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 		return nil
 	}
 	sks.Status.Limits = config.FromContext(ctx).ServiceLimits(sks)
-	r.admitHosts(sks)
+	r.admitHosts(sks, config.FromContext(ctx).Allows)
 	selector, targetErr := r.checkTarget(sks)
 
 	if err := r.reconcileChildren(ctx, sks, selector); err != nil {
@@ -56,11 +56,12 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 }
 
 // admitHosts gives each host to the service that has it already, or else to the oldest that asks.
-func (r *reconciler) admitHosts(sks *v1.ServerlessService) {
+func (r *reconciler) admitHosts(sks *v1.ServerlessService, allows func(namespace string) bool) {
 	sks.Status.Hosts = nil
 	sks.Status.MarkHostsAdmitted()
 	for _, host := range sks.Spec.Hosts {
-		owner := index.FirstUser(sks, r.byHost.Get(host), func(other *v1.ServerlessService) bool { return slices.Contains(other.Status.Hosts, host) })
+		claimants := slices.DeleteFunc(r.byHost.Get(host), func(other *v1.ServerlessService) bool { return !allows(other.Namespace) })
+		owner := index.FirstUser(sks, claimants, func(other *v1.ServerlessService) bool { return slices.Contains(other.Status.Hosts, host) })
 		if owner.UID == sks.UID {
 			sks.Status.Hosts = append(sks.Status.Hosts, host)
 		} else {
