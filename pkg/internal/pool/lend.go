@@ -124,23 +124,30 @@ func (p *Pool) withdrawLocked(w *warmPod) {
 func (p *Pool) rearrange(key string, change func(*shelf)) {
 	s := cmp.Or(p.shelves[key], &shelf{})
 	change(s)
+	// The cache may know more than the last check did.
+	ready := slices.DeleteFunc(slices.Clone(s.empty), func(candidate *warmPod) bool {
+		pod := p.current(candidate.pod)
+		return pod == nil || marks.Role(pod) != marks.RoleWarm || !podstatus.IsReady(pod)
+	})
+	now := p.Clock.Now()
 	s.waiting = slices.DeleteFunc(s.waiting, func(w *waiter) bool {
-		usable := slices.DeleteFunc(slices.Clone(s.empty), func(candidate *warmPod) bool {
-			// The cache may know more than the last check did.
-			pod := p.current(candidate.pod)
-			return pod == nil || marks.Role(pod) != marks.RoleWarm || !podstatus.IsReady(pod) || !w.fits(pod)
-		})
-		stalled := min(p.Clock.Since(w.since), p.Clock.Since(s.sparedAt)) > maxStall
-		if len(usable) == 0 || len(usable) <= w.leave && !stalled {
+		leave := w.leave
+		if min(now.Sub(w.since), now.Sub(s.sparedAt)) > maxStall {
+			leave = 0
+		}
+		if len(ready) <= leave {
+			return false
+		}
+		usable := slices.DeleteFunc(slices.Clone(ready), func(candidate *warmPod) bool { return !w.fits(candidate.pod) })
+		if len(usable) <= leave {
 			return false
 		}
 		if w.leave > 0 {
-			s.sparedAt = p.Clock.Now()
+			s.sparedAt = now
 		}
-		i := slices.Index(s.empty, usable[0])
-		s.empty[i].lent = true
-		w.granted <- s.empty[i]
-		s.empty = slices.Delete(s.empty, i, i+1)
+		usable[0].lent = true
+		w.granted <- usable[0]
+		s.empty, ready = without(s.empty, usable[0]), without(ready, usable[0])
 		return true
 	})
 	if p.shelves[key] = s; len(s.empty)+len(s.waiting) == 0 {

@@ -189,8 +189,9 @@ func (s *Set) abandon(m member) bool {
 	}
 	if m.pod == nil {
 		m.claim.stopWaiting()
-	} else {
-		s.retired[m.pod.UID] = m.pod
+	} else if pod := s.pool.current(m.pod); pod != nil && metav1.IsControlledBy(pod, s.plan.Function) {
+		// Until then another replica's claim may win the pod. If this one does, a later pass retires it.
+		s.retired[pod.UID] = pod
 	}
 	delete(s.claims, m.claim)
 	return true
