@@ -61,6 +61,9 @@ spec:
               value: v1.34.0
             - name: AGENT_IMAGE
               value: ko://stoke.dev/stoke/cmd/agent
+            # Its heap is mostly caches, which Go would otherwise let double between collections.
+            - name: GOGC
+              value: "60"
             - name: KUBE_API_QPS
               value: "200"
             - name: KUBE_API_BURST

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "ad73eb21"
+    knative.dev/example-checksum: "ff7b64da"
 data:
   lease-duration: "15s"
   renew-deadline: "10s"
@@ -21,5 +21,5 @@ data:
     retry-period: "1s"
 
     # The number of parts, at most 10, into which objects are split. The controller's replicas
-    # share them evenly. Scale the controller to zero before changing it.
+    # share them. Scale the controller to zero before changing it.
     buckets: "1"

@@ -16,6 +16,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/election"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
 )
 
 // leadership puts all the controllers under one election.
@@ -29,7 +30,8 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 	for i, newController := range constructors {
 		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 			impl := newController(ctx, watcher)
-			l.election.Join(impl)
+			// Through a lane, or a cold start just after a promotion would wait for the whole bucket.
+			l.election.Join(impl, pace.NewLanes(ctx, impl).Brisk().EnqueueKey)
 			if i == len(constructors)-1 {
 				l.start(ctx)
 			}

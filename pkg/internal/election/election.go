@@ -21,8 +21,9 @@ const (
 	// standBackPeriods of retry-period outlast the longest wait between a standby's tries, which is 2.2.
 	standBackPeriods = 3
 
-	// handoverInterval limits the harm of a replica that is ready but takes no bucket.
-	handoverInterval = time.Minute
+	// minimumTerm is how long a replica keeps a bucket unless another one joins. A replica that is ready but let
+	// the bucket go by may be on a dead node, and a second handover would lengthen the pause.
+	minimumTerm = time.Minute
 )
 
 // Reconciler is one that acts only on the keys that its replica leads, as generated ones do.
@@ -42,15 +43,23 @@ type member struct {
 	enqueue func(reconciler.Bucket, types.NamespacedName)
 }
 
-// Join makes a controller follow the election, and hold none of its own. It must be called before Run.
-func (e *Election) Join(impl *controller.Impl) {
-	e.members = append(e.members, member{impl.Reconciler.(reconciler.LeaderAware), impl.MaybeEnqueueBucketKey})
+// Join makes a controller follow the election, and hold none of its own. A promotion gives the bucket's keys to
+// enqueue. It must be called before Run.
+func (e *Election) Join(impl *controller.Impl, enqueue func(types.NamespacedName)) {
+	e.members = append(e.members, member{impl.Reconciler.(reconciler.LeaderAware), func(bucket reconciler.Bucket, key types.NamespacedName) {
+		if bucket.Has(key) {
+			enqueue(key)
+		}
+	}})
 	impl.Reconciler = struct{ controller.Reconciler }{impl.Reconciler}
 }
 
 // Run takes any bucket that is free, and gives up those beyond its share among the ready replicas. When ctx
 // ends, it returns once it has given up all of them.
-func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config leaderelection.ComponentConfig, replicas func() int) error {
+func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config leaderelection.ComponentConfig, replicas func() int) (err error) {
+	if config.Identity, err = leaderelection.UniqueID(); err != nil {
+		return err
+	}
 	names := sets.New[string]()
 	for i := range config.Buckets {
 		names.Insert(fmt.Sprintf("%s.%02d-of-%02d", config.Component, i, config.Buckets))
@@ -69,24 +78,26 @@ func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config 
 	for _, s := range seats {
 		contests.Go(func() { s.contest(ctx, standBackPeriods*config.RetryPeriod) })
 	}
-	for pause := config.RetryPeriod; sleep(ctx, pause); {
-		pause = config.RetryPeriod
-		for _, s := range surplus(seats, replicas()) {
-			s.resign()
-			pause = handoverInterval
+	for before := replicas(); sleep(ctx, config.RetryPeriod); {
+		now := max(replicas(), 1)
+		for _, s := range surplus(seats, now) {
+			if since := s.heldSince.Load(); since != nil && (now > before || time.Since(*since) > minimumTerm) {
+				s.resign()
+			}
 		}
+		before = now
 	}
 	return nil
 }
 
+// surplus returns the seats beyond a replica's share.
 func surplus(seats []*seat, replicas int) []*seat {
 	var held []*seat
 	for _, s := range seats {
-		if s.isHeld.Load() {
+		if s.heldSince.Load() != nil {
 			held = append(held, s)
 		}
 	}
-	replicas = max(replicas, 1)
 	share := (len(seats) + replicas - 1) / replicas
 	return held[min(share, len(held)):]
 }

@@ -70,7 +70,7 @@ func (w *world) start() *replica {
 	for i := range r.followers {
 		impl := controller.NewContext(ctx, &r.followers[i], controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
 		w.Cleanup(impl.WorkQueue().ShutDown)
-		e.Join(impl)
+		e.Join(impl, impl.EnqueueKey)
 		if _, ok := impl.Reconciler.(reconciler.LeaderAware); ok {
 			w.Error("The controller would hold an election of its own")
 		}
@@ -126,7 +126,7 @@ func TestReplicasShareTheBuckets(t *testing.T) {
 		w.expect(time.Second, 4)
 		w.start()
 		w.expect(5*time.Second, 2, 2)
-		w.expect(5*handoverInterval, 2, 2)
+		w.expect(5*minimumTerm, 2, 2)
 		first.stop()
 		w.expect(3*time.Second, 0, 4)
 		w.start()
@@ -140,7 +140,7 @@ func TestOneBucketStaysWhereItIs(t *testing.T) {
 		w.start()
 		w.expect(time.Second, 1)
 		w.start()
-		w.expect(2*handoverInterval, 1, 0)
+		w.expect(2*minimumTerm, 1, 0)
 		leases, err := w.client.CoordinationV1().Leases(system.Namespace()).List(t.Context(), metav1.ListOptions{})
 		if err != nil || len(leases.Items) != 1 || *leases.Items[0].Spec.LeaseTransitions != 0 {
 			t.Errorf("The leases are %v, %v; want one that never changed hands", leases, err)
@@ -148,12 +148,15 @@ func TestOneBucketStaysWhereItIs(t *testing.T) {
 	})
 }
 
-func TestBucketsThatNobodyTakesComeBack(t *testing.T) {
+func TestReplicaThatTakesNoBucketCostsOnePauseATerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 4)
-		w.start()
 		w.ready.Add(1)
-		w.expect(5*time.Second, 4)
+		w.start()
+		for range 59 {
+			w.expect(time.Second, 4)
+		}
+		time.Sleep(6 * time.Second)
 		for range 50 {
 			w.expect(time.Second, 4)
 		}

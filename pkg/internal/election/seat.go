@@ -15,11 +15,11 @@ import (
 
 // seat is the lease of one bucket. It has an elector of its own, so it can be given up alone.
 type seat struct {
-	bucket  reconciler.Bucket
-	members []member
-	elector leaderelection.Elector
-	isHeld  atomic.Bool
-	endTerm atomic.Pointer[context.CancelFunc]
+	bucket    reconciler.Bucket
+	members   []member
+	elector   leaderelection.Elector
+	heldSince atomic.Pointer[time.Time]
+	endTerm   atomic.Pointer[context.CancelFunc]
 }
 
 func newSeat(ctx context.Context, client kubernetes.Interface, config leaderelection.ComponentConfig, bucket reconciler.Bucket, members []member) (s *seat, err error) {
@@ -46,13 +46,13 @@ func (s *seat) Promote(reconciler.Bucket, func(reconciler.Bucket, types.Namespac
 	for _, m := range s.members {
 		err = errors.Join(err, m.Promote(s.bucket, m.enqueue))
 	}
-	s.isHeld.Store(true)
+	s.heldSince.Store(new(time.Now()))
 	return err
 }
 
 // Demote implements reconciler.LeaderAware. The lease has gone, so no member waits for another to wind down.
 func (s *seat) Demote(reconciler.Bucket) {
-	s.isHeld.Store(false)
+	s.heldSince.Store(nil)
 	var demotions sync.WaitGroup
 	for _, m := range s.members {
 		demotions.Go(func() { m.Demote(s.bucket) })

@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/index"
 )
 
-// maxPass is how long a lane waits for one pass. It is also the work that a lane may do without a rest, so a
+// maxPass is the most that one pass counts for. It is also the work that a lane may do without a rest, so a
 // change to a few objects is not slowed at all.
 const maxPass = 100 * time.Millisecond
 
@@ -27,17 +27,24 @@ type Lane struct {
 	budget *rate.Limiter
 }
 
-// feed hands keys to start one at a time, each when the pass of the last has ended.
-func (l *Lane) feed(ctx context.Context, start func(types.NamespacedName) <-chan time.Duration) {
-	for key, stopped := l.keys.Get(); !stopped && ctx.Err() == nil; key, stopped = l.keys.Get() {
-		var took time.Duration
-		select {
-		case took = <-start(key):
-		case <-time.After(maxPass):
-		case <-ctx.Done():
+func newLane(budget rate.Limit) *Lane {
+	order := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Queue: &fairQueue{names: map[string][]string{}}})
+	return &Lane{
+		keys:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Queue: order}),
+		budget: rate.NewLimiter(budget, int(maxPass.Microseconds())),
+	}
+}
+
+// feed passes on one key at a time, while the lane is not in debt.
+func (l *Lane) feed(ctx context.Context, pass func(key types.NamespacedName, spend func(time.Duration))) {
+	spend := func(took time.Duration) { l.budget.ReserveN(time.Now(), int(min(took, maxPass).Microseconds())) }
+	for l.budget.WaitN(ctx, 0) == nil {
+		key, stopped := l.keys.Get()
+		if stopped {
+			return
 		}
+		pass(key, spend)
 		l.keys.Done(key)
-		_ = l.budget.WaitN(ctx, int(min(took, maxPass).Microseconds())) // It fails only at shutdown.
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	"knative.dev/pkg/controller"
 
 	"stoke.dev/stoke/pkg/internal/election"
@@ -21,7 +21,7 @@ const (
 	Workers = 8
 
 	// slowShare is the part of one worker's time that a slow lane may take.
-	slowShare = 0.2
+	slowShare = 0.1
 
 	// RetryInterval is the wait after a refusal that only a person can lift, such as a quota. The work queue's
 	// own back-off grows to a quarter of an hour, which is too long to wait after a fix.
@@ -37,43 +37,44 @@ type Lanes struct {
 	election.Reconciler
 
 	ctx     context.Context // Lanes run until it ends.
-	enqueue func(types.NamespacedName)
+	impl    *controller.Impl
 	retries *Lane
 
 	mu      sync.Mutex
-	waiting map[string][]chan<- time.Duration
+	waiting map[string][]func(time.Duration)
 }
 
 // NewLanes must be called before impl runs.
 func NewLanes(ctx context.Context, impl *controller.Impl) *Lanes {
-	l := &Lanes{Reconciler: impl.Reconciler.(election.Reconciler), ctx: ctx, enqueue: impl.EnqueueKey, waiting: map[string][]chan<- time.Duration{}}
+	l := &Lanes{Reconciler: impl.Reconciler.(election.Reconciler), ctx: ctx, impl: impl, waiting: map[string][]func(time.Duration){}}
 	l.retries, impl.Reconciler = l.Slow(), l
 	return l
 }
 
-// Slow adds a lane that rests four times as long as its passes take. No lane waits for another.
+// Slow adds a lane that rests nine times as long as its passes take. No lane waits for another.
 func (l *Lanes) Slow() *Lane { return l.add(1, slowShare*rate.Limit(time.Second.Microseconds())) }
 
-// Brisk adds a lane that never rests, but leaves half the workers free.
+// Brisk adds a lane that never rests, but keeps the work queue short.
 func (l *Lanes) Brisk() *Lane { return l.add(Workers/2, rate.Inf) }
 
 func (l *Lanes) add(atOnce int, budget rate.Limit) *Lane {
-	lane := &Lane{keys: workqueue.NewTypedDelayingQueue[types.NamespacedName](), budget: rate.NewLimiter(budget, int(maxPass.Microseconds()))}
+	lane := newLane(budget)
 	context.AfterFunc(l.ctx, lane.keys.ShutDown)
 	for range atOnce {
-		go lane.feed(l.ctx, l.start)
+		go lane.feed(l.ctx, l.pass)
 	}
 	return lane
 }
 
-// start enqueues a key, and tells how long its next pass took.
-func (l *Lanes) start(key types.NamespacedName) <-chan time.Duration {
-	took := make(chan time.Duration, 1)
+// pass enqueues a key, and returns when its next pass has ended, or is slow but keeps no other key waiting.
+func (l *Lanes) pass(key types.NamespacedName, spend func(time.Duration)) {
+	ctx, end := context.WithCancel(l.ctx)
+	defer end()
 	l.mu.Lock()
-	l.waiting[key.String()] = append(l.waiting[key.String()], took)
+	l.waiting[key.String()] = append(l.waiting[key.String()], func(took time.Duration) { spend(took); end() })
 	l.mu.Unlock()
-	l.enqueue(key)
-	return took
+	l.impl.EnqueueKey(key)
+	_ = wait.PollUntilContextCancel(ctx, maxPass, false, func(context.Context) (bool, error) { return l.impl.WorkQueue().Len() == 0, nil })
 }
 
 // Reconcile implements controller.Reconciler.
@@ -85,8 +86,8 @@ func (l *Lanes) Reconcile(ctx context.Context, key string) error {
 
 	started := time.Now()
 	err := l.Reconciler.Reconcile(ctx, key)
-	for _, took := range waiting {
-		took <- time.Since(started)
+	for _, tell := range waiting {
+		tell(time.Since(started))
 	}
 	if !errors.Is(err, ErrRetry) {
 		return err

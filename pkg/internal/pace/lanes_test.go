@@ -53,8 +53,9 @@ func TestPaceOfALane(t *testing.T) {
 		least, most  int32
 	}{
 		{"a slow one starts at full speed", (*Lanes).Slow, 10 * time.Millisecond, 101 * time.Millisecond, 10, 10},
-		{"then takes a fifth of the time", (*Lanes).Slow, 10 * time.Millisecond, 10 * time.Second, 200, 215},
+		{"then takes a tenth of the time", (*Lanes).Slow, 10 * time.Millisecond, 10 * time.Second, 100, 115},
 		{"so quick passes go by sooner", (*Lanes).Slow, 100 * time.Microsecond, time.Second, 1000, 1000},
+		{"and slow ones earn a rest too", (*Lanes).Slow, 150 * time.Millisecond, 10 * time.Second, 10, 15},
 		{"a pass that hangs does not stop it", (*Lanes).Slow, time.Minute, 61 * time.Second, Workers, Workers},
 		{"a brisk one keeps half the workers busy", (*Lanes).Brisk, 10 * time.Millisecond, time.Second, 400, 400},
 	} {
@@ -77,7 +78,8 @@ func TestNothingWaitsForAResync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &counter{takes: 10 * time.Millisecond}
 		impl, lanes := run(t, c)
-		fill(lanes.Slow(), 1000)
+		slow := lanes.Slow()
+		fill(slow, 1000)
 		fill(lanes.Brisk(), 1000)
 		time.Sleep(time.Second)
 
@@ -88,6 +90,12 @@ func TestNothingWaitsForAResync(t *testing.T) {
 			if _, ok := c.seen.Load(key); !ok {
 				t.Errorf("%s is waiting", key)
 			}
+		}
+
+		slow.EnqueueKey(key("b", "in the same lane"))
+		time.Sleep(30 * c.takes)
+		if _, ok := c.seen.Load("b/in the same lane"); !ok {
+			t.Error("Another namespace's key is waiting for its turn")
 		}
 	})
 }
@@ -101,8 +109,8 @@ func TestRetriesAreSlow(t *testing.T) {
 			impl.EnqueueKey(key("a", fmt.Sprint(i)))
 		}
 		time.Sleep(RetryInterval + 10*time.Second)
-		if retries := c.passes.Load() - failing; retries < 190 || retries > 215 {
-			t.Errorf("%d retries in 10 s, want about 200", retries)
+		if retries := c.passes.Load() - failing; retries < 95 || retries > 115 {
+			t.Errorf("%d retries in 10 s, want about 100", retries)
 		}
 	})
 }

@@ -36,6 +36,18 @@ func TestTurns(t *testing.T) {
 	}
 }
 
+func TestPlacesOfAnotherLeadersKeysAreFree(t *testing.T) {
+	var turns Turns
+	now := time.Unix(0, 0)
+	for _, name := range []string{"gone ahead", "moved", "kept"} {
+		turns.Wait(key("a", name), now, time.Second)
+	}
+	turns.ForgetAll(func(k types.NamespacedName) bool { return k == key("a", "moved") })
+	if got := turns.Wait(key("a", "new"), now, time.Second); got != 2*time.Second {
+		t.Errorf("Wait() = %v, want the second place", got)
+	}
+}
+
 func TestSooner(t *testing.T) {
 	for _, test := range [][3]time.Duration{{0, 0, 0}, {0, 2, 2}, {1, 2, 1}, {-1, 2, 2}, {-1, -2, 0}} {
 		if a, b, want := test[0], test[1], test[2]; Sooner(a, b) != want || Sooner(b, a) != want {

@@ -55,3 +55,12 @@ func (t *Turns) Forget(key types.NamespacedName) {
 		l.waiting = slices.DeleteFunc(l.waiting, func(name string) bool { return name == key.Name })
 	}
 }
+
+// ForgetAll gives up the places of the keys that match.
+func (t *Turns) ForgetAll(matches func(types.NamespacedName) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for namespace, l := range t.lines {
+		l.waiting = slices.DeleteFunc(l.waiting, func(name string) bool { return matches(types.NamespacedName{Namespace: namespace, Name: name}) })
+	}
+}

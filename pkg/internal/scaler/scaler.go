@@ -145,6 +145,10 @@ func (s *Scaler) OnCount(count demand.Count) {
 	if svc := s.led(count.Service); svc != nil && svc.uid == count.UID {
 		s.rise(svc, count.Starved)
 	}
+	// The pass that it needs may be far back in a lane, after a change of leader or of its Environment.
+	if count.Starved && s.Leads(count.Service) {
+		s.Enqueue(count.Service)
+	}
 }
 
 // OnClaim tells the gateways of a pod that has loaded, or falls back from one that failed to.

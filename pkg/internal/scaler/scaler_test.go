@@ -129,7 +129,8 @@ func TestColdPath(t *testing.T) {
 	f.target.flushes = 0
 	f.report(25, true)
 	f.expect("on demand", 3)
-	check(t, "Keys enqueued before a pod has loaded", nil, f.enqueued)
+	check(t, "Keys enqueued in case the plan is stale", []types.NamespacedName{key}, f.enqueued)
+	f.enqueued = nil
 
 	f.target.answer.Pods = onePod
 	f.OnClaim(key)

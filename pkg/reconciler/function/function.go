@@ -92,8 +92,12 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 	return nil
 }
 
-// demote lets go of Secrets: only a leader hears that a Function has been deleted.
-func (r *reconciler) demote(bucket pkgreconciler.Bucket) { r.references.ForgetAll(bucket.Has) }
+// demote lets go of Secrets and places in line: only a leader hears that a Function has been deleted.
+func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
+	r.references.ForgetAll(bucket.Has)
+	r.awakeRefreshes.ForgetAll(bucket.Has)
+	r.asleepRefreshes.ForgetAll(bucket.Has)
+}
 
 // observe stores the latest revision, and resolves it and the last one that loaded.
 func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation, error) {

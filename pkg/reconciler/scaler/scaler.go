@@ -47,6 +47,13 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
+	// A pass that outlives a demotion must leave no claim waiting.
+	defer func() {
+		if key := index.KeyOf(sks); !r.scaler.Leads(key) {
+			r.forget(key)
+		}
+	}()
+
 	if !config.FromContext(ctx).Allows(sks.Namespace) {
 		return r.withdraw(ctx, sks)
 	}
@@ -188,10 +195,8 @@ func (r *reconciler) forget(key types.NamespacedName) {
 	r.references.Forget(key)
 }
 
-// promote starts from a clean slate, since a pass that outlived the last lease may have left state behind.
-// It then looks for what the last leader left unfinished.
-func (r *reconciler) promote(bucket pkgreconciler.Bucket) {
-	r.demote(bucket)
+// promote looks for what the last leader left unfinished.
+func (r *reconciler) promote(pkgreconciler.Bucket) {
 	r.pool.CheckAll()
 	r.workloads.EnqueueSleepers()
 }

@@ -23,6 +23,7 @@ import (
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/election"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
@@ -59,6 +60,7 @@ func factory(requests inFlight) rtesting.Factory {
 		impl := sksreconciler.NewImpl(w.Ctx, r, func(*controller.Impl) controller.Options {
 			return controller.Options{ConfigStore: config.Default(), SkipStatusUpdates: true}
 		})
+		r.scaler.Leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
 		w.Cleanup(func() { r.forget(index.KeyOf(hello())); impl.WorkQueue().ShutDown() })
 		r.references = references.FromContext(w.Ctx).NewTracker(impl.EnqueueKey)
 		r.workloads = workload.NewCache(w.Ctx, kube.Discovery(), podscalable.Get(w.Ctx), workload.ServicesByTarget(w.Indexer(&v1.ServerlessService{})), impl.EnqueueKey)
