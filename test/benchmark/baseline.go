@@ -31,14 +31,18 @@ const (
 // measureDeploymentStarts gives Kubernetes its best case: the image is on the node, and no probe, Service
 // or autoscaler is waited for.
 func (b *bench) measureDeploymentStarts(ctx context.Context) (series, error) {
-	image, err := b.RuntimeImage(ctx, v1.RuntimeNode)
-	if err != nil {
-		return series{}, err
-	}
-	if err := b.Create(ctx, b.namespace, build.Deployment(baselineName, 0, image, "node", "--eval", baselineServer)); err != nil {
+	if err := b.createBaseline(ctx, 0); err != nil {
 		return series{}, err
 	}
 	return measure("Deployment, 0 to 1", b.baselineSamples, func(int) (time.Duration, error) { return b.timeDeploymentStart(ctx, 0) })
+}
+
+func (b *bench) createBaseline(ctx context.Context, replicas int32) error {
+	image, err := b.RuntimeImage(ctx, v1.RuntimeNode)
+	if err != nil {
+		return err
+	}
+	return b.Create(ctx, b.namespace, build.Deployment(baselineName, replicas, image, "node", "--eval", baselineServer))
 }
 
 func (b *bench) timeDeploymentStart(ctx context.Context, offset time.Duration) (time.Duration, error) {

@@ -18,7 +18,7 @@ import (
 	"stoke.dev/stoke/test/internal/cluster"
 )
 
-const bucketCount, bucketFleet, bucketCalls = 4, 100, 12
+const bucketCount, bucketFleet = 4, 100
 
 // buckets starts a second controller beside one that has all the buckets, and counts what each then does.
 func buckets(ctx context.Context, b *bench) (err error) {
@@ -36,21 +36,20 @@ func buckets(ctx context.Context, b *bench) (err error) {
 	if _, err := b.shareAmong(ctx, 1); err != nil {
 		return err
 	}
-	took, err := b.shareAmong(ctx, 2)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("A second controller had %d of %d buckets %.1f s after it was ready\n", bucketCount/2, bucketCount, took.Seconds())
-
 	f := &fleet{bench: b}
 	if err := errors.Join(b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)), f.grow(ctx, bucketFleet)); err != nil {
 		return err
 	}
-	cold, err := f.measureColdCalls(ctx, bucketCalls, poolSize)
-	if err != nil {
+	if err := f.timePause(ctx, "a handover of buckets", func() error {
+		took, err := b.shareAmong(ctx, 2)
+		fmt.Printf("A second controller had %d of %d buckets %.1f s after it was ready\n", bucketCount/2, bucketCount, took.Seconds())
+		return err
+	}); err != nil {
 		return err
 	}
-	fmt.Println("First call, with both claiming from one pool:", milliseconds(cold.median()))
+	if err := f.grow(ctx, 2*bucketFleet); err != nil {
+		return err
+	}
 	return b.judgeShares(ctx)
 }
 
@@ -79,13 +78,13 @@ func (b *bench) shareAmong(ctx context.Context, replicas int32) (time.Duration, 
 	return time.Since(start), err
 }
 
-// judgeShares goes by the logs, in which only a key's leader reports a pass.
+// judgeShares counts the second hundred members in the logs, where only a key's leader reports a pass.
 func (b *bench) judgeShares(ctx context.Context) error {
 	pods, err := b.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent("controller"), 2)
 	if err != nil {
 		return err
 	}
-	member := regexp.MustCompile(b.namespace + `/member-\d+`)
+	member := regexp.MustCompile(b.namespace + `/member-1\d\d\b`)
 	var shares []sets.Set[string]
 	for _, pod := range pods {
 		log, err := b.Kube.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(ctx)

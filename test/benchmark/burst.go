@@ -11,6 +11,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
+	"stoke.dev/stoke/test/internal/cluster"
 )
 
 const burstSize, burstPool = 50, 10
@@ -46,7 +47,27 @@ func burst(ctx context.Context, b *bench) error {
 		return err
 	}
 	slices.Sort(took)
-	fmt.Printf("%d cold functions on a pool of %d: the first %d within %s, half within %.1f s, all within %.1f s\n",
-		burstSize, burstPool, burstPool, milliseconds(took[burstPool-1]), took[burstSize/2-1].Seconds(), took[burstSize-1].Seconds())
-	return nil
+	fmt.Printf("%d cold functions on a pool of %d: the first %d within %s, half within %.1f s\n",
+		burstSize, burstPool, burstPool, milliseconds(took[burstPool-1]), took[burstSize/2-1].Seconds())
+
+	if _, err := b.AwaitPods(ctx, b.namespace, "", burstPool); err != nil {
+		return err
+	}
+	baseline, err := b.timePlainBurst(ctx)
+	if err != nil {
+		return err
+	}
+	return b.record(figure{
+		name: fmt.Sprintf("The last of %d first calls at once, on a pool of %d", burstSize, burstPool), unit: inSeconds,
+		value: took[burstSize-1].Seconds(), baseline: baseline.Seconds(), of: fmt.Sprint("starting ", burstSize, " plain pods"),
+	})
+}
+
+func (b *bench) timePlainBurst(ctx context.Context) (time.Duration, error) {
+	start := time.Now()
+	if err := b.createBaseline(ctx, burstSize); err != nil {
+		return 0, err
+	}
+	_, err := b.AwaitPods(ctx, b.namespace, cluster.OfApp(baselineName), burstSize)
+	return time.Since(start), err
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,15 +83,20 @@ func (f *fleet) measureColdCalls(ctx context.Context, samples, restingPods int) 
 		if err := settle(ctx, 0); err != nil {
 			return 0, err
 		}
-		name := memberName(f.called)
-		f.called++
-		start := time.Now()
-		reply := f.request(name).Do(ctx)
-		if took := time.Since(start); reply.Succeeded() {
-			return took, nil
-		}
-		return 0, fmt.Errorf("the reply is %v, want a 200", reply)
+		return f.callNext(ctx)
 	})
+}
+
+// callNext times the first call of a member.
+func (f *fleet) callNext(ctx context.Context) (time.Duration, error) {
+	name := memberName(f.called)
+	f.called++
+	start := time.Now()
+	reply := f.request(name).Do(ctx)
+	if took := time.Since(start); reply.Succeeded() && strings.HasPrefix(reply.Body, name+" 1 ") {
+		return took, nil
+	}
+	return 0, fmt.Errorf("the reply is %v, want the first of %s", reply, name)
 }
 
 // measureNewRoutes stops the clock when the last gateway serves the route.

@@ -67,13 +67,21 @@ func (f *fleet) sampleMemory(ctx context.Context) (sample memorySample, err erro
 	return sample, err
 }
 
+// memoryFigures takes three samples. If growth is linear, a function costs as much in the second stretch as in the first.
 func memoryFigures(samples []memorySample) []figure {
-	first, last := samples[0], samples[len(samples)-1]
-	each := func(from, to float64) float64 { return (to - from) * 1024 / float64(last.functions-first.functions) }
-	return []figure{
-		within("An idle function, in the controller", inKiB, each(first.controller, last.controller), targetControllerKiB),
-		within("An idle function, in a gateway", inKiB, each(first.gateway, last.gateway), targetGatewayKiB),
+	figures := func(where string, of func(memorySample) float64, limit float64) []figure {
+		each := func(from, to int) float64 {
+			return (of(samples[to]) - of(samples[from])) * 1024 / float64(samples[to].functions-samples[from].functions)
+		}
+		return []figure{within("An idle function, in "+where, inKiB, each(0, 2), limit), {
+			name: fmt.Sprintf("The same, from %d to %d", samples[1].functions, samples[2].functions), unit: inKiB, value: each(1, 2),
+			baseline: each(0, 1), of: fmt.Sprint("that from ", samples[0].functions), target: targetSlowdown,
+		}}
 	}
+	return slices.Concat(
+		figures("the controller", func(s memorySample) float64 { return s.controller }, targetControllerKiB),
+		figures("a gateway", func(s memorySample) float64 { return s.gateway }, targetGatewayKiB),
+	)
 }
 
 func (b *bench) mostMemory(ctx context.Context, namespace, selector, container string) (float64, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -70,7 +69,14 @@ func scale(ctx context.Context, b *bench) (missed error) {
 			if err := errors.Join(b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)), f.grow(ctx, smallFleet)); err != nil {
 				return err
 			}
-			small, err = f.measureSpeed(ctx, backend)
+			if small, err = f.measureSpeed(ctx, backend); err != nil {
+				return err
+			}
+			// Or the fleet would grow into memory that earlier work has left free.
+			if err := errors.Join(b.restart(ctx, "controller"), b.restart(ctx, "gateway")); err != nil {
+				return err
+			}
+			backend, err = b.viaOneGateway(ctx, backend)
 			return err
 		},
 		growTo(b.functions / 10), growTo(b.functions / 2), growTo(b.functions),
@@ -86,7 +92,8 @@ func scale(ctx context.Context, b *bench) (missed error) {
 		func(ctx context.Context) error {
 			return f.duringResyncs(ctx, func() error { return compare(ctx, fmt.Sprint("in a resync of ", f.size)) })
 		},
-		func(ctx context.Context) error { return f.rollGateways(ctx, backend.Via(b.Gateway)) },
+		f.rollControllers,
+		f.rollGateways,
 	} {
 		err := step(ctx)
 		if missed = errors.Join(missed, err); err != nil && !errors.Is(err, errMissed) {
@@ -181,34 +188,4 @@ func (f *fleet) awaitQuiet(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// rollGateways ends when the old gateways have gone, which they do once no Service lists them.
-func (f *fleet) rollGateways(ctx context.Context, backend call.Request) error {
-	gateways, err := f.GatewayPods(ctx)
-	if err != nil {
-		return err
-	}
-	address, err := f.ServiceAddress(ctx, f.namespace, "backend")
-	if err != nil {
-		return err
-	}
-	load, start := call.StartLoad(ctx, 2, backend, call.Request{Address: address, Target: backend.Target}), time.Now()
-	writes, err := f.countWrites(ctx, func() error {
-		for _, verb := range []string{"restart", "status"} {
-			if output, err := exec.CommandContext(ctx, "kubectl", "rollout", verb, "deployment/gateway", "--namespace", cluster.SystemNamespace).CombinedOutput(); err != nil {
-				return fmt.Errorf("kubectl rollout %s: %w: %s", verb, err, output)
-			}
-		}
-		_, err := f.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent("gateway"), len(gateways))
-		return err
-	})
-	took, failures := time.Since(start), load.Stop()
-	successes, _ := load.Counts()
-	fmt.Printf("A rollout of %d gateways with %d functions: %.0f s, %d writes of EndpointSlices, %d of %d calls failed\n",
-		len(gateways), f.size, took.Seconds(), writes["endpointslices"], len(failures), successes+len(failures))
-	if err == nil && len(failures) > 0 {
-		return fmt.Errorf("%w: no failed call in a rollout; the first is %v", errMissed, failures[0])
-	}
-	return err
 }

@@ -93,12 +93,19 @@ func (b *bench) deployBackend(ctx context.Context) (request call.Request, addres
 	if request, err = b.deploy(ctx, fn); err != nil {
 		return request, "", err
 	}
-	gateways, err := b.GatewayPods(ctx)
-	if err != nil {
+	if request, err = b.viaOneGateway(ctx, request.Get("/hello")); err != nil {
 		return request, "", err
 	}
 	address, err = b.addressOf(ctx, cluster.OfFunction(fn.Name), baselinePort)
-	return request.Via(gateways[0]).Get("/hello"), address, err
+	return request, address, err
+}
+
+func (b *bench) viaOneGateway(ctx context.Context, request call.Request) (call.Request, error) {
+	gateways, err := b.GatewayPods(ctx)
+	if err != nil {
+		return request, err
+	}
+	return request.Via(gateways[0]), nil
 }
 
 func (b *bench) startServer(ctx context.Context, name, image string, env corev1.EnvVar, command ...string) (call.Request, error) {

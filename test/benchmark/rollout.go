@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"stoke.dev/stoke/test/internal/call"
+	"stoke.dev/stoke/test/internal/cluster"
+)
+
+// targetPause is the longest that the design lets a change of leader hold up a cold start.
+const targetPause = 20 * time.Second
+
+// restart returns when the old pods of one of Stoke's Deployments have gone.
+func (b *bench) restart(ctx context.Context, component string) error {
+	old, err := b.Pods(ctx, cluster.SystemNamespace, cluster.OfComponent(component))
+	if err != nil {
+		return err
+	}
+	for _, verb := range []string{"restart", "status"} {
+		if output, err := exec.CommandContext(ctx, "kubectl", "rollout", verb, "deployment/"+component, "--namespace", cluster.SystemNamespace).CombinedOutput(); err != nil {
+			return fmt.Errorf("kubectl rollout %s: %w: %s", verb, err, output)
+		}
+	}
+	_, err = b.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent(component), len(old))
+	return err
+}
+
+func (f *fleet) rollControllers(ctx context.Context) error {
+	return f.timePause(ctx, fmt.Sprint("a controller rollout with ", f.size), func() error { return f.restart(ctx, "controller") })
+}
+
+// timePause makes a first call about every second, during a change of leader and for a while after it.
+func (f *fleet) timePause(ctx context.Context, during string, changeLeader func() error) error {
+	calling, stop := context.WithCancel(ctx)
+	var caller errgroup.Group
+	var slowest time.Duration
+	caller.Go(func() error {
+		for settle(calling, 0) == nil {
+			took, err := f.callNext(ctx)
+			if err != nil {
+				return err
+			}
+			slowest = max(slowest, took)
+		}
+		return nil
+	})
+	err := errors.Join(changeLeader(), settle(ctx, 3*time.Second))
+	stop()
+	if err := errors.Join(err, caller.Wait()); err != nil {
+		return err
+	}
+	return f.record(within("Slowest first call in "+during, inSeconds, slowest.Seconds(), targetPause.Seconds()))
+}
+
+// rollGateways calls members at their own Services, which list gateways, and one by its route.
+func (f *fleet) rollGateways(ctx context.Context) error {
+	requests := []call.Request{f.request(memberName(0))}
+	for _, member := range []int{0, f.size / 2, f.size - 1} {
+		address, err := f.ServiceAddress(ctx, f.namespace, memberName(member))
+		if err != nil {
+			return err
+		}
+		requests = append(requests, call.Request{Address: address})
+	}
+	load, start := call.StartLoad(ctx, 2, requests...), time.Now()
+	writes, err := f.countWrites(ctx, func() error { return f.restart(ctx, "gateway") })
+	took, failures := time.Since(start), load.Stop()
+	successes, _ := load.Counts()
+	fmt.Printf("A gateway rollout with %d functions: %.0f s, %d writes of EndpointSlices, %d of %d calls failed\n",
+		f.size, took.Seconds(), writes["endpointslices"], len(failures), successes+len(failures))
+	if err == nil && len(failures) > 0 {
+		return fmt.Errorf("%w: no failed call in a rollout; the first is %v", errMissed, failures[0])
+	}
+	return err
+}
