@@ -13,7 +13,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - {port: 8443} # demand
+        - {port: 8443, protocol: TCP} # demand
       from:
         - podSelector:
             matchLabels:
@@ -21,8 +21,8 @@ spec:
     # A pod announces itself before the kubelet has published its address, so no selector would match it.
     - ports:
         - {port: 8444, protocol: UDP} # announce
-        - {port: 8080} # probes
-        - {port: 9090} # metrics
+        - {port: 8080, protocol: TCP} # probes
+        - {port: 9090, protocol: TCP} # metrics
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -38,15 +38,15 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - {port: 8443} # peer
+        - {port: 8443, protocol: TCP} # peer
       from:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: gateway
     - ports:
-        - {port: 8080} # http
-        - {port: 8082} # probes
-        - {port: 9090} # metrics
+        - {port: 8080, protocol: TCP} # http
+        - {port: 8082, protocol: TCP} # probes
+        - {port: 9090, protocol: TCP} # metrics
 ---
 # Whoever this lets in can call any function. To narrow it, see docs/security.md.
 apiVersion: networking.k8s.io/v1
@@ -63,7 +63,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - {port: 8081} # activator
+        - {port: 8081, protocol: TCP} # activator
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -79,5 +79,5 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - {port: 8443} # https
-        - {port: 9090} # metrics
+        - {port: 8443, protocol: TCP} # https
+        - {port: 9090, protocol: TCP} # metrics
