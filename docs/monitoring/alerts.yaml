@@ -1,0 +1,74 @@
+# Prometheus alert rules for Stoke. They need no label from the scrape configuration.
+groups:
+  - name: stoke
+    rules:
+      - alert: StokeComponentDown
+        expr: |
+          absent(target_info{k8s_namespace_name="stoke-system", service_name="gateway"})
+          or absent(target_info{k8s_namespace_name="stoke-system", service_name="controller"})
+          or absent(target_info{k8s_namespace_name="stoke-system", service_name="webhook"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Stoke's {{ $labels.service_name }} can be scraped.
+          description: Look at `kubectl -n stoke-system get pods`.
+
+      - alert: StokeRequestsFail
+        expr: |
+          sum by (k8s_namespace_name, stoke_service_name) (rate(stoke_gateway_requests_total{stoke_service_name!="", http_response_status_code=~"5.."}[5m]))
+          / sum by (k8s_namespace_name, stoke_service_name) (rate(stoke_gateway_requests_total[5m]))
+          > 0.05
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_service_name }} get a 5xx."
+          description: The label error_type of stoke_gateway_requests_total tells the gateway's replies from the function's own.
+
+      - alert: StokeRequestsQueue
+        expr: sum by (k8s_namespace_name, stoke_service_name) (stoke_gateway_request_queued) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_service_name }} keep waiting for a pod.
+          description: Its pods cannot start, which its status explains, or it has reached maxPods.
+
+      - alert: StokeColdStartsSlow
+        expr: histogram_quantile(0.5, sum by (le) (rate(stoke_gateway_cold_start_duration_seconds_bucket[10m]))) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Half of all cold starts take more than {{ $value | humanizeDuration }}.
+          description: Look for empty pools, slow image pulls and full nodes.
+
+      - alert: StokePoolEmpty
+        expr: |
+          max by (k8s_namespace_name, stoke_environment_name) (stoke_environment_pod_warm) == 0
+          and max by (k8s_namespace_name, stoke_environment_name) (stoke_environment_pod_desired) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The Environment {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_environment_name }} has no warm pod.
+          description: Its Ready condition says if pods cannot start. Otherwise raise its poolSize.
+
+      - alert: StokeTimerRunsFail
+        expr: sum by (k8s_namespace_name, stoke_timetrigger_name) (increase(stoke_timetrigger_runs_total{stoke_run_result!="Succeeded"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A run of the TimeTrigger {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_timetrigger_name }} has failed.
+          description: Its RunFailed events have the cause.
+
+      - alert: StokeTimersLate
+        expr: histogram_quantile(0.9, sum by (le) (rate(stoke_timetrigger_run_lateness_seconds_bucket[10m]))) > 10
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: One run in ten starts more than {{ $value | humanizeDuration }} late.
+          description: The controller is short of CPU or keeps losing its lease, or runs wait for earlier ones to end.
+
+      - alert: StokeControllerBehind
+        expr: max by (name) (kn_workqueue_depth and on (instance) target_info{k8s_namespace_name="stoke-system", service_name="controller"}) > 100
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has {{ $value }} objects waiting."
+          description: The controller is short of CPU, or the API server is slow.
