@@ -54,6 +54,14 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 	check(t, "Durations", series{"team hello": 6}, metrics.Scrape("stoke_gateway_service_request_duration_seconds"))
 }
 
+func TestStalledBodyIsCountedAsItWasAnswered(t *testing.T) {
+	f := newImpatient(t)
+	metrics := f.measure()
+	f.expose(function("hello"), f.pod("pod", readAll))
+	f.dial().sendRaw(halfAPost)
+	check(t, "Requests", series{"body-stalled 408 team hello": 1}, metrics.Scrape("stoke_gateway_requests_total"))
+}
+
 func TestOnlyAWaitForAFirstPodIsAColdStart(t *testing.T) {
 	f, sks, arrivals := newFixture(t), function("hello", hardLimit(1)), make(chan held)
 	metrics := f.measure()

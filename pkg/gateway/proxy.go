@@ -77,7 +77,7 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 			if cause := context.Cause(r.Context()); !errors.As(cmp.Or(cause, err), &reply) && cause == nil {
 				logger.Infow("A call failed", "service", c.service.key.String(), "request", c.id, zap.Error(err))
 			}
-			if isClientsFault(r) {
+			if reply == errConnectionFailed && isClientsFault(r) {
 				c.settle(abandoned)
 			}
 			// net/http takes a read that was cut short for the end of the connection.
