@@ -20,7 +20,7 @@ const (
 	releaseVersion = "v0.0.0-test"
 )
 
-// TestRelease does its building before it is parallel, which would take the CPU from tests that are waiting.
+// TestRelease builds and reinstalls Stoke before it is parallel, since either would disturb other tests.
 func TestRelease(t *testing.T) {
 	dir, platform := t.TempDir(), runtime.GOOS+"/"+runtime.GOARCH
 	mustRun(t, checkout, "hack/release.sh", "--platforms", platform, "--output", dir, releaseVersion)
@@ -33,10 +33,11 @@ func TestRelease(t *testing.T) {
 	if got, want := mustRun(t, dir, binaries["Archive"], "version"), "stoke "+releaseVersion+" "+platform+"\n"; got != want {
 		t.Errorf("The version is %q, want %q", got, want)
 	}
+	manifest := filepath.Join(dir, "release.yaml")
+	t.Run("Reinstall", func(t *testing.T) { testReinstall(t, manifest) })
 	t.Parallel()
 
 	t.Run("Manifest", func(t *testing.T) {
-		manifest := filepath.Join(dir, "release.yaml")
 		text, err := os.ReadFile(manifest)
 		if err != nil {
 			t.Fatal(err)
@@ -45,8 +46,6 @@ func TestRelease(t *testing.T) {
 		if images := pushed.FindAll(text, -1); len(images) != 4 || strings.Contains(string(text), "ko://") {
 			t.Errorf("Want all four images by digest, got %s", images)
 		}
-		// A real apply would replace Stoke's pods under the other tests.
-		mustRun(t, dir, "kubectl", "apply", "--dry-run=server", "--filename", manifest)
 	})
 	for name, binary := range binaries {
 		t.Run(name, func(t *testing.T) {

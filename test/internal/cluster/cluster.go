@@ -10,6 +10,7 @@ import (
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -75,7 +76,10 @@ func (c *Cluster) CreateNamespace(ctx context.Context, prefix string) (string, e
 
 // DeleteNamespace does not wait, and works after ctx has ended.
 func (c *Cluster) DeleteNamespace(ctx context.Context, name string) error {
-	return c.Kube.CoreV1().Namespaces().Delete(context.WithoutCancel(ctx), name, metav1.DeleteOptions{})
+	if err := c.Kube.CoreV1().Namespaces().Delete(context.WithoutCancel(ctx), name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 // ServiceAddress returns a Service's cluster IP, with port 80.
