@@ -31,6 +31,7 @@ func TestCLI(t *testing.T) {
 	for name, test := range map[string]func(*developer){
 		"LifeOfAFunction": (*developer).livesWithAFunction,
 		"InvokeAndLogs":   (*developer).invokesAndFollows,
+		"Tenant":          (*developer).worksAsATenant,
 		"Manifests":       (*developer).keepsManifests,
 		"Express":         (*developer).deploysExpress,
 		"Flask":           (*developer).deploysFlask,

@@ -5,6 +5,7 @@ package e2e
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"os"
@@ -75,11 +76,13 @@ func TestDownloadedCode(t *testing.T) {
 	var request call.Request
 	for _, fn := range functions {
 		s.AwaitReady(fn)
+		store.expectCalledBy(true, s.AwaitPods(cluster.OfFunction(fn.Name), 1))
 		request = s.Route(fn)
 		s.Expect(request, call.OK("hello world"))
 		s.Expect(request.Get("/find/"+storePassword), call.OK(""))
 		s.Expect(request.Get("/find/"+basicAuth(storePassword)), call.OK(""))
 	}
+	store.expectCalledBy(false, awaitComponent(t.Context(), s, "controller"))
 	expectUnmentioned(s, storePassword)
 
 	last := functions[len(functions)-1]
@@ -128,14 +131,21 @@ func TestBadDownloadsAreExplained(t *testing.T) {
 	s.Expect(s.Route(fn), call.OK("mended"))
 }
 
-// expectUnmentioned looks for a password in all that Stoke has written of the namespace.
+// expectUnmentioned looks for a password in all that Stoke has written, and in the functions' logs.
 func expectUnmentioned(s *sandbox.Sandbox, password string) {
-	written := s.MustKubectl("get", "stoke,pods,deployments,controllerrevisions,configmaps,events", "--output", "yaml") +
-		s.MustKubectl("logs", "--namespace", cluster.SystemNamespace, "--selector", cluster.OfComponent("controller"), "--tail", "-1")
 	// Some of the containers have not started.
 	logs, _ := s.Kubectl("", "logs", "--selector", "stoke.dev/function", "--all-containers", "--ignore-errors", "--tail", "-1")
-	for line := range strings.Lines(written + logs) {
-		if strings.Contains(line, password) || strings.Contains(line, basicAuth(password)) {
+	expectNoneOf(s, writtenByStoke(s)+logs, password)
+}
+
+func writtenByStoke(s *sandbox.Sandbox) string {
+	return s.MustKubectl("get", "stoke,pods,deployments,controllerrevisions,configmaps,events", "--output", "yaml") +
+		s.MustKubectl("logs", "--namespace", cluster.SystemNamespace, "--selector", "app.kubernetes.io/part-of=stoke", "--tail", "-1")
+}
+
+func expectNoneOf(s *sandbox.Sandbox, text, password string) {
+	for line := range strings.Lines(text) {
+		if strings.Contains(line, password) || strings.Contains(line, basicAuth(password)) || strings.Contains(line, base64.StdEncoding.EncodeToString([]byte(password))) {
 			s.Must(fmt.Errorf("the password shows in %s", line))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -51,6 +52,15 @@ func (s *store) access(name, password string) *corev1.Secret {
 		"username": "ci", "password": password + "\n",
 		corev1.DockerConfigJsonKey: fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, s.address, basicAuth(password)),
 	})
+}
+
+func (s *store) expectCalledBy(want bool, pods []corev1.Pod) {
+	log := s.MustKubectl("logs", "deployment/store")
+	for _, pod := range pods {
+		if got := strings.Contains(log, "called by "+net.JoinHostPort(pod.Status.PodIP, "")); got != want {
+			s.Must(fmt.Errorf("%s called the store: %t, want %t", pod.Name, got, want))
+		}
+	}
 }
 
 func basicAuth(password string) string {

@@ -24,6 +24,7 @@ import (
 const (
 	agentClaimPort       = "8013"
 	controllerDemandPort = "8443"
+	gatewayPeerPort      = "8443"
 )
 
 func TestAgentRefusesAStrangersClaim(t *testing.T) {
@@ -50,6 +51,14 @@ func TestControllerRefusesAStrangersDemand(t *testing.T) {
 	s.Must(err)
 	for _, pod := range controllers {
 		expectStrangersRefused(t, net.JoinHostPort(pod.Status.PodIP, controllerDemandPort), `{"gateway": "stranger"}`+"\n")
+	}
+}
+
+func TestGatewayRefusesAStrangersForwarding(t *testing.T) {
+	t.Parallel()
+	s := sandbox.New(t)
+	for _, pod := range awaitComponent(t.Context(), s, "gateway") {
+		expectStrangersRefused(t, net.JoinHostPort(pod.Status.PodIP, gatewayPeerPort), "GET / HTTP/1.0\r\nX-Stoke-Service: team/hello\r\n\r\n")
 	}
 }
 

@@ -28,6 +28,7 @@ func main() {
 		}
 	})
 	log.Fatal(http.ListenAndServe(":8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		log.Print("called by ", r.RemoteAddr)
 		if _, password, _ := r.BasicAuth(); password != os.Getenv("PASSWORD") && !strings.HasPrefix(r.URL.Path, "/public/") {
 			w.Header().Set("WWW-Authenticate", `Basic realm="store"`)
 			// A careless server, whose words must not reach a status.
