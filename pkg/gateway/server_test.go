@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	shortWait = 300 * time.Millisecond
+	shortWait = time.Second
 
 	// halfAPost promises more of a body than it has.
 	halfAPost = "POST / HTTP/1.1\r\nHost: any\r\nContent-Length: 10\r\n\r\nhalf"
@@ -55,6 +55,7 @@ func flood(w io.Writer) {
 }
 
 func TestSlowHeaderLosesItsConnection(t *testing.T) {
+	t.Parallel()
 	f := newImpatient(t)
 	for _, start := range []string{"", "GET / HTTP/1.1\r\nHost: any\r\n", "PRI * HTTP/2.0\r\n"} {
 		c := f.dial()
@@ -64,6 +65,7 @@ func TestSlowHeaderLosesItsConnection(t *testing.T) {
 }
 
 func TestHugeHeaderIsRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.expose(function("fn"), f.namedPod("pod"))
 	for size, want := range map[int]int{60 << 10: http.StatusOK, 80 << 10: http.StatusRequestHeaderFieldsTooLarge} {
@@ -78,12 +80,14 @@ func TestHugeHeaderIsRefused(t *testing.T) {
 }
 
 func TestBodyThatNobodyWantsIsNotAwaitedForEver(t *testing.T) {
+	t.Parallel()
 	c := newImpatient(t).dial()
 	c.write(halfAPost)
 	c.awaitClose()
 }
 
 func TestStalledBodyGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		start func(*testing.T) *fixture
 		sks   *v1.ServerlessService
@@ -110,6 +114,7 @@ func TestStalledBodyGivesUpItsPlace(t *testing.T) {
 }
 
 func TestBodyThatStallsAfterTheReplyBeganGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
 	f, sks := newImpatient(t), function("fn", hardLimit(1))
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
@@ -124,6 +129,7 @@ func TestBodyThatStallsAfterTheReplyBeganGivesUpItsPlace(t *testing.T) {
 }
 
 func TestClientThatDoesNotReadGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
 	for name, call := range map[string]func(*fixture){
 		"HTTP/1": func(f *fixture) { f.dial().write("GET / HTTP/1.1\r\nHost: any\r\n\r\n") },
 		"an upgrade": func(f *fixture) {
@@ -157,6 +163,7 @@ func TestClientThatDoesNotReadGivesUpItsPlace(t *testing.T) {
 }
 
 func TestQuietStreamIsNoStall(t *testing.T) {
+	t.Parallel()
 	f, sks := newImpatient(t), function("fn")
 	sks.Spec.Protocol = v1.ProtocolH2C
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
@@ -169,7 +176,7 @@ func TestQuietStreamIsNoStall(t *testing.T) {
 	go func() {
 		defer sender.Close()
 		_, _ = io.WriteString(sender, "before\n") // The reply shows what was lost.
-		time.Sleep(3 * shortWait)
+		time.Sleep(2 * shortWait)
 		_, _ = io.WriteString(sender, "after\n")
 	}()
 	check(t, "The reply", ok("before\nafter\n"), replyOf(f.openH2C(f.request(http.MethodPost, "/", body))))
