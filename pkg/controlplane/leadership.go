@@ -31,7 +31,7 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 			impl := newController(ctx, watcher)
 			// Through a lane, or a cold start just after a promotion would wait for the whole bucket.
-			l.election.Join(impl, pace.NewLanes(ctx, impl).Brisk().EnqueueKey)
+			l.election.Join(impl, pace.LanesOf(ctx, impl).Brisk().EnqueueKey)
 			if i == len(constructors)-1 {
 				l.start(ctx)
 			}

@@ -44,8 +44,11 @@ type Lanes struct {
 	waiting map[string][]func(time.Duration)
 }
 
-// NewLanes must be called before impl runs.
-func NewLanes(ctx context.Context, impl *controller.Impl) *Lanes {
+// LanesOf returns a controller's Lanes. The first call sets them up, and must come before impl runs.
+func LanesOf(ctx context.Context, impl *controller.Impl) *Lanes {
+	if l, ok := impl.Reconciler.(*Lanes); ok {
+		return l
+	}
 	l := &Lanes{Reconciler: impl.Reconciler.(election.Reconciler), ctx: ctx, impl: impl, waiting: map[string][]func(time.Duration){}}
 	l.retries, impl.Reconciler = l.Slow(), l
 	return l

@@ -32,7 +32,7 @@ func (c *counter) Reconcile(_ context.Context, key string) error {
 
 func run(t *testing.T, c *counter) (*controller.Impl, *Lanes) {
 	impl := controller.NewContext(t.Context(), c, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
-	lanes := NewLanes(t.Context(), impl)
+	lanes := LanesOf(t.Context(), impl)
 	var running sync.WaitGroup
 	running.Go(func() { _ = impl.RunContext(t.Context(), Workers) })
 	t.Cleanup(running.Wait)

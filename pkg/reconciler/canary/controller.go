@@ -51,7 +51,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 		endpoints: index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer()),
 	}
 	impl := canaryreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		store := config.Watch(ctx, watcher, pace.NewLanes(ctx, impl).Slow().Resync(canaries), config.NamespacesName)
+		store := config.Watch(ctx, watcher, pace.LanesOf(ctx, impl).Slow().Resync(canaries), config.NamespacesName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true}
 	})
 	enqueue := func(canaries []*v1.Canary) {

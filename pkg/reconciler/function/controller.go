@@ -62,7 +62,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	var lanes *pace.Lanes
 	impl := functionreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.NewLanes(ctx, impl)
+		lanes = pace.LanesOf(ctx, impl)
 		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(functions),
 			config.DefaultsName, config.AutoscalerName, config.RuntimesName, config.NamespacesName)}
 	})

@@ -36,7 +36,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		services:  services.Lister(),
 	}
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		resync := pace.NewLanes(ctx, impl).Slow().Resync(triggers)
+		resync := pace.LanesOf(ctx, impl).Slow().Resync(triggers)
 		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync, config.NetworkName, config.NamespacesName)}
 	})
 	enqueue := func(triggers []*v1.HTTPTrigger) {

@@ -65,7 +65,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.NewLanes(ctx, impl)
+		lanes = pace.LanesOf(ctx, impl)
 		store := config.Watch(ctx, watcher, lanes.Slow().Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})

@@ -48,7 +48,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.NewLanes(ctx, impl)
+		lanes = pace.LanesOf(ctx, impl)
 		return controller.Options{ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(serverlessServices),
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
