@@ -56,7 +56,7 @@ func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
 			n.rank += unhurriedRank
 			// Each that begins makes the nodes start one pod and stop another, which slows all else on them.
 			if nth == 0 {
-				n.leave = size * 3 / 4
+				n.preferToLeave = size * 3 / 4
 			}
 		}
 	}

@@ -16,8 +16,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
-// maxStall is how long rollouts make way for a pool that does not fill, as under a quota or steady cold starts.
-const maxStall = 20 * time.Second
+// Rollouts make way for a pool that does not fill, as under steady cold starts or a quota: for briefStall they
+// leave it all that they would like to, and for maxStall what they must.
+const (
+	briefStall = 3 * time.Second
+	maxStall   = 20 * time.Second
+)
 
 // shelf is one Environment's empty pods, and the claims that wait for one.
 type shelf struct {
@@ -39,14 +43,26 @@ type need struct {
 	// function's burst does not keep another from its first pod.
 	rank int
 
-	// leave is the number of empty pods that must remain for others.
-	leave int
+	// leave is the number of empty pods that must remain for others, and preferToLeave the number that should.
+	leave, preferToLeave int
 }
 
 type waiter struct {
 	need
 	since   time.Time
 	granted chan *warmPod
+}
+
+// reserve returns how many empty pods to leave, when no rollout has had one for a while.
+func (n *need) reserve(stalled time.Duration) int {
+	switch {
+	case stalled > maxStall:
+		return 0
+	case stalled > briefStall:
+		return n.leave
+	default:
+		return max(n.leave, n.preferToLeave)
+	}
 }
 
 func (n *need) fits(pod *corev1.Pod) bool {
@@ -131,10 +147,7 @@ func (p *Pool) rearrange(key string, change func(*shelf)) {
 	})
 	now := p.Clock.Now()
 	s.waiting = slices.DeleteFunc(s.waiting, func(w *waiter) bool {
-		leave := w.leave
-		if min(now.Sub(w.since), now.Sub(s.sparedAt)) > maxStall {
-			leave = 0
-		}
+		leave := w.reserve(min(now.Sub(w.since), now.Sub(s.sparedAt)))
 		if len(ready) <= leave {
 			return false
 		}

@@ -163,8 +163,8 @@ func TestRolloutLeavesWarmPodsForColdStarts(t *testing.T) {
 }
 
 func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
-	withCluster(t, 6, func(_ *testing.T, c *cluster, r *replica) {
-		names := []string{"one", "two"}
+	withCluster(t, 7, func(_ *testing.T, c *cluster, r *replica) {
+		names := []string{"one", "two", "three"}
 		for _, name := range names {
 			c.resize(r.follow(plan(name, "a")), 1)
 		}
@@ -176,10 +176,17 @@ func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
 			}
 		}
 		refresh()
-		c.expect("at first", tally{"one b serving": 1, "two a serving": 1, "warm": 3})
+		c.expect("at first", tally{"one b serving": 1, "two a serving": 1, "three a serving": 1, "warm": 3})
 		c.refill(1)
 		refresh()
-		c.expect("after the refill", tally{"one b serving": 1, "two b serving": 1, "warm": 3})
+		c.expect("after the refill", tally{"one b serving": 1, "two b serving": 1, "three a serving": 1, "warm": 3})
+
+		// Cold starts keep the pool from filling.
+		c.resize(r.follow(plan("cold", "a")), 1)
+		c.advance(briefStall + time.Second)
+		c.refill(1)
+		refresh()
+		c.expect("after a stall", tally{"one b serving": 1, "two b serving": 1, "three b serving": 1, "cold a serving": 1, "warm": 2})
 	})
 }
 

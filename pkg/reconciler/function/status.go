@@ -67,7 +67,7 @@ func (o *observation) updateStatus(status *v1.FunctionStatus) {
 	case status.LoadFailure(o.latest.Digest) != nil:
 		status.MarkVersionFailed(status.LastFailure.Reason, podstatus.Summary(status.LastFailure))
 	case len(old) > 0:
-		status.MarkVersionPending(v1.ReasonRollingOut, "an earlier version serves until new pods have started, or been had from the pool")
+		status.MarkVersionPending(v1.ReasonRollingOut, "pods with earlier code or inputs serve until new ones have started, or the pool can spare some")
 	case o.needsProof(status):
 		status.MarkVersionPending(v1.ReasonLoading, "waiting for a pod to start with the code")
 	default:

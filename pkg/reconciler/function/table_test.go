@@ -54,7 +54,7 @@ var (
 	pooled = rt.VersionOf(hello())
 
 	loading    = rt.Unknown(v1.FunctionConditionVersionReady, "Loading", "waiting for a pod to start with the code")
-	rollingOut = rt.Unknown(v1.FunctionConditionVersionReady, "RollingOut", "an earlier version serves until new pods have started, or been had from the pool")
+	rollingOut = rt.Unknown(v1.FunctionConditionVersionReady, "RollingOut", "pods with earlier code or inputs serve until new ones have started, or the pool can spare some")
 	newService = status(func(s *v1.FunctionStatus) {
 		s.PropagateServiceStatus(&v1.ServerlessService{ObjectMeta: rt.Meta("sks", "hello")})
 	})
