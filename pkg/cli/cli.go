@@ -29,7 +29,7 @@ func Main() {
 
 // execute returns the exit code. Results go to stdout; progress and errors go to stderr.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot()
+	root, cluster := newRoot()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -42,10 +42,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err != nil && !understood {
 		err = usageError{err}
 	}
-	return report(ctx, cmd, err)
+	return report(ctx, cmd, cluster.Scope(), err)
 }
 
-func newRoot() *cobra.Command {
+func newRoot() (*cobra.Command, *kube.Flags) {
 	root := &cobra.Command{
 		Use:   "stoke",
 		Short: "Run functions on Kubernetes",
@@ -77,5 +77,5 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newExecLoader(),
 		newVersion(),
 	)
-	return root
+	return root, cluster
 }

@@ -18,6 +18,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 )
 
 // TestMain keeps every test away from the developer's own cluster and registry.
@@ -201,6 +202,29 @@ func TestKubeconfigChoosesTheNamespace(t *testing.T) {
 	}
 }
 
+func TestHintsRepeatTheFlagsThatWereGiven(t *testing.T) {
+	api := fakeAPI(t, http.StatusOK, map[string]string{
+		"":                               "{}",
+		"/namespaces/dev/functions/shop": `{"metadata": {"name": "shop", "namespace": "dev"}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`,
+		"/apis/apps/v1/namespaces/dev/controllerrevisions": "{}",
+		"/api/v1/namespaces/dev/pods":                      "{}",
+	})
+	config := fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a, namespace: dev}}], clusters: [{name: a, cluster: {server: %q}}]}", api.URL)
+	t.Chdir(clitest.Folder(t, clitest.Files{"config": config}))
+	t.Setenv("KUBECONFIG", "config")
+	for line, want := range map[string]string{
+		"describe shop":                    `"stoke invoke shop"`,
+		"describe shop -n dev":             `"stoke invoke shop --namespace dev"`,
+		"rollback shop -n dev --context a": `"stoke history shop --namespace dev --context a"`,
+		"logs shop --kubeconfig config":    `"stoke logs -f shop --kubeconfig config"`,
+		"invoke gone -n dev --context a":   `"stoke list --all-namespaces --context a"`,
+	} {
+		if stdout, stderr, _ := stokeCommand(t, strings.Fields(line)...); !strings.Contains(stdout+stderr, want) {
+			t.Errorf("stoke %s: no %s in:\n%s%s", line, want, stdout, stderr)
+		}
+	}
+}
+
 func TestInvokeExitCodes(t *testing.T) {
 	cut := io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF))
 	for name, test := range map[string]struct {
@@ -222,7 +246,7 @@ func TestInvokeExitCodes(t *testing.T) {
 		cmd.SetOut(&stdout)
 		cmd.SetErr(io.Discard)
 		response := &http.Response{StatusCode: test.status, Header: http.Header{stoke.ErrorHeader: {test.refusal}}, Body: io.NopCloser(test.body)}
-		if code := report(t.Context(), cmd, new(invocation).print(cmd, "shop", response)); code != test.code || stdout.String() != test.stdout {
+		if code := report(t.Context(), cmd, kube.Scope{}, new(invocation).print(cmd, kube.Scope{}, "shop", response)); code != test.code || stdout.String() != test.stdout {
 			t.Errorf("%s: got %d and %q, want %d and %q", name, code, &stdout, test.code, test.stdout)
 		}
 	}
@@ -230,7 +254,8 @@ func TestInvokeExitCodes(t *testing.T) {
 
 func TestInvokeOfAFunctionThatGatewaysDoNotKnow(t *testing.T) {
 	response := &http.Response{StatusCode: http.StatusNotFound, Header: http.Header{stoke.ErrorHeader: {"unknown-host"}}, Body: http.NoBody}
-	clitest.WantError(t, new(invocation).print(&cobra.Command{}, "shop", response), "shop is not ready yet")
+	clitest.WantError(t, new(invocation).print(&cobra.Command{}, kube.Scope{Namespace: "dev"}, "shop", response),
+		`shop is not ready yet, so the gateway does not know it; try again, or see "stoke describe shop --namespace dev"`)
 }
 
 func TestInterruptedDeploySaysWhatGoesOn(t *testing.T) {

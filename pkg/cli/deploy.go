@@ -107,10 +107,10 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	started := time.Now()
 	fn, routes, err := request.Run(cmd.Context(), w)
 	if err != nil {
-		return explainInterrupt(cmd.Context(), request.Name, err)
+		return explainInterrupt(cmd.Context(), w.Scope, request.Name, err)
 	}
 	if request.Wait > 0 {
-		w.Progress.Printf(`Ready in %s; try "stoke invoke %s"`, time.Since(started).Round(time.Second/10), fn.Name)
+		w.Progress.Printf("Ready in %s; try %s", time.Since(started).Round(time.Second/10), w.Scope.Command("stoke invoke", fn.Name))
 	}
 	if format != "" {
 		return view.List(cmd.OutOrStdout(), format, append([]runtime.Object{fn}, view.Objects(routes)...)...)

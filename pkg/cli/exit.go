@@ -29,19 +29,19 @@ type exitError struct {
 }
 
 // explainInterrupt is for a command that changes a function, since an interrupt undoes nothing.
-func explainInterrupt(ctx context.Context, function string, err error) error {
+func explainInterrupt(ctx context.Context, scope kube.Scope, function string, err error) error {
 	if err == nil || ctx.Err() == nil {
 		return err
 	}
-	return exitError{fmt.Errorf(`interrupted; the rollout of anything already written goes on, so see "stoke describe %s"`, function), exitInterrupted}
+	return exitError{fmt.Errorf("interrupted; the rollout of anything already written goes on, so see %s", scope.Command("stoke describe", function)), exitInterrupted}
 }
 
 // report prints an error as one line, which should read "the cause; the next step", and returns the exit code.
-func report(ctx context.Context, cmd *cobra.Command, err error) int {
+func report(ctx context.Context, cmd *cobra.Command, scope kube.Scope, err error) int {
 	if err == nil {
 		return 0
 	}
-	code, message := exitFailed, terminal.Line(kube.Advise(err).Error())
+	code, message := exitFailed, terminal.Line(kube.Advise(scope, err).Error())
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
 	} else if errors.As(err, new(usageError)) {

@@ -60,7 +60,7 @@ func (c *invocation) run(cmd *cobra.Command, cluster *kube.Flags, name, path str
 		return err
 	}
 	defer response.Body.Close()
-	return c.print(cmd, name, response)
+	return c.print(cmd, client.Scope, name, response)
 }
 
 func (c *invocation) newRequest(cmd *cobra.Command, path string) (*http.Request, error) {
@@ -79,18 +79,18 @@ func (c *invocation) newRequest(cmd *cobra.Command, path string) (*http.Request,
 	}
 }
 
-func (c *invocation) print(cmd *cobra.Command, name string, response *http.Response) error {
+func (c *invocation) print(cmd *cobra.Command, scope kube.Scope, name string, response *http.Response) error {
 	if c.include {
 		invoke.PrintHead(progressOf(cmd), response)
 	}
-	if err := invoke.PrintBody(cmd.OutOrStdout(), name, response); err != nil {
+	if err := invoke.PrintBody(cmd.OutOrStdout(), scope, name, response); err != nil {
 		return err
 	}
 	switch class := response.StatusCode / 100; class {
 	case 4:
 		return exitError{fmt.Errorf("%s answered %s", name, response.Status), class}
 	case 5:
-		return exitError{fmt.Errorf(`%s answered %s; see "stoke logs %[1]s"`, name, response.Status), class}
+		return exitError{fmt.Errorf("%s answered %s; see %s", name, response.Status, scope.Command("stoke logs", name)), class}
 	default:
 		return nil
 	}

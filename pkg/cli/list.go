@@ -38,7 +38,7 @@ func newList(cluster *kube.Flags) *cobra.Command {
 		if err == nil && len(functions.Items) == 0 && !*everywhere {
 			// Not everyone may read namespaces, so only a certain answer counts.
 			if _, err := client.Kube.CoreV1().Namespaces().Get(cmd.Context(), namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-				return fmt.Errorf(`the namespace %q does not exist; see "stoke list --all-namespaces"`, namespace)
+				return fmt.Errorf("the namespace %q does not exist; see %s", namespace, client.Scope.ListEverywhere())
 			}
 		}
 		switch {
@@ -47,7 +47,7 @@ func newList(cluster *kube.Flags) *cobra.Command {
 		case *format != "":
 			return view.List(cmd.OutOrStdout(), *format, view.Objects(functions.Items)...)
 		case len(functions.Items) == 0:
-			progressOf(cmd).Printf(`%s has no functions; make one with "stoke deploy"`, where)
+			progressOf(cmd).Printf("%s has no functions; make one with %s", where, client.Scope.Command("stoke deploy"))
 			return nil
 		}
 		routes, err := client.Stoke.HTTPTriggers(namespace).List(cmd.Context(), metav1.ListOptions{})

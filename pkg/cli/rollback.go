@@ -44,7 +44,7 @@ one whose number or name "stoke history" shows. Scaling, routes and schedules st
 		if fn, err = w.AwaitFunction(cmd.Context(), fn, *wait); err == nil {
 			w.Progress.Printf("Ready, with the revision %s", fn.Status.ServingRevision)
 		}
-		return explainInterrupt(cmd.Context(), args[0], err)
+		return explainInterrupt(cmd.Context(), w.Scope, args[0], err)
 	}
 	return cmd
 }

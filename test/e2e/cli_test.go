@@ -136,7 +136,7 @@ func (d *developer) livesWithAFunction() {
 	d.write("Mon Café/index.js", "\nexport default = 1")
 	d.stoke(1, "index.js:2: SyntaxError", "deploy", "Mon Café")
 	d.Expect(route, call.OK("one $$5"))
-	d.stoke(0, `"stoke rollback mon-cafe"`, "describe", "mon-cafe")
+	d.stoke(0, `"stoke rollback mon-cafe --namespace `+d.Namespace+`"`, "describe", "mon-cafe")
 	d.stoke(0, "LoadFailed", "list")
 
 	d.write("Mon Café/index.js", code("two"))

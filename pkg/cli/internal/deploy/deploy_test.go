@@ -112,9 +112,9 @@ func TestCodeAndSpecChangeInOneWrite(t *testing.T) {
 
 func TestOthersObjectsAreLeftAlone(t *testing.T) {
 	for want, theirs := range map[string]runtime.Object{
-		`the Function "shop" was not made by stoke deploy`:    &v1.Function{ObjectMeta: shop},
-		`the HTTPTrigger "shop" was not made by stoke deploy`: &v1.HTTPTrigger{ObjectMeta: shop},
-		`the TimeTrigger "shop" was not made by stoke deploy`: &v1.TimeTrigger{ObjectMeta: shop},
+		`the Function "shop" was not made by stoke deploy; choose`: &v1.Function{ObjectMeta: shop},
+		`the HTTPTrigger "shop" was not made by stoke deploy`:      &v1.HTTPTrigger{ObjectMeta: shop},
+		`the TimeTrigger "shop" was not made by stoke deploy`:      &v1.TimeTrigger{ObjectMeta: shop},
 	} {
 		f := newFixture(t, clitest.Files{"index.js": ""})
 		clitest.Must(t, f.StokeFake.Tracker().Add(theirs))

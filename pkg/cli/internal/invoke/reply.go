@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
@@ -30,19 +31,19 @@ func PrintHead(progress *terminal.Progress, response *http.Response) {
 }
 
 // PrintBody fails unless the reply is the function's own, and whole.
-func PrintBody(out io.Writer, function string, response *http.Response) error {
+func PrintBody(out io.Writer, scope kube.Scope, function string, response *http.Response) error {
 	refusal := response.Header.Get(stoke.ErrorHeader)
 	if refusal == unknownHost {
-		return fmt.Errorf(`%s is not ready yet, so the gateway does not know it; try again, or see "stoke describe %[1]s"`, function)
+		return fmt.Errorf("%s is not ready yet, so the gateway does not know it; try again, or see %s", function, scope.Command("stoke describe", function))
 	}
 	if refusal != "" {
 		const maxBytes = 1 << 10
 		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // The header has said enough.
-		return fmt.Errorf(`the gateway answered %d %s: %s; see "stoke describe %s"`, response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), function)
+		return fmt.Errorf("the gateway answered %d %s: %s; see %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), scope.Command("stoke describe", function))
 	}
 	err := copyReply(out, response.Body)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf(`the reply was cut short; see "stoke logs %s"`, function)
+		return fmt.Errorf("the reply was cut short; see %s", scope.Command("stoke logs", function))
 	}
 	return err
 }

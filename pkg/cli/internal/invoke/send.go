@@ -32,7 +32,7 @@ func Send(client *kube.Client, function string, request *http.Request, isRouted 
 	request.URL.Host, request.Host = host, host
 	response, err := tunnel.Transport(client, port).RoundTrip(request)
 	if errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf(`the connection to the gateway broke before %s replied; it may have run, so see "stoke logs %[1]s"`, function)
+		return nil, fmt.Errorf("the connection to the gateway broke before %s replied; it may have run, so see %s", function, client.Scope.Command("stoke logs", function))
 	}
 	return response, err
 }
@@ -66,5 +66,6 @@ func routedHost(client *kube.Client, function string, request *http.Request) (st
 			return host, nil
 		}
 	}
-	return "", fmt.Errorf(`no route takes %s %s to %s; see "stoke describe %[3]s" for those that it has`, request.Method, request.URL.EscapedPath(), function)
+	return "", fmt.Errorf("no route takes %s %s to %s; see %s for those that it has",
+		request.Method, request.URL.EscapedPath(), function, client.Scope.Command("stoke describe", function))
 }

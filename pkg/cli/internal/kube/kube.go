@@ -62,12 +62,18 @@ func (f *Flags) Namespace() (namespace string, isGiven bool) {
 	return metav1.NamespaceDefault, false
 }
 
+// Scope is for the commands that a message suggests.
+func (f *Flags) Scope() Scope {
+	return Scope{Namespace: f.overrides.Context.Namespace, Context: f.overrides.CurrentContext, Kubeconfig: f.rules.ExplicitPath}
+}
+
 // Client is a cluster with Stoke on it, and the namespace to work in.
 type Client struct {
 	Kube      kubernetes.Interface
 	Stoke     stokev1.StokeV1Interface
 	Config    *rest.Config
 	Namespace string
+	Scope     Scope
 }
 
 // Connect checks that the cluster answers and has Stoke.
@@ -76,13 +82,13 @@ func (f *Flags) Connect(ctx context.Context) (*Client, error) {
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New(`no cluster is configured; set $KUBECONFIG, or use "stoke run", which needs none`)
 	}
-	c := &Client{Config: config}
+	c := &Client{Config: config, Scope: f.Scope()}
 	if err == nil {
 		config.QPS, config.Burst = 50, 100
 		c.Kube, err = kubernetes.NewForConfig(config)
 	}
 	if err != nil {
-		return nil, fmt.Errorf(`the kubeconfig cannot be used: %w; check it with "kubectl config view"`, err)
+		return nil, fmt.Errorf("the kubeconfig cannot be used: %w; check it with %s", err, Scope{Kubeconfig: c.Scope.Kubeconfig}.Command("kubectl config view"))
 	}
 	stoke, err := versioned.NewForConfig(config)
 	if err != nil {
@@ -97,7 +103,7 @@ func (f *Flags) Connect(ctx context.Context) (*Client, error) {
 	case err == nil:
 		return c, nil
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf(`the cluster at %s does not have Stoke; install it with "kubectl apply -f release.yaml", or choose another --context`, config.Host)
+		return nil, fmt.Errorf("the cluster at %s does not have Stoke; install it with %s, or choose another --context", config.Host, c.Scope.In("").Command("kubectl apply -f release.yaml"))
 	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("the cluster at %s does not accept your credentials; sign in again, or choose another --context", config.Host)
 	default:
@@ -112,7 +118,7 @@ func (f *Flags) Connect(ctx context.Context) (*Client, error) {
 func (c *Client) Function(ctx context.Context, name string) (*v1.Function, error) {
 	fn, err := c.Stoke.Functions(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf(`the namespace %q has no function %q; see "stoke list --all-namespaces"`, c.Namespace, name)
+		return nil, fmt.Errorf("the namespace %q has no function %q; see %s", c.Namespace, name, c.Scope.ListEverywhere())
 	}
 	return fn, err
 }

@@ -37,15 +37,28 @@ func IsFunction(target v1.Target, name string) bool {
 	return target.Resolved() == v1.Target{Kind: v1.TargetKindFunction, Name: name}
 }
 
+func hasFunction(targets []v1.WeightedTarget, name string) bool {
+	return slices.ContainsFunc(targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, name) })
+}
+
 // Routes returns the HTTPTriggers that name a function as a target, whoever made them.
 func (c *Client) Routes(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
+	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return hasFunction(t.Spec.Targets, function) })
+}
+
+// RoutesAndTrials adds those on which a Canary tries the function, at any weight. They are not the function's to change.
+func (c *Client) RoutesAndTrials(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
+	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool {
+		return hasFunction(t.Spec.Targets, function) || t.Status.Canary != nil && t.Status.Canary.Target == function
+	})
+}
+
+func (c *Client) routesWhere(ctx context.Context, matches func(v1.HTTPTrigger) bool) ([]v1.HTTPTrigger, error) {
 	list, err := c.Stoke.HTTPTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(list.Items, func(t v1.HTTPTrigger) bool {
-		return !slices.ContainsFunc(t.Spec.Targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, function) })
-	}), nil
+	return slices.DeleteFunc(list.Items, func(t v1.HTTPTrigger) bool { return !matches(t) }), nil
 }
 
 // Schedules returns the TimeTriggers that call a function, whoever made them.

@@ -106,7 +106,7 @@ func (p *Printer) Print(ctx context.Context) error {
 		return err
 	}
 	if len(pods.Items) == 0 {
-		p.Progress.Printf(`%s has no pods now, and logs go with their pods; "stoke logs -f %[1]s" waits for the next`, p.Function)
+		p.Progress.Printf("%s has no pods now, and logs go with their pods; %s waits for the next", p.Function, p.Client.Scope.Command("stoke logs -f", p.Function))
 	}
 	var logs []*log
 	var failures []error

@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,7 +19,7 @@ func CheckOurs(fn *v1.Function, force bool) error {
 	if fn.UID == "" || IsOurs(fn) || force {
 		return nil
 	}
-	return errForeign(fn, "choose another --name")
+	return fmt.Errorf("the Function %q was not made by stoke deploy; choose another --name, or take it over with --force", fn.Name)
 }
 
 // PutEnvironment creates an Environment, and leaves alone one that exists.

@@ -3,7 +3,6 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -70,10 +69,6 @@ func markPart(obj metav1.Object, fn *v1.Function) {
 	if fn.UID != "" {
 		obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: v1.SchemeGroupVersion.String(), Kind: kindOf(fn), Name: fn.Name, UID: fn.UID}})
 	}
-}
-
-func errForeign(obj child.Object, instead string) error {
-	return fmt.Errorf("the %s %q was not made by stoke deploy for this function; %s, or take it over with --force", kindOf(obj), obj.GetName(), instead)
 }
 
 // put edits the object of fresh's name, or else fresh, and writes it unless nothing has changed.

@@ -27,7 +27,7 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 	if err != nil {
 		return nil, err
 	}
-	target, err := choose(fn, history, to)
+	target, err := w.choose(fn, history, to)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 	return written, err
 }
 
-func choose(fn *v1.Function, history []Revision, to string) (*Revision, error) {
+func (w Writer) choose(fn *v1.Function, history []Revision, to string) (*Revision, error) {
 	i := slices.IndexFunc(history, func(r Revision) bool { return r.Name == to || strconv.FormatInt(r.Number, 10) == to })
 	if to == "" {
 		i = slices.IndexFunc(history, func(r Revision) bool { return r.Name == fn.Status.ProvenRevision && !r.IsLatest })
@@ -57,9 +57,9 @@ func choose(fn *v1.Function, history []Revision, to string) (*Revision, error) {
 	}
 	switch {
 	case i < 0 && to == "":
-		return nil, fmt.Errorf(`%s has no earlier revision that worked; see "stoke history %[1]s"`, fn.Name)
+		return nil, fmt.Errorf("%s has no earlier revision that worked; see %s", fn.Name, w.Scope.Command("stoke history", fn.Name))
 	case i < 0:
-		return nil, fmt.Errorf(`%s has no revision %q; see "stoke history %[1]s"`, fn.Name, to)
+		return nil, fmt.Errorf("%s has no revision %q; see %s", fn.Name, to, w.Scope.Command("stoke history", fn.Name))
 	case history[i].Snapshot == nil:
 		return nil, fmt.Errorf("the revision %s cannot be read; use the stoke command of the cluster's release", history[i].Name)
 	}

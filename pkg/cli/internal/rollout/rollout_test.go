@@ -108,19 +108,20 @@ Deleted the TimeTrigger shop
 }
 
 func TestChoose(t *testing.T) {
+	w, _, _ := newWriter(t)
 	history := []Revision{{Number: 4, Name: "d", IsLatest: true}, {Number: 3, Name: "c", HasFailed: true}, {Number: 2, Name: "b"}, {Number: 1, Name: "a"}}
 	for i := range history {
 		history[i].Snapshot = &version.Snapshot{}
 	}
 	for _, test := range []struct{ proven, to, want string }{{"d", "", "b"}, {"a", "", "a"}, {"d", "3", "c"}, {"d", "a", "a"}} {
-		got, err := choose(&v1.Function{Status: v1.FunctionStatus{ProvenRevision: test.proven}}, history, test.to)
+		got, err := w.choose(&v1.Function{Status: v1.FunctionStatus{ProvenRevision: test.proven}}, history, test.to)
 		if err != nil || got.Name != test.want {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
 	}
-	_, err := choose(shop(), history[:2], "")
+	_, err := w.choose(shop(), history[:2], "")
 	clitest.WantError(t, err, "no earlier revision that worked")
-	_, err = choose(shop(), history, "9")
+	_, err = w.choose(shop(), history, "9")
 	clitest.WantError(t, err, `no revision "9"`)
 }
 
@@ -185,6 +186,18 @@ func TestDelete(t *testing.T) {
 	kept, err := w.Stoke.HTTPTriggers(w.Namespace).Get(t.Context(), routes[1].Name, metav1.GetOptions{})
 	if err != nil || len(kept.OwnerReferences) > 0 {
 		t.Errorf("The route that was kept would go with the Function: %v, %v", kept, err)
+	}
+}
+
+func TestDeleteLeavesARouteThatOnlyACanaryPointsHere(t *testing.T) {
+	route := manifest.HTTPTriggers("old", make([]v1.HTTPTriggerSpec, 1))[0]
+	markPart(route, &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "old", UID: "2"}})
+	route.Status.Route = &v1.HTTPTriggerSpec{Targets: []v1.WeightedTarget{{Target: v1.Target{Name: "shop"}}}}
+	route.Status.Canary = &v1.RouteCanary{Name: "trial", Target: "shop"}
+	w, cluster, output := newWriter(t, shop(), route)
+	clitest.Must(t, w.Delete(t.Context(), shop()))
+	if writes := cluster.Writes(); !slices.Equal(writes, []string{"delete functions"}) || strings.Contains(output.String(), "HTTPTrigger") {
+		t.Errorf("Want only the Function to go, got %v and:\n%s", writes, output)
 	}
 }
 

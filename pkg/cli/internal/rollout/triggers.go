@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -47,7 +48,7 @@ func checkFree[T child.Object](ctx context.Context, client api[T], name, functio
 	if err != nil || isPartOf(have, function) {
 		return ignoreMissing(err)
 	}
-	return errForeign(have, instead)
+	return fmt.Errorf("the %s %q was not made by stoke deploy for the function %s; %s, or take it over with --force", kindOf(have), name, function, instead)
 }
 
 // PutTriggers writes the new ones before it deletes the old.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/child"
@@ -44,7 +46,7 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 	ready := kube.Ready(fn)
 	switch {
 	case errors.Is(err, errTimeout):
-		return nil, fmt.Errorf(`%s is not ready after %s: %s; the rollout goes on, so see "stoke describe %[1]s"`, fn.Name, patience, ready.Message)
+		return nil, fmt.Errorf("%s is not ready after %s: %s; the rollout goes on, so see %s", fn.Name, patience, ready.Message, w.Scope.Command("stoke describe", fn.Name))
 	case err != nil:
 		return nil, err
 	case ready.IsTrue():
@@ -53,9 +55,9 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 	if failure := fn.Status.LastFailure; failure != nil && failure.Reason == ready.Reason {
 		w.Progress.Block(failure.Log)
 	}
-	next := fmt.Sprintf(`mend that and deploy again, or see "stoke describe %s"`, fn.Name)
+	next := "mend that and deploy again, or see " + w.Scope.Command("stoke describe", fn.Name)
 	if serving := fn.Status.ServingRevision; serving != "" && serving != fn.Status.LatestRevision {
-		next = fmt.Sprintf(`the earlier code still serves, so mend that and deploy again, or run "stoke rollback %s"`, fn.Name)
+		next = "the earlier code still serves, so mend that and deploy again, or run " + w.Scope.Command("stoke rollback", fn.Name)
 	}
 	return nil, fmt.Errorf("%s is not ready: %s; %s", fn.Name, ready.Message, next)
 }
@@ -89,7 +91,8 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 		}
 		switch {
 		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
-			return obj, fmt.Errorf(`someone else has changed the %s %s meanwhile; see "stoke history"`, kindOf(obj), obj.GetName())
+			function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
+			return obj, fmt.Errorf("someone else has changed the %s %s meanwhile; see %s", kindOf(obj), obj.GetName(), w.Scope.Command("stoke history", function))
 		case isFinal(ready, waited):
 			return obj, nil
 		case waited > patience:

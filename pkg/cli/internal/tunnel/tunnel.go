@@ -87,7 +87,7 @@ func findGateway(ctx context.Context, client *kube.Client, port Port) (pod strin
 			}
 		}
 	}
-	return "", 0, fmt.Errorf(`no gateway is ready; see "kubectl get pods -n %s"`, kube.SystemNamespace)
+	return "", 0, fmt.Errorf("no gateway is ready; see %s", client.Scope.ListSystemPods())
 }
 
 // newDialer prefers WebSockets, as kubectl does, since proxies in front of an API server often refuse SPDY.

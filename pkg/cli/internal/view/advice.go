@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/apis"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -19,42 +19,64 @@ const kubeletConfigError = "CreateContainerConfigError"
 // serviceNotReady is a Function's reason until its ServerlessService has been reconciled.
 const serviceNotReady = "ServerlessServiceNotReady"
 
-const checkController = `if this lasts, see whether the controller runs with "kubectl get pods -n ` + kube.SystemNamespace + `"`
-
-// adviceByReason has the next step for a reason of Ready whose message does not give one.
-// {name} stands for what is missing.
-var adviceByReason = map[string]string{
-	kube.ReasonUnobserved:         checkController,
-	serviceNotReady:               "wait a moment; " + checkController,
-	v1.ReasonLoadFailed:           `mend the code and deploy again; "stoke run" tries it on this machine`,
-	v1.ReasonCrashed:              "mend what the log below shows, and deploy again",
-	v1.ReasonStartTimeout:         "have the code listen on $PORT at 0.0.0.0 and finish loading, or raise --start-timeout",
-	v1.ReasonImagePullFailed:      "check the image's name, and for a private one its pull secret",
-	kubeletConfigError:            "if the image runs as root, deploy with --run-as-user",
-	v1.ReasonSecretMissing:        `make it with "kubectl create secret generic {name} --from-literal=KEY=VALUE"; the function follows by itself`,
-	v1.ReasonConfigMapMissing:     `make it with "kubectl create configmap {name} --from-file=FILE", or deploy again if it held the code`,
-	v1.ReasonKeyMissing:           "add the key; the function follows by itself",
-	v1.ReasonEnvironmentMissing:   `"stoke deploy" makes the Environment`,
-	v1.ReasonNameTaken:            "delete the other object, or deploy under another --name",
-	v1.ReasonNamespaceNotAllowed:  "use another namespace, or have this one added to config-namespaces",
-	corev1.PodReasonUnschedulable: "add a node, or ask for less in the Environment's resources",
-}
-
 func (r *Report) nextStep() string {
 	fn := r.Function
 	ready, failure := kube.Ready(fn), fn.Status.LastFailure
-	advice := strings.ReplaceAll(adviceByReason[ready.Reason], "{name}", version.MissingName(ready.Message))
+	// Another route would take the requests past a Canary.
+	needsAnother := func(route v1.HTTPTrigger) bool { return kube.Ready(&route).IsFalse() && route.Status.Canary == nil }
 	switch {
 	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
-		return fmt.Sprintf(`%s; or go back with "stoke rollback %s"`, cmp.Or(advice, "mend that"), fn.Name)
+		return cmp.Or(r.adviceOn(ready), "mend that") + "; or go back with " + r.scope.Command("stoke rollback", fn.Name)
 	case !ready.IsTrue():
-		return advice
-	case slices.ContainsFunc(r.Routes, func(route v1.HTTPTrigger) bool { return kube.Ready(&route).IsFalse() }):
+		return r.adviceOn(ready)
+	case slices.ContainsFunc(r.Routes, needsAnother):
 		return "a route is not in force; deploy with another --route"
 	case failure != nil && failure.Reason == v1.ReasonCrashed && failure.Revision == fn.Status.LatestRevision:
-		return fmt.Sprintf(`this code has crashed before; watch it with "stoke logs -f %s"`, fn.Name)
+		return "this code has crashed before; watch it with " + r.scope.Command("stoke logs -f", fn.Name)
+	case len(r.Canaries) > 0:
+		return cmp.Or(each(r.Canaries, r.adviceOnCanary)...)
 	case len(r.Routes) == 0 && len(r.Schedules) == 0 && len(r.Unread) == 0:
-		return fmt.Sprintf(`no route leads here; deploy with --route, or call it with "stoke invoke %s"`, fn.Name)
+		return "no route leads here; deploy with --route, or call it with " + r.scope.Command("stoke invoke", fn.Name)
+	default:
+		return ""
+	}
+}
+
+// adviceOn has the next step for a reason of Ready whose message does not give one.
+func (r *Report) adviceOn(ready *apis.Condition) string {
+	checkController := "if this lasts, see whether the controller runs with " + r.scope.ListSystemPods()
+	missing := version.MissingName(ready.Message)
+	makeSecret := r.scope.Command("kubectl create secret generic", missing, "--from-literal=KEY=VALUE")
+	makeConfigMap := r.scope.Command("kubectl create configmap", missing, "--from-file=FILE")
+	awaitPods := "wait for the new pods to start"
+	if spec := &r.Function.Spec; spec.Executor == v1.ExecutorPool {
+		awaitPods = fmt.Sprintf("rollouts wait for spare warm pods; a larger poolSize in the Environment %s makes them faster", spec.Environment)
+	}
+	return map[string]string{
+		kube.ReasonUnobserved:         checkController,
+		serviceNotReady:               "wait a moment; " + checkController,
+		v1.ReasonRollingOut:           awaitPods,
+		v1.ReasonLoadFailed:           `mend the code and deploy again; "stoke run" tries it on this machine`,
+		v1.ReasonCrashed:              "mend what the log below shows, and deploy again",
+		v1.ReasonStartTimeout:         "have the code listen on $PORT at 0.0.0.0 and finish loading, or raise --start-timeout",
+		v1.ReasonImagePullFailed:      "check the image's name, and for a private one its pull secret",
+		kubeletConfigError:            "if the image runs as root, deploy with --run-as-user",
+		v1.ReasonSecretMissing:        "make it with " + makeSecret + "; the function follows by itself",
+		v1.ReasonConfigMapMissing:     "make it with " + makeConfigMap + ", or deploy again if it held the code",
+		v1.ReasonKeyMissing:           "add the key; the function follows by itself",
+		v1.ReasonEnvironmentMissing:   r.scope.Command("stoke deploy") + " makes the Environment",
+		v1.ReasonNameTaken:            "delete the other object, or deploy under another --name",
+		v1.ReasonNamespaceNotAllowed:  "use another namespace, or have this one added to config-namespaces",
+		corev1.PodReasonUnschedulable: "add a node, or ask for less in the Environment's resources",
+	}[ready.Reason]
+}
+
+func (r *Report) adviceOnCanary(c *v1.Canary) string {
+	switch {
+	case c.IsReady():
+		return fmt.Sprintf("to promote %s for good, point the HTTPTrigger %s at it, and then delete the Canary %s", c.Spec.To.Name, c.Spec.HTTPTrigger, c.Name)
+	case c.Status.Phase == v1.CanaryFailed && kube.IsFunction(c.Spec.To, r.Function.Name):
+		return fmt.Sprintf("the Canary %s has rolled back; a new revision of this function starts it again", c.Name)
 	default:
 		return ""
 	}

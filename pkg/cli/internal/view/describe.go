@@ -35,6 +35,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Serving", serving(fn))
 	t.field("Next step", r.nextStep())
 	t.field("Routes", each(r.Routes, func(route *v1.HTTPTrigger) string { return describeRoute(route) + r.problemOf(route) })...)
+	t.field("Canaries", each(r.Canaries, describeCanary)...)
 	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) + r.problemOf(s) })...)
 	if fn.Status.URL != nil {
 		t.field("In cluster", fn.Status.URL.String())
@@ -131,10 +132,22 @@ func describeRoute(route *v1.HTTPTrigger) string {
 	if s.StripPrefix {
 		text += ", with the prefix stripped"
 	}
-	if inForce := route.Status.Route; inForce != nil && len(inForce.Targets) > 1 {
+	canary := route.Status.Canary
+	if inForce := route.Status.Route; inForce != nil && (len(inForce.Targets) > 1 || canary != nil) {
 		text += ": " + strings.Join(each(inForce.Targets, func(t *v1.WeightedTarget) string {
 			return fmt.Sprintf("%d%% to %s", ptr.Deref(t.Weight, 0), t.Name)
 		}), ", ")
+	}
+	if canary != nil {
+		text += ", as set by the Canary " + canary.Name
+	}
+	return text
+}
+
+func describeCanary(c *v1.Canary) string {
+	text := fmt.Sprintf("%s, from %s to %s: %s, with a weight of %d%%", c.Name, c.Spec.From.Name, c.Spec.To.Name, cmp.Or(c.Status.Phase, v1.CanaryPending), c.Status.Weight)
+	if ready := kube.Ready(c); !ready.IsTrue() {
+		text += fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
 	}
 	return text
 }

@@ -21,6 +21,7 @@ type Report struct {
 	// Environment is nil for an image, and if it is missing.
 	Environment *v1.Environment
 	Routes      []v1.HTTPTrigger
+	Canaries    []v1.Canary
 	Schedules   []v1.TimeTrigger
 	Pods        []corev1.Pod
 	// Warnings are those about the Function, and about pods that it may be waiting for.
@@ -28,11 +29,13 @@ type Report struct {
 
 	// Unread has the errors of the parts that are absent, for instance for lack of a right.
 	Unread []error
+
+	scope kube.Scope
 }
 
 // Gather reads what it may.
 func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
-	r, name := &Report{Function: fn}, fn.Name
+	r, name := &Report{Function: fn, scope: client.Scope}, fn.Name
 	isRead := func(err error) bool {
 		if err != nil && !apierrors.IsNotFound(err) {
 			r.Unread = append(r.Unread, err)
@@ -40,7 +43,9 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 		return err == nil
 	}
 	var err error
-	r.Routes, err = client.Routes(ctx, name)
+	r.Routes, err = client.RoutesAndTrials(ctx, name)
+	isRead(err)
+	r.Canaries, err = client.Canaries(ctx, name)
 	isRead(err)
 	r.Schedules, err = client.Schedules(ctx, name)
 	isRead(err)
@@ -76,7 +81,7 @@ func (r *Report) Objects() []runtime.Object {
 	if r.Environment != nil {
 		objects = append(objects, r.Environment)
 	}
-	return slices.Concat(objects, Objects(r.Routes), Objects(r.Schedules))
+	return slices.Concat(objects, Objects(r.Routes), Objects(r.Canaries), Objects(r.Schedules))
 }
 
 // Objects returns the items of a list.

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -10,12 +11,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	clientgotesting "k8s.io/client-go/testing"
 	"knative.dev/pkg/apis"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 func TestManifestsKeepCodeByteForByte(t *testing.T) {
@@ -65,10 +71,74 @@ func TestNextStep(t *testing.T) {
 	lacking, early := &v1.Function{}, &v1.Function{}
 	lacking.Status.MarkVersionFailed(v1.ReasonSecretMissing, `Secret "db" does not exist`)
 	early.Status.PropagateServiceStatus(&v1.ServerlessService{})
-	for want, fn := range map[string]*v1.Function{"kubectl create secret generic db ": lacking, "wait a moment": early} {
-		if got := (&Report{Function: fn}).nextStep(); !strings.Contains(got, want) {
+	pooled, deployed := &v1.Function{Spec: v1.FunctionSpec{Executor: v1.ExecutorPool, Environment: "node"}}, &v1.Function{}
+	pooled.Status.MarkVersionPending(v1.ReasonRollingOut, "")
+	deployed.Status.MarkVersionPending(v1.ReasonRollingOut, "")
+	for want, fn := range map[string]*v1.Function{
+		`"kubectl create secret generic db --from-literal=KEY=VALUE --namespace dev --context a"`:                                    lacking,
+		`wait a moment; if this lasts, see whether the controller runs with "kubectl get pods --namespace stoke-system --context a"`: early,
+		"spare warm pods; a larger poolSize in the Environment node":                                                                 pooled,
+		"wait for the new pods": deployed,
+	} {
+		report := &Report{Function: fn, scope: kube.Scope{Namespace: "dev", Context: "a"}}
+		if got := report.nextStep(); !strings.Contains(got, want) {
 			t.Errorf("The next step is %q, want one with %q", got, want)
 		}
+	}
+}
+
+func TestDescribeShowsACanary(t *testing.T) {
+	progress := func(s *v1.CanaryStatus) {
+		s.MarkStepStarted(100, time.Now())
+		s.MarkWaiting("AwaitingRequests", "too few")
+	}
+	succeed := func(s *v1.CanaryStatus) {
+		progress(s)
+		s.MarkSucceeded()
+	}
+	fail := func(s *v1.CanaryStatus) { s.MarkFailed("TooSlow", "the p99 was 2s") }
+	for name, test := range map[string]struct {
+		function                   string
+		mark                       func(*v1.CanaryStatus)
+		isForbidden, isRouteBroken bool
+		want, wantNext             string
+	}{
+		"on trial":         {function: "new", mark: progress, want: "trial, from old to new: Progressing, with a weight of 100% (AwaitingRequests: too few)"},
+		"being replaced":   {function: "old", mark: progress, want: "/price: 0% to old, 100% to new, as set by the Canary trial"},
+		"passed":           {function: "new", mark: succeed, want: "Succeeded, with a weight of 100%\n", wantNext: "to promote new for good, point the HTTPTrigger price at it, and then delete the Canary trial"},
+		"rolled back":      {function: "new", mark: fail, want: "/price: 100% to old, as set by", wantNext: "the Canary trial has rolled back; a new revision of this function starts it again"},
+		"rolled back to":   {function: "old", mark: fail, want: "Failed, with a weight of 0% (TooSlow: the p99 was 2s)"},
+		"a broken route":   {function: "new", mark: progress, isRouteBroken: true, want: "(RouteConflict: taken)"},
+		"no right to list": {function: "new", mark: progress, isForbidden: true, want: "100% to new, as set by the Canary trial"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			meta := func(name string) metav1.ObjectMeta {
+				return metav1.ObjectMeta{Namespace: clitest.Namespace, Name: name}
+			}
+			fn := &v1.Function{ObjectMeta: meta(test.function)}
+			fn.Status.SetConditions(apis.Conditions{{Type: apis.ConditionReady, Status: corev1.ConditionTrue}})
+			canary := &v1.Canary{ObjectMeta: meta("trial"), Spec: v1.CanarySpec{HTTPTrigger: "price", From: v1.Target{Name: "old"}, To: v1.Target{Name: "new"}}}
+			canary.Status.MarkAdmitted()
+			test.mark(&canary.Status)
+			route := &v1.HTTPTrigger{ObjectMeta: meta("price"), Spec: v1.HTTPTriggerSpec{Path: "/price", Targets: []v1.WeightedTarget{{Target: canary.Spec.From, Weight: new(int32(100))}}}}
+			route.Status.Route = &v1.HTTPTriggerSpec{Targets: routes.Shift(route.Spec.Targets, canary.Spec.From, canary.Spec.To, canary.Status.Weight)}
+			route.Status.Canary = &v1.RouteCanary{Name: "trial", Target: "new"}
+			if test.isRouteBroken {
+				route.Status.MarkNotAdmitted("RouteConflict", "taken")
+			}
+			cluster := clitest.NewCluster()
+			clitest.Must(t, errors.Join(cluster.StokeFake.Tracker().Add(route), cluster.StokeFake.Tracker().Add(canary)))
+			cluster.StokeFake.PrependReactor("list", "canaries", func(action clientgotesting.Action) (bool, runtime.Object, error) {
+				return test.isForbidden, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("no right"))
+			})
+
+			report := Gather(t.Context(), cluster.Client, fn)
+			var text strings.Builder
+			clitest.Must(t, report.Describe(&text, time.Now()))
+			if got := text.String(); !strings.Contains(got, test.want) || strings.Contains(got, "Not read") != test.isForbidden || report.nextStep() != test.wantNext {
+				t.Errorf("Want %q and the next step %q, got:\n%s", test.want, test.wantNext, got)
+			}
+		})
 	}
 }
 
