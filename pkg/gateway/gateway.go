@@ -28,7 +28,6 @@ import (
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
@@ -86,7 +85,6 @@ func Main() {
 		g.tracer = telemetry.Tracer()
 	}
 	synced := g.watch(ctx)
-	index.Trim(index.Injected(ctx)...)
 	startInformers()
 	// A request before the tables are full would get a 404 that is not true.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)

@@ -31,11 +31,21 @@ func Injected(ctx context.Context) (informers []cache.SharedInformer) {
 	return informers
 }
 
-// Trim keeps out of caches what only clients read, which is a third of an object. They must not have started.
+// Trim keeps out of caches what only clients read. They must not have started.
 func Trim(informers ...cache.SharedInformer) {
 	for _, informer := range informers {
 		runtime.Must(informer.SetTransform(trim))
 	}
+}
+
+// TrimFurther is Trim for a process that reads only part of an object, and writes none.
+func TrimFurther[T metav1.Object](informer cache.SharedInformer, drop func(T)) {
+	runtime.Must(informer.SetTransform(func(obj any) (any, error) {
+		if object, ok := obj.(T); ok {
+			drop(object)
+		}
+		return trim(obj)
+	}))
 }
 
 func trim(obj any) (any, error) {
