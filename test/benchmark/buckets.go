@@ -26,11 +26,16 @@ func buckets(ctx context.Context, b *bench) (err error) {
 	if err != nil {
 		return err
 	}
+	logging, err := b.setting(ctx, "config-logging", "zap-logger-config")
+	if err != nil {
+		return err
+	}
 	defer func() {
 		ctx := context.WithoutCancel(ctx)
-		err = errors.Join(err, b.ScaleComponent(ctx, "controller", 0), count.restore(ctx), b.ScaleComponent(ctx, "controller", 2))
+		err = errors.Join(err, b.ScaleComponent(ctx, "controller", 0), count.restore(ctx), logging.restore(ctx), b.ScaleComponent(ctx, "controller", 2))
 	}()
-	if err := errors.Join(b.ScaleComponent(ctx, "controller", 0), count.set(ctx, fmt.Sprint(bucketCount))); err != nil {
+	// By default a busy second's log lines are only sampled.
+	if err := errors.Join(b.ScaleComponent(ctx, "controller", 0), count.set(ctx, fmt.Sprint(bucketCount)), logging.set(ctx, `{"sampling": null}`)); err != nil {
 		return err
 	}
 	if _, err := b.shareAmong(ctx, 1); err != nil {

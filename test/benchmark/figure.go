@@ -63,6 +63,9 @@ func (f figure) String() string {
 }
 
 func formatRatio(ratio float64) string {
+	if ratio > 0 && ratio <= 0.01 {
+		return fmt.Sprintf("1/%.0f", 1/ratio)
+	}
 	if ratio > 0 && ratio <= 0.2 {
 		return fmt.Sprintf("1/%.3g", 1/ratio)
 	}

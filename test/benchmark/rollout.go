@@ -55,7 +55,7 @@ func (f *fleet) timePause(ctx context.Context, during string, changeLeader func(
 	if err := errors.Join(err, caller.Wait()); err != nil {
 		return err
 	}
-	return f.record(within("Slowest first call in "+during, inSeconds, slowest.Seconds(), targetPause.Seconds()))
+	return f.record(timing("Slowest first call in "+during, slowest, targetPause, "its limit", 1))
 }
 
 // rollGateways calls members at their own Services, which list gateways, and one by its route.
