@@ -7,6 +7,7 @@ source hack/lib/cluster-env.sh
 (($$ == 1)) || die "this changes mounts, so it runs only in the namespaces that hack/cluster.sh makes"
 
 export KUBECONFIG=$STATE/node.kubeconfig
+readonly KILLED=137
 declare -A components
 
 shield_host() {
@@ -27,6 +28,16 @@ shield_host() {
 start() {
   "$@" >"logs/$1.log" 2>&1 &
   components[$!]=$1
+}
+
+# Tests kill the API server, so it records its number and comes back. Any other end stops the node.
+kube-apiserver() {
+  local status=$KILLED
+  while ((status == KILLED)); do
+    env kube-apiserver "$@" &
+    echo $! >kube-apiserver.pid
+    wait $! && status=0 || status=$?
+  done
 }
 
 report_stopped_components() {

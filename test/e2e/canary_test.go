@@ -176,7 +176,7 @@ func TestCanaryResumesAfterARestart(t *testing.T) {
 
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", 0))
 	callNew(1)
-	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", controllerReplicas))
+	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", cluster.Replicas))
 	s.AwaitState(canary, int64(3), func() any { return canary.Status.Step.Requests })
 	if got := canary.Status; got.Weight != 80 || !got.Step.StartTime.Equal(&started) {
 		t.Errorf("It resumed at %d%% in a step of %v, want 80%% and %v", got.Weight, got.Step.StartTime.Format(time.StampMicro), started.Format(time.StampMicro))

@@ -20,13 +20,13 @@ import (
 
 // The test in this file stops gateways, so it must not call t.Parallel.
 
-const gatewayReplicas, gatewaysPerService = 2, 3
+const gatewaysPerService = 3
 
 func TestGatewaysAreScaledAndRolledUnderLoad(t *testing.T) {
 	const routes = 500
 	s := sandbox.New(t)
 	t.Cleanup(func() {
-		s.Must(s.Cluster.ScaleComponent(context.WithoutCancel(t.Context()), "gateway", gatewayReplicas))
+		s.Must(s.Cluster.ScaleComponent(context.WithoutCancel(t.Context()), "gateway", cluster.Replicas))
 	})
 	scaleTo := func(replicas int32) { s.Must(s.Cluster.ScaleComponent(t.Context(), "gateway", replicas)) }
 	open, limited := build.Container("open", s.AppImage()), build.Container("limited", s.AppImage())

@@ -28,15 +28,13 @@ import (
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
-var components = []string{"controller", "gateway", "webhook"}
-
 // The test cluster enforces no NetworkPolicy, so all that can be seen is that they leave out no port.
 func TestEveryPodHasABudgetAndAPolicyForEachPort(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
 	policies, err := s.Cluster.Kube.NetworkingV1().NetworkPolicies(cluster.SystemNamespace).List(t.Context(), metav1.ListOptions{})
 	s.Must(err)
-	for _, component := range components {
+	for _, component := range cluster.Components {
 		pod := awaitComponent(t.Context(), s, component)[0]
 		var declared, admitted []string
 		for _, port := range pod.Spec.Containers[0].Ports {
@@ -68,7 +66,7 @@ func portsOf(policy *networkingv1.NetworkPolicy) (ports []string) {
 }
 
 func awaitComponent(ctx context.Context, s *sandbox.Sandbox, component string) []corev1.Pod {
-	pods, err := s.Cluster.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent(component), 2)
+	pods, err := s.Cluster.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent(component), cluster.Replicas)
 	s.Must(err)
 	return pods
 }
@@ -116,8 +114,8 @@ func testReinstall(t *testing.T, manifest string) {
 		doomed.MustKubectl("delete", "namespace", doomed.Namespace)
 	})
 	step("Bringing them back", func() {
-		scale("2", components...)
-		for _, component := range components {
+		scale("2", cluster.Components...)
+		for _, component := range cluster.Components {
 			awaitComponent(t.Context(), s, component)
 		}
 	})
@@ -157,7 +155,7 @@ func installer(t *testing.T, s *sandbox.Sandbox, manifest string) (install func(
 		if err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
-		for _, component := range components {
+		for _, component := range cluster.Components {
 			awaitComponent(ctx, s, component)
 		}
 		s.Cluster.Gateway, err = s.Cluster.ServiceAddress(ctx, cluster.SystemNamespace, "gateway")

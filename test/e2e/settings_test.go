@@ -103,7 +103,7 @@ func TestRestartKeepsGoodSettingsAndMissesNoEdit(t *testing.T) {
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "webhook", 0))
 	s.Create(build.ConfigMap("written-with-no-webhook", nil))
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "webhook", 2))
-	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", controllerReplicas))
+	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", cluster.Replicas))
 
 	s.AwaitAtEveryGateway(request, call.OK("second"))
 	newcomer := build.Cold(build.Node("newcomer", says("new")))

@@ -47,7 +47,7 @@ func TestAgentRefusesAStrangersClaim(t *testing.T) {
 func TestControllerRefusesAStrangersDemand(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
-	controllers, err := s.Cluster.AwaitPods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("controller"), controllerReplicas)
+	controllers, err := s.Cluster.AwaitPods(t.Context(), cluster.SystemNamespace, cluster.OfComponent("controller"), cluster.Replicas)
 	s.Must(err)
 	for _, pod := range controllers {
 		expectStrangersRefused(t, net.JoinHostPort(pod.Status.PodIP, controllerDemandPort), `{"gateway": "stranger"}`+"\n")

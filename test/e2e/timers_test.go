@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -87,10 +86,11 @@ func dueAfter(attempts []recorder.Attempt, after time.Time) []recorder.Attempt {
 	return slices.DeleteFunc(slices.Clone(attempts), func(a recorder.Attempt) bool { return !a.Scheduled.After(after) })
 }
 
-func (r recording) expectNoOverlap(trigger *v1.TimeTrigger, count int) {
+// expectNoOverlap looks at the calls that arrive from a time on, once one more is due.
+func (r recording) expectNoOverlap(trigger *v1.TimeTrigger, since time.Time) {
 	r.t.Helper()
-	for _, attempt := range r.await(trigger, count, time.Now()) {
-		if attempt.Others > 0 {
+	for _, attempt := range r.await(trigger, 1, time.Now()) {
+		if attempt.Others > 0 && attempt.Arrived.After(since) {
 			r.t.Errorf("The run of %v came while the function was at work on %d more", attempt.Scheduled, attempt.Others)
 		}
 	}
@@ -132,7 +132,7 @@ func TestTimeTriggers(t *testing.T) {
 	run("a missing target appears", testLateTarget)
 	run("edits take effect", func(r recording) { testEdits(r, plain) })
 	run("Forbid", func(r recording) {
-		r.expectNoOverlap(slow, 1)
+		r.expectNoOverlap(slow, time.Time{})
 		r.AwaitState(slow, true, func() any { return slow.Status.LastSkipped != nil && slow.Status.LastSkipped.Reason == v1.SkipOverlap })
 	})
 	run("a 5xx is retried", func(r recording) { expectEnd(r, failing, v1.RunFailed, 3) })
@@ -207,71 +207,3 @@ func expectEnd(r recording, trigger *v1.TimeTrigger, result v1.RunResult, attemp
 	}
 }
 
-// vigil is a set of triggers that must come through an outage.
-type vigil struct {
-	recording
-	quick, slow, lone, phased *v1.TimeTrigger
-
-	// repeats is how many of slow's runs had come again by the last outage's end.
-	repeats int
-}
-
-const vigilInterval = 3 * time.Second
-
-// startVigil needs the Environment "node". From its return on, one of slow's calls is always under way.
-func startVigil(t *testing.T, s *sandbox.Sandbox) *vigil {
-	all := func(spec *v1.TimeTriggerSpec) { spec.MissedRuns = v1.MissedRunsAll }
-	v := &vigil{
-		recording: newRecording(t, s),
-		quick:     timer("quick", "/", all),
-		slow:      timer("slow", "/?ms=3000", all),
-		lone:      timer("lone", "/?ms=3000", forbid),
-		phased:    timer("phased", "/", func(spec *v1.TimeTriggerSpec) { spec.Schedule = fmt.Sprint("@every ", vigilInterval) }),
-	}
-	s.Deploy(v.quick, v.slow, v.lone, v.phased)
-	v.await(v.slow, 1, time.Time{})
-	return v
-}
-
-// expectNoLoss is for after an outage that cut a call.
-func (v *vigil) expectNoLoss() {
-	v.t.Helper()
-	now := time.Now()
-	v.t.Logf("%d quick runs were repeated", v.awaitEveryRun(v.quick, now))
-	v.Await("a run that was cut to be repeated", func() error {
-		repeats := v.awaitEveryRun(v.slow, now)
-		if repeats == v.repeats {
-			return errors.New("no repeat")
-		}
-		v.repeats = repeats
-		return nil
-	})
-	for _, attempt := range v.await(v.phased, 1, now) {
-		if attempt.Scheduled.Sub(v.phased.CreationTimestamp.Time)%vigilInterval != 0 {
-			v.t.Errorf("The run of %v is out of phase with %v", attempt.Scheduled, v.phased.CreationTimestamp)
-		}
-	}
-	v.expectNoOverlap(v.lone, 1)
-}
-
-// awaitEveryRun waits for the run of each second of a trigger's life, and returns how many came again.
-func (v *vigil) awaitEveryRun(trigger *v1.TimeTrigger, until time.Time) (repeats int) {
-	v.t.Helper()
-	v.Await("every run of "+trigger.Name, func() error {
-		attempts, ids := v.attempts(trigger), map[int64]string{}
-		for _, attempt := range attempts {
-			if id, seen := ids[attempt.Scheduled.Unix()]; seen && id != attempt.ID {
-				v.t.Fatalf("The run of %v came as %s, and again as %s", attempt.Scheduled, id, attempt.ID)
-			}
-			ids[attempt.Scheduled.Unix()] = attempt.ID
-		}
-		for second := trigger.CreationTimestamp.Unix() + 1; second <= until.Unix(); second++ {
-			if ids[second] == "" {
-				return fmt.Errorf("none for %v", time.Unix(second, 0))
-			}
-		}
-		repeats = len(attempts) - len(ids)
-		return nil
-	})
-	return repeats
-}

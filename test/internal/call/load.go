@@ -30,6 +30,7 @@ type Load struct {
 
 	mu        sync.Mutex
 	successes int
+	slowest   time.Duration
 	failures  []Failure
 }
 
@@ -45,6 +46,11 @@ func (f Failure) String() string {
 
 // StartLoad starts callers that each have one call in flight at most. They take the requests in turn.
 func StartLoad(ctx context.Context, callers int, requests ...Request) *Load {
+	return StartPacedLoad(ctx, loadPause, callers, requests...)
+}
+
+// StartPacedLoad is StartLoad with the given pause after each call.
+func StartPacedLoad(ctx context.Context, pause time.Duration, callers int, requests ...Request) *Load {
 	running, stop := context.WithTimeout(ctx, maxLoadDuration)
 	l := &Load{stop: stop}
 	var turn atomic.Int64
@@ -53,7 +59,10 @@ func StartLoad(ctx context.Context, callers int, requests ...Request) *Load {
 			for running.Err() == nil {
 				started := time.Now()
 				l.record(started, requests[int(turn.Add(1))%len(requests)].Do(ctx))
-				time.Sleep(loadPause)
+				select {
+				case <-running.Done():
+				case <-time.After(pause):
+				}
 			}
 		})
 	}
@@ -63,6 +72,7 @@ func StartLoad(ctx context.Context, callers int, requests ...Request) *Load {
 func (l *Load) record(started time.Time, reply Reply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.slowest = max(l.slowest, time.Since(started))
 	if reply.Succeeded() {
 		l.successes++
 	} else {
@@ -75,6 +85,13 @@ func (l *Load) Counts() (successes, failures int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.successes, len(l.failures)
+}
+
+// Slowest returns the longest that a call has taken so far.
+func (l *Load) Slowest() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.slowest
 }
 
 // Stop lets the calls in flight end, and returns every failure.

@@ -18,11 +18,16 @@ var (
 )
 
 func buildImage(name string) (string, error) {
+	return Ko("build", "--sbom", "none", "./test/images/"+name)
+}
+
+// Ko runs ko at the top of the checkout.
+func Ko(args ...string) (string, error) {
 	module, err := output(exec.Command("go", "env", "GOMOD"))
 	if err != nil {
 		return "", err
 	}
-	ko := exec.Command("ko", "build", "--sbom", "none", "./test/images/"+name)
+	ko := exec.Command("ko", args...)
 	ko.Dir = filepath.Dir(module)
 	return output(ko)
 }

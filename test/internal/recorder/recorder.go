@@ -1,4 +1,4 @@
-// Package recorder is a Function that remembers the runs that reach it.
+// Package recorder is a server that remembers the runs that reach it.
 package recorder
 
 import (
@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
@@ -15,7 +17,7 @@ import (
 
 // A run takes ?ms=, even if its caller goes, and gets the ?status=.
 const code = `const runs = {}, busy = {};
-export default async (req, res) => {
+const record = async (req, res) => {
   const arrived = new Date(), url = new URL(req.url, "http://recorder"), source = req.headers["ce-source"];
   if (!source) return res.end(JSON.stringify(runs));
   const trigger = source.split("/").pop(), others = busy[trigger] ?? 0;
@@ -34,9 +36,17 @@ export default async (req, res) => {
 
 // Function has one pod for good, so it forgets nothing. It needs the Environment "node".
 func Function(name string) *v1.Function {
-	fn := build.Node(name, code)
+	fn := build.Node(name, code+"export default record;")
 	fn.Spec.Scaling.MinPods, fn.Spec.Scaling.MaxPods = 1, new(int32(1))
 	return fn
+}
+
+// Workload is the recorder in a pod that is not Stoke's, so not even an upgrade replaces it.
+func Workload(name, nodeImage string) (*appsv1.Deployment, *v1.ServerlessService) {
+	deployment := build.Deployment(name, 1, nodeImage, "node", "--eval", code+`require("http").createServer(record).listen(8080);`)
+	sks := build.Sleeper(name, "Deployment", name, "")
+	sks.Spec.Scaling.MinPods = 1
+	return deployment, sks
 }
 
 // Attempt is one call of a run.
