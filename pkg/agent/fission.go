@@ -16,6 +16,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/sockets"
 )
 
 const (
@@ -62,8 +63,8 @@ func (f *fissionImage) await(ctx context.Context) (*process, error) {
 			return nil, err
 		}
 		conn.Close()
-		if sockets := listenersOn(f.proc, f.port); len(sockets) > 0 {
-			return &process{proc: f.proc, port: f.port, sockets: sockets}, nil
+		if listeners := sockets.Listeners(f.proc, f.port); len(listeners) > 0 {
+			return &process{proc: f.proc, port: f.port, sockets: listeners}, nil
 		}
 		time.Sleep(restartPollInterval)
 	}
@@ -73,6 +74,9 @@ func (f *fissionImage) isSameProcess() bool { return f.vouched.Load().isListenin
 
 // Done implements runtime. An image's end shows in isSameProcess, and it may come back.
 func (*fissionImage) Done() <-chan struct{} { return nil }
+
+// Drain does nothing, since the image takes no such order.
+func (*fissionImage) Drain() {}
 
 // Load implements runtime.
 func (f *fissionImage) Load(ctx context.Context, order loader.Order) error {

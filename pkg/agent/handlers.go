@@ -51,7 +51,7 @@ func (p *pod) probeHandler() http.Handler {
 	mux := http.NewServeMux()
 	// Holding the first probe makes the pod ready as soon as it is warm, not a period later.
 	mux.HandleFunc("GET "+claim.ReadyPath, func(w http.ResponseWriter, r *http.Request) {
-		answer(w, p.awaitReady(r.Context()))
+		answer(w, p.awaitReady(r.Context()) && !p.isDraining())
 	})
 	mux.HandleFunc("GET "+claim.DrainedPath, func(w http.ResponseWriter, r *http.Request) {
 		// The hook also runs when a liveness probe fails. Then no signal follows, and the restart must not wait.

@@ -20,6 +20,7 @@ const (
 // runtime is the loader in the function's container.
 type runtime interface {
 	Load(ctx context.Context, order loader.Order) error
+	Drain()
 	Done() <-chan struct{}
 }
 
@@ -120,7 +121,7 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request) c
 
 	err := p.dirs.write(ctx, request)
 	if err == nil {
-		err = r.Load(ctx, loader.Order{Dir: p.dirs.code, Handler: request.Handler, Env: request.Env})
+		err = r.Load(ctx, loader.Order{Dir: p.dirs.code, Handler: request.Handler, Env: request.Env, LingerSeconds: claim.Linger.Seconds()})
 	}
 	state := claim.State{Holder: &request.Holder}
 	if err != nil {
@@ -173,6 +174,9 @@ func (p *pod) drain(hasConnections func() bool) {
 	p.draining = true
 	lastConfirmation := p.confirmedAt
 	p.mu.Unlock()
+	if isClosed(p.warm) && p.runtime != nil {
+		p.runtime.Drain()
+	}
 
 	time.Sleep(time.Until(lastConfirmation.Add(claim.ConfirmationTTL)))
 	for hasConnections() {

@@ -32,7 +32,10 @@ type fakeRuntime struct {
 	orders  chan loader.Order
 	outcome chan error
 	done    chan struct{}
+	drains  atomic.Bool
 }
+
+func (r *fakeRuntime) Drain() { r.drains.Store(true) }
 
 func (r *fakeRuntime) Done() <-chan struct{} { return r.done }
 
@@ -134,7 +137,7 @@ func TestOneClaimInAPodsLife(t *testing.T) {
 
 		winner := <-winners
 		check(t, "State", claim.State{Holder: &request(winner).Holder}, f.state())
-		check(t, "Order", loader.Order{Dir: f.pod.dirs.code, Handler: winner, Env: map[string]string{"NAME": winner}}, <-f.runtime.orders)
+		check(t, "Order", loader.Order{Dir: f.pod.dirs.code, Handler: winner, Env: map[string]string{"NAME": winner}, LingerSeconds: 60}, <-f.runtime.orders)
 		check(t, "Secrets", map[string]string{winner: "value"}, ut.Contents(f.pod.dirs.secrets))
 		status, _ := f.claim(t.Context(), request(winner))
 		check(t, "The winner's second claim", http.StatusConflict, status)
@@ -259,6 +262,8 @@ func TestDrainWaitsForConfirmationsAndConnections(t *testing.T) {
 		time.Sleep(claim.ConfirmationTTL - time.Nanosecond)
 		check(t, "Drained while a gateway may still connect", 0, drained())
 		check(t, "Confirmation while draining", no, f.probe(claim.ConfirmPath+"uid"))
+		check(t, "Ready while draining", no, f.probe(claim.ReadyPath))
+		check(t, "The runtime closes its connections", true, f.runtime.drains.Load())
 
 		connected.Store(true)
 		time.Sleep(time.Minute)

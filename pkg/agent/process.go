@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"slices"
 	"sync/atomic"
+
+	"stoke.dev/stoke/pkg/internal/sockets"
 )
 
 // process is whatever listens on a port of the pod, known by its sockets: once restarted, it has others.
@@ -16,15 +18,6 @@ type process struct {
 	descriptor atomic.Pointer[string]
 }
 
-// listenersOn names the sockets that listen on the port, as a link in /proc/<pid>/fd does.
-func listenersOn(proc fs.FS, port int) (names []string) {
-	procNet, _ := fs.Sub(proc, "net") // It fails only for an invalid name.
-	for _, socket := range socketsOn(procNet, port, listening) {
-		names = append(names, "socket:["+socket[inodeColumn]+"]")
-	}
-	return names
-}
-
 // isListening may be called on nil. It looks at one descriptor if it can, since the kernel takes many
 // milliseconds to list the sockets.
 func (p *process) isListening() bool {
@@ -34,7 +27,7 @@ func (p *process) isListening() bool {
 	if known := p.descriptor.Load(); known != nil && p.isOwn(*known) {
 		return true
 	}
-	if !slices.ContainsFunc(listenersOn(p.proc, p.port), func(socket string) bool { return slices.Contains(p.sockets, socket) }) {
+	if !slices.ContainsFunc(sockets.Listeners(p.proc, p.port), func(socket string) bool { return slices.Contains(p.sockets, socket) }) {
 		return false
 	}
 	descriptors, _ := fs.Glob(p.proc, "[0-9]*/fd/*") // It fails only for a malformed pattern.

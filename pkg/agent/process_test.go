@@ -5,6 +5,8 @@ import (
 	"net"
 	"os"
 	"testing"
+
+	"stoke.dev/stoke/pkg/internal/sockets"
 )
 
 // countingFS counts how often the table of sockets is read.
@@ -26,7 +28,7 @@ func TestProcessIsKnownByItsSocket(t *testing.T) {
 	}
 	listener, reads := must(net.Listen("tcp", "127.0.0.1:0")), 0
 	s := &process{proc: countingFS{os.DirFS("/proc").(fs.ReadLinkFS), &reads}, port: listener.Addr().(*net.TCPAddr).Port}
-	s.sockets = listenersOn(os.DirFS("/proc"), s.port)
+	s.sockets = sockets.Listeners(os.DirFS("/proc"), s.port)
 	check(t, "Listening, asked three times", []bool{true, true, true}, []bool{s.isListening(), s.isListening(), s.isListening()})
 	check(t, "Reads of the table", 1, reads)
 

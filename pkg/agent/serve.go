@@ -17,6 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/sockets"
 )
 
 const (
@@ -140,7 +141,7 @@ func (p *pod) serve(terminating context.Context, functionPort int, tasks ...func
 		reachableUntil = reachableUntil.Add(proxyLag)
 	}
 	p.drain(func() bool {
-		return time.Now().Before(reachableUntil) || hasConnections(os.DirFS("/proc/net"), functionPort)
+		return time.Now().Before(reachableUntil) || sockets.HasConnections(os.DirFS("/proc"), functionPort)
 	})
 	// A loader exits when the agent does, so the agent goes last.
 	select {

@@ -83,7 +83,13 @@ func (f *fleet) measureColdCalls(ctx context.Context, samples, restingPods int) 
 		if err := settle(ctx, 0); err != nil {
 			return 0, err
 		}
-		return f.callNext(ctx)
+		took, err := f.callNext(ctx)
+		if err != nil {
+			return 0, err
+		}
+		// Until its claim shows, the pod would pass for one of the resting ones.
+		_, err = f.AwaitPods(ctx, f.namespace, cluster.OfFunction(memberName(f.called-1)), 1)
+		return took, err
 	})
 }
 

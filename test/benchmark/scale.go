@@ -110,6 +110,9 @@ func (f *fleet) measureSpeed(ctx context.Context, backend call.Request) (s speed
 	if _, err := f.AwaitPods(ctx, f.namespace, "", restingPods); err != nil {
 		return s, err
 	}
+	if err := settle(ctx, 0); err != nil {
+		return s, err
+	}
 	rates, err := measureRates(ctx, backend)
 	if err != nil {
 		return s, err

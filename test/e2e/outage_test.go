@@ -38,4 +38,3 @@ func restoreControllersAfter(t *testing.T, s *sandbox.Sandbox) {
 		}))
 	})
 }
-

@@ -206,4 +206,3 @@ func expectEnd(r recording, trigger *v1.TimeTrigger, result v1.RunResult, attemp
 		r.t.Errorf("The last run is %+v, and made %d calls with its ID; want %s after %d", last, len(calls), result, attempts)
 	}
 }
-

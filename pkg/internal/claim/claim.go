@@ -39,6 +39,9 @@ const (
 // finish draining sooner, and no other pod can take its address and load a function so fast.
 const ConfirmationTTL = 500 * time.Millisecond
 
+// Linger is how long a loader whose agent has died goes on serving the callers that it has.
+const Linger = time.Minute
+
 // The agent's commands. With none, it waits in a pool for a claim.
 const (
 	// InstallCommand is the init container. It leaves the loader, and a new key or the code that is in SourceDir

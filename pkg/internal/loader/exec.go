@@ -13,16 +13,20 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
+
+	"stoke.dev/stoke/pkg/internal/sockets"
 )
 
 // ExecCommand is the argument with which the agent's binary runs as the exec runtime's loader.
 const ExecCommand = "exec"
 
 const (
-	execName     = "exec-loader"
-	pollInterval = 2 * time.Millisecond
+	execName       = "exec-loader"
+	pollInterval   = 2 * time.Millisecond
+	lingerInterval = 50 * time.Millisecond
 )
 
 // InstallExec copies this program under dir, since the runtime's image has no interpreter for a script.
@@ -58,11 +62,12 @@ func RunExec() (int, error) {
 		return 0, nil // The pod is going, unclaimed.
 	}
 
-	// The program lives no longer than the agent's connection.
+	// The program outlives the agent's connection only while it has callers.
 	connected, disconnect := context.WithCancel(context.Background())
 	defer disconnect()
 	go func() {
 		_, _ = io.Copy(io.Discard, agent)
+		linger(order, port)
 		disconnect()
 	}()
 	program := newProgram(connected, order, port)
@@ -83,6 +88,13 @@ func RunExec() (int, error) {
 		return 128 + int(status.Signal()), nil
 	}
 	return program.ProcessState.ExitCode(), nil
+}
+
+func linger(order Order, port string) {
+	number, _ := strconv.Atoi(port) // Nothing is connected to a port that is no number.
+	for start := time.Now(); time.Since(start).Seconds() < order.LingerSeconds && sockets.HasConnections(os.DirFS("/proc"), number); {
+		time.Sleep(lingerInterval)
+	}
 }
 
 type program struct {

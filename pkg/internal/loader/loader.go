@@ -3,7 +3,8 @@
 //
 // A loader listens on the function's port, warms itself, and only then connects to the agent. The
 // agent sends one Order as a line of JSON, and the loader answers with one line: {} or
-// {"failure": ...}. The loader lives until that connection closes or it gets SIGTERM.
+// {"failure": ...}. Any line after that asks it to drain. The loader lives until it gets SIGTERM, or until
+// that connection closes and its callers have left.
 package loader
 
 import (
@@ -39,6 +40,8 @@ type Order struct {
 	Handler string `json:"handler"`
 	// Env is set before the code is imported.
 	Env map[string]string `json:"env,omitempty"`
+	// LingerSeconds is how long a loader that has lost its agent waits for its callers to leave.
+	LingerSeconds float64 `json:"lingerSeconds"`
 }
 
 // LoadError says why a function's code did not load.
@@ -59,6 +62,7 @@ type answer struct {
 type Loader struct {
 	conn    net.Conn
 	ordered atomic.Bool
+	serving atomic.Bool
 	outcome chan error
 	done    chan struct{}
 }
@@ -86,6 +90,7 @@ func (l *Loader) watch() {
 	if got.Failure != nil {
 		l.outcome <- got.Failure
 	} else {
+		l.serving.Store(true)
 		l.outcome <- nil
 	}
 	// However the stream ends, the runtime has gone.
@@ -106,6 +111,13 @@ func (l *Loader) Load(ctx context.Context, o Order) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// Drain has a loader that serves close each connection after its next reply, so that no caller stays on one.
+func (l *Loader) Drain() {
+	if l.serving.Load() {
+		_, _ = io.WriteString(l.conn, "drain\n") // It fails only if the runtime has gone.
 	}
 }
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import net from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 
-/** @typedef {{dir: string, handler: string, env?: Record<string, string>}} Order */
+/** @typedef {{dir: string, handler: string, env?: Record<string, string>, lingerSeconds: number}} Order */
 /** @typedef {{message: string, log: string}} Failure */
 
 const RETRY_MS = 10;
@@ -35,9 +35,11 @@ export async function connectToAgent(address) {
 export function receiveOrder(agent) {
   return new Promise((resolve) => {
     let line = "";
-    agent.setEncoding("utf8").on("data", (text) => {
+    agent.setEncoding("utf8").on("data", function collect(text) {
       line += text;
-      if (line.endsWith("\n")) resolve(JSON.parse(line));
+      if (!line.endsWith("\n")) return;
+      agent.off("data", collect);
+      resolve(JSON.parse(line));
     });
   });
 }

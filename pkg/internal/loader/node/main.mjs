@@ -60,6 +60,9 @@ async function obey(agent, order) {
   server.serve(listener);
   sendAnswer(agent, {});
 
+  agent.on("data", () => server.drain());
+  agent.off("close", exit).on("close", () => server.awaitNoCallers(order.lingerSeconds).then(exit));
+
   process.off("uncaughtException", fail);
   // One forgotten `await` should not cut the other calls in flight.
   process.on("unhandledRejection", (reason) => console.error("Unhandled rejection:", reason));

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import http from "node:http";
+import { setTimeout as delay } from "node:timers/promises";
 
 /**
  * Answers a request. It may throw, or return a promise that rejects.
@@ -13,16 +14,19 @@ import http from "node:http";
 // Twice what the gateway lets in, to leave room for the headers that it adds.
 const MAX_HEADER_BYTES = 128 * 1024;
 const BACKLOG = 4096;
+const POLL_MS = 50;
 
 /** The function's port, which answers 503 until it is given a listener. */
 export class FunctionServer {
   /** @type {Listener} */
   #listener = (_req, res) => void replyWithStatus(res, 503);
+  #draining = false;
 
   // The gateway owns every timeout. Closing an idle connection here would race with its next call.
   #server = http.createServer(
     { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeaderSize: MAX_HEADER_BYTES },
     (req, res) => {
+      if (this.#draining) res.setHeader("connection", "close");
       try {
         this.#listener(req, res)?.catch((error) => fail(res, error));
       } catch (error) {
@@ -48,6 +52,19 @@ export class FunctionServer {
     this.#listener = listener;
     // Without this, a request that asks for an upgrade is an ordinary one.
     if (listener.upgrade) this.#server.on("upgrade", listener.upgrade);
+  }
+
+  /** Closing a connection after a reply is safe, but closing an idle one races with its next call. */
+  drain() {
+    this.#draining = true;
+  }
+
+  /** @param {number} seconds how long to wait at most */
+  async awaitNoCallers(seconds) {
+    this.drain();
+    const callers = () => new Promise((resolve) => this.#server.getConnections((_error, count) => resolve(count)));
+    const deadline = Date.now() + seconds * 1000;
+    while (Date.now() < deadline && (await callers())) await delay(POLL_MS);
   }
 
   close() {

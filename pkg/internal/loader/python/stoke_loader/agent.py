@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from .incoming import READ_BYTES
+
 RETRY_SECONDS = 0.01
 
 
@@ -13,6 +15,7 @@ class Order(NamedTuple):
     dir: str
     handler: str
     env: dict[str, str]
+    linger_seconds: float
 
 
 class Failure(NamedTuple):
@@ -38,12 +41,14 @@ class Agent:
         if not line.endswith(b"\n"):
             return None
         order = json.loads(line)
-        return Order(order["dir"], order["handler"], order.get("env", {}))
+        return Order(order["dir"], order["handler"], order.get("env", {}), order["lingerSeconds"])
 
     def answer(self, failure: Failure | None) -> None:
         answer = {"failure": failure._asdict()} if failure else {}
         self._socket.sendall(json.dumps(answer).encode() + b"\n")
 
-    def wait_until_gone(self) -> None:
+    def wait_for_word(self) -> bool:
+        """Returns False once the agent has gone."""
         with suppress(OSError):
-            self._socket.recv(1)
+            return bool(self._socket.recv(READ_BYTES))
+        return False

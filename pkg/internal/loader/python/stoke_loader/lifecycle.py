@@ -4,9 +4,10 @@ import os
 import signal
 import sys
 import threading
+from queue import SimpleQueue
 from types import FrameType
 
-from .agent import Agent
+from .agent import Agent, Order
 from .failure import describe_failure
 from .load import load
 from .server import Server, listen
@@ -25,12 +26,12 @@ def run() -> None:
 
     agent = Agent(agent_address)
     # Threads start before the order comes, so that the first caller does not wait for them.
-    ordered = threading.Event()
-    threading.Thread(target=_exit_with_agent, args=(agent, ordered), daemon=True).start()
+    ordered: SimpleQueue[Order] = SimpleQueue()
+    threading.Thread(target=_follow_agent, args=(agent, server, ordered), daemon=True).start()
     order = agent.receive_order()
     if order is None:
         return
-    ordered.set()
+    ordered.put(order)
 
     # User code is imported on the main thread, the only one that may set signal handlers.
     try:
@@ -50,9 +51,11 @@ def _exit_at_once(_signal: int, _frame: FrameType | None) -> None:
     os._exit(0)
 
 
-def _exit_with_agent(agent: Agent, ordered: threading.Event) -> None:
-    ordered.wait()
-    agent.wait_until_gone()
+def _follow_agent(agent: Agent, server: Server, ordered: SimpleQueue[Order]) -> None:
+    order = ordered.get()
+    while agent.wait_for_word():
+        server.drain()
+    server.wait_for_no_callers(order.linger_seconds)
     os._exit(0)
 
 

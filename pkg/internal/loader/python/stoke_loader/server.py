@@ -17,6 +17,7 @@ App = Callable[[Head, Body, Reply], None]
 BACKLOG = 4096
 ACCEPT_RETRY_SECONDS = 0.05
 LINGER_SECONDS = 1
+POLL_SECONDS = 0.05
 UNREADABLE_REQUEST = Head("GET", "/", "", "HTTP/1.1", {"connection": "close"})
 
 
@@ -35,9 +36,21 @@ class Server:
     def __init__(self, listener: socket.socket) -> None:
         self.app: App = _not_loaded
         self._listener = listener
+        self._callers: set[socket.socket] = set()
+        self._draining = False
 
     def start(self) -> None:
         threading.Thread(target=self._accept_forever, daemon=True).start()
+
+    def drain(self) -> None:
+        """Closing a connection after a reply is safe, but closing an idle one races with its next call."""
+        self._draining = True
+
+    def wait_for_no_callers(self, seconds: float) -> None:
+        self.drain()
+        deadline = time.monotonic() + seconds
+        while self._callers and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
 
     def _accept_forever(self) -> None:
         while True:
@@ -50,6 +63,7 @@ class Server:
                 time.sleep(ACCEPT_RETRY_SECONDS)
 
     def serve_connection(self, connection: socket.socket) -> None:
+        self._callers.add(connection)
         with connection, connection.makefile("rb") as stream, suppress(OSError):
             # User code may have called socket.setdefaulttimeout.
             connection.settimeout(None)
@@ -58,6 +72,7 @@ class Server:
                 while self._serve_request(connection, stream):
                     pass
             _linger(connection)
+        self._callers.discard(connection)
 
     def _serve_request(self, connection: socket.socket, stream: io.BufferedReader) -> bool:
         """Returns whether the connection can take another request."""
@@ -69,6 +84,7 @@ class Server:
             Reply(connection, UNREADABLE_REQUEST).send_error(error.status, str(error))
             return False
 
+        reply.keep_alive &= not self._draining
         try:
             self.app(head, body, reply)
         except CallerGoneError:

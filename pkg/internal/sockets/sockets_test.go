@@ -1,4 +1,4 @@
-package agent
+package sockets
 
 import (
 	"testing"
@@ -23,7 +23,9 @@ func TestHasConnections(t *testing.T) {
 		{"the function's own call to that port elsewhere", "tcp", "0500F40A:C350 0600F40A:22B8 01", false},
 		{"a client of another port", "tcp", "050022B8:1F4C 0600F40A:C350 01", false},
 	} {
-		procNet := fstest.MapFS{test.table: {Data: []byte(heading + listener + "   1: " + test.socket + "\n")}}
-		check(t, test.name, test.want, hasConnections(procNet, 0x22B8))
+		proc := fstest.MapFS{"net/" + test.table: {Data: []byte(heading + listener + "   1: " + test.socket + "\n")}}
+		if got := HasConnections(proc, 0x22B8); got != test.want {
+			t.Errorf("With %s: HasConnections() = %t, want %t", test.name, got, test.want)
+		}
 	}
 }

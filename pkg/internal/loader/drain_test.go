@@ -1,0 +1,89 @@
+package loader
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+)
+
+// connection is one that a caller keeps alive.
+type connection struct {
+	net.Conn
+	replies *bufio.Reader
+}
+
+func (p *process) connect(t *testing.T) connection {
+	t.Helper()
+	conn, err := net.Dial("tcp", p.address)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return connection{conn, bufio.NewReader(conn)}
+}
+
+// call reports whether the reply ends the connection.
+func (c connection) call(t *testing.T) (isLast bool) {
+	t.Helper()
+	_, err := io.WriteString(c, "GET / HTTP/1.1\r\nHost: any\r\n\r\n")
+	must(t, err)
+	res, err := http.ReadResponse(c.replies, nil)
+	must(t, err)
+	defer res.Body.Close()
+	if got := read(t, res); got.Body != "hello" {
+		t.Fatalf("got %+v, want hello", got)
+	}
+	return res.Close
+}
+
+func TestDrainEndsAConnectionWithAReply(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, i int) {
+		p := serve(t, runtimes[i].name, Order{Dir: write(t, runtimes[i].hello)})
+		caller := p.connect(t)
+		if caller.call(t) {
+			t.Fatal("the connection was closed before the drain")
+		}
+		p.Drain()
+		eventually(t, "a reply that closes the connection", func() bool { return caller.call(t) })
+		if !p.connect(t).call(t) {
+			t.Error("a new connection is kept alive")
+		}
+	})
+}
+
+func TestLoaderOutlivesItsAgentWhileItHasCallers(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, i int) {
+		p := serve(t, runtimes[i].name, Order{Dir: write(t, runtimes[i].hello), LingerSeconds: 2 * patience.Seconds()})
+		first, second := p.connect(t), p.connect(t)
+		first.call(t)
+		second.call(t)
+		must(t, p.Close())
+		eventually(t, "the loader to notice", func() bool { return first.call(t) })
+		must(t, first.Close())
+		second.call(t)
+		must(t, second.Close())
+		p.awaitCleanExit(t)
+	})
+}
+
+func TestCallerHoldsAnOrphanedLoaderOnlySoLong(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, i int) {
+		p := serve(t, runtimes[i].name, Order{Dir: write(t, runtimes[i].hello), LingerSeconds: 0.1})
+		p.connect(t).call(t)
+		must(t, p.Close())
+		p.awaitCleanExit(t)
+	})
+}
+
+func TestProgramOutlivesItsAgentWhileItHasCallers(t *testing.T) {
+	p, err := startExec(t, "#!/bin/sh\nexec 'SELF' serve", Order{Env: map[string]string{"GREETING": "hello"}, LingerSeconds: 2 * patience.Seconds()})
+	must(t, err)
+	caller := p.connect(t)
+	must(t, p.Close())
+	// The program cannot show that its loader has noticed, so it is called for far longer than that takes.
+	for range 1000 {
+		caller.call(t)
+	}
+	must(t, caller.Close())
+	await(t, "the loader to exit", p.exited)
+}
