@@ -1,23 +1,23 @@
 # What the controller needs in each namespace that has Stoke's objects. To let a ServerlessService scale
-# another kind, add a ClusterRole like stoke-podscalable.
+# another kind, add a ClusterRole like stoke-controller-podscalable.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: stoke-namespace
+  name: stoke-controller-namespaced
   labels:
     app.kubernetes.io/part-of: stoke
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
-        stoke.dev/aggregate-to-namespace: "true"
+        stoke.dev/aggregate-to-controller: "true"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: stoke-children
+  name: stoke-controller-children
   labels:
     app.kubernetes.io/part-of: stoke
-    stoke.dev/aggregate-to-namespace: "true"
+    stoke.dev/aggregate-to-controller: "true"
 rules:
   - apiGroups: [stoke.dev]
     resources: [serverlessservices]
@@ -51,10 +51,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: stoke-podscalable
+  name: stoke-controller-podscalable
   labels:
     app.kubernetes.io/part-of: stoke
-    stoke.dev/aggregate-to-namespace: "true"
+    stoke.dev/aggregate-to-controller: "true"
 rules:
   # The patch is for the label stoke.dev/scaled-by.
   - apiGroups: [apps]

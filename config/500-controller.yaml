@@ -4,24 +4,29 @@ metadata:
   name: controller
   namespace: stoke-system
   labels:
+    app.kubernetes.io/name: stoke
+    app.kubernetes.io/component: controller
     app.kubernetes.io/part-of: stoke
+    app.kubernetes.io/version: devel
 spec:
   replicas: 2
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
-      app.kubernetes.io/name: controller
+      app.kubernetes.io/component: controller
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: controller
+        app.kubernetes.io/name: stoke
+        app.kubernetes.io/component: controller
         app.kubernetes.io/part-of: stoke
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
     spec:
       serviceAccountName: controller
+      priorityClassName: stoke-system
       enableServiceLinks: false
       topologySpreadConstraints:
         - maxSkew: 1
@@ -29,7 +34,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: controller
+              app.kubernetes.io/component: controller
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
       affinity:
@@ -40,7 +45,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
-                    app.kubernetes.io/name: controller
+                    app.kubernetes.io/component: controller
                 matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
@@ -105,6 +110,6 @@ metadata:
 spec:
   clusterIP: None
   selector:
-    app.kubernetes.io/name: controller
+    app.kubernetes.io/component: controller
   ports:
     - {name: demand, port: 8443, targetPort: demand}

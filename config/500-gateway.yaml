@@ -4,24 +4,29 @@ metadata:
   name: gateway
   namespace: stoke-system
   labels:
+    app.kubernetes.io/name: stoke
+    app.kubernetes.io/component: gateway
     app.kubernetes.io/part-of: stoke
+    app.kubernetes.io/version: devel
 spec:
   replicas: 2
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
-      app.kubernetes.io/name: gateway
+      app.kubernetes.io/component: gateway
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: gateway
+        app.kubernetes.io/name: stoke
+        app.kubernetes.io/component: gateway
         app.kubernetes.io/part-of: stoke
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
     spec:
       serviceAccountName: gateway
+      priorityClassName: stoke-system
       enableServiceLinks: false
       # Enough for a request that waits out the default startTimeout and timeout.
       terminationGracePeriodSeconds: 200
@@ -31,7 +36,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: gateway
+              app.kubernetes.io/component: gateway
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
       affinity:
@@ -42,7 +47,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
-                    app.kubernetes.io/name: gateway
+                    app.kubernetes.io/component: gateway
                 matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
@@ -94,7 +99,7 @@ metadata:
     app.kubernetes.io/part-of: stoke
 spec:
   selector:
-    app.kubernetes.io/name: gateway
+    app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
@@ -109,6 +114,6 @@ metadata:
     stoke.dev/role: activator
 spec:
   selector:
-    app.kubernetes.io/name: gateway
+    app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 80, targetPort: activator}

@@ -4,24 +4,29 @@ metadata:
   name: webhook
   namespace: stoke-system
   labels:
+    app.kubernetes.io/name: stoke
+    app.kubernetes.io/component: webhook
     app.kubernetes.io/part-of: stoke
+    app.kubernetes.io/version: devel
 spec:
   replicas: 2
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
-      app.kubernetes.io/name: webhook
+      app.kubernetes.io/component: webhook
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: webhook
+        app.kubernetes.io/name: stoke
+        app.kubernetes.io/component: webhook
         app.kubernetes.io/part-of: stoke
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
     spec:
       serviceAccountName: webhook
+      priorityClassName: stoke-system
       enableServiceLinks: false
       topologySpreadConstraints:
         - maxSkew: 1
@@ -29,7 +34,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: webhook
+              app.kubernetes.io/component: webhook
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
       affinity:
@@ -40,7 +45,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
-                    app.kubernetes.io/name: webhook
+                    app.kubernetes.io/component: webhook
                 matchLabelKeys: [pod-template-hash]
       securityContext:
         runAsNonRoot: true
@@ -91,6 +96,6 @@ metadata:
     app.kubernetes.io/part-of: stoke
 spec:
   selector:
-    app.kubernetes.io/name: webhook
+    app.kubernetes.io/component: webhook
   ports:
     - {name: https, port: 443, targetPort: https}

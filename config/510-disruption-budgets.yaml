@@ -11,7 +11,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      app.kubernetes.io/name: controller
+      app.kubernetes.io/component: controller
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -25,7 +25,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      app.kubernetes.io/name: gateway
+      app.kubernetes.io/component: gateway
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -39,4 +39,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      app.kubernetes.io/name: webhook
+      app.kubernetes.io/component: webhook

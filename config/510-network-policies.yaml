@@ -9,7 +9,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      app.kubernetes.io/name: controller
+      app.kubernetes.io/component: controller
   policyTypes: [Ingress]
   ingress:
     - ports:
@@ -17,7 +17,7 @@ spec:
       from:
         - podSelector:
             matchLabels:
-              app.kubernetes.io/name: gateway
+              app.kubernetes.io/component: gateway
     # A pod announces itself before the kubelet has published its address, so no selector would match it.
     - ports:
         - {port: 8444, protocol: UDP} # announce
@@ -34,7 +34,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      app.kubernetes.io/name: gateway
+      app.kubernetes.io/component: gateway
   policyTypes: [Ingress]
   ingress:
     - ports:
@@ -42,7 +42,7 @@ spec:
       from:
         - podSelector:
             matchLabels:
-              app.kubernetes.io/name: gateway
+              app.kubernetes.io/component: gateway
     - ports:
         - {port: 8080, protocol: TCP} # http
         - {port: 8082, protocol: TCP} # probes
@@ -59,7 +59,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      app.kubernetes.io/name: gateway
+      app.kubernetes.io/component: gateway
   policyTypes: [Ingress]
   ingress:
     - ports:
@@ -75,7 +75,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      app.kubernetes.io/name: webhook
+      app.kubernetes.io/component: webhook
   policyTypes: [Ingress]
   ingress:
     - ports:

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Makes a release: the stoke command's archives, release.yaml, and their checksums. The images that
-# release.yaml names are pushed to $KO_DOCKER_REPO.
+# Makes a release: the stoke command's archives, the manifests, and their checksums. The images that
+# the manifests name are pushed to $KO_DOCKER_REPO.
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")/.."
 source hack/lib/common.sh
 
 readonly USAGE="usage: hack/release.sh [--platforms OS/ARCH,...] [--output DIR] [--cli-only] VERSION"
+readonly ALL_NAMESPACES=config/210-all-namespaces.yaml
 readonly PLATFORMS=linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64
 
 parse_arguments() {
@@ -55,14 +56,17 @@ make_archive() {
   fi
 }
 
-make_manifest() {
+make_manifests() {
+  local file narrow=()
   export KO_DEFAULTPLATFORMS=${KO_DEFAULTPLATFORMS:-linux/amd64,linux/arm64}
   step "Building the images for $KO_DEFAULTPLATFORMS, and pushing them to $KO_DOCKER_REPO"
-  {
-    echo "# Stoke $version. Install it with: kubectl apply -f release.yaml"
-    # Builds that ran side by side would each compile the packages that they share.
-    ko resolve --jobs 1 --base-import-paths --tags "$version" -Rf config/
-  } >"$scratch/made/release.yaml"
+  for file in config/*; do
+    [[ $file == "$ALL_NAMESPACES" ]] || narrow+=(--filename "$file")
+  done
+  # Builds that ran side by side would each compile the packages that they share.
+  ko resolve --jobs 1 --base-import-paths --tags "$version" --recursive "${narrow[@]}" |
+    sed "s|app.kubernetes.io/version: devel|app.kubernetes.io/version: $version|" >"$scratch/made/release-narrow.yaml"
+  cat "$ALL_NAMESPACES" <(echo ---) "$scratch/made/release-narrow.yaml" >"$scratch/made/release.yaml"
 }
 
 checksums() {
@@ -78,7 +82,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/made"
 
 for platform in ${platforms//,/ }; do make_archive "$platform"; done
-if $with_images; then make_manifest; fi
+if $with_images; then make_manifests; fi
 (cd "$scratch/made" && checksums) >"$scratch/checksums.txt"
 # Last, so that a run that fails leaves no half of a release.
 mv "$scratch"/made/* "$scratch/checksums.txt" "$output"

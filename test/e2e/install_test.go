@@ -28,7 +28,10 @@ import (
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
-// The test cluster enforces no NetworkPolicy, so all that can be seen is that they leave out no port.
+// guardedPorts are the demand port and the peer port, by who may call them.
+var guardedPorts = map[string][]string{"gateway": {"controller:8443", "gateway:8443"}}
+
+// The test cluster enforces no NetworkPolicy, so all that can be seen is what they say.
 func TestEveryPodHasABudgetAndAPolicyForEachPort(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
@@ -41,7 +44,7 @@ func TestEveryPodHasABudgetAndAPolicyForEachPort(t *testing.T) {
 			declared = append(declared, fmt.Sprint(port.Protocol, port.ContainerPort))
 		}
 		for _, policy := range policies.Items {
-			if labels.SelectorFromSet(policy.Spec.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels)) {
+			if selects(&policy.Spec.PodSelector, &pod) {
 				admitted = append(admitted, portsOf(&policy)...)
 			}
 		}
@@ -51,9 +54,25 @@ func TestEveryPodHasABudgetAndAPolicyForEachPort(t *testing.T) {
 			t.Errorf("The ports of the %s (-declared +admitted):\n%s", component, diff)
 		}
 
+		var callers []string
+		for _, policy := range policies.Items {
+			for _, rule := range policy.Spec.Ingress {
+				if slices.ContainsFunc(rule.From, func(from networkingv1.NetworkPolicyPeer) bool { return selects(from.PodSelector, &pod) }) {
+					callers = append(callers, fmt.Sprint(policy.Name, ":", rule.Ports[0].Port))
+				}
+			}
+		}
+		if diff := cmp.Diff(guardedPorts[component], callers); diff != "" {
+			t.Errorf("The guarded ports that the %s may call (-want +got):\n%s", component, diff)
+		}
+
 		budget := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SystemNamespace, Name: component}}
 		s.AwaitState(budget, "1 of 2", func() any { return fmt.Sprint(budget.Status.DisruptionsAllowed, " of ", budget.Status.ExpectedPods) })
 	}
+}
+
+func selects(selector *metav1.LabelSelector, pod *corev1.Pod) bool {
+	return labels.SelectorFromSet(selector.MatchLabels).Matches(labels.Set(pod.Labels))
 }
 
 func portsOf(policy *networkingv1.NetworkPolicy) (ports []string) {

@@ -13,6 +13,11 @@ import (
 
 	"stoke.dev/stoke/test/internal/call"
 	"stoke.dev/stoke/test/internal/sandbox"
+
+	"github.com/google/go-cmp/cmp"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"stoke.dev/stoke/test/internal/cluster"
 )
 
 const (
@@ -25,8 +30,8 @@ func TestRelease(t *testing.T) {
 	dir, platform := t.TempDir(), runtime.GOOS+"/"+runtime.GOARCH
 	mustRun(t, checkout, "hack/release.sh", "--platforms", platform, "--output", dir, releaseVersion)
 	folder := "stoke_" + releaseVersion + "_" + runtime.GOOS + "_" + runtime.GOARCH
-	if checked := mustRun(t, dir, "sha256sum", "-c", "checksums.txt"); strings.Count(checked, ": OK") != 2 {
-		t.Errorf("Want a checksum of the archive and of release.yaml, got:\n%s", checked)
+	if checked := mustRun(t, dir, "sha256sum", "-c", "checksums.txt"); strings.Count(checked, ": OK") != 3 {
+		t.Errorf("Want a checksum of the archive and of each manifest, got:\n%s", checked)
 	}
 	mustRun(t, dir, "tar", "-xzf", folder+".tar.gz", folder+"/stoke", folder+"/LICENSE", folder+"/third_party/github.com/spf13/cobra")
 	binaries := map[string]string{"Archive": filepath.Join(dir, folder, "stoke"), "Clone": installFromClone(t)}
@@ -45,6 +50,16 @@ func TestRelease(t *testing.T) {
 		pushed := regexp.MustCompile(`/(agent|controller|gateway|webhook):` + releaseVersion + `@sha256:`)
 		if images := pushed.FindAll(text, -1); len(images) != 4 || strings.Contains(string(text), "ko://") {
 			t.Errorf("Want all four images by digest, got %s", images)
+		}
+		if labels := strings.Count(string(text), "app.kubernetes.io/version: "+releaseVersion); labels != len(cluster.Components) {
+			t.Errorf("%d objects are labelled with the version, want each Deployment", labels)
+		}
+		objects := func(file string) sets.Set[string] {
+			return sets.New(strings.Fields(mustRun(t, dir, "kubectl", "get", "--filename", file, "--output", "name"))...)
+		}
+		want := []string{"clusterrolebinding.rbac.authorization.k8s.io/stoke-controller-all-namespaces"}
+		if diff := cmp.Diff(want, sets.List(objects(manifest).SymmetricDifference(objects("release-narrow.yaml")))); diff != "" {
+			t.Errorf("What the narrow install leaves out (-want +got):\n%s", diff)
 		}
 	})
 	for name, binary := range binaries {

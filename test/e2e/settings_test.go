@@ -138,10 +138,10 @@ func TestOnlyAllowedNamespacesAreServed(t *testing.T) {
 func TestNarrowInstall(t *testing.T) {
 	granted, denied := sandbox.New(t), sandbox.New(t)
 	grant := func(s *sandbox.Sandbox) {
-		s.MustKubectl("create", "rolebinding", "stoke", "--clusterrole", "stoke-namespace", "--serviceaccount", "stoke-system:controller")
+		s.MustKubectl("create", "rolebinding", "stoke", "--clusterrole", "stoke-controller-namespaced", "--serviceaccount", "stoke-system:controller")
 	}
 	bindings := granted.Cluster.Kube.RbacV1().ClusterRoleBindings()
-	everywhere, err := bindings.Get(t.Context(), "stoke-all-namespaces", metav1.GetOptions{})
+	everywhere, err := bindings.Get(t.Context(), "stoke-controller-all-namespaces", metav1.GetOptions{})
 	granted.Must(err)
 	granted.Must(bindings.Delete(t.Context(), everywhere.Name, metav1.DeleteOptions{}))
 	t.Cleanup(func() {
@@ -168,8 +168,8 @@ func TestNarrowInstall(t *testing.T) {
 	}
 	const password = "/show?file=/secrets/db/password"
 	stuckEnv, stuck, _ := app(denied, v1.ExecutorDeployment)
-	denied.AwaitFailure(stuckEnv, "Forbidden", "stoke-namespace")
-	denied.AwaitFailure(stuck, "Forbidden", "stoke-namespace")
+	denied.AwaitFailure(stuckEnv, "Forbidden", "stoke-controller-namespaced")
+	denied.AwaitFailure(stuck, "Forbidden", "stoke-controller-namespaced")
 
 	_, fn, secret := app(granted, v1.ExecutorPool)
 	granted.AwaitReady(fn)

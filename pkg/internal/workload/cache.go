@@ -110,7 +110,7 @@ func (c *Cache) kind(gvk schema.GroupVersionKind) (*kind, error) {
 	}
 	informer, _, err := c.informers.Get(c.ctx, resource)
 	if apierrors.IsForbidden(err) {
-		return nil, notScalable("Stoke may not read %s; grant that with a ClusterRole like stoke-podscalable", resource.GroupResource())
+		return nil, notScalable("Stoke may not read %s; grant that with a ClusterRole like stoke-controller-podscalable", resource.GroupResource())
 	} else if err != nil {
 		return nil, fmt.Errorf("watching %s: %w", resource.GroupResource(), err)
 	}

@@ -74,7 +74,7 @@ func TestTarget(t *testing.T) {
 	},
 		notScalable("DaemonSet", "a DaemonSet cannot be scaled: it has no /scale subresource"),
 		notScalable("Widget", `this cluster has no kind "Widget" in "apps/v1"`),
-		notScalable("ReplicaSet", "Stoke may not read replicasets.apps; grant that with a ClusterRole like stoke-podscalable"),
+		notScalable("ReplicaSet", "Stoke may not read replicasets.apps; grant that with a ClusterRole like stoke-controller-podscalable"),
 		{
 			Name:              "a selector that no Service can have",
 			Objects:           settled(wiki(), byExpression),

@@ -21,7 +21,7 @@ func InPool(name string) string { return stoke.EnvironmentLabelKey + "=" + name 
 func OfApp(name string) string { return "app=" + name }
 
 // OfComponent selects the pods of one of Stoke's own Deployments.
-func OfComponent(name string) string { return "app.kubernetes.io/name=" + name }
+func OfComponent(name string) string { return "app.kubernetes.io/component=" + name }
 
 // Pods lists pods, those that are terminating included.
 func (c *Cluster) Pods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
