@@ -20,6 +20,7 @@ var (
 	inSeconds      = unit{format: "%.1f s"}
 	inMiB          = unit{format: "%.1f MiB"}
 	inKiB          = unit{format: "%.1f KiB"}
+	inNumber       = unit{format: "%.0f"}
 	perSecond      = unit{format: "%.0f/s", higherIsBetter: true}
 )
 

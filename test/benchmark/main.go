@@ -31,6 +31,7 @@ type bench struct {
 	wakeSamples     int
 	seed            uint64
 	functions       int
+	soakTime        time.Duration
 
 	// figures are those of all the benchmarks so far.
 	figures *[]figure
@@ -51,17 +52,23 @@ var benchmarks = []benchmark{
 	{"loader-rate", loaderRate},
 	{"burst", burst},
 	{"secret-memory", secretMemory},
+	{"failover", failover},
 	{"buckets", buckets},
 	{"pacing", pacing},
 	{"timers", timers},
 	{"scale", scale},
 }
 
-// choose returns all the benchmarks if there are no names.
+// onlyByName are too long to run with the others.
+var onlyByName = []benchmark{{"soak", soak}}
+
 func choose(names []string) (chosen []benchmark, _ error) {
+	if len(names) == 0 {
+		return benchmarks, nil
+	}
 	var known []string
-	for _, b := range benchmarks {
-		if known = append(known, b.name); len(names) == 0 || slices.Contains(names, b.name) {
+	for _, b := range slices.Concat(benchmarks, onlyByName) {
+		if known = append(known, b.name); slices.Contains(names, b.name) {
 			chosen = append(chosen, b)
 		}
 	}
@@ -88,6 +95,7 @@ func run() (err error) {
 	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, refresh, pacing, scale: measurements of the baseline")
 	flag.IntVar(&b.wakeSamples, "wake-samples", 12, "container-wake: measurements of the function, and of the baseline")
 	flag.Uint64Var(&b.seed, "seed", 1, "container-wake: the seed of the samples' offsets")
+	flag.DurationVar(&b.soakTime, "soak-time", 20*time.Minute, "soak: how long it lasts")
 	flag.Parse()
 	if min(b.samples, b.baselineSamples, b.wakeSamples) < 1 {
 		return errors.New("each figure needs at least one sample")

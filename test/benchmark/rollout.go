@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
 	"stoke.dev/stoke/test/internal/cluster"
 )
@@ -29,6 +31,48 @@ func (b *bench) restart(ctx context.Context, component string) error {
 	}
 	_, err = b.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent(component), len(old))
 	return err
+}
+
+// failover kills the leader a few times, since the pause depends on where in a renewal of its lease it dies.
+func failover(ctx context.Context, b *bench) error {
+	const crashes, members = 3, 60
+	f := &fleet{bench: b}
+	if err := errors.Join(b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)), f.grow(ctx, members)); err != nil {
+		return err
+	}
+	return f.timePause(ctx, fmt.Sprint(crashes, " crashes of the leader"), func() error {
+		for range crashes {
+			if err := f.crashLeader(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// crashLeader returns once another leads, and the one that crashed is back.
+func (b *bench) crashLeader(ctx context.Context) error {
+	leader, err := b.Leader(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Crash(ctx, leader, "controller"); err != nil {
+		return err
+	}
+	abandoned, err := b.Lease(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cluster.Await(ctx, "a new leader", func() error {
+		if lease, err := b.Lease(ctx); err != nil || *lease.Spec.HolderIdentity == *abandoned.Spec.HolderIdentity {
+			return errors.Join(errors.New("the lease has not changed hands"), err)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	_, err = b.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent("controller"), cluster.Replicas)
+	return errors.Join(err, settle(ctx, 3*time.Second))
 }
 
 func (f *fleet) rollControllers(ctx context.Context) error {

@@ -22,6 +22,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
+	"stoke.dev/stoke/test/internal/cluster"
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 

@@ -71,6 +71,10 @@ func (l *Lanes) add(atOnce int, budget rate.Limit) *Lane {
 
 // pass enqueues a key, and returns when its next pass has ended, or is slow but keeps no other key waiting.
 func (l *Lanes) pass(key types.NamespacedName, spend func(time.Duration)) {
+	// A standby would spend as much on skipping a resync as the leader does on its passes.
+	if !l.IsLeaderFor(key) {
+		return
+	}
 	ctx, end := context.WithCancel(l.ctx)
 	defer end()
 	l.mu.Lock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 )
@@ -29,6 +30,8 @@ func (c *counter) Reconcile(_ context.Context, key string) error {
 	c.passes.Add(1)
 	return c.result
 }
+
+func (*counter) IsLeaderFor(key types.NamespacedName) bool { return key.Namespace != "led-elsewhere" }
 
 func run(t *testing.T, c *counter) (*controller.Impl, *Lanes) {
 	impl := controller.NewContext(t.Context(), c, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
@@ -111,6 +114,20 @@ func TestRetriesAreSlow(t *testing.T) {
 		time.Sleep(RetryInterval + 10*time.Second)
 		if retries := c.passes.Load() - failing; retries < 95 || retries > 115 {
 			t.Errorf("%d retries in 10 s, want about 100", retries)
+		}
+	})
+}
+
+func TestLaneDropsKeysThatAnotherReplicaLeads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &counter{}
+		_, lanes := run(t, c)
+		lane := lanes.Slow()
+		lane.EnqueueKey(key("led-elsewhere", "skipped"))
+		lane.EnqueueKey(key("a", "own"))
+		synctest.Wait()
+		if _, ok := c.seen.Load("a/own"); !ok || c.passes.Load() != 1 {
+			t.Errorf("%d passes, want that of a/own alone", c.passes.Load())
 		}
 	})
 }

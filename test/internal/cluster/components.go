@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -17,9 +18,14 @@ var Components = []string{"controller", "gateway", "webhook"}
 // Replicas is how many pods each of them is installed with.
 const Replicas = 2
 
-// Leader returns the controller that holds the lease of the only bucket.
+// Lease returns that of the controllers' only bucket.
+func (c *Cluster) Lease(ctx context.Context) (*coordinationv1.Lease, error) {
+	return c.Kube.CoordinationV1().Leases(SystemNamespace).Get(ctx, "controller.00-of-01", metav1.GetOptions{})
+}
+
+// Leader returns the controller that holds the Lease.
 func (c *Cluster) Leader(ctx context.Context) (*corev1.Pod, error) {
-	lease, err := c.Kube.CoordinationV1().Leases(SystemNamespace).Get(ctx, "controller.00-of-01", metav1.GetOptions{})
+	lease, err := c.Lease(ctx)
 	if err != nil {
 		return nil, err
 	}
