@@ -13,6 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
 // PortName names the function's port in every executor's pods, so one Service can list pods whose numbers differ.
@@ -62,7 +63,7 @@ func makeRuntimeContainer(env *v1.EnvironmentSpec, cfg *config.Config) corev1.Co
 
 func makeAgentContainer(installation Installation, volumes ...volume) corev1.Container {
 	return corev1.Container{
-		Name:  "agent",
+		Name:  podstatus.AgentContainerName,
 		Image: installation.AgentImage,
 		Env:   []corev1.EnvVar{fromPod(claim.PodUIDEnv, "metadata.uid")},
 		// It has limits so that it fits a namespace whose quota asks for them.

@@ -74,7 +74,7 @@ func Unschedulable(pod *corev1.Pod) string {
 // Overdue returns the failure of a pod that has not been ready for the whole timeout. Before that, it
 // returns the time that is left.
 func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure, time.Duration) {
-	if IsReady(pod) || pod.DeletionTimestamp != nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
+	if IsReady(pod) || IsLost(pod) || pod.DeletionTimestamp != nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
 		return nil, 0
 	}
 	deadline := LastTransition(pod).Add(timeout)
@@ -93,13 +93,22 @@ func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure
 
 // DeathOf says how one of a pod's containers stopped, unless that is running again, or returns nil.
 func DeathOf(pod *corev1.Pod) *v1.Failure {
-	if pod.Status.Phase == corev1.PodFailed && pod.Status.Message != "" {
-		// An eviction says nothing against the code.
-		failure := describe(pod, v1.ReasonCrashed, pod.Status.Message, LastTransition(pod))
-		failure.Unresolved = false
-		return failure
+	death, why := exitOf(pod), ""
+	// A node that shuts down leaves a pod Succeeded if its containers exit cleanly.
+	if disruption := conditionOf(pod, corev1.DisruptionTarget); death != nil && disruption.Status == corev1.ConditionTrue {
+		why = cmp.Or(disruption.Message, "Kubernetes stopped the pod")
+	} else if pod.Status.Phase == corev1.PodFailed {
+		why = pod.Status.Message
 	}
-	var death *v1.Failure
+	if why != "" {
+		// An eviction says nothing against the code.
+		death = describe(pod, v1.ReasonCrashed, why, LastTransition(pod))
+		death.Unresolved = false
+	}
+	return death
+}
+
+func exitOf(pod *corev1.Pod) (death *v1.Failure) {
 	for i, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		end := container.State.Terminated
 		if container.State.Waiting != nil {

@@ -2,30 +2,43 @@
 package podstatus
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/marks"
 )
+
+// AgentContainerName names the sidecar in every executor's pods.
+const AgentContainerName = "agent"
+
+// gatesNotReady is the kubelet's reason for a pod that only a readiness gate holds back.
+const gatesNotReady = "ReadinessGatesNotReady"
 
 // IsReady reports whether a pod works and is not being deleted.
 func IsReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&
 		!slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Terminated != nil }) &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
+		conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 // IsLost reports whether a pod's node has stopped answering. Kubernetes then marks the pod, but not its containers.
 func IsLost(pod *corev1.Pod) bool {
-	containers := pod.Status.ContainerStatuses
-	return len(containers) > 0 && !slices.ContainsFunc(containers, func(s corev1.ContainerStatus) bool { return !s.Ready }) &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
-		})
+	ready := conditionOf(pod, corev1.PodReady)
+	return ready.Status == corev1.ConditionFalse && ready.Reason != gatesNotReady &&
+		conditionOf(pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+}
+
+// OrphanedAt returns when a pod's agent ended, if its function's container still runs.
+func OrphanedAt(pod *corev1.Pod) (_ time.Time, ok bool) {
+	end := stateOf(pod, AgentContainerName).Terminated
+	if end == nil || stateOf(pod, stoke.FunctionContainerName).Running == nil {
+		return time.Time{}, false
+	}
+	return cmp.Or(end.FinishedAt.Time, LastTransition(pod)), true
 }
 
 // IsServing reports whether a pod takes its function's requests.
@@ -40,4 +53,22 @@ func LastTransition(pod *corev1.Pod) time.Time {
 		}
 	}
 	return last
+}
+
+func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+func stateOf(pod *corev1.Pod, container string) corev1.ContainerState {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container {
+			return status.State
+		}
+	}
+	return corev1.ContainerState{}
 }

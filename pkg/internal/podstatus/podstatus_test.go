@@ -16,6 +16,7 @@ import (
 
 const (
 	ready  = "podIP: a, conditions: [{type: Ready, status: 'True'}], "
+	lost   = "podIP: a, containerStatuses: [{name: function, ready: true}], conditions: [{type: Ready, status: 'False'}, {type: ContainersReady, status: 'True'}]"
 	report = `{"message": "SyntaxError", "log": "trace", "time": "2026-01-01T00:00:00Z"}`
 )
 
@@ -60,10 +61,26 @@ func TestIsServing(t *testing.T) {
 	}
 }
 
+func TestIsLost(t *testing.T) {
+	const running = "containerStatuses: [{name: function, ready: true}], "
+	for name, status := range map[string]string{
+		"lost":                       lost,
+		"new":                        "",
+		"ready":                      running + "conditions: [{type: Ready, status: 'True'}, {type: ContainersReady, status: 'True'}]",
+		"an injected sidecar starts": running + "conditions: [{type: Ready, status: 'False'}, {type: ContainersReady, status: 'False'}]",
+		"a readiness gate is closed": running + "conditions: [{type: Ready, status: 'False', reason: ReadinessGatesNotReady}, {type: ContainersReady, status: 'True'}]",
+	} {
+		if got := IsLost(newPod(t, status)); got != (name == "lost") {
+			t.Errorf("IsLost(%s) = %t", name, got)
+		}
+	}
+}
+
 func TestFailureOf(t *testing.T) {
 	const crash = `Crashed: container "function" exited with code 1 (Error): last`
 	died := exited("function", `exitCode: 1, reason: Error, message: "first\nlast\n"`)
 	both := "containerStatuses: [" + exited("agent", "exitCode: 2") + ", " + died + "]"
+	const disrupted = "conditions: [{type: DisruptionTarget, status: 'True', message: node shutdown}], "
 	recorded := func(pod *corev1.Pod) { pod.Annotations = map[string]string{marks.FailureKey: report} }
 	for name, test := range map[string]struct {
 		pod        *corev1.Pod
@@ -74,11 +91,13 @@ func TestFailureOf(t *testing.T) {
 		"starting":             {pod: newPod(t, "initContainerStatuses: ["+exited("install", "")+"], "+waiting("reason: PodInitializing"))},
 		"terminating":          {pod: newPod(t, both, terminating)},
 		"dead while loading":   {pod: newPod(t, both, role(marks.RoleLoading))},
+		"about to be evicted":  {pod: newPod(t, disrupted)},
 		"the agent's own exit": {pod: newPod(t, "containerStatuses: ["+exited("agent", "")+", {name: function}]")},
 
 		"a crash":            {newPod(t, both), crash, true},
 		"a crash after load": {newPod(t, both, fromPool), crash, false},
 		"an eviction":        {newPod(t, "phase: Failed, message: no disk"), "Crashed: no disk", false},
+		"a node's shutdown":  {newPod(t, disrupted+"phase: Succeeded, containerStatuses: ["+exited("function", "")+"]"), "Crashed: node shutdown", false},
 		"a crash loop": {
 			newPod(t, "containerStatuses: [{name: function, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: Completed}}}]"),
 			`Crashed: container "function" exited with code 0 (Completed)`, true,
@@ -123,7 +142,7 @@ func TestOverdue(t *testing.T) {
 	if failure, _ := Overdue(newPod(t, stuck), time.Minute, deadline); failure == nil || !strings.HasSuffix(failure.Message, "after 1m0s: no room") {
 		t.Error("At the deadline, Overdue() =", failure)
 	}
-	for _, pod := range []*corev1.Pod{newPod(t, ready), newPod(t, stuck, terminating), newPod(t, stuck, fromPool)} {
+	for _, pod := range []*corev1.Pod{newPod(t, ready), newPod(t, lost), newPod(t, stuck, terminating), newPod(t, stuck, fromPool)} {
 		if failure, left := Overdue(pod, time.Minute, deadline); failure != nil || left != 0 {
 			t.Errorf("For a pod that is not starting, Overdue() = %v, %s", failure, left)
 		}

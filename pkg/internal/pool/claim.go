@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"net"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
@@ -83,7 +84,9 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
 			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(plan.Function).String(), "pod", w.pod.Name, zap.Error(err))
-			pending.errors++
+			if !isUnreachable(err) {
+				pending.errors++
+			}
 		}
 		if pending.errors < maxErrors {
 			return !s.update(pending, func() { pending.pod = nil })
@@ -104,6 +107,13 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 	})
 	s.pool.OnClaim(index.KeyOf(plan.Function))
 	return true
+}
+
+// isUnreachable tells a lost node, whose pods stay Ready for a while, from an agent that the claim may have killed.
+func isUnreachable(err error) bool {
+	var op *net.OpError
+	var network net.Error
+	return errors.As(err, &op) && op.Op == "dial" || errors.As(err, &network) && network.Timeout()
 }
 
 // update changes a claim and reports true, unless the Set has given up on it.

@@ -2,8 +2,8 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"testing"
@@ -52,7 +52,7 @@ func meta(name string) metav1.ObjectMeta {
 type fakeAgent struct {
 	mu          sync.Mutex
 	state       claim.State
-	unreachable bool
+	unreachable error
 	claims      int
 
 	// garbled fails claim after claim, though the pod stays empty.
@@ -64,8 +64,8 @@ func (*fakeAgent) Close() {}
 func (a *fakeAgent) State(context.Context) (claim.State, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.unreachable {
-		return claim.State{}, errors.New("unreachable")
+	if a.unreachable != nil {
+		return claim.State{}, a.unreachable
 	}
 	return a.state, nil
 }
@@ -73,8 +73,10 @@ func (a *fakeAgent) State(context.Context) (claim.State, error) {
 func (a *fakeAgent) Claim(_ context.Context, r *claim.Request) (claim.State, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.claims++; a.unreachable || a.garbled && a.claims < 100 {
-		return claim.State{}, errors.New("no answer")
+	if a.claims++; a.unreachable != nil {
+		return claim.State{}, a.unreachable
+	} else if a.garbled && a.claims < 100 {
+		return claim.State{}, io.ErrUnexpectedEOF
 	} else if a.state.Holder != nil {
 		return claim.State{}, claim.ErrTaken
 	}

@@ -1,10 +1,13 @@
 package pool
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,7 +24,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaler"
 )
 
-func unready(pod *corev1.Pod) { pod.Status.Conditions[0].Status = corev1.ConditionFalse }
+func unready(pod *corev1.Pod) {
+	pod.Status.Conditions[0] = corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
+}
 
 func crashed(pod *corev1.Pod) {
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
@@ -65,15 +70,32 @@ func TestCacheOverrulesTheLastCheck(t *testing.T) {
 
 func TestUnreachableAgentIsPassedOverUntilItAnswers(t *testing.T) {
 	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
-		c.agents["pod-1"].unreachable = true
+		c.agents["pod-1"].unreachable = context.DeadlineExceeded
 		s := r.follow(plan("fn", "a"))
 		c.resize(s, 1)
 		c.expect("with one needed", tally{"warm": 1, "fn a serving": 1})
 		c.resize(s, 2)
-		c.agents["pod-1"].unreachable = false
+		c.agents["pod-1"].unreachable = nil
 		c.advance(unreachableInterval)
 		c.expect("once it answers", tally{"fn a serving": 2})
 	})
+}
+
+func TestLostNodeIsNoFaultOfTheVersion(t *testing.T) {
+	for name, err := range map[string]error{
+		"silence":  context.DeadlineExceeded,
+		"no route": &net.OpError{Op: "dial", Err: syscall.EHOSTUNREACH},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCluster(t, maxErrors+1, func(_ *testing.T, c *cluster, r *replica) {
+				for n := range maxErrors {
+					c.agents[fmt.Sprint("pod-", n+1)].unreachable = err
+				}
+				c.resize(r.follow(plan("fn", "a")), 1)
+				c.expect("after the claim", tally{"warm": maxErrors, "fn a serving": 1})
+			})
+		})
+	}
 }
 
 func TestClaimThatKeepsFailingBacksOff(t *testing.T) {

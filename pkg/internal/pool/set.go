@@ -33,9 +33,6 @@ const (
 
 	// crashes is the key of their back-off; the other keys are the digests of versions that failed to load.
 	crashes = "crashes"
-
-	// evidenceTime is how long a failed pod waits for the Function's status to record it.
-	evidenceTime = 10 * time.Second
 )
 
 // Set is the pods of one function. It implements scaler.Target.
@@ -219,7 +216,7 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.
 		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed {
 			continue
 		}
-		if wait := s.evidenceWait(pod); wait > 0 {
+		if wait := s.reprieve(pod); wait > 0 {
 			again = pace.Sooner(again, wait)
 			continue
 		}
@@ -246,19 +243,6 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.
 		}
 	}
 	return doomed, metav1.DeleteOptions{GracePeriodSeconds: new(executor.GracePeriod(s.plan.Limits.Timeout.Duration))}, again
-}
-
-// evidenceWait returns how much longer a broken pod must stay so that the Function's status can say why.
-func (s *Set) evidenceWait(pod *corev1.Pod) time.Duration {
-	failure := podstatus.FailureOf(pod)
-	if failure == nil && marks.Role(pod) == marks.RoleLoading {
-		// Its agent has yet to be asked why.
-		return evidenceTime - s.pool.Clock.Since(podstatus.LastTransition(pod))
-	}
-	if recorded := s.plan.Function.Status.LastFailure; failure == nil || recorded != nil && recorded.Pod == pod.Name {
-		return 0
-	}
-	return evidenceTime - s.pool.Clock.Since(failure.Time.Time)
 }
 
 // Answer returns the pods that serve, or why none will.
