@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "32c2284c"
+    knative.dev/example-checksum: "468f7884"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -26,3 +26,10 @@ data:
     cpu-limit: ""
     memory-request: "48Mi"
     memory-limit: ""
+
+    # The same for the container "agent" and the init container. Change them to meet a LimitRange.
+    # The largest code and Secrets that are allowed may need all of the 128Mi.
+    agent-cpu-request: "1m"
+    agent-cpu-limit: "500m"
+    agent-memory-request: "8Mi"
+    agent-memory-limit: "128Mi"

@@ -26,13 +26,11 @@ const (
 
 // Config is a snapshot of all the ConfigMaps. Each one's _example explains its keys.
 type Config struct {
-	StartTimeout  time.Duration
-	Timeout       time.Duration
-	PoolSize      int32
-	CPURequest    *resource.Quantity
-	CPULimit      *resource.Quantity
-	MemoryRequest *resource.Quantity
-	MemoryLimit   *resource.Quantity
+	StartTimeout time.Duration
+	Timeout      time.Duration
+	PoolSize     int32
+	Function     ContainerResources
+	Agent        ContainerResources
 
 	IdleTimeout          time.Duration
 	ScaleDownWindow      time.Duration
@@ -54,6 +52,11 @@ type Config struct {
 	AllowedNamespaces []string
 }
 
+// ContainerResources are the defaults for one container. Nil is no request or limit.
+type ContainerResources struct {
+	CPURequest, CPULimit, MemoryRequest, MemoryLimit *resource.Quantity
+}
+
 // keys binds the keys of each ConfigMap to c's fields.
 func (c *Config) keys() map[string]map[string]key {
 	return map[string]map[string]key{
@@ -61,10 +64,15 @@ func (c *Config) keys() map[string]map[string]key {
 			"start-timeout":  bind(&c.StartTimeout, "2m", duration),
 			"timeout":        bind(&c.Timeout, "60s", duration),
 			"pool-size":      bind(&c.PoolSize, "3", between(0, 1000)),
-			"cpu-request":    bind(&c.CPURequest, "10m", quantity),
-			"cpu-limit":      bind(&c.CPULimit, "", quantity),
-			"memory-request": bind(&c.MemoryRequest, "48Mi", quantity),
-			"memory-limit":   bind(&c.MemoryLimit, "", quantity),
+			"cpu-request":    bind(&c.Function.CPURequest, "10m", quantity),
+			"cpu-limit":      bind(&c.Function.CPULimit, "", quantity),
+			"memory-request": bind(&c.Function.MemoryRequest, "48Mi", quantity),
+			"memory-limit":   bind(&c.Function.MemoryLimit, "", quantity),
+
+			"agent-cpu-request":    bind(&c.Agent.CPURequest, "1m", quantity),
+			"agent-cpu-limit":      bind(&c.Agent.CPULimit, "500m", quantity),
+			"agent-memory-request": bind(&c.Agent.MemoryRequest, "8Mi", quantity),
+			"agent-memory-limit":   bind(&c.Agent.MemoryLimit, "128Mi", quantity),
 		},
 		AutoscalerName: {
 			"idle-timeout":            bind(&c.IdleTimeout, "2m", duration),
@@ -125,9 +133,13 @@ func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 		}
 	}
 	if cm.Name == DefaultsName {
-		errs = append(errs, checkLimit("cpu", next.CPURequest, next.CPULimit), checkLimit("memory", next.MemoryRequest, next.MemoryLimit))
+		errs = append(errs, next.Function.check(""), next.Agent.check("agent-"))
 	}
 	return &next, errors.Join(append(errs, unknownKeys(cm, known)...)...)
+}
+
+func (r ContainerResources) check(prefix string) error {
+	return errors.Join(checkLimit(prefix+"cpu", r.CPURequest, r.CPULimit), checkLimit(prefix+"memory", r.MemoryRequest, r.MemoryLimit))
 }
 
 func checkLimit(name string, request, limit *resource.Quantity) error {

@@ -126,6 +126,17 @@ func TestBadKeysAreNamed(t *testing.T) {
 	}
 }
 
+func TestRequestAboveItsLimitIsRefused(t *testing.T) {
+	for want, data := range map[string]map[string]string{
+		`key "cpu-limit" is below key "cpu-request", which is 10m`:                   {"cpu-limit": "1m"},
+		`key "agent-memory-limit" is below key "agent-memory-request", which is 1Gi`: {"agent-memory-request": "1Gi"},
+	} {
+		if _, err := Default().With(configMap(DefaultsName, data)); err == nil || err.Error() != want {
+			t.Errorf("With(%v) = %v, want %s", data, err, want)
+		}
+	}
+}
+
 func TestStoreFollowsEdits(t *testing.T) {
 	var watcher configmap.ManualWatcher
 	var changed bool

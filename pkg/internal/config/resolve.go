@@ -52,12 +52,21 @@ func (c *Config) Image(spec *v1.EnvironmentSpec) string {
 	return cmp.Or(spec.Image, defaults[spec.Runtime])
 }
 
-// Resources fills in what a container leaves to the cluster, without putting a request above a limit.
+// Resources fills in what a function's container leaves to the cluster, without putting a request above a limit.
 func (c *Config) Resources(asked corev1.ResourceRequirements) corev1.ResourceRequirements {
+	return c.Function.fill(asked)
+}
+
+// AgentResources returns those of the agent and of the init container.
+func (c *Config) AgentResources() corev1.ResourceRequirements {
+	return c.Agent.fill(corev1.ResourceRequirements{})
+}
+
+func (r ContainerResources) fill(asked corev1.ResourceRequirements) corev1.ResourceRequirements {
 	resolved := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for name, defaults := range map[corev1.ResourceName]struct{ request, limit *resource.Quantity }{
-		corev1.ResourceCPU:    {c.CPURequest, c.CPULimit},
-		corev1.ResourceMemory: {c.MemoryRequest, c.MemoryLimit},
+		corev1.ResourceCPU:    {r.CPURequest, r.CPULimit},
+		corev1.ResourceMemory: {r.MemoryRequest, r.MemoryLimit},
 	} {
 		// As on any container, a limit with no request is the request too.
 		if _, hasLimit := asked.Limits[name]; hasLimit {

@@ -26,7 +26,7 @@ func onContainer(in *input) (*Workload, error) {
 	function.ReadinessProbe = cmp.Or(spec.ReadinessProbe, function.ReadinessProbe)
 	function.LivenessProbe, function.StartupProbe = spec.LivenessProbe, spec.StartupProbe
 
-	agent := makeAgentContainer(in.Installation)
+	agent := makeAgentContainer(in.Installation, in.config)
 	agent.Args = []string{claim.WatchCommand, strconv.Itoa(int(port))}
 	key := makeAnnounceKey(in)
 	agent.Env = slices.Concat(agent.Env, []corev1.EnvVar{fromPod(loader.HostEnv, "status.podIP")}, makeAnnounceEnv(in, key))

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
@@ -61,24 +60,20 @@ func makeRuntimeContainer(env *v1.EnvironmentSpec, cfg *config.Config) corev1.Co
 	return container
 }
 
-func makeAgentContainer(installation Installation, volumes ...volume) corev1.Container {
+func makeAgentContainer(installation Installation, cfg *config.Config, volumes ...volume) corev1.Container {
 	return corev1.Container{
-		Name:  podstatus.AgentContainerName,
-		Image: installation.AgentImage,
-		Env:   []corev1.EnvVar{fromPod(claim.PodUIDEnv, "metadata.uid")},
-		// It has limits so that it fits a namespace whose quota asks for them.
-		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("8Mi")},
-			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
-		},
+		Name:                     podstatus.AgentContainerName,
+		Image:                    installation.AgentImage,
+		Env:                      []corev1.EnvVar{fromPod(claim.PodUIDEnv, "metadata.uid")},
+		Resources:                cfg.AgentResources(),
 		VolumeMounts:             mount(false, volumes...),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext:          makeSecurityContext(true),
 	}
 }
 
-func makeInstallContainer(installation Installation, runtime v1.Runtime, target volume) corev1.Container {
-	container := makeAgentContainer(installation, loaderVolume, target)
+func makeInstallContainer(installation Installation, cfg *config.Config, runtime v1.Runtime, target volume) corev1.Container {
+	container := makeAgentContainer(installation, cfg, loaderVolume, target)
 	container.Name, container.Args = claim.InstallCommand, []string{claim.InstallCommand}
 	container.Env = []corev1.EnvVar{{Name: claim.RuntimeEnv, Value: string(runtime)}}
 	return container

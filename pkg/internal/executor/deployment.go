@@ -22,12 +22,12 @@ func onDeployment(in *input) (*Workload, error) {
 		function.Resources = in.config.Resources(spec.Resources)
 	}
 
-	install := makeInstallContainer(in.Installation, env.Runtime, codeVolume)
+	install := makeInstallContainer(in.Installation, in.config, env.Runtime, codeVolume)
 	code, source, err := supplyCode(in, &install)
 	if err != nil {
 		return nil, err
 	}
-	agent := makeAgentContainer(in.Installation)
+	agent := makeAgentContainer(in.Installation, in.config)
 	agent.Args = []string{claim.LoadCommand, spec.Handler}
 
 	pod := makeOwnPod(in, withDefaultUser(overlay(env.Pod, spec.Pod)), function, agent, install)

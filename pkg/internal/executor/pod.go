@@ -52,8 +52,12 @@ func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...
 	function.VolumeMounts = slices.Concat(function.VolumeMounts, settings.VolumeMounts)
 	pod := &corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
-			Labels:      kmap.Copy(settings.Labels),
-			Annotations: kmap.Union(map[string]string{"kubectl.kubernetes.io/default-container": function.Name}, settings.Annotations),
+			Labels: kmap.Copy(settings.Labels),
+			Annotations: kmap.Union(map[string]string{
+				"kubectl.kubernetes.io/default-container": function.Name,
+				// Or the pod's empty directories would keep the cluster autoscaler from removing its node.
+				"cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
+			}, settings.Annotations),
 		},
 		Spec: corev1.PodSpec{
 			InitContainers:               init,
@@ -64,7 +68,7 @@ func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...
 			AutomountServiceAccountToken: new(settings.ServiceAccountName != ""),
 			NodeSelector:                 settings.NodeSelector,
 			Affinity:                     settings.Affinity,
-			Tolerations:                  settings.Tolerations,
+			Tolerations:                  withDefaultTolerations(settings.Tolerations),
 			TopologySpreadConstraints:    settings.TopologySpreadConstraints,
 			PriorityClassName:            settings.PriorityClassName,
 			RuntimeClassName:             settings.RuntimeClassName,

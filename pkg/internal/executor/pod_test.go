@@ -8,11 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
 )
 
 const (
 	// These have the same names in a pod's spec.
-	plainSettings = `nodeSelector: {a: b}, affinity: {nodeAffinity: {}}, tolerations: [{key: a}], topologySpreadConstraints: [{topologyKey: a}],
+	plainSettings = `nodeSelector: {a: b}, affinity: {nodeAffinity: {}}, tolerations: [{operator: Exists}], topologySpreadConstraints: [{topologyKey: a}],
 		priorityClassName: a, runtimeClassName: a, serviceAccountName: a, imagePullSecrets: [{name: a}], `
 	volumes = `volumes: [{name: a, secret: {secretName: a}}, {name: b, configMap: {name: b}}, {name: c, emptyDir: {}}, {name: d, projected: {}},
 		{name: e, downwardAPI: {}}, {name: f, persistentVolumeClaim: {claimName: f}}, {name: g, csi: {driver: g}}], `
@@ -81,6 +82,27 @@ func TestPodsAreRestrictedByDefault(t *testing.T) {
 			check(t, "Capabilities of "+c.Name, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}, c.SecurityContext.Capabilities)
 		}
 	})
+}
+
+func TestUsersOverruleTheDefaultsForNodes(t *testing.T) {
+	const (
+		safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+		own         = "{key: node.kubernetes.io/unreachable, operator: Exists, tolerationSeconds: 600, effect: NoExecute}, {operator: Exists, effect: NoSchedule}"
+		added       = "{key: node.kubernetes.io/not-ready, operator: Exists, tolerationSeconds: 10, effect: NoExecute}"
+	)
+	forEachPod(t, "annotations: {"+safeToEvict+": 'false'}, tolerations: ["+own+"]", func(t *testing.T, pod *corev1.PodTemplateSpec) {
+		check(t, "Tolerations", parse[corev1.PodSpec]("tolerations: ["+own+", "+added+"]").Tolerations, pod.Spec.Tolerations)
+		check(t, safeToEvict, "false", pod.Annotations[safeToEvict])
+	})
+}
+
+func TestAgentsResourcesFollowTheConfig(t *testing.T) {
+	cfg := must(config.Default().With(parse[corev1.ConfigMap](`metadata: {name: config-defaults},
+		data: {agent-cpu-request: 50m, agent-cpu-limit: "", agent-memory-request: 64Mi, agent-memory-limit: 256Mi}`)))
+	want := *parse[corev1.ResourceRequirements]("requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 256Mi}")
+	pod := must(MakeWarmPod(environment(""), cfg, installation, 70))
+	check(t, "The agent's resources", want, pod.Spec.Containers[0].Resources)
+	check(t, "The init container's", want, pod.Spec.InitContainers[0].Resources)
 }
 
 func TestAgentIsNotRootBesideAnImageThatIs(t *testing.T) {

@@ -27,8 +27,8 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 	function.Resources = cfg.Resources(env.Spec.Resources)
 	function.VolumeMounts = append(function.VolumeMounts, mount(true, configsVolume, secretsVolume)...)
 
-	install := makeInstallContainer(installation, env.Spec.Runtime, identityVolume)
-	agent := makeAgentContainer(installation, codeVolume, configsVolume, secretsVolume, identityVolume)
+	install := makeInstallContainer(installation, cfg, env.Spec.Runtime, identityVolume)
+	agent := makeAgentContainer(installation, cfg, codeVolume, configsVolume, secretsVolume, identityVolume)
 	agent.Env = append(agent.Env,
 		corev1.EnvVar{Name: claim.ControllerKeyEnv, Value: string(installation.ControllerKey)},
 		corev1.EnvVar{Name: claim.RuntimeEnv, Value: string(env.Spec.Runtime)})
@@ -36,6 +36,7 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 	template := makePod(withDefaultUser(env.Spec.Pod), function, agent, install)
 	template.Labels[marks.RoleKey] = marks.RoleWarm
 	template.Spec.Volumes = append(template.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume, configsVolume, secretsVolume, identityVolume)...)
+	template.Spec.TopologySpreadConstraints = withDefaultSpread(env)
 	// A restarted runtime would be empty.
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if err := adaptToFission(template, env, nil); err != nil {

@@ -29,6 +29,7 @@ spec:
   template:
     metadata:
       annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
         kubectl.kubernetes.io/default-container: function
       labels:
         stoke.dev/deployed: "true"
@@ -36,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-01beead3c7
         stoke.dev/role: serving
-        stoke.dev/version: be590052769a0210
+        stoke.dev/version: b147c0934ae22cfb
     spec:
       automountServiceAccountToken: false
       containers:
@@ -148,6 +149,15 @@ spec:
           type: RuntimeDefault
       shareProcessNamespace: true
       terminationGracePeriodSeconds: 70
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 10
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 10
       volumes:
       - configMap:
           defaultMode: 420

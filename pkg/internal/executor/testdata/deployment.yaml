@@ -29,6 +29,7 @@ spec:
   template:
     metadata:
       annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
         kubectl.kubernetes.io/default-container: function
       labels:
         stoke.dev/deployed: "true"
@@ -36,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-4137413798
         stoke.dev/role: serving
-        stoke.dev/version: c9566ae3dbb40c37
+        stoke.dev/version: 702c52717957e931
     spec:
       automountServiceAccountToken: false
       containers:
@@ -165,6 +166,15 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       terminationGracePeriodSeconds: 310
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 10
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 10
       volumes:
       - name: stoke-files-0
         secret:

@@ -29,6 +29,7 @@ spec:
   template:
     metadata:
       annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
         kubectl.kubernetes.io/default-container: function
       labels:
         stoke.dev/deployed: "true"
@@ -37,7 +38,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-b85801b310
         stoke.dev/role: serving
-        stoke.dev/version: 01b26d46306c8200
+        stoke.dev/version: 8120b35405fcf990
     spec:
       automountServiceAccountToken: false
       containers:
@@ -172,6 +173,15 @@ spec:
           type: RuntimeDefault
       shareProcessNamespace: true
       terminationGracePeriodSeconds: 70
+      tolerations:
+      - effect: NoExecute
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+        tolerationSeconds: 10
+      - effect: NoExecute
+        key: node.kubernetes.io/unreachable
+        operator: Exists
+        tolerationSeconds: 10
       volumes:
       - name: stoke-files-0
         secret:

@@ -1,11 +1,12 @@
 metadata:
   annotations:
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     kubectl.kubernetes.io/default-container: function
   labels:
     stoke.dev/environment: node
     stoke.dev/fission: "true"
     stoke.dev/role: warm
-    stoke.dev/template: "4598100782"
+    stoke.dev/template: "4526201152"
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -138,6 +139,22 @@ spec:
       type: RuntimeDefault
   shareProcessNamespace: true
   terminationGracePeriodSeconds: 70
+  tolerations:
+  - effect: NoExecute
+    key: node.kubernetes.io/not-ready
+    operator: Exists
+    tolerationSeconds: 10
+  - effect: NoExecute
+    key: node.kubernetes.io/unreachable
+    operator: Exists
+    tolerationSeconds: 10
+  topologySpreadConstraints:
+  - labelSelector:
+      matchLabels:
+        stoke.dev/environment: node
+    maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
   volumes:
   - emptyDir: {}
     name: stoke-loader

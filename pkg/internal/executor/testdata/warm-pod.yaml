@@ -1,10 +1,11 @@
 metadata:
   annotations:
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     kubectl.kubernetes.io/default-container: function
   labels:
     stoke.dev/environment: node
     stoke.dev/role: warm
-    stoke.dev/template: 87b96637e9
+    stoke.dev/template: 9df30a1792
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -137,6 +138,22 @@ spec:
     seccompProfile:
       type: RuntimeDefault
   terminationGracePeriodSeconds: 70
+  tolerations:
+  - effect: NoExecute
+    key: node.kubernetes.io/not-ready
+    operator: Exists
+    tolerationSeconds: 10
+  - effect: NoExecute
+    key: node.kubernetes.io/unreachable
+    operator: Exists
+    tolerationSeconds: 10
+  topologySpreadConstraints:
+  - labelSelector:
+      matchLabels:
+        stoke.dev/environment: node
+    maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
   volumes:
   - emptyDir: {}
     name: stoke-loader
