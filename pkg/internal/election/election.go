@@ -76,7 +76,7 @@ func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config 
 	var contests sync.WaitGroup
 	defer contests.Wait()
 	for _, s := range seats {
-		contests.Go(func() { s.contest(ctx, standBackPeriods*config.RetryPeriod) })
+		contests.Go(func() { s.contest(ctx) })
 	}
 	for before := replicas(); sleep(ctx, config.RetryPeriod); {
 		now := max(replicas(), 1)

@@ -16,7 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	clienttesting "k8s.io/client-go/testing"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/leaderelection"
@@ -34,6 +36,33 @@ type replica struct {
 	followers [2]follower
 	held      sync.Map
 	stop      func()
+	cutOff    atomic.Bool
+}
+
+// link is a replica's way to the leases. Once it is cut, a call gets no answer.
+type link struct {
+	kubernetes.Interface
+	coordinationclient.CoordinationV1Interface
+	coordinationclient.LeaseInterface
+	isCut *atomic.Bool
+}
+
+func (l link) CoordinationV1() coordinationclient.CoordinationV1Interface { return l }
+func (l link) Leases(string) coordinationclient.LeaseInterface            { return l }
+
+func (l link) Get(ctx context.Context, name string, options metav1.GetOptions) (*coordinationv1.Lease, error) {
+	if l.isCut.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return l.LeaseInterface.Get(ctx, name, options)
+}
+
+func (l link) Update(ctx context.Context, lease *coordinationv1.Lease, options metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	if _, err := l.Get(ctx, lease.Name, metav1.GetOptions{}); err != nil {
+		return nil, err
+	}
+	return l.LeaseInterface.Update(ctx, lease, options)
 }
 
 type world struct {
@@ -78,7 +107,8 @@ func (w *world) start() *replica {
 	config := leaderelection.ComponentConfig{
 		Component: "test", Buckets: w.buckets, LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
 	}
-	go func() { done <- e.Run(ctx, w.client, config, func() int { return int(w.ready.Load()) }) }()
+	client := link{Interface: w.client, LeaseInterface: w.client.CoordinationV1().Leases(system.Namespace()), isCut: &r.cutOff}
+	go func() { done <- e.Run(ctx, client, config, func() int { return int(w.ready.Load()) }) }()
 	r.stop = func() {
 		cancel()
 		if err := <-done; err != nil {
@@ -159,6 +189,30 @@ func TestReplicaThatTakesNoBucketCostsOnePauseATerm(t *testing.T) {
 		time.Sleep(6 * time.Second)
 		for range 50 {
 			w.expect(time.Second, 4)
+		}
+	})
+}
+
+func TestLeaderThatIsCutOffStopsBeforeItsLeaseEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1)
+		first := w.start()
+		w.expect(time.Second, 1)
+		w.start()
+		w.expect(time.Second, 1, 0)
+		first.cutOff.Store(true)
+		w.expect(10*time.Second, 1, 0)
+		time.Sleep(2 * time.Second)
+		if first.followers[0].IsLeaderFor(types.NamespacedName{}) {
+			t.Error("It still leads after its renew-deadline")
+		}
+		w.expect(8*time.Second, 0, 1)
+
+		first.cutOff.Store(false)
+		first.stop()
+		lease, err := w.client.CoordinationV1().Leases(system.Namespace()).Get(t.Context(), "test.00-of-01", metav1.GetOptions{})
+		if err != nil || *lease.Spec.HolderIdentity == "" {
+			t.Errorf("Once it has stopped, the lease is %v, %v; want it still to be the next leader's", lease, err)
 		}
 	})
 }
