@@ -52,7 +52,7 @@ func newReconciler(client kubernetes.Interface, pods, functions cache.Indexer, c
 		client:      client,
 		pods:        index.ByOwner[*corev1.Pod](pods),
 		withTimeout: index.New(functions, "pool with timeout", poolWithTimeout),
-		unseen:      newUnseenWrites(pods, clock),
+		unseen:      newUnseenWrites(client, pods, clock),
 		backoff:     backoff,
 	}
 }
@@ -77,7 +77,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 	env.Status.PoolSize = ptr.Deref(env.Spec.PoolSize, cfg.PoolSize)
 
 	// Asked before the pods are read, so that they are no older than the answer.
-	wait := r.unseen.wait(env)
+	wait := r.unseen.wait(ctx, env)
 	pods := sortPods(r.pods.Of(env), template)
 	backoffKey := index.Key(string(env.UID), template.Labels[marks.TemplateKey])
 	updateStatus(&env.Status, pods, template, r.backoff.Get(backoffKey) > 0)
@@ -100,7 +100,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 
 // ObserveDeletion implements pkgreconciler.OnDeletionInterface.
 func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName) error {
-	r.unseen.forget(key)
+	r.unseen.take(key)
 	return nil
 }
 

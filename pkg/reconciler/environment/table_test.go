@@ -159,10 +159,28 @@ func TestStaleCache(t *testing.T) {
 		OtherTestData: rt.Before(func(w *rt.World) { w.Pass(key, 0); w.Cache(warm("node-1", rt.OwnedBy(rt.Function("hello")))) }),
 		WantCreates:   rt.Objects{pod("node-2")},
 	}, {
-		Name:          "a pod that never shows is given up",
+		Name:           "a cache that stays behind is waited for",
+		Objects:        short,
+		OtherTestData:  rt.Before(func(w *rt.World) { w.Pass(key, unseenTimeout); w.Pass(key, time.Minute) }),
+		WantErr:        true,
+		PostConditions: rt.Requeued(unseenTimeout),
+	}, {
+		Name:          "a pod that was deleted before it showed is given up",
 		Objects:       short,
 		OtherTestData: rt.Before(func(w *rt.World) { w.Pass(key, unseenTimeout) }),
+		WithReactors:  rt.Failing("get", "pods", apierrors.NewNotFound(corev1.Resource("pods"), "node-1")),
 		WantCreates:   rt.Objects{pod("node-2")},
+	}, {
+		Name:    "so is one whose role was removed",
+		Objects: short,
+		OtherTestData: rt.Before(func(w *rt.World) {
+			w.Pass(key, unseenTimeout)
+			stripped := rt.With(pod("node-1"), func(pod rt.Object) { pod.SetLabels(nil) })
+			if err := kubeclient.Get(w.Ctx).Tracker().Update(corev1.SchemeGroupVersion.WithResource("pods"), stripped, stripped.Namespace); err != nil {
+				w.Fatal(err)
+			}
+		}),
+		WantCreates: rt.Objects{pod("node-2")},
 	}, {
 		Name:          "a pod is not deleted twice",
 		Objects:       rt.Objects{env(), warm("a"), warm("b"), pod("c")},

@@ -1,28 +1,34 @@
 package environment
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
 )
 
-// unseenTimeout ends the wait for a pod that was deleted before the cache ever showed it.
+// unseenTimeout is how often to ask whether a pod was deleted before the cache ever showed it.
 const unseenTimeout = 5 * time.Second
 
 // unseenWrites remembers writes to pods until the cache shows them. Pods have random names, so a pass
 // that counted them from a cache that is behind would create the same ones again.
 type unseenWrites struct {
-	pods  corev1listers.PodLister
-	clock clock.PassiveClock
+	client kubernetes.Interface
+	pods   corev1listers.PodLister
+	clock  clock.PassiveClock
 
 	mu     sync.Mutex
 	writes map[types.NamespacedName][]write
@@ -37,43 +43,60 @@ type write struct {
 	isSeen func(*corev1.Pod) bool
 }
 
-func newUnseenWrites(pods cache.Indexer, clock clock.PassiveClock) *unseenWrites {
-	return &unseenWrites{pods: corev1listers.NewPodLister(pods), clock: clock, writes: map[types.NamespacedName][]write{}}
+func newUnseenWrites(client kubernetes.Interface, pods cache.Indexer, clock clock.PassiveClock) *unseenWrites {
+	return &unseenWrites{client: client, pods: corev1listers.NewPodLister(pods), clock: clock, writes: map[types.NamespacedName][]write{}}
 }
 
 func (u *unseenWrites) created(env *v1.Environment, pod *corev1.Pod) {
-	u.add(env, pod.Name, func(cached *corev1.Pod) bool { return cached != nil })
+	u.await(env, pod.Name, func(cached *corev1.Pod) bool { return cached != nil })
 }
 
 func (u *unseenWrites) deleted(env *v1.Environment, pod *corev1.Pod) {
-	u.add(env, pod.Name, func(cached *corev1.Pod) bool { return cached == nil || cached.ResourceVersion != pod.ResourceVersion })
+	u.await(env, pod.Name, func(cached *corev1.Pod) bool { return cached == nil || cached.ResourceVersion != pod.ResourceVersion })
 }
 
-func (u *unseenWrites) add(env *v1.Environment, pod string, isSeen func(*corev1.Pod) bool) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	key := index.KeyOf(env)
-	u.writes[key] = append(u.writes[key], write{environment: env.UID, pod: pod, deadline: u.clock.Now().Add(unseenTimeout), isSeen: isSeen})
+func (u *unseenWrites) await(env *v1.Environment, pod string, isSeen func(*corev1.Pod) bool) {
+	u.add(index.KeyOf(env), write{environment: env.UID, pod: pod, deadline: u.clock.Now().Add(unseenTimeout), isSeen: isSeen})
 }
 
-// wait returns how long at most to wait for the cache, or 0 if it has caught up.
-func (u *unseenWrites) wait(env *v1.Environment) time.Duration {
-	u.mu.Lock()
-	defer u.mu.Unlock()
+// wait returns how long at most to wait for the cache, or 0 if it has caught up. After an outage of the API
+// server that may take a minute, so time alone does not end the wait.
+func (u *unseenWrites) wait(ctx context.Context, env *v1.Environment) time.Duration {
 	key, now := index.KeyOf(env), u.clock.Now()
-	u.writes[key] = slices.DeleteFunc(u.writes[key], func(w write) bool {
+	writes := slices.DeleteFunc(u.take(key), func(w write) bool {
 		cached, _ := u.pods.Pods(env.Namespace).Get(w.pod) // Its only error is that there is none.
-		return w.environment != env.UID || !now.Before(w.deadline) || w.isSeen(cached)
+		return w.environment != env.UID || w.isSeen(cached)
 	})
-	if len(u.writes[key]) == 0 {
-		delete(u.writes, key)
-		return 0
+	for i, w := range writes {
+		if !now.Before(w.deadline) {
+			if u.isGone(ctx, env.Namespace, w.pod) {
+				continue
+			}
+			writes[i].deadline = now.Add(unseenTimeout)
+		}
+		u.add(key, writes[i:]...)
+		return writes[i].deadline.Sub(now)
 	}
-	return u.writes[key][0].deadline.Sub(now)
+	return 0
 }
 
-func (u *unseenWrites) forget(key types.NamespacedName) {
+// isGone includes a pod that has lost its role, since the cache holds none such.
+func (u *unseenWrites) isGone(ctx context.Context, namespace, name string) bool {
+	pod, err := u.client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	return apierrors.IsNotFound(err) || err == nil && marks.Role(pod) == ""
+}
+
+func (u *unseenWrites) add(key types.NamespacedName, writes ...write) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.writes[key] = append(u.writes[key], writes...)
+}
+
+// take removes an Environment's writes, and returns them.
+func (u *unseenWrites) take(key types.NamespacedName) []write {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	writes := u.writes[key]
 	delete(u.writes, key)
+	return writes
 }
