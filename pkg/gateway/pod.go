@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -26,11 +28,18 @@ const (
 	idleTimeout = 1500 * time.Millisecond
 )
 
+// safeMethods may reach a function twice.
+var safeMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
+
 // errNotSent means that no connection was made, so the request can go elsewhere.
 var errNotSent = errors.New("could not connect")
 
 var (
-	dialer = &net.Dialer{Timeout: connectTimeout}
+	// A lost node closes no connection. Its kernel's silence ends one after 15 s, if all that was sent had arrived.
+	dialer = &net.Dialer{
+		Timeout:         connectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5},
+	}
 
 	// agents keeps no connection: an old one would say nothing about who has the address now.
 	agents = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}
@@ -90,6 +99,10 @@ func (p *pod) isUsable() bool { return !p.suspended && !p.paused }
 
 func (p *pod) roundTrip(r *http.Request) (*http.Response, error) {
 	r.URL.Host = p.address
+	// In HTTP/2, net/http sends any request with no body again after a PROTOCOL_ERROR, though it may have run.
+	if r.Body == nil && p.transport.Protocols != nil && !slices.Contains(safeMethods, r.Method) {
+		r.Body = io.NopCloser(http.NoBody)
+	}
 	return p.transport.RoundTrip(r)
 }
 

@@ -3,9 +3,12 @@ package gateway
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/net/http2"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
@@ -54,6 +57,44 @@ func TestIdempotencyKeyDoesNotGetAPostRepeated(t *testing.T) {
 			check(t, "Calls with "+header, 1, calls.Swap(0))
 		}
 	})
+}
+
+func TestH2CResetDoesNotGetAPostRepeated(t *testing.T) {
+	var calls atomic.Int32
+	f := newFixture(t)
+	// The pod sees HTTP/2's preface as a request, and takes over from there.
+	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		buffered.Discard(len("SM\r\n\r\n"))
+		framer := http2.NewFramer(conn, buffered)
+		framer.WriteSettings()
+		for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
+			if frame.Header().Type == http2.FrameHeaders {
+				if calls.Add(1) > 1 {
+					return
+				}
+				framer.WriteRSTStream(frame.Header().StreamID, http2.ErrCodeProtocol)
+			}
+		}
+	}))
+	defer pod.Close()
+	sks := function("fn")
+	sks.Spec.Protocol = v1.ProtocolH2C
+	f.expose(sks, endpoint("pod", portOf(pod.Listener.Addr())))
+	got, _ := f.dial().send("POST /")
+	check(t, "POST", reply{Status: 502, Error: "connection-failed"}, got)
+	check(t, "Calls", 1, calls.Load())
+}
+
+func TestH2CPodGetsAPostWithNoBody(t *testing.T) {
+	f, sks := newFixture(t), function("fn")
+	sks.Spec.Protocol = v1.ProtocolH2C
+	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
+		io.WriteString(w, r.Method+string(must(io.ReadAll(r.Body))))
+	}))
+	got, _ := f.dial().send("POST /")
+	check(t, "Reply", ok("POST"), got)
 }
 
 func TestPodMayReplyWithoutReadingALargeBody(t *testing.T) {
