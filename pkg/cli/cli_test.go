@@ -180,7 +180,7 @@ func TestEverySettingPassesItsOwnCheck(t *testing.T) {
 	for _, line := range []string{
 		"--executor pool", "--executor Deployment", "--executor container", "--protocol h2c", "--port 3000", "--cpu 250m", "--memory 1Gi", "--run-as-user 0",
 		"--min-pods 200", "--initial-pods 0", "--timeout 90s", "--env A=b", "--env A-", "--secret db", "--configmap a-", "--env-from-secret db",
-		"--executor=", "--protocol=", "--timeout=", "--max-pods=", "--memory=",
+		"--executor=", "--protocol=", "--timeout=", "--max-pods=", "--memory=", "--env-from-configmap flags", "--queue-depth 5",
 	} {
 		if err := newDeploy(nil).ParseFlags(strings.Fields(line)); err != nil {
 			t.Errorf("%s: %v", line, err)

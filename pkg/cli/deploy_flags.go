@@ -31,6 +31,7 @@ var specFlags = []struct {
 }{
 	{"env", "e", "Set a variable as `NAME=VALUE`, or remove one as NAME-; may be repeated", manifest.Env},
 	{"env-from-secret", "", "Make variables of the keys of the Secret `NAME`; NAME- removes it", manifest.EnvFromSecret},
+	{"env-from-configmap", "", "Make variables of the keys of the ConfigMap `NAME`; NAME- removes it", manifest.EnvFromConfigMap},
 	{"secret", "", "Put the keys of the Secret `NAME` in /secrets/NAME; NAME- removes it", manifest.Mount(func(s *spec) *[]v1.Mount { return &s.Secrets })},
 	{"configmap", "", "Put the keys of the ConfigMap `NAME` in /configs/NAME; NAME- removes it", manifest.Mount(func(s *spec) *[]v1.Mount { return &s.ConfigMaps })},
 
@@ -40,14 +41,15 @@ var specFlags = []struct {
 	{"initial-pods", "", "Prove new code with this `number` of pods; with 0, a load error shows only at a call", manifest.Number(func(s *spec, n *int32) { s.Scaling.InitialPods = n })},
 	{"target-requests-per-pod", "", "Add pods to keep this `number` of calls in flight in each", manifest.Number(func(s *spec, n *int32) { s.Scaling.TargetRequestsPerPod = n })},
 	{"max-requests-per-pod", "", "Never give a pod more than this `number` of calls at once", manifest.Number(func(s *spec, n *int32) { s.Scaling.MaxRequestsPerPod = ptr.Deref(n, 0) })},
+	{"queue-depth", "", "Let this `number` of calls wait for a pod in each gateway, and refuse more", manifest.Number(func(s *spec, n *int32) { s.Scaling.QueueDepth = n })},
 	{"idle-timeout", "", "Go to sleep after this `duration` with no call", manifest.Text(func(s *spec) *v1.Duration { return &s.Scaling.IdleTimeout })},
 	{"timeout", "", "The `duration` within which a reply must start", manifest.Text(func(s *spec) *v1.Duration { return &s.Timeout })},
 	{"start-timeout", "", "The `duration` for which a call may wait for a pod", manifest.Text(func(s *spec) *v1.Duration { return &s.StartTimeout })},
 
 	{"executor", "", "Where pods come from, by `name`: pool, deployment or container", manifest.Text(func(s *spec) *v1.Executor { return &s.Executor })},
 	{"protocol", "", "What the function speaks, by `name`: http1, or h2c for gRPC", manifest.Text(func(s *spec) *v1.Protocol { return &s.Protocol })},
-	{"cpu", "", "Request this `quantity` of CPU; not on the pool", manifest.Resource(corev1.ResourceCPU)},
-	{"memory", "", "Request, and keep to, this `quantity` of memory; not on the pool", manifest.Resource(corev1.ResourceMemory)},
+	{"cpu", "", "Request this `quantity` of CPU, and set no limit, since a node takes spare CPU back; not on the pool", manifest.Resource(corev1.ResourceCPU)},
+	{"memory", "", "Request this `quantity` of memory, and make it the limit, since a node cannot take memory back; not on the pool", manifest.Resource(corev1.ResourceMemory)},
 	{"port", "", "The `number` of the port on which an image listens (default 8080)", manifest.Number(func(s *spec, n *int32) { s.Port = n })},
 	{"run-as-user", "", "Run as the user of this `ID`, which an image of root's needs; not on the pool", manifest.Number(func(s *spec, n *int64) { s.Pod.RunAsUser = n })},
 }

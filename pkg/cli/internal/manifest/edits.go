@@ -64,6 +64,15 @@ func EnvFromSecret(value string) (Edit, error) {
 	}, nil
 }
 
+// EnvFromConfigMap reads the name of a ConfigMap whose keys become variables.
+func EnvFromConfigMap(value string) (Edit, error) {
+	name, isRemoval := strings.CutSuffix(value, "-")
+	source := corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}
+	return func(s *v1.FunctionSpec) {
+		add(&s.EnvFrom, source, !isRemoval, func(e corev1.EnvFromSource) bool { return e.ConfigMapRef != nil && e.ConfigMapRef.Name == name })
+	}, nil
+}
+
 // Mount reads the name of an object whose keys become files.
 func Mount(list func(*v1.FunctionSpec) *[]v1.Mount) Parser {
 	return func(value string) (Edit, error) {

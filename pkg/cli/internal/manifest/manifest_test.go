@@ -48,7 +48,10 @@ func TestEditsKeepTheRestInPlace(t *testing.T) {
 	for _, flag := range []struct {
 		parse Parser
 		value string
-	}{{Env, "A=x=$(B)-"}, {Env, "B-"}, {Env, "D="}, {Env, "GONE-"}, {secret, "db"}, {secret, "old-"}, {secret, "new"}, {maxPods, ""}} {
+	}{
+		{Env, "A=x=$(B)-"}, {Env, "B-"}, {Env, "D="}, {Env, "GONE-"}, {secret, "db"}, {secret, "old-"}, {secret, "new"}, {maxPods, ""},
+		{EnvFromSecret, "a"}, {EnvFromConfigMap, "a"}, {EnvFromConfigMap, "a"}, {EnvFromConfigMap, "b"}, {EnvFromSecret, "a-"}, {EnvFromConfigMap, "b-"},
+	} {
 		edit, err := flag.parse(flag.value)
 		clitest.Must(t, err)
 		edit(&got)
@@ -56,6 +59,7 @@ func TestEditsKeepTheRestInPlace(t *testing.T) {
 	want := v1.FunctionSpec{
 		Env:     []corev1.EnvVar{{Name: "A", Value: "x=$$(B)-"}, {Name: "C"}, {Name: "D"}},
 		Secrets: []v1.Mount{{Name: "db", Optional: true}, {Name: "new"}},
+		EnvFrom: []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "a"}}}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
