@@ -59,6 +59,9 @@ func Resume(stored *v1.TimeTriggerStatus, now time.Time) *Ledger {
 // Status returns a copy of the status that is to be stored.
 func (l *Ledger) Status() *v1.TimeTriggerStatus { return l.status.DeepCopy() }
 
+// SkippedRuns returns how many were ever skipped.
+func (l *Ledger) SkippedRuns() int64 { return l.status.SkippedRuns }
+
 // Observe records the conditions and the generation that they are about.
 func (l *Ledger) Observe(status duckv1.Status) { l.status.Status = status }
 
