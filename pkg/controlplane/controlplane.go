@@ -48,7 +48,7 @@ func Main() {
 	controller.DefaultThreadsPerController = pace.Workers
 	var leadership leadership
 	defer leadership.running.Wait()
-	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, leadership.of(
+	controllers := leadership.of(
 		canary.NewController,
 		environment.NewController,
 		function.NewController,
@@ -57,7 +57,8 @@ func Main() {
 		scaler.NewController,
 		serverlessservice.NewController,
 		timetrigger.NewController,
-	)...)
+	)
+	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, followedBy(controllers, trimCaches, leadership.start)...)
 }
 
 // withShared adds what the reconcilers have in common and injection does not supply.

@@ -25,16 +25,13 @@ type leadership struct {
 	running  sync.WaitGroup
 }
 
-// of wraps the constructors, since only they are given the context that has the informers.
+// of makes each constructor's controller join the election.
 func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrapped []injection.ControllerConstructor) {
-	for i, newController := range constructors {
+	for _, newController := range constructors {
 		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 			impl := newController(ctx, watcher)
 			// Through a lane, or a cold start just after a promotion would wait for the whole bucket.
 			l.election.Join(impl, pace.LanesOf(ctx, impl).Brisk().EnqueueKey)
-			if i == len(constructors)-1 {
-				l.start(ctx)
-			}
 			return impl
 		})
 	}
@@ -43,8 +40,7 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 
 // start stands for election once the caches have synced, so no reconciler acts before that.
 func (l *leadership) start(ctx context.Context) {
-	informers := index.Injected(ctx)
-	index.Trim(informers...)
+	informers := injected(ctx)
 	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
 	replicas := func() int { return len(index.Ready(endpoints.Controllers())) }
 	l.running.Go(func() {

@@ -27,11 +27,11 @@ func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
 	endpoints := index.EndpointsByService(slices.GetIndexer())
 
 	// A gateway holds every function of the cluster, and goes by what is in force.
-	index.TrimFurther(triggers.Informer(), func(t *v1.HTTPTrigger) { t.Spec, t.Status.Conditions = v1.HTTPTriggerSpec{}, nil })
-	index.TrimFurther(services.Informer(), func(sks *v1.ServerlessService) {
+	index.Trim(triggers.Informer(), func(t *v1.HTTPTrigger) { t.Spec, t.Status.Conditions = v1.HTTPTriggerSpec{}, nil })
+	index.Trim(services.Informer(), func(sks *v1.ServerlessService) {
 		sks.Labels, sks.Spec.Selector, sks.Status.Conditions, sks.Status.URL = nil, nil, nil, nil
 	})
-	index.TrimFurther(slices, func(slice *discoveryv1.EndpointSlice) { slice.Annotations, slice.OwnerReferences = nil, nil })
+	index.Trim(slices, func(slice *discoveryv1.EndpointSlice) { slice.Annotations, slice.OwnerReferences = nil, nil })
 
 	syncRoute := func(t *v1.HTTPTrigger) {
 		current, _ := triggers.Lister().HTTPTriggers(t.Namespace).Get(t.Name) // nil if it is gone

@@ -22,8 +22,8 @@ func TestTrim(t *testing.T) {
 	} {
 		test.obj.SetAnnotations(test.has)
 		test.obj.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: "kubectl"}})
-		if _, err := trim(test.obj); err != nil || test.obj.GetManagedFields() != nil {
-			t.Errorf("%s: trim() = %v, and left %v", name, err, test.obj.GetManagedFields())
+		if trim(test.obj); test.obj.GetManagedFields() != nil {
+			t.Errorf("%s: trim() left %v", name, test.obj.GetManagedFields())
 		}
 		if diff := cmp.Diff(test.want, test.obj.GetAnnotations()); diff != "" {
 			t.Errorf("%s: annotations (-want, +got):\n%s", name, diff)
