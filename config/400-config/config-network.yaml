@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "14832e41"
+    knative.dev/example-checksum: "00043378"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -21,6 +21,3 @@ data:
     # The most gateways that one function's own Service lists. With more, each function gets a
     # stable subset, so a gateway that comes or goes rewrites only some EndpointSlices.
     gateways-per-service: "3"
-
-    # Whether gateways write a line of JSON to their standard output for each request: enabled or disabled.
-    access-log: "disabled"

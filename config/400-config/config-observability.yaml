@@ -6,10 +6,13 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "89b1a505"
+    knative.dev/example-checksum: "23ec36f8"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
+
+    # Whether gateways write a line of JSON to their standard output for each request: enabled or disabled.
+    access-log: "disabled"
 
     # An edit of the metrics-* and tracing-* keys needs a restart of Stoke's pods.
 

@@ -70,7 +70,7 @@ func Main() {
 	watcher := sharedmain.SetupConfigMapWatchOrDie(ctx, logger)
 	sharedmain.WatchLoggingConfigOrDie(ctx, watcher, logger, level, component)
 	sharedmain.WatchObservabilityConfigOrDie(ctx, watcher, profiler, logger, component)
-	store := config.Watch(ctx, watcher, func() {}, config.NetworkName)
+	store := config.Watch(ctx, watcher, func() {}, config.NetworkName, config.ObservabilityName)
 	if err := watcher.Start(ctx.Done()); err != nil {
 		logger.Fatalw("Watching the ConfigMaps", zap.Error(err))
 	}

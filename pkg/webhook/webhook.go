@@ -74,7 +74,7 @@ func newValidation(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 
 func newConfigValidation(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	parsers := configmap.Constructors{}
-	for _, name := range config.AllNames() {
+	for _, name := range config.Names() {
 		parsers[name] = func(cm *corev1.ConfigMap) (*corev1.ConfigMap, error) { return cm, config.Check(cm) }
 	}
 	return configmaps.NewAdmissionController(ctx, "config.webhook.stoke.dev", "/config-validation", parsers)

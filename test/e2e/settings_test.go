@@ -38,7 +38,7 @@ func TestSettingsTakeEffectWithNoRestart(t *testing.T) {
 	setting(t, s, "config-network").set("trusted-proxies", "0.0.0.0/0")
 	s.AwaitAtEveryGateway(request, call.OK("https"))
 
-	setting(t, s, "config-network").set("access-log", "enabled")
+	setting(t, s, "config-observability").set("access-log", "enabled")
 	s.Await("a line of the access log", func() error {
 		logs := s.MustKubectl("logs", "--namespace", cluster.SystemNamespace, "--selector", cluster.OfComponent("gateway"))
 		if !strings.Contains(logs, `"service":"`+s.Namespace+"/"+fn.Name+`"`) {

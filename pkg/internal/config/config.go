@@ -13,6 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/configmap"
 )
 
 // The ConfigMaps' names.
@@ -22,6 +24,9 @@ const (
 	RuntimesName   = "config-runtimes"
 	NamespacesName = "config-namespaces"
 	NetworkName    = "config-network"
+
+	// ObservabilityName is shared with knative.dev/pkg, which has most of its keys.
+	ObservabilityName = "config-observability"
 )
 
 // Config is a snapshot of all the ConfigMaps. Each one's _example explains its keys.
@@ -47,7 +52,8 @@ type Config struct {
 	GatewayURL         *url.URL
 	TrustedProxies     []netip.Prefix
 	GatewaysPerService int32
-	AccessLog          bool
+
+	AccessLog bool
 
 	AllowedNamespaces []string
 }
@@ -95,13 +101,17 @@ func (c *Config) keys() map[string]map[string]key {
 			"gateway-url":          bind(&c.GatewayURL, "http://gateway.stoke-system.svc", baseURL),
 			"trusted-proxies":      bind(&c.TrustedProxies, "", prefixes),
 			"gateways-per-service": bind(&c.GatewaysPerService, "3", between(1, 1000)),
-			"access-log":           bind(&c.AccessLog, "disabled", isEnabled),
+		},
+		ObservabilityName: {
+			"access-log": bind(&c.AccessLog, "disabled", isEnabled),
 		},
 	}
 }
 
-// Names returns the names of all the ConfigMaps.
-func Names() []string { return slices.Sorted(maps.Keys(new(Config).keys())) }
+// Names returns the names of Stoke's own ConfigMaps, and of those that it shares with knative.dev/pkg.
+func Names() []string {
+	return sets.List(sets.KeySet(new(Config).keys()).Union(sets.KeySet(sharedConfigMaps())))
+}
 
 // Default returns the Config of a cluster whose ConfigMaps set nothing.
 func Default() *Config {
@@ -119,11 +129,11 @@ func Default() *Config {
 // With returns a copy of c with the values of one ConfigMap. A key whose value is bad keeps the one that it has in c.
 func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 	next := *c
-	keys := next.keys()[cm.Name]
-	known := slices.Sorted(maps.Keys(keys))
+	keys, shared := next.keys()[cm.Name], sharedConfigMaps()[cm.Name]
+	own := slices.Sorted(maps.Keys(keys))
 
 	var errs []error
-	for _, name := range known {
+	for _, name := range own {
 		value, isSet := cm.Data[name]
 		if !isSet {
 			value = keys[name].fallback
@@ -135,7 +145,16 @@ func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 	if cm.Name == DefaultsName {
 		errs = append(errs, next.Function.check(""), next.Agent.check("agent-"))
 	}
-	return &next, errors.Join(append(errs, unknownKeys(cm, known)...)...)
+	return &next, errors.Join(append(errs, shared.check(cm), checkKeys(cm, slices.Concat(own, shared.keys)))...)
+}
+
+func checkKeys(cm *corev1.ConfigMap, known []string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(cm.Data)) {
+		if name != configmap.ExampleKey && !slices.Contains(known, name) {
+			err = errors.Join(err, fmt.Errorf("unknown key %q: the keys of %s are %s", name, cm.Name, strings.Join(known, ", ")))
+		}
+	}
+	return err
 }
 
 func (r ContainerResources) check(prefix string) error {

@@ -53,7 +53,9 @@ func TestExamplesDocumentEveryKeyWithItsDefault(t *testing.T) {
 				check(t, "Error", nil, err)
 				check(t, "Config", Default(), got)
 			}
-			delete(example.Data, configmap.ExampleKey)
+			for _, key := range append(sharedConfigMaps()[name].keys, configmap.ExampleKey) {
+				delete(example.Data, key)
+			}
 			check(t, "Documented keys", slices.Sorted(maps.Keys(keys)), slices.Sorted(maps.Keys(example.Data)))
 		})
 	}
@@ -113,7 +115,9 @@ func TestBadKeysAreNamed(t *testing.T) {
 		{AutoscalerName, "maxPods", []string{"5"}},
 		{RuntimesName, "node-image", []string{"", "node 22"}},
 		{NetworkName, "gateway-url", []string{"example.com", "ftp://example.com", "https://example.com/path", "https://example.com?q"}},
-		{NetworkName, "access-log", []string{"", "verbose"}},
+		{NetworkName, "access-log", []string{"enabled"}}, // It belongs elsewhere.
+		{ObservabilityName, "access-log", []string{"", "verbose"}},
+		{ObservabilityName, "acess-log", []string{"enabled"}},
 		{NetworkName, "trusted-proxies", []string{"10.0.0.1", "10.0.0.0/8, all"}},
 	} {
 		for _, value := range test.values {

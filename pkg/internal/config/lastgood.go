@@ -3,7 +3,6 @@ package config
 import (
 	"encoding/json"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/configmap"
@@ -15,14 +14,8 @@ import (
 // process that starts while it has bad ones.
 const LastGoodKey = stoke.GroupName + "/last-good"
 
-// AllNames returns the names of Stoke's own ConfigMaps, and of those that it shares with knative.dev/pkg.
-func AllNames() []string { return slices.Concat(Names(), slices.Sorted(maps.Keys(sharedConfigMaps()))) }
-
-// Check returns what is wrong with one of AllNames, with the keys' names.
+// Check returns what is wrong with one of Names, with the keys' names.
 func Check(cm *corev1.ConfigMap) error {
-	if shared, ok := sharedConfigMaps()[cm.Name]; ok {
-		return shared.check(cm)
-	}
 	_, err := Default().With(cm)
 	return err
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,7 @@ func TestProcessStartsWithTheLastGoodValues(t *testing.T) {
 		spoilt(t, NamespacesName, map[string]string{"allowed": "Team-A,\r\nteam-b"}, map[string]string{"allow": "team-a"}),
 		spoilt(t, "config-leader-election", map[string]string{"lease-duration": "45s"}, map[string]string{"renew-deadline": "1h"}),
 		spoilt(t, "config-logging", map[string]string{"loglevel.gateway": "silent"}, map[string]string{"loglevel.gateway": "loud"}),
+		spoilt(t, ObservabilityName, map[string]string{"access-log": "enabled"}, map[string]string{"metrics-protocol": "pigeon"}),
 	)
 	ctx, err := ReadAtStart(logtesting.TestContextWithLogger(t), client.CoreV1().ConfigMaps(system.Namespace()))
 	if err != nil {
@@ -39,14 +41,22 @@ func TestProcessStartsWithTheLastGoodValues(t *testing.T) {
 	}
 	// This watcher never sees the ConfigMaps, like one whose first events are late.
 	watcher := informer.NewInformedWatcher(fake.NewClientset(), system.Namespace())
-	store := Watch(ctx, watcher, func() {}, NamespacesName)
+	store := Watch(ctx, watcher, func() {}, NamespacesName, ObservabilityName)
 	if err := watcher.Start(t.Context().Done()); err != nil {
 		t.Fatal(err)
 	}
 	check(t, "Allowed namespaces", []string{"team-a", "team-b"}, store.Load().AllowedNamespaces)
+	check(t, "The access log", true, store.Load().AccessLog)
 	check(t, "The lease's duration", 45*time.Second, leaderelection.GetConfig(ctx).LeaseDuration)
 	check(t, "Log levels, whose record is bad too", 0, len(logging.GetConfig(ctx).LoggingLevel))
-	check(t, "Metrics, whose ConfigMap is missing", "prometheus", observability.GetConfig(ctx).Metrics.Protocol)
+}
+
+func TestMetricsNeedNoConfigMap(t *testing.T) {
+	ctx, err := ReadAtStart(t.Context(), fake.NewClientset().CoreV1().ConfigMaps(system.Namespace()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, "The protocol", "prometheus", observability.GetConfig(ctx).Metrics.Protocol)
 }
 
 func TestCheckNamesTheKey(t *testing.T) {
@@ -76,4 +86,9 @@ func TestCheckRefusesACollectorThatWouldEndTheProcess(t *testing.T) {
 			t.Errorf("Check() = %v, want an error that names %s-endpoint", err, signal)
 		}
 	}
+}
+
+func TestCheckListsTheLogLevels(t *testing.T) {
+	err := Check(configMap("config-logging", map[string]string{"loglevel.gateway": "loud"}))
+	check(t, "Error", `key "loglevel.gateway": invalid logging level: loud; expected debug, info, warn or error`, fmt.Sprint(err))
 }

@@ -9,11 +9,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/observability"
-	observabilityconfigmap "knative.dev/pkg/observability/configmap"
 )
 
 // sharedConfigMap is one of knative.dev/pkg's. Its own parser lets a misspelt key pass, does not always
@@ -36,9 +34,9 @@ func sharedConfigMaps() map[string]sharedConfigMap {
 	return map[string]sharedConfigMap{
 		logging.ConfigMapName(): {
 			keys: []string{"loglevel.controller", "loglevel.gateway", "loglevel.webhook", "zap-logger-config"},
-			load: loader(logging.NewConfigFromConfigMap, logging.WithConfig),
+			load: loader(parseLogging, logging.WithConfig),
 		},
-		observabilityconfigmap.Name(): {
+		ObservabilityName: {
 			keys: []string{
 				"metrics-endpoint", "metrics-export-interval", "metrics-protocol", "runtime-export-interval", "runtime-profiling",
 				"tracing-endpoint", "tracing-protocol", "tracing-sampling-rate",
@@ -52,6 +50,15 @@ func sharedConfigMaps() map[string]sharedConfigMap {
 	}
 }
 
+// parseLogging can fail only over a level.
+func parseLogging(cm *corev1.ConfigMap) (*logging.Config, error) {
+	c, err := logging.NewConfigFromConfigMap(cm)
+	if err != nil {
+		return nil, fmt.Errorf("%w; expected debug, info, warn or error", err)
+	}
+	return c, nil
+}
+
 // parseLeaderElection adds the checks that client-go would otherwise make fatal.
 func parseLeaderElection(cm *corev1.ConfigMap) (*leaderelection.Config, error) {
 	c, err := leaderelection.NewConfigFromConfigMap(cm)
@@ -61,16 +68,15 @@ func parseLeaderElection(cm *corev1.ConfigMap) (*leaderelection.Config, error) {
 	return c, err
 }
 
+// check names the keys without which an error would be another, or none.
 func (s sharedConfigMap) check(cm *corev1.ConfigMap) error {
-	errs := unknownKeys(cm, s.keys)
-	if _, err := s.load(context.Background(), cm); err != nil {
-		errs = append(errs, s.blame(cm, err))
+	if s.load == nil {
+		return nil
 	}
-	return errors.Join(errs...)
-}
-
-// blame names the keys without which the error would be another, or none.
-func (s sharedConfigMap) blame(cm *corev1.ConfigMap, cause error) error {
+	_, cause := s.load(context.Background(), cm)
+	if cause == nil {
+		return nil
+	}
 	var culprits []string
 	for _, key := range slices.Sorted(maps.Keys(cm.Data)) {
 		without := cm.DeepCopy()
@@ -80,13 +86,4 @@ func (s sharedConfigMap) blame(cm *corev1.ConfigMap, cause error) error {
 		}
 	}
 	return fmt.Errorf("key %q: %w", strings.Join(culprits, `" or "`), cause)
-}
-
-func unknownKeys(cm *corev1.ConfigMap, known []string) (errs []error) {
-	for _, name := range slices.Sorted(maps.Keys(cm.Data)) {
-		if name != configmap.ExampleKey && !slices.Contains(known, name) {
-			errs = append(errs, fmt.Errorf("unknown key %q: the keys of %s are %s", name, cm.Name, strings.Join(known, ", ")))
-		}
-	}
-	return errs
 }

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	observabilityconfigmap "knative.dev/pkg/observability/configmap"
 )
 
 type atStartKey string
@@ -21,13 +20,12 @@ func ReadAtStart(ctx context.Context, client corev1client.ConfigMapInterface) (c
 		return nil, fmt.Errorf("reading the ConfigMaps: %w", err)
 	}
 	// These hold if the ConfigMap is missing, where sharedmain would take pkg's defaults.
-	ctx = sharedConfigMaps()[observabilityconfigmap.Name()].loadFirstGood(ctx, &corev1.ConfigMap{})
+	ctx = sharedConfigMaps()[ObservabilityName].loadFirstGood(ctx, &corev1.ConfigMap{})
 	for _, cm := range list.Items {
 		if shared, ok := sharedConfigMaps()[cm.Name]; ok {
 			ctx = shared.loadFirstGood(ctx, &cm, lastGood(&cm), &corev1.ConfigMap{})
-		} else {
-			ctx = context.WithValue(ctx, atStartKey(cm.Name), &cm)
 		}
+		ctx = context.WithValue(ctx, atStartKey(cm.Name), &cm)
 	}
 	return ctx, nil
 }

@@ -23,7 +23,7 @@ import (
 
 // NewController returns the controller of the config-* ConfigMaps.
 func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-	configMaps, names := configmapinformer.Get(ctx), config.AllNames()
+	configMaps, names := configmapinformer.Get(ctx), config.Names()
 
 	r := &reconciler{client: kubeclient.Get(ctx), configMaps: configMaps.Lister()}
 	r.PromoteFunc = func(bucket pkgreconciler.Bucket, enqueue func(pkgreconciler.Bucket, types.NamespacedName)) error {
