@@ -25,13 +25,13 @@ spec:
     - jsonPath: .status.weight
       name: Weight
       type: integer
-    - jsonPath: .status.step.requests
+    - jsonPath: .status.currentStep.requests
       name: Requests
       type: integer
-    - jsonPath: .status.step.errors
+    - jsonPath: .status.currentStep.errors
       name: Errors
       type: integer
-    - jsonPath: .status.step.p99
+    - jsonPath: .status.currentStep.p99
       name: P99
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -203,18 +203,9 @@ spec:
                   - type
                   type: object
                 type: array
-              observedGeneration:
-                description: |-
-                  ObservedGeneration is the 'Generation' of the Service that
-                  was last processed by the controller.
-                format: int64
-                type: integer
-              phase:
-                description: Phase is Pending, Progressing, Succeeded or Failed.
-                type: string
-              step:
-                description: Step is the one under way, or the one that ended the
-                  rollout.
+              currentStep:
+                description: CurrentStep is the step under way, or the one that ended
+                  the rollout.
                 properties:
                   errors:
                     description: Errors are the requests that count against maxErrorPercent.
@@ -247,6 +238,15 @@ spec:
                 - startTime
                 - updateTime
                 type: object
+              observedGeneration:
+                description: |-
+                  ObservedGeneration is the 'Generation' of the Service that
+                  was last processed by the controller.
+                format: int64
+                type: integer
+              phase:
+                description: Phase is Pending, Progressing, Succeeded or Failed.
+                type: string
               subject:
                 description: Subject is what the phase and the weight are about. When
                   it changes, the rollout starts again.

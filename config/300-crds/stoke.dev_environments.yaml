@@ -2434,9 +2434,9 @@ spec:
                 description: PoolSize is the size in force.
                 format: int32
                 type: integer
-              template:
+              templateDigest:
                 description: |-
-                  Template is the digest of the last pod template that gave a ready pod. Functions claim pods of
+                  TemplateDigest identifies the last pod template that gave a ready pod. Functions claim pods of
                   this template, and replace their own when it changes.
                 type: string
               warmPods:

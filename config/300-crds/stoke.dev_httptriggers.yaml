@@ -132,9 +132,9 @@ spec:
                   name:
                     description: Name is the Canary's.
                     type: string
-                  step:
-                    description: Step is the key under which gateways count that target's
-                      calls. It is absent when no step is under way.
+                  stepKey:
+                    description: StepKey is the key under which gateways count that
+                      target's calls. It is absent when no step is under way.
                     type: string
                   target:
                     description: Target names the target on trial.

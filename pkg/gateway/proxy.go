@@ -13,6 +13,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 const forwardMargin = 5 * time.Second
@@ -142,7 +143,7 @@ func (g *gateway) RoundTrip(r *http.Request) (_ *http.Response, err error) {
 		if err == nil {
 			c.sample.replied(response)
 			response.Header.Del(stoke.ErrorHeader)
-			response.Header.Set(requestIDHeader, c.id)
+			response.Header.Set(routes.RequestIDHeader, c.id)
 		}
 		return response, err
 	}

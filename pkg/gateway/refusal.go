@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 // refusal is a reply that the gateway itself makes. Callers may be strangers, so it tells nothing of the
@@ -38,7 +39,7 @@ func errCannotStart(reason string) *refusal {
 func (c *call) refuse(w http.ResponseWriter, r *refusal) {
 	c.settle(outcome{r.status, r.code})
 	w.Header().Set(stoke.ErrorHeader, r.code)
-	w.Header().Set(requestIDHeader, c.id)
+	w.Header().Set(routes.RequestIDHeader, c.id)
 	c.replyAsFission(w.Header())
 	// A 503 always means that the function was not called.
 	if r.status == http.StatusServiceUnavailable {

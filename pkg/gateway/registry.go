@@ -14,6 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
 )
 
 // registry finds services.
@@ -68,7 +69,7 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 
 	s := r.uids[sks.UID]
 	if s == nil {
-		s = &service{key: key, uid: sks.UID, tally: r.tally, isFunction: sks.IsFunction(), draining: map[types.UID]*pod{}}
+		s = &service{key: key, uid: sks.UID, tally: r.tally, isFunction: marks.BelongsToFunction(sks), draining: map[types.UID]*pod{}}
 		if s.isFunction {
 			s.agentPort = r.agentPort
 		}

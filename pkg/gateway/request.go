@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	requestIDHeader = routes.RequestIDHeader
 	// serviceHeader tells a peer which service a forwarded request is for.
 	serviceHeader = "X-Stoke-Service"
 	// stepHeader tells it which step of a Canary the request counts in.
@@ -63,7 +62,7 @@ type call struct {
 }
 
 func newCall(r *http.Request) *call {
-	id := r.Header.Get(requestIDHeader)
+	id := r.Header.Get(routes.RequestIDHeader)
 	if id == "" || len(id) > maxRequestIDBytes {
 		id = uuid.NewString()
 	}
@@ -125,7 +124,7 @@ func (c *call) rewrite(r *httputil.ProxyRequest, trustedProxies []netip.Prefix) 
 	if trusted {
 		copyHeaders(r, "Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto")
 	}
-	r.Out.Header.Set(requestIDHeader, c.id)
+	r.Out.Header.Set(routes.RequestIDHeader, c.id)
 	routes.SetParameters(r.Out.Header, c.parameters)
 }
 

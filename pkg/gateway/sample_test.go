@@ -20,7 +20,7 @@ type fates struct{ Succeeded, Failed, Waiting, Abandoned, Queued int64 }
 // try routes every path to "fn", with a target on trial.
 func (f *fixture) try(target, step string) {
 	t := trigger("fn", v1.HTTPTriggerSpec{Prefix: "/"})
-	t.Status.Canary = &v1.RouteCanary{Target: target, Step: step}
+	t.Status.Canary = &v1.RouteCanary{Target: target, StepKey: step}
 	f.tally.trials.set(index.KeyOf(t), t)
 	f.routes.Set(index.KeyOf(t), t)
 }

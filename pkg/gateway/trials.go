@@ -35,7 +35,7 @@ func newTrials() *trials {
 func (ts *trials) set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 	var step string
 	if trigger != nil && trigger.Status.Canary != nil {
-		step = trigger.Status.Canary.Step
+		step = trigger.Status.Canary.StepKey
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -55,7 +55,7 @@ func (ts *trials) set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 // sampleRouted returns nil unless the trigger has that target on trial.
 func (ts *trials) sampleRouted(trigger *v1.HTTPTrigger, target v1.Target) *sample {
 	if canary := trigger.Status.Canary; canary != nil && canary.Target == target.Name {
-		return ts.sample(canary.Step)
+		return ts.sample(canary.StepKey)
 	}
 	return nil
 }

@@ -116,13 +116,13 @@ func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap fun
 		if err := b.Refresh(ctx, env); err != nil {
 			return err
 		}
-		old := env.Status.Template
+		old := env.Status.TemplateDigest
 		current, other = other, current
 		if err := nodeImage.set(ctx, current); err != nil {
 			return err
 		}
 		return cluster.Await(ctx, "the pool to move", func() error {
-			if err := b.Refresh(ctx, env); err != nil || env.Status.Template != old {
+			if err := b.Refresh(ctx, env); err != nil || env.Status.TemplateDigest != old {
 				return err
 			}
 			return errors.New("the old template")

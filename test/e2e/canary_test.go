@@ -118,7 +118,7 @@ func TestCanaryIsNotPassedByCallsThatHang(t *testing.T) {
 	for range *canary.Spec.MinRequests {
 		s.Expect(request, call.OK("new"))
 	}
-	s.AwaitState(canary, []int64{20, 5}, func() any { return []int64{canary.Status.Step.Requests, canary.Status.Step.Unanswered} })
+	s.AwaitState(canary, []int64{20, 5}, func() any { return []int64{canary.Status.CurrentStep.Requests, canary.Status.CurrentStep.Unanswered} })
 	awaitHold(s, canary, 100, "AwaitingReplies")
 
 	s.Update(canary, func() { canary.Spec.MaxLatency = "1s" })
@@ -172,15 +172,15 @@ func TestCanaryResumesAfterARestart(t *testing.T) {
 	callNew(4)
 	awaitHold(s, canary, 80, "AwaitingRequests")
 	callNew(2)
-	started := canary.Status.Step.StartTime
+	started := canary.Status.CurrentStep.StartTime
 	restoreControllersAfter(t, s)
 
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", 0))
 	callNew(1)
 	s.Must(s.Cluster.ScaleComponent(t.Context(), "controller", cluster.Replicas))
-	s.AwaitState(canary, int64(3), func() any { return canary.Status.Step.Requests })
-	if got := canary.Status; got.Weight != 80 || !got.Step.StartTime.Equal(&started) {
-		t.Errorf("It resumed at %d%% in a step of %v, want 80%% and %v", got.Weight, got.Step.StartTime.Format(time.StampMicro), started.Format(time.StampMicro))
+	s.AwaitState(canary, int64(3), func() any { return canary.Status.CurrentStep.Requests })
+	if got := canary.Status; got.Weight != 80 || !got.CurrentStep.StartTime.Equal(&started) {
+		t.Errorf("It resumed at %d%% in a step of %v, want 80%% and %v", got.Weight, got.CurrentStep.StartTime.Format(time.StampMicro), started.Format(time.StampMicro))
 	}
 	callNew(1)
 	awaitHold(s, canary, 100, "AwaitingRequests")

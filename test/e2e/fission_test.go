@@ -135,5 +135,5 @@ func TestFissionImageOfVersionOne(t *testing.T) {
 	expectEqual(t, "The load", fissionLoad{Code: map[string]string{"/userfunc/user": "code"}}, fissionReportOf(t, s, s.Route(fn)).Loaded)
 
 	s.Update(fn, func() { fn.Spec.Env = []corev1.EnvVar{{Name: "A", Value: "b"}} })
-	s.AwaitFailure(fn, v1.ReasonEnvUnsupported, "use the deployment executor")
+	s.AwaitFailure(fn, v1.ReasonVariablesUnsupported, "use the deployment executor")
 }

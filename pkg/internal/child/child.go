@@ -104,7 +104,7 @@ func Report(err error, markFailed func(reason, message string)) error {
 // policy, which have the same status code.
 func Explain(err error, otherwise string) (reason, message string) {
 	if strings.Contains(err.Error(), `is forbidden: User "`) {
-		return "Forbidden", "Stoke lacks rights in this namespace; bind the ClusterRole stoke-controller-namespaced to its controller: " + err.Error()
+		return v1.ReasonForbidden, "Stoke lacks rights in this namespace; bind the ClusterRole stoke-controller-namespaced to its controller: " + err.Error()
 	}
 	return otherwise, err.Error()
 }

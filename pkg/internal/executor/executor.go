@@ -18,6 +18,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
 	"stoke.dev/stoke/pkg/internal/version"
 )
@@ -51,7 +52,7 @@ type Workload struct {
 func (w *Workload) IsPooled() bool { return w.Pod == nil }
 
 // CanStart reports whether a pod of the workload could be had, as far as is known.
-func (w *Workload) CanStart() bool { return !w.IsPooled() || w.Environment.CanSupplyPods() }
+func (w *Workload) CanStart() bool { return !w.IsPooled() || podstatus.CanSupplyPods(w.Environment) }
 
 // Installation is what the builders need to know of this Stoke.
 type Installation struct {
@@ -101,7 +102,7 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 	}
 	build, known := executors[snapshot.Spec.Executor]
 	if !known {
-		return nil, &problem.Error{Reason: "RevisionUnreadable", Message: fmt.Sprintf("revision %q has an unknown executor", revision.Name)}
+		return nil, &problem.Error{Reason: v1.ReasonRevisionUnreadable, Message: fmt.Sprintf("revision %q has an unknown executor", revision.Name)}
 	}
 	in := &input{Installation: r.Installation, config: config.FromContext(ctx), function: fn, revision: snapshot}
 	if snapshot.Spec.Environment != "" {
@@ -131,7 +132,7 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 
 func (w *Workload) templateDigest() (string, error) {
 	if w.IsPooled() {
-		return w.Environment.Status.Template, nil
+		return w.Environment.Status.TemplateDigest, nil
 	}
 	return digest(w.Pod)
 }
@@ -143,10 +144,10 @@ func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.F
 		return nil, environmentProblem(v1.ReasonEnvironmentMissing, "Environment %q does not exist", spec.Environment)
 	}
 	if err := env.Validate(ctx); err != nil {
-		return nil, environmentProblem("InvalidSpec", "Environment %q is invalid: %v", env.Name, err)
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "Environment %q is invalid: %v", env.Name, err)
 	}
 	if spec.Protocol == v1.ProtocolH2C && env.Spec.Runtime != v1.RuntimeExec {
-		return nil, environmentProblem("ProtocolUnsupported", "the %s runtime does not speak h2c", env.Spec.Runtime)
+		return nil, environmentProblem(v1.ReasonProtocolUnsupported, "the %s runtime does not speak h2c", env.Spec.Runtime)
 	}
 	if env.Spec.Runtime == v1.RuntimeFission {
 		return env, followFission(namespace, spec)

@@ -132,7 +132,7 @@ func TestVersionFollowsTheEnvironment(t *testing.T) {
 		check(t, "IsPooled()", spec == pooled, after.IsPooled())
 	}
 	resized := must(MakeWarmPod(environment("poolSize: 9"), config.Default(), installation, 999))
-	check(t, "The template of a larger pool that drains longer", old.Status.Template, resized.Labels["stoke.dev/template"])
+	check(t, "The template of a larger pool that drains longer", old.Status.TemplateDigest, resized.Labels["stoke.dev/template"])
 }
 
 func TestEarlyAddress(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/problem"
+	"stoke.dev/stoke/pkg/internal/version"
 )
 
 const (
@@ -31,12 +32,12 @@ func (w *Workload) IsFission() bool {
 func followFission(namespace string, spec *v1.FunctionSpec) error {
 	for root, mounts := range map[string][]v1.Mount{stoke.SecretsDir: spec.Secrets, stoke.ConfigsDir: spec.ConfigMaps} {
 		for i := range mounts {
-			mounts[i].MountPath = mounts[i].Dir(path.Join(root, namespace))
+			mounts[i].MountPath = version.MountDir(mounts[i], path.Join(root, namespace))
 		}
 	}
 	if spec.Executor == v1.ExecutorPool && len(spec.Env)+len(spec.EnvFrom) > 0 {
 		return &problem.Error{
-			Reason: v1.ReasonEnvUnsupported,
+			Reason: v1.ReasonVariablesUnsupported,
 			Message: fmt.Sprintf("a Fission image that is already running cannot be given env or envFrom; "+
 				"use the deployment executor, or fission.env of Environment %q", spec.Environment),
 		}

@@ -34,7 +34,7 @@ func TestFissionOnThePool(t *testing.T) {
 
 	for _, variables := range []string{"env: [{name: A}]", "envFrom: [{secretRef: {name: db}}]"} {
 		_, err := resolve(t, fissionEnvironment(), function(pooled+variables))
-		if fault, ok := errors.AsType[*problem.Error](err); !ok || fault.Reason != v1.ReasonEnvUnsupported {
+		if fault, ok := errors.AsType[*problem.Error](err); !ok || fault.Reason != v1.ReasonVariablesUnsupported {
 			t.Errorf("With %s, the error is %v", variables, err)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/version"
 )
 
 const (
@@ -109,11 +110,11 @@ func makeOwnPod(in *input, settings v1.PodSettings, function, agent corev1.Conta
 		function.VolumeMounts = append(function.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: true})
 	}
 	for _, m := range spec.Secrets {
-		add(m.Dir(stoke.SecretsDir), corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, Optional: &m.Optional}})
+		add(version.MountDir(m, stoke.SecretsDir), corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: m.Name, Optional: &m.Optional}})
 	}
 	for _, m := range spec.ConfigMaps {
 		name := corev1.LocalObjectReference{Name: m.Name}
-		add(m.Dir(stoke.ConfigsDir), corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: name, Optional: &m.Optional}})
+		add(version.MountDir(m, stoke.ConfigsDir), corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: name, Optional: &m.Optional}})
 	}
 
 	pod := makePod(settings, function, agent, init...)

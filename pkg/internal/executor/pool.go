@@ -15,7 +15,7 @@ import (
 // onPool builds nothing: the Environment has made the pods already.
 func onPool(in *input) (*Workload, error) {
 	if env := in.environment; env.IsReady() && env.Status.PoolSize == 0 {
-		return nil, environmentProblem("NoPool", "Environment %q has a poolSize of 0, so there is no pod to claim", env.Name)
+		return nil, environmentProblem(v1.ReasonNoPool, "Environment %q has a poolSize of 0, so there is no pod to claim", env.Name)
 	}
 	return &Workload{Environment: in.environment}, nil
 }

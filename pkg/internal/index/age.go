@@ -25,3 +25,8 @@ func FirstUser[T metav1.Object](self T, claimants []T, holds func(T) bool) T {
 	}
 	return slices.MinFunc(holders, ByAge)
 }
+
+// FirstAllowedUser is FirstUser for what spans namespaces: a claimant in one that is not allowed has no say.
+func FirstAllowedUser[T metav1.Object](self T, claimants []T, allows func(namespace string) bool, holds func(T) bool) T {
+	return FirstUser(self, slices.DeleteFunc(slices.Clone(claimants), func(claimant T) bool { return !allows(claimant.GetNamespace()) }), holds)
+}

@@ -75,14 +75,16 @@ func TestEnvironmentEnqueuesItsFunctions(t *testing.T) {
 		return &v1.Function{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: v1.FunctionSpec{Environment: environment}}
 	}
 	var enqueued []string
-	handler := FunctionsByEnvironment(indexerOf(t, function("team", "a", "node"), function("team", "b", "python"), function("other", "c", "node"))).
+	fallsBack := function("team", "d", "python")
+	fallsBack.Status.LatestRevision, fallsBack.Status.ProvenRevision = "new", "old"
+	handler := FunctionsByEnvironment(indexerOf(t, fallsBack, function("team", "a", "node"), function("team", "b", "python"), function("other", "c", "node"))).
 		Enqueue(func(fn any) { enqueued = append(enqueued, fn.(*v1.Function).Name) })
 
 	env := &v1.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "node"}}
 	handler.OnUpdate(env, env.DeepCopy())
 	check(t, "After a resync", nil, enqueued)
 	handler.OnDelete(cache.DeletedFinalStateUnknown{Obj: env})
-	check(t, "After a tombstone", []string{"a"}, enqueued)
+	check(t, "After a tombstone", []string{"a", "d"}, enqueued)
 }
 
 func TestEndpoints(t *testing.T) {

@@ -15,7 +15,10 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 )
+
+const anyEnvironment = "*"
 
 // Functions finds Functions by their Environment.
 type Functions struct{ index Index[*v1.Function] }
@@ -23,6 +26,10 @@ type Functions struct{ index Index[*v1.Function] }
 // FunctionsByEnvironment indexes a cache of Functions.
 func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	return Functions{New(indexer, "environment", func(fn *v1.Function) []string {
+		// Only the stored revision names the Environment of a fallback.
+		if proven := fn.Status.ProvenRevision; proven != "" && proven != fn.Status.LatestRevision {
+			return []string{Key(fn.Namespace, anyEnvironment)}
+		}
 		return []string{Key(fn.Namespace, fn.Spec.Environment)}
 	})}
 }
@@ -31,9 +38,9 @@ func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 // or each cold start would enqueue them all.
 func (f Functions) Enqueue(enqueue func(any)) cache.ResourceEventHandler {
 	return HandleChanges(func(env *v1.Environment) string {
-		return fmt.Sprint(env.Generation, env.Status.ObservedGeneration, env.CanSupplyPods(), env.Status.Template, env.Status.Conditions)
+		return fmt.Sprint(env.Generation, env.Status.ObservedGeneration, podstatus.CanSupplyPods(env), env.Status.TemplateDigest, env.Status.Conditions)
 	}, func(env *v1.Environment) {
-		for _, fn := range f.index.Unsorted(Key(env.Namespace, env.Name)) {
+		for _, fn := range slices.Concat(f.index.Unsorted(Key(env.Namespace, env.Name)), f.index.Unsorted(Key(env.Namespace, anyEnvironment))) {
 			enqueue(fn)
 		}
 	})

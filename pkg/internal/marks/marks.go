@@ -9,6 +9,7 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
 const (
@@ -94,6 +95,9 @@ func InNamespace(namespace string) func(any) bool {
 func OwnedBy(kind kmeta.OwnerRefable) func(any) bool {
 	return Filter(func(obj metav1.Object) bool { return Controller(obj, kind) != nil })
 }
+
+// BelongsToFunction reports whether obj's controller is a Function.
+func BelongsToFunction(obj metav1.Object) bool { return Controller(obj, (*v1.Function)(nil)) != nil }
 
 // Controller returns the reference to obj's controller if that is of the given object's kind, or else nil.
 func Controller(obj metav1.Object, kind kmeta.OwnerRefable) *metav1.OwnerReference {

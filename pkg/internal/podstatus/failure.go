@@ -83,7 +83,7 @@ func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure
 	}
 	reason, cause := v1.ReasonStartTimeout, "check that it listens on $PORT at 0.0.0.0, and its readiness probe"
 	if pod.Status.Phase == corev1.PodPending {
-		reason, cause = "PodPending", cmp.Or(Unschedulable(pod), "its events say why it has not started")
+		reason, cause = v1.ReasonPodPending, cmp.Or(Unschedulable(pod), "its events say why it has not started")
 		if slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == claim.InstallCommand && s.State.Running != nil }) {
 			cause = "it was still downloading the code"
 		}

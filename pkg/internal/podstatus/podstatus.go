@@ -1,4 +1,4 @@
-// Package podstatus reads what a pod's status says, in users' terms.
+// Package podstatus reads what a pod's status says, in users' terms, and what its owner's status has recorded.
 package podstatus
 
 import (

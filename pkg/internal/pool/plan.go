@@ -18,18 +18,15 @@ type Plan struct {
 	Obstacle string
 }
 
-// choose returns the version that takes demand, and the one that must be shown to load. New code gets no
-// demand until it has loaded, so code that hangs or fails holds up no call that the old code could answer.
+// choose adds what the Set has seen of the latest version, and the Function's status does not show yet. A proof
+// lasts until it does, so that its pod cannot go unseen.
 func (p *Plan) choose(latestLoaded, latestFailed bool) (serve, prove *executor.Workload) {
-	if p.Latest == nil {
-		return p.Proven, nil
+	serve, prove = executor.Choose(p.Latest, p.Proven, &p.Function.Status, p.Limits)
+	switch {
+	case latestLoaded:
+		serve = p.Latest
+	case latestFailed && p.Proven != nil:
+		serve = p.Proven
 	}
-	// A proof lasts until the Function's status shows it, so its pod cannot go unseen.
-	if p.Function.Status.NeedsProof(p.Latest.Revision, p.Latest.Digest, p.Limits) {
-		prove = p.Latest
-	}
-	if p.Proven != nil && !latestLoaded && (prove != nil || latestFailed) {
-		return p.Proven, prove
-	}
-	return p.Latest, prove
+	return serve, prove
 }

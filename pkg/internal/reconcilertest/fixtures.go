@@ -61,7 +61,7 @@ func Environment(name string, edits ...Edit) *v1.Environment {
 	return With(With(&v1.Environment{
 		ObjectMeta: Meta("env", name),
 		Spec:       v1.EnvironmentSpec{Runtime: v1.RuntimeNode, PoolSize: new(int32(2))},
-		Status:     v1.EnvironmentStatus{PoolSize: 2, WarmPods: 2, Template: "template"},
+		Status:     v1.EnvironmentStatus{PoolSize: 2, WarmPods: 2, TemplateDigest: "template"},
 	}, Healthy), edits...)
 }
 

@@ -89,8 +89,8 @@ func SubjectOf(c *v1.Canary, to metav1.Object) v1.CanarySubject {
 
 // StepKey names the step under way, apart from every other of this or any Canary. It is empty if there is none.
 func StepKey(c *v1.Canary) string {
-	if c.Status.Phase != v1.CanaryProgressing || c.Status.Step == nil {
+	if c.Status.Phase != v1.CanaryProgressing || c.Status.CurrentStep == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s@%d", c.UID, c.Status.Step.StartTime.UnixMicro())
+	return fmt.Sprintf("%s@%d", c.UID, c.Status.CurrentStep.StartTime.UnixMicro())
 }

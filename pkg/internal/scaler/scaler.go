@@ -16,6 +16,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 )
 
@@ -71,7 +72,7 @@ func (s *Scaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, targe
 	svc.mu.Lock()
 	svc.limits, svc.target = sks.Status.Limits, target
 	d := s.decide(svc, sks.Spec.Mode == v1.ModeServe || s.isPartial())
-	if !sks.IsFunction() {
+	if !marks.BelongsToFunction(sks) {
 		// Not even down to maxPods, whose default is one.
 		if sks.Spec.Mode == v1.ModeServe {
 			d.pods = max(d.pods, target.Size().Pods)

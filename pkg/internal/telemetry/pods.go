@@ -6,9 +6,10 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
+
+	"stoke.dev/stoke/pkg/internal/election"
 )
 
 // PodCount is a metric with a series for each object of a kind.
@@ -23,9 +24,7 @@ type PodCount[T metav1.Object] struct {
 // Report covers only the cached objects that a generated reconciler leads, so that a sum over all replicas
 // counts each once.
 func (p PodCount[T]) Report(meter metric.Meter, objects cache.Store, r controller.Reconciler) {
-	leader := r.(interface {
-		IsLeaderFor(types.NamespacedName) bool
-	})
+	leader := r.(election.Reconciler)
 	observe := func(_ context.Context, o metric.Int64Observer) error {
 		for _, cached := range objects.List() {
 			key := cache.MetaObjectToName(cached.(T)).AsNamespacedName()

@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-	"knative.dev/pkg/controller"
 
+	"stoke.dev/stoke/pkg/internal/election"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/telemetry/telemetrytest"
 )
 
 type leaderOf struct {
-	controller.Reconciler
+	election.Reconciler
 	namespace string
 }
 

@@ -95,7 +95,7 @@ func (r *resolver) variable(ctx context.Context, env *corev1.EnvVar) ([]variable
 	case !exists:
 		return nil, src.lacks(key)
 	case !isText(value):
-		return nil, &problem.Error{Reason: "KeyNotText", Message: fmt.Sprintf("key %q of %s %q is not UTF-8 text, so it can only be a file", key, src.kind, src.name)}
+		return nil, &problem.Error{Reason: v1.ReasonKeyNotText, Message: fmt.Sprintf("key %q of %s %q is not UTF-8 text, so it can only be a file", key, src.kind, src.name)}
 	}
 	r.use(src.kind, value)
 	r.dependOn(src.kind, src.name, references.Content{key: value})

@@ -103,7 +103,7 @@ func Open(revision *appsv1.ControllerRevision) (*Snapshot, error) {
 		err = fmt.Errorf("it has format %d, and this release reads %d", s.Format, format)
 	}
 	if err != nil {
-		return nil, &problem.Error{Reason: "RevisionUnreadable", Message: fmt.Sprintf("revision %q cannot be read: %v", revision.Name, err)}
+		return nil, &problem.Error{Reason: v1.ReasonRevisionUnreadable, Message: fmt.Sprintf("revision %q cannot be read: %v", revision.Name, err)}
 	}
 	return &s, nil
 }

@@ -1,6 +1,7 @@
 package version
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -72,7 +73,7 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 	}
 	if r.bytes > maxReferencedBytes {
 		return nil, &problem.Error{
-			Reason:  "ReferencesTooLarge",
+			Reason:  v1.ReasonReferencesTooLarge,
 			Message: fmt.Sprintf("its Secrets and ConfigMaps hold %d bytes, more than the limit of %d MiB", r.bytes, maxReferencedBytes>>20),
 		}
 	}
@@ -146,7 +147,7 @@ func (r *resolver) files(ctx context.Context, kind references.Kind, root string,
 			return nil, err
 		}
 		for key, value := range content {
-			files[strings.TrimPrefix(path.Join(mount.Dir(root), key), root+"/")] = value
+			files[strings.TrimPrefix(path.Join(MountDir(mount, root), key), root+"/")] = value
 			r.use(kind, value)
 		}
 		if ptr.Deref(mount.Reload, true) {
@@ -154,4 +155,10 @@ func (r *resolver) files(ctx context.Context, kind references.Kind, root string,
 		}
 	}
 	return files, nil
+}
+
+// MountDir returns the directory of a mount's files, given the default root for its kind. The default is not
+// stored, so that it follows an edit of the name.
+func MountDir(mount v1.Mount, root string) string {
+	return path.Clean(cmp.Or(mount.MountPath, path.Join(root, mount.Name)))
 }

@@ -201,6 +201,11 @@ func TestFailedReadIsNotAMissingObject(t *testing.T) {
 	}
 }
 
+func TestMountDir(t *testing.T) {
+	check(t, "By default", "/secrets/db", MountDir(v1.Mount{Name: "db"}, "/secrets"))
+	check(t, "With a mountPath", "/etc/db", MountDir(v1.Mount{Name: "db", MountPath: "/etc//db/"}, "/secrets"))
+}
+
 func check[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {

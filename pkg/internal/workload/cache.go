@@ -71,7 +71,8 @@ func NewCache(ctx context.Context, discovery discovery.ServerResourcesInterface,
 	return &Cache{ctx: ctx, discovery: discovery, informers: informers, services: services, enqueue: enqueue, kinds: map[schema.GroupVersionKind]*kind{}}
 }
 
-// Get returns a *problem.Error if there is no such workload, or it cannot be scaled.
+// Get returns a *problem.Error if there is no such workload, or it cannot be scaled. No informer tells when
+// the second is mended.
 func (c *Cache) Get(namespace string, ref *v1.ScaleTargetRef) (*Workload, error) {
 	k, err := c.kind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 	if err != nil {
@@ -79,16 +80,10 @@ func (c *Cache) Get(namespace string, ref *v1.ScaleTargetRef) (*Workload, error)
 	}
 	obj, exists, err := k.store.GetByKey(index.Key(namespace, ref.Name))
 	if err != nil || !exists {
-		return nil, &problem.Error{Reason: ReasonMissing, Message: fmt.Sprintf("%s %q does not exist", ref.Kind, ref.Name)}
+		return nil, &problem.Error{Reason: v1.ReasonTargetMissing, Message: fmt.Sprintf("%s %q does not exist", ref.Kind, ref.Name)}
 	}
 	return &Workload{PodScalable: obj.(*duckv1.PodScalable), Resource: k.resource}, nil
 }
-
-// The reasons of Get's problems. No informer tells when the second is mended.
-const (
-	ReasonMissing     = v1.ReasonTargetMissing
-	ReasonNotScalable = "TargetNotScalable"
-)
 
 // Watch starts to watch a kind before any ServerlessService names it.
 func (c *Cache) Watch(gvk schema.GroupVersionKind) error {
@@ -120,7 +115,7 @@ func (c *Cache) kind(gvk schema.GroupVersionKind) (*kind, error) {
 	if c.kinds[gvk] == nil {
 		c.kinds[gvk] = &kind{resource: resource, store: informer.GetStore(), asleep: index.New(informer.GetIndexer(), stoke.ScaledByLabelKey, scaledBy)}
 		index.Watch(informer, index.Handler(func(w *duckv1.PodScalable) {
-			for _, sks := range c.services.Targeting(w.Namespace, gvk.GroupKind(), w.Name) {
+			for _, sks := range c.services.targeting(w.Namespace, gvk.GroupKind(), w.Name) {
 				c.enqueue(index.KeyOf(sks))
 			}
 			if name := w.Labels[stoke.ScaledByLabelKey]; name != "" {
@@ -160,7 +155,7 @@ func (c *Cache) discover(gvk schema.GroupVersionKind) (schema.GroupVersionResour
 }
 
 func notScalable(format string, args ...any) error {
-	return &problem.Error{Reason: ReasonNotScalable, Message: fmt.Sprintf(format, args...)}
+	return &problem.Error{Reason: v1.ReasonTargetNotScalable, Message: fmt.Sprintf(format, args...)}
 }
 
 // PutToSleepBy returns the workloads that bear a ServerlessService's label, among the kinds that are watched.

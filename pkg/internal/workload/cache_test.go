@@ -57,11 +57,11 @@ func TestOnlyScalableKindsAreWatched(t *testing.T) {
 	c, informers := newCache(t, scalable(1), nil)
 	for _, test := range []struct{ namespace, apiVersion, kind, reason string }{
 		{"team", "apps/v1", "Deployment", ""},
-		{"other", "apps/v1", "Deployment", ReasonMissing},
-		{"team", "apps/v1", "StatefulSet", ReasonNotScalable},
-		{"team", "apps/v1", "DaemonSet", ReasonNotScalable},
-		{"team", "apps/v1", "Unknown", ReasonNotScalable},
-		{"team", "example.com/v1", "Deployment", ReasonNotScalable},
+		{"other", "apps/v1", "Deployment", v1.ReasonTargetMissing},
+		{"team", "apps/v1", "StatefulSet", v1.ReasonTargetNotScalable},
+		{"team", "apps/v1", "DaemonSet", v1.ReasonTargetNotScalable},
+		{"team", "apps/v1", "Unknown", v1.ReasonTargetNotScalable},
+		{"team", "example.com/v1", "Deployment", v1.ReasonTargetNotScalable},
 	} {
 		_, err := c.Get(test.namespace, &v1.ScaleTargetRef{APIVersion: test.apiVersion, Kind: test.kind, Name: "app"})
 		if fault := new(problem.Error); errors.As(err, &fault) != (err != nil) || fault.Reason != test.reason {

@@ -32,7 +32,7 @@ func ServicesByTarget(indexer cache.Indexer) Services {
 	})}
 }
 
-// Targeting returns the services that name a workload.
-func (s Services) Targeting(namespace string, kind schema.GroupKind, name string) []*v1.ServerlessService {
+// targeting returns the services that name a workload.
+func (s Services) targeting(namespace string, kind schema.GroupKind, name string) []*v1.ServerlessService {
 	return s.Get(key(namespace, kind, name))
 }

@@ -167,7 +167,7 @@ func (t *Target) Answer() (answer demand.Answer) {
 
 // scale labels a user's workload before it goes to zero, so that no crash can leave it asleep unmarked.
 func scale(ctx context.Context, client dynamic.Interface, plan Plan, replicas int32) error {
-	if sks, w := plan.Service, plan.Workload; replicas == 0 && !sks.IsFunction() && w.Labels[stoke.ScaledByLabelKey] != sks.Name {
+	if sks, w := plan.Service, plan.Workload; replicas == 0 && !marks.BelongsToFunction(sks) && w.Labels[stoke.ScaledByLabelKey] != sks.Name {
 		if err := label(ctx, client, w, sks.Name); err != nil {
 			return err
 		}

@@ -11,14 +11,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/routes"
 )
 
-// The reasons why a Canary is not admitted.
-const (
-	reasonTriggerMissing   = "TriggerMissing"
-	reasonTriggerNotServed = "TriggerNotServed"
-	reasonTriggerMismatch  = "TriggerMismatch"
-	reasonTriggerTaken     = "TriggerTaken"
-)
-
 // admit reports whether the trigger's requests are c's to move. If not, a rollout under way is void.
 func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
 	refuse := func(reason, message string) {
@@ -27,12 +19,12 @@ func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
 		}
 		c.Status.MarkNotAdmitted(reason, message)
 	}
-	if !config.Admit(ctx, c, refuse) {
+	if config.Admit(ctx, c, refuse) != config.Admitted {
 		return false
 	}
 	t, err := r.triggers.HTTPTriggers(c.Namespace).Get(c.Spec.HTTPTrigger)
 	if err != nil {
-		refuse(reasonTriggerMissing, fmt.Sprintf("HTTPTrigger %q does not exist", c.Spec.HTTPTrigger))
+		refuse(v1.ReasonTriggerMissing, fmt.Sprintf("HTTPTrigger %q does not exist", c.Spec.HTTPTrigger))
 		return false
 	}
 
@@ -40,13 +32,13 @@ func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
 	winner, admitted := r.canaries.Winner(t), t.Status.GetCondition(v1.HTTPTriggerConditionAdmitted)
 	switch {
 	case winner != nil && winner.UID != c.UID:
-		refuse(reasonTriggerTaken, fmt.Sprintf("the older Canary %q has HTTPTrigger %q; this one starts once that is deleted", winner.Name, t.Name))
+		refuse(v1.ReasonTriggerTaken, fmt.Sprintf("the older Canary %q has HTTPTrigger %q; this one starts once that is deleted", winner.Name, t.Name))
 	case t.Status.Route == nil && admitted.IsFalse():
-		refuse(reasonTriggerNotServed, fmt.Sprintf("HTTPTrigger %q is not served: %s", t.Name, admitted.Message))
+		refuse(v1.ReasonTriggerNotServed, fmt.Sprintf("HTTPTrigger %q is not served: %s", t.Name, admitted.Message))
 	case from == 0 && to == 0:
-		refuse(reasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q sends no requests to %s", t.Name, describe(c.Spec.From)))
+		refuse(v1.ReasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q sends no requests to %s", t.Name, describe(c.Spec.From)))
 	case from == 0 && c.Status.Phase != v1.CanarySucceeded:
-		refuse(reasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q points at %s already, so this Canary does nothing", t.Name, describe(c.Spec.To)))
+		refuse(v1.ReasonTriggerMismatch, fmt.Sprintf("HTTPTrigger %q points at %s already, so this Canary does nothing", t.Name, describe(c.Spec.To)))
 	default:
 		c.Status.MarkAdmitted()
 		return true

@@ -27,10 +27,10 @@ const judgeInterval = time.Second
 
 // The reasons of events.
 const (
-	reasonStepStarted = "StepStarted"
-	reasonSucceeded   = "Succeeded"
-	reasonRolledBack  = "RolledBack"
-	reasonReset       = "Reset"
+	eventStepStarted = "StepStarted"
+	eventSucceeded   = "Succeeded"
+	eventRolledBack  = "RolledBack"
+	eventReset       = "Reset"
 )
 
 type counts interface {
@@ -57,7 +57,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, c *v1.Canary) pkgreconci
 	event := r.advance(ctx, c)
 	pkgreconciler.PostProcessReconcile(ctx, c, before)
 	if event == nil && before.Status.Weight > 0 && r.isWithheld(c) {
-		event = pkgreconciler.NewEvent(corev1.EventTypeNormal, reasonReset, "The rollout will start again; until then %q gets no requests", c.Spec.To.Name)
+		event = pkgreconciler.NewEvent(corev1.EventTypeNormal, eventReset, "The rollout will start again; until then %q gets no requests", c.Spec.To.Name)
 	}
 
 	if !equality.Semantic.DeepEqual(before.Status, c.Status) {

@@ -22,11 +22,11 @@ func (r *reconciler) startStep(c *v1.Canary, lastStep string) pkgreconciler.Even
 	c.Status.MarkStepStarted(min(c.Status.Weight+*c.Spec.Step, 100), r.clock.Now())
 	v := underWay(&c.Spec)
 	c.Status.MarkWaiting(v.reason, v.message)
-	return pkgreconciler.NewEvent(corev1.EventTypeNormal, reasonStepStarted, "%q gets %d%% of the requests%s", c.Spec.To.Name, c.Status.Weight, lastStep)
+	return pkgreconciler.NewEvent(corev1.EventTypeNormal, eventStepStarted, "%q gets %d%% of the requests%s", c.Spec.To.Name, c.Status.Weight, lastStep)
 }
 
 func (r *reconciler) judgeStep(c *v1.Canary, to metav1.Object) pkgreconciler.Event {
-	now, step := r.clock.Now(), c.Status.Step
+	now, step := r.clock.Now(), c.Status.CurrentStep
 	outcomes, heard := r.counts.Outcomes(routes.StepKey(c))
 	e := evidence{
 		figures:      measure(outcomes, c.Spec.MaxLatency.Or(0)),
@@ -44,12 +44,12 @@ func (r *reconciler) judgeStep(c *v1.Canary, to metav1.Object) pkgreconciler.Eve
 	case v.decision == fail:
 		message := fmt.Sprintf("at %d%%, %s; %q has the requests again", c.Status.Weight, v.message, c.Spec.From.Name)
 		c.Status.MarkFailed(v.reason, message)
-		return pkgreconciler.NewEvent(corev1.EventTypeWarning, reasonRolledBack, "%q failed %s", c.Spec.To.Name, message)
+		return pkgreconciler.NewEvent(corev1.EventTypeWarning, eventRolledBack, "%q failed %s", c.Spec.To.Name, message)
 	case v.decision == pass && c.Status.Weight < 100:
 		return r.startStep(c, ", after "+v.message)
 	case v.decision == pass:
 		c.Status.MarkSucceeded()
-		return pkgreconciler.NewEvent(corev1.EventTypeNormal, reasonSucceeded, "%q has passed the last step, with %s", c.Spec.To.Name, v.message)
+		return pkgreconciler.NewEvent(corev1.EventTypeNormal, eventSucceeded, "%q has passed the last step, with %s", c.Spec.To.Name, v.message)
 	case e.targetsReady:
 		c.Status.MarkWaiting(v.reason, v.message)
 	}

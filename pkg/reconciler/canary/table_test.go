@@ -82,13 +82,13 @@ func about(to metav1.Object) rt.Edit {
 func inStep(weight int32, age time.Duration) rt.Edit {
 	return rt.On(func(c *v1.Canary) {
 		c.Status.MarkStepStarted(weight, rt.Now.Add(-age))
-		c.Status.MarkWaiting(reasonProgressing, `the step needs 1m and 20 requests to "next"`)
+		c.Status.MarkWaiting(v1.ReasonProgressing, `the step needs 1m and 20 requests to "next"`)
 	})
 }
 
 func showing(requests, errors int64, age time.Duration) rt.Edit {
 	return rt.On(func(c *v1.Canary) {
-		step := c.Status.Step
+		step := c.Status.CurrentStep
 		step.Requests, step.Errors, step.P99, step.UpdateTime = requests, errors, "10ms", metav1.NewTime(rt.Now.Add(-age))
 	})
 }
@@ -115,7 +115,7 @@ var (
 func TestStart(t *testing.T) {
 	loading := rt.With(next, revision("second"), rt.Unknown(v1.FunctionConditionVersionReady, "Loading", "waiting"))
 	awaitsLoad := waiting("FunctionNotReady", `Function "next" is not ready: waiting`)
-	rolledBack := canary(inStep(30, time.Hour), failed(reasonTooSlow, "slow"))
+	rolledBack := canary(inStep(30, time.Hour), failed(v1.ReasonTooSlow, "slow"))
 	service := rt.Service("next")
 	toService := rt.On(func(c *v1.Canary) { c.Spec.To.Kind = v1.TargetKindServerlessService })
 	restarted := rt.On(func(c *v1.Canary) { c.Annotations = map[string]string{stoke.RestartedAtAnnotationKey: "now"} })
@@ -185,10 +185,10 @@ func TestStart(t *testing.T) {
 
 func TestAdmission(t *testing.T) {
 	rival := canary(rt.On(func(c *v1.Canary) { c.ObjectMeta = rt.Meta("canary", "senior") }), rt.Older)
-	taken := canary(refused(reasonTriggerTaken, `the older Canary "senior" has HTTPTrigger "web"; this one starts once that is deleted`))
+	taken := canary(refused(v1.ReasonTriggerTaken, `the older Canary "senior" has HTTPTrigger "web"; this one starts once that is deleted`))
 	noStep := rt.On(func(c *v1.Canary) { c.Spec.Step = new(int32(0)) })
-	rolledBack := canary(inStep(30, time.Hour), failed(reasonTooSlow, "slow"))
-	noTrigger := refused(reasonTriggerMissing, `HTTPTrigger "web" does not exist`)
+	rolledBack := canary(inStep(30, time.Hour), failed(v1.ReasonTooSlow, "slow"))
+	noTrigger := refused(v1.ReasonTriggerMissing, `HTTPTrigger "web" does not exist`)
 
 	rtesting.TableTest{{
 		Name:              "the trigger is deleted",
@@ -201,18 +201,18 @@ func TestAdmission(t *testing.T) {
 	}, {
 		Name:              "the trigger points elsewhere",
 		Objects:           rt.Objects{canary(), trigger("other"), old, next},
-		WantStatusUpdates: rt.Updates(canary(refused(reasonTriggerMismatch, `HTTPTrigger "web" sends no requests to Function "old"`))),
+		WantStatusUpdates: rt.Updates(canary(refused(v1.ReasonTriggerMismatch, `HTTPTrigger "web" sends no requests to Function "old"`))),
 	}, {
 		Name:              "the trigger has no route",
 		Objects:           rt.Objects{canary(), rt.With(web, rt.False(v1.HTTPTriggerConditionAdmitted, "HostTaken", "taken")), old, next},
-		WantStatusUpdates: rt.Updates(canary(refused(reasonTriggerNotServed, `HTTPTrigger "web" is not served: taken`))),
+		WantStatusUpdates: rt.Updates(canary(refused(v1.ReasonTriggerNotServed, `HTTPTrigger "web" is not served: taken`))),
 	}, {
 		Name:    "promotion leaves it Ready, even with the old target gone",
 		Objects: rt.Objects{canary(inStep(100, time.Hour), succeeded), trigger("next"), next},
 	}, {
 		Name:              "promotion before the end",
 		Objects:           rt.Objects{canary(inStep(60, 0)), trigger("next"), old, next},
-		WantStatusUpdates: rt.Updates(canary(refused(reasonTriggerMismatch, `HTTPTrigger "web" points at Function "next" already, so this Canary does nothing`))),
+		WantStatusUpdates: rt.Updates(canary(refused(v1.ReasonTriggerMismatch, `HTTPTrigger "web" points at Function "next" already, so this Canary does nothing`))),
 	}, {
 		Name:              "an older Canary wins",
 		Objects:           rt.Objects{canary(rt.NoStatus), rival, web, old, next},
@@ -242,7 +242,7 @@ func TestStep(t *testing.T) {
 	const tooManyErrors = `at 100%, 20 of 40 requests failed, and maxErrorPercent is 5; "old" has the requests again`
 	const expired = `at 30%, the step outlasted its progressDeadline of 10m: ` + tooFew + `; "old" has the requests again`
 	const down = `at 30%, no pod could start: no Secret; "old" has the requests again`
-	due, idle := inStep(30, time.Minute), waiting(reasonAwaitingRequests, tooFew)
+	due, idle := inStep(30, time.Minute), waiting(v1.ReasonAwaitingRequests, tooFew)
 	noSecret := rt.With(next, rt.False(v1.FunctionConditionVersionReady, "SecretMissing", "no Secret"))
 	partial := counted(100, 0)
 	partial.gateways = partial.gateways[:1]
@@ -270,7 +270,7 @@ func TestStep(t *testing.T) {
 	}, {
 		name: "until its deadline", reports: counted(0, 0),
 		before: canary(deadline, inStep(30, 10*time.Minute), idle),
-		want:   canary(deadline, inStep(30, 10*time.Minute), failed(reasonDeadlineExceeded, expired)),
+		want:   canary(deadline, inStep(30, 10*time.Minute), failed(v1.ReasonProgressDeadlineExceeded, expired)),
 		event:  `Warning RolledBack "next" failed ` + expired,
 	}, {
 		name: "a good step leads to the next", reports: counted(20, 0),
@@ -290,13 +290,13 @@ func TestStep(t *testing.T) {
 	}, {
 		name: "the last step fails", reports: counted(20, 20),
 		before: canary(inStep(100, time.Second)),
-		want:   canary(inStep(100, time.Second), showing(40, 20, 0), failed(reasonTooManyErrors, tooManyErrors)),
+		want:   canary(inStep(100, time.Second), showing(40, 20, 0), failed(v1.ReasonTooManyErrors, tooManyErrors)),
 		event:  `Warning RolledBack "next" failed ` + tooManyErrors,
 	}, {
 		name: "a new leader keeps the step and its figures until it has heard every gateway", reports: partial,
 		before: canary(deadline, inStep(60, time.Hour), showing(150, 3, time.Hour)),
 		want: canary(deadline, inStep(60, time.Hour), showing(150, 3, time.Hour),
-			waiting(reasonAwaitingGateways, "not every gateway has reported its counts for this step")),
+			waiting(v1.ReasonAwaitingGateways, "not every gateway has reported its counts for this step")),
 	}, {
 		name: "a target that answers but is not ready holds", reports: counted(20, 0), to: noSecret,
 		before: canary(due),
@@ -305,7 +305,7 @@ func TestStep(t *testing.T) {
 		name: "one that cannot answer fails", reports: counted(0, 0),
 		to:     rt.With(noSecret, rt.On(func(fn *v1.Function) { fn.Status.MarkNotServing() })),
 		before: canary(due),
-		want:   canary(due, failed(reasonTargetDown, down)),
+		want:   canary(due, failed(v1.ReasonTargetDown, down)),
 		event:  `Warning RolledBack "next" failed ` + down,
 	}} {
 		row := rtesting.TableRow{Name: test.name, Objects: rt.Objects{test.before, web, old, cmp.Or(test.to, next)}}

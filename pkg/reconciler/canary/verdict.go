@@ -17,19 +17,6 @@ const (
 	clearDeviations = 4
 )
 
-// The reasons of a verdict.
-const (
-	reasonProgressing      = "Progressing"
-	reasonAwaitingGateways = "AwaitingGateways"
-	reasonAwaitingTargets  = "AwaitingTargets"
-	reasonAwaitingReplies  = "AwaitingReplies"
-	reasonAwaitingRequests = "AwaitingRequests"
-	reasonTooManyErrors    = "TooManyErrors"
-	reasonTooSlow          = "TooSlow"
-	reasonTargetDown       = "TargetDown"
-	reasonDeadlineExceeded = "ProgressDeadlineExceeded"
-)
-
 // evidence is all that decides a step.
 type evidence struct {
 	figures
@@ -65,21 +52,21 @@ func judge(spec *v1.CanarySpec, e evidence) verdict {
 	}
 	switch {
 	case breaks(e.errors, e.requests, *spec.MaxErrorPercent):
-		return verdict{fail, reasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
+		return verdict{fail, v1.ReasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
 	case breaks(e.slow, e.timed, maxSlowPercent):
-		return verdict{fail, reasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
+		return verdict{fail, v1.ReasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
 	case isDue && breaks(e.errors+e.abandoned, e.requests+e.abandoned, *spec.MaxErrorPercent):
-		return verdict{fail, reasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
+		return verdict{fail, v1.ReasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
 			e.requests+e.abandoned, e.errors, e.abandoned, *spec.MaxErrorPercent)}
 	case e.outage != "":
 		// Its calls might wait out the startTimeout before they showed as errors.
-		return verdict{fail, reasonTargetDown, "no pod could start: " + e.outage}
+		return verdict{fail, v1.ReasonTargetDown, "no pod could start: " + e.outage}
 	}
 
 	v := weigh(spec, e)
 	// A new leader must not take what it has yet to hear for a lack of progress.
 	if v.decision == hold && e.complete && e.age >= spec.ProgressDeadline.Or(math.MaxInt64) {
-		return verdict{fail, reasonDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.message)}
+		return verdict{fail, v1.ReasonProgressDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.message)}
 	}
 	return v
 }
@@ -90,20 +77,20 @@ func weigh(spec *v1.CanarySpec, e evidence) verdict {
 	case e.age < spec.Interval.Or(0):
 		return underWay(spec)
 	case !e.complete:
-		return verdict{hold, reasonAwaitingGateways, "not every gateway has reported its counts for this step"}
+		return verdict{hold, v1.ReasonAwaitingGateways, "not every gateway has reported its counts for this step"}
 	case !e.targetsReady:
-		return verdict{hold, reasonAwaitingTargets, "a target is missing or not ready"}
+		return verdict{hold, v1.ReasonAwaitingTargets, "a target is missing or not ready"}
 	case e.unanswered > 0 && exceeds(e.errors+e.unanswered, e.requests+e.unanswered, *spec.MaxErrorPercent):
-		return verdict{hold, reasonAwaitingReplies, fmt.Sprintf("too many calls to %q have had no reply", spec.To.Name)}
+		return verdict{hold, v1.ReasonAwaitingReplies, fmt.Sprintf("too many calls to %q have had no reply", spec.To.Name)}
 	case e.requests < int64(*spec.MinRequests):
-		return verdict{hold, reasonAwaitingRequests, fmt.Sprintf("%q has had fewer than the %d requests (minRequests) that a step needs", spec.To.Name, *spec.MinRequests)}
+		return verdict{hold, v1.ReasonAwaitingRequests, fmt.Sprintf("%q has had fewer than the %d requests (minRequests) that a step needs", spec.To.Name, *spec.MinRequests)}
 	default:
 		return verdict{decision: pass, message: e.String()}
 	}
 }
 
 func underWay(spec *v1.CanarySpec) verdict {
-	return verdict{hold, reasonProgressing, fmt.Sprintf("the step needs %s and %d requests to %q", spec.Interval, *spec.MinRequests, spec.To.Name)}
+	return verdict{hold, v1.ReasonProgressing, fmt.Sprintf("the step needs %s and %d requests to %q", spec.Interval, *spec.MinRequests, spec.To.Name)}
 }
 
 func exceeds(bad, total int64, percent int32) bool { return 100*bad > total*int64(percent) }

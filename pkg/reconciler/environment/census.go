@@ -40,7 +40,7 @@ func ready(pods []*corev1.Pod) []*corev1.Pod {
 
 // claimable reports whether functions, which follow the status, can use the pod.
 func claimable(status *v1.EnvironmentStatus, pod *corev1.Pod) bool {
-	return podstatus.IsReady(pod) && marks.Role(pod) == marks.RoleWarm && pod.Labels[marks.TemplateKey] == status.Template
+	return podstatus.IsReady(pod) && marks.Role(pod) == marks.RoleWarm && pod.Labels[marks.TemplateKey] == status.TemplateDigest
 }
 
 // surplus returns the pods to delete. An outdated one stays while it can stand in for one that is not ready.
@@ -63,7 +63,7 @@ func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Po
 	reason, message := firstProblem(slices.Concat(pods.dead, pods.current))
 	// Functions leave the old pods as soon as the template changes, so half the new ones must be there.
 	enough := 1
-	if status.Template != digest && slices.ContainsFunc(pods.outdated, func(pod *corev1.Pod) bool { return claimable(status, pod) }) {
+	if status.TemplateDigest != digest && slices.ContainsFunc(pods.outdated, func(pod *corev1.Pod) bool { return claimable(status, pod) }) {
 		enough = int(status.PoolSize+1) / 2
 	}
 	switch last := status.GetCondition(v1.EnvironmentConditionPoolReady); {
@@ -74,7 +74,7 @@ func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Po
 	case hasCrashed && last.IsFalse():
 		// The dead pods' replacements have yet to show anything.
 		status.MarkPoolFailed(last.Reason, last.Message)
-	case status.Template == digest:
+	case status.TemplateDigest == digest:
 		// The pool is refilling.
 		status.MarkPoolReady(digest)
 	default:

@@ -62,10 +62,10 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
-	if !config.Admit(ctx, env, env.Status.MarkPoolFailed) {
-		if config.FromContext(ctx).Allows(env.Namespace) {
-			return nil
-		}
+	switch config.Admit(ctx, env, env.Status.MarkPoolFailed) {
+	case config.Invalid:
+		return nil
+	case config.NotAllowed:
 		env.Status.WarmPods = 0
 		return r.delete(ctx, env, slices.DeleteFunc(r.pods.Of(env), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }))
 	}
@@ -86,10 +86,10 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 	}
 
 	if err := r.create(ctx, env, template, int(env.Status.PoolSize)-len(pods.current)-len(pods.dead)); err != nil {
-		if env.Status.WarmPods == 0 || env.Status.Template != template.Labels[marks.TemplateKey] {
-			env.Status.MarkPoolFailed(child.Explain(err, "PodRefused"))
+		if env.Status.WarmPods == 0 || env.Status.TemplateDigest != template.Labels[marks.TemplateKey] {
+			env.Status.MarkPoolFailed(child.Explain(err, v1.ReasonPodRefused))
 		}
-		controller.GetEventRecorder(ctx).Event(env, corev1.EventTypeWarning, "PodRefused", err.Error())
+		controller.GetEventRecorder(ctx).Event(env, corev1.EventTypeWarning, v1.ReasonPodRefused, err.Error())
 		return cmp.Or(r.delete(ctx, env, pods.surplus(&env.Status)), pace.ErrRetry)
 	}
 	if err := r.delete(ctx, env, pods.surplus(&env.Status)); err != nil {

@@ -60,7 +60,7 @@ func warm(name string, edits ...rt.Edit) *corev1.Pod {
 }
 
 func templateOf(pod *corev1.Pod) rt.Edit {
-	return rt.On(func(env *v1.Environment) { env.Status.Template = pod.Labels[marks.TemplateKey] })
+	return rt.On(func(env *v1.Environment) { env.Status.TemplateDigest = pod.Labels[marks.TemplateKey] })
 }
 
 func warmPods(n int32) rt.Edit {
@@ -78,7 +78,7 @@ func failed(reason, message string) rt.Edit {
 // unproven is an Environment that has never had a ready pod.
 func unproven(obj rt.Object) {
 	status := &obj.(*v1.Environment).Status
-	status.Template, status.WarmPods = "", 0
+	status.TemplateDigest, status.WarmPods = "", 0
 }
 
 func TestPool(t *testing.T) {

@@ -31,6 +31,6 @@ func lacksAnnounceKey(ctx context.Context, reader *references.Pass, workloads ..
 func (r *reconciler) createAnnounceKey(ctx context.Context, fn *v1.Function, key *corev1.Secret, deployment *appsv1.Deployment) {
 	key.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name, UID: deployment.UID}}
 	if _, err := r.kube.CoreV1().Secrets(key.Namespace).Create(ctx, key, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, "SlowWake", "A wake takes about half a second longer without the agent's Secret: %v", err)
+		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, eventSlowWake, "A wake takes about half a second longer without the agent's Secret: %v", err)
 	}
 }

@@ -23,8 +23,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
 	"stoke.dev/stoke/pkg/internal/references"
+)
+
+const (
+	eventRefresh  = "Refresh"
+	eventSlowWake = "SlowWake"
 )
 
 type reconciler struct {
@@ -50,10 +56,10 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
-	if !config.Admit(ctx, fn, fn.Status.MarkVersionFailed) {
-		if config.FromContext(ctx).Allows(fn.Namespace) {
-			return nil
-		}
+	switch config.Admit(ctx, fn, fn.Status.MarkVersionFailed) {
+	case config.Invalid:
+		return nil
+	case config.NotAllowed:
 		fn.Status.MarkNotServing()
 		fn.Status.Pods = 0
 		return r.ObserveDeletion(ctx, index.KeyOf(fn))
@@ -62,7 +68,12 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	if err != nil {
 		return child.Report(err, fn.Status.MarkVersionFailed)
 	}
+	knownFailure := o.latestFailure(&fn.Status)
 	o.updateStatus(&fn.Status)
+	// Further tries at the same version tell nothing new.
+	if failure := o.latestFailure(&fn.Status); failure != nil && knownFailure == nil {
+		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Revision %q does not start: %s", failure.Revision, podstatus.Summary(failure))
+	}
 	r.recordInputs(ctx, fn, o.latest)
 
 	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o)

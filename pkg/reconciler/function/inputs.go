@@ -30,7 +30,7 @@ func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *
 	if fn.Status.ObservedGeneration == fn.Generation {
 		for _, now := range inputs {
 			if slices.ContainsFunc(fn.Status.Inputs, func(was v1.Input) bool { return was.Kind == now.Kind && was.Name == now.Name && was != now }) {
-				controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeNormal, "Refresh", "%s %q has changed, so new pods replace any old ones", now.Kind, now.Name)
+				controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeNormal, eventRefresh, "%s %q has changed, so new pods replace any old ones", now.Kind, now.Name)
 				r.refreshes.add(ctx, now.Kind, 1)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
 // waitToRefresh spaces out the rollouts that no edit of the Function asked for. One Secret may start
@@ -38,7 +39,7 @@ func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workl
 	}
 	deployed := &deployment.Spec.Template
 	return deployed.Labels[stoke.VersionLabelKey] != w.Digest &&
-		fn.Status.LoadFailure(deployed.Labels[stoke.VersionLabelKey]) == nil &&
+		podstatus.LoadFailure(&fn.Status, deployed.Labels[stoke.VersionLabelKey]) == nil &&
 		deployed.Labels[stoke.RevisionLabelKey] == w.Revision &&
 		deployed.Annotations[stoke.RestartedAtAnnotationKey] == fn.Annotations[stoke.RestartedAtAnnotationKey]
 }

@@ -47,13 +47,13 @@ func (o *observation) updateStatus(status *v1.FunctionStatus) {
 	o.recordFailure(status)
 	if loaded {
 		status.ProvenRevision, o.proven = o.latest.Revision, o.latest
-		if failure := status.LoadFailure(o.latest.Digest); failure != nil {
+		if failure := o.latestFailure(status); failure != nil {
 			failure.Unresolved = false
 		}
 	}
 
 	switch {
-	case o.latest != nil && o.latest.IsPooled():
+	case o.latest != nil && o.latest.IsPooled() && !isMoving(o.latest.Environment):
 		status.PropagateEnvironmentStatus(o.latest.Environment)
 	case o.problem != nil && o.problem.InEnvironment:
 		status.MarkEnvironmentFailed(o.problem.Reason, o.problem.Message)
@@ -64,11 +64,11 @@ func (o *observation) updateStatus(status *v1.FunctionStatus) {
 	switch {
 	case o.problem != nil:
 		status.MarkVersionFailed(o.problem.Reason, o.problem.Message)
-	case status.LoadFailure(o.latest.Digest) != nil:
+	case o.latestFailure(status) != nil:
 		status.MarkVersionFailed(status.LastFailure.Reason, podstatus.Summary(status.LastFailure))
 	case len(old) > 0:
 		status.MarkVersionPending(v1.ReasonRollingOut, "pods with earlier code or inputs serve until new ones have started, or the pool can spare some")
-	case o.needsProof(status):
+	case o.latest.NeedsProof(status, o.limits):
 		status.MarkVersionPending(v1.ReasonLoading, "waiting for a pod to start with the code")
 	default:
 		status.MarkVersionReady()
@@ -79,52 +79,59 @@ func (o *observation) updateStatus(status *v1.FunctionStatus) {
 		status.MarkServing(o.latest.Revision)
 	case len(old) > 0:
 		status.MarkServing(old[0].Labels[stoke.RevisionLabelKey])
-	case o.latest != nil && o.latest.CanStart() && !o.needsProof(status):
+	case o.latest != nil && o.latest.CanStart() && !o.latest.NeedsProof(status, o.limits):
 		status.MarkServing(o.latest.Revision)
-	case o.proven != nil && o.proven.CanStart() && status.LoadFailure(o.proven.Digest) == nil:
+	case o.proven != nil && o.proven.CanStart() && podstatus.LoadFailure(status, o.proven.Digest) == nil:
 		status.MarkServing(o.proven.Revision)
 	default:
 		status.MarkNotServing()
 	}
 }
 
+// isMoving reports whether a pool is only moving to new pods. It has its old ones meanwhile, so that changes
+// the status of none of its functions.
+func isMoving(env *v1.Environment) bool {
+	return v1.Readiness(env).IsUnknown() && podstatus.CanSupplyPods(env)
+}
+
 func (o *observation) isLatest(digest string) bool {
 	return o.latest != nil && o.latest.Digest == digest
+}
+
+// latestFailure returns why the latest version does not load, or nil.
+func (o *observation) latestFailure(status *v1.FunctionStatus) *v1.Failure {
+	if o.latest == nil {
+		return nil
+	}
+	return podstatus.LoadFailure(status, o.latest.Digest)
 }
 
 func (o *observation) provenServes(status *v1.FunctionStatus) bool {
 	return o.proven != nil && o.proven.Revision == status.ServingRevision
 }
 
-func (o *observation) needsProof(status *v1.FunctionStatus) bool {
-	return status.NeedsProof(o.latest.Revision, o.latest.Digest, o.limits)
-}
-
 // toDeploy returns the workload that the function's Deployment should have, and the pods that must prove
 // it. A Deployment has one template, so falling back means going back to the last one that worked.
 func (o *observation) toDeploy(status *v1.FunctionStatus) (_ *executor.Workload, proofPods int32) {
-	if o.latest == nil {
-		return o.proven, 0
+	serve, prove := executor.Choose(o.latest, o.proven, status, o.limits)
+	if prove == nil || serve != prove && (prove.IsPooled() || o.holdsBack(o.latestFailure(status))) {
+		return serve, 0
 	}
-	if !o.needsProof(status) {
-		return o.latest, 0
+	return prove, max(1, o.limits.InitialPods)
+}
+
+// holdsBack reports whether a version's failure, if any, keeps a Deployment from trying it now.
+func (o *observation) holdsBack(failure *v1.Failure) bool {
+	if failure == nil {
+		return false
 	}
-	if o.proven != nil && o.proven != o.latest {
-		if o.latest.IsPooled() {
-			return o.proven, 0
-		}
-		if failure := status.LoadFailure(o.latest.Digest); failure != nil {
-			// Each try at code that hangs would keep calls waiting until they time out.
-			if failure.Reason == v1.ReasonStartTimeout {
-				return o.proven, 0
-			}
-			if wait := failure.Time.Add(retryInterval).Sub(o.now); wait > 0 {
-				o.expiresIn(wait)
-				return o.proven, 0
-			}
-		}
+	// Each try at code that hangs would keep calls waiting until they time out.
+	if failure.Reason == v1.ReasonStartTimeout {
+		return true
 	}
-	return o.latest, max(1, o.limits.InitialPods)
+	wait := failure.Time.Add(retryInterval).Sub(o.now)
+	o.expiresIn(wait)
+	return wait > 0
 }
 
 // recordFailure keeps the newest failure, except that nothing displaces the reason why the latest version

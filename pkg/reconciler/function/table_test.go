@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -105,6 +106,10 @@ func failed(reason, message string) rt.Edit {
 	return rt.False(v1.FunctionConditionVersionReady, reason, message)
 }
 
+func doesNotStart(v rt.Version, reason, message string) []string {
+	return []string{fmt.Sprintf("Warning %s Revision %q does not start: %s", reason, v.Revision, message)}
+}
+
 func nameTaken(kind string) string {
 	return fmt.Sprintf(`the name is taken: %s "hello" exists and belongs to something else`, kind)
 }
@@ -125,6 +130,7 @@ func TestPooled(t *testing.T) {
 	})
 	standby := rt.On(func(sks *v1.ServerlessService) { sks.Spec.Fission.Standby = true })
 	other := rt.With(fission, rt.On(func(env *v1.Environment) { env.Name = "other" }))
+	drained := rt.With(node, rt.On(func(env *v1.Environment) { env.Status.WarmPods = 0; env.Status.MarkPoolStarting() }))
 	moving := pooled.Then(hello(rt.On(func(fn *v1.Function) { fn.Spec.Environment = other.Name })), other)
 
 	rtesting.TableTest{{
@@ -194,6 +200,13 @@ func TestPooled(t *testing.T) {
 		Objects:           rt.Objects{fn(pooled), pooled.Stored, sks, rt.With(node, rt.False(v1.EnvironmentConditionPoolReady, "ImagePullFailed", "why"))},
 		WantStatusUpdates: rt.Updates(fn(pooled, envFailed("ImagePullFailed", `Environment "node" is not ready: why`))),
 	}, {
+		Name:    "a pool that is moving to new pods changes nothing",
+		Objects: rt.Objects{fn(pooled), pooled.Stored, sks, rt.With(node, rt.On(func(env *v1.Environment) { env.Status.MarkPoolStarting() }))},
+	}, {
+		Name:              "unless it has no old ones",
+		Objects:           rt.Objects{fn(pooled), pooled.Stored, sks, drained},
+		WantStatusUpdates: rt.Updates(fn(pooled, notServing, status(func(s *v1.FunctionStatus) { s.PropagateEnvironmentStatus(drained) }))),
+	}, {
 		Name:              "an invalid spec",
 		Objects:           world(pooled, was(invalid)),
 		WantStatusUpdates: rt.Updates(fn(pooled, invalid, failed("InvalidSpec", hello(invalid).Validate(t.Context()).Error()))),
@@ -227,6 +240,10 @@ func TestRevisions(t *testing.T) {
 		Name:              "code that fails to load leaves the old revision serving, even at zero",
 		Objects:           world(next, was(loading), pooled.Stored, broken),
 		WantStatusUpdates: rt.Updates(fn(next, bad...)),
+		WantEvents:        doesNotStart(next, "LoadFailed", "SyntaxError"),
+	}, {
+		Name:    "a failure makes one event",
+		Objects: world(next, bad, pooled.Stored, broken),
 	}, {
 		Name:    "the failure outlives its pod, and an old pod's crash",
 		Objects: world(next, bad, pooled.Stored, pooled.Serving("a", rt.Crashed(""))),
@@ -279,16 +296,17 @@ func TestRedaction(t *testing.T) {
 		failure := then.Failure("a", "Crashed", rt.CrashMessage)
 		failure.Log = wantLog
 		want := fn(now, rt.Recorded(failure))
-		if wantLog != "" {
-			want = rt.With(want, notServing, failed("Crashed", rt.CrashMessage+": "+wantLog))
-		} else if then.Digest == now.Digest {
-			want = rt.With(want, notServing, failed("Crashed", rt.CrashMessage))
+		proofPods, events := int32(0), []string(nil)
+		if then.Digest == now.Digest {
+			message := strings.TrimSuffix(rt.CrashMessage+": "+wantLog, ": ")
+			want = rt.With(want, notServing, failed("Crashed", message))
+			proofPods, events = 1, doesNotStart(now, "Crashed", message)
 		}
-		proofPods := map[bool]int32{true: 1}[then.Digest == now.Digest]
 		return rtesting.TableRow{
 			Name:              name,
 			Objects:           world(now, nil, secret, now.Deployment(1, proofPods), announceKey(now), then.Serving("a", rt.Crashed("bad password hunter2"))),
 			WantStatusUpdates: rt.Updates(want),
+			WantEvents:        events,
 		}
 	}
 	inVolume := rt.On(func(fn *v1.Function) {

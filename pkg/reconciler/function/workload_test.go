@@ -101,6 +101,7 @@ func TestDeployment(t *testing.T) {
 		Objects:           world(typo, was(loading), contained.Stored, typo.Deployment(1, 1), typo.Serving("b", rt.Unpullable), announceKey(contained)),
 		WantUpdates:       rt.Updates(contained.Deployment(1, 0)),
 		WantStatusUpdates: rt.Updates(fn(typo, unpullable...)),
+		WantEvents:        doesNotStart(typo, "ImagePullFailed", rt.PullMessage),
 		WantErr:           true,
 		PostConditions:    rt.Requeued(retryInterval),
 	}, {

@@ -29,7 +29,7 @@ func canary(name string, weight int32, edits ...rt.Edit) *v1.Canary {
 
 func movedBy(name, step string) rt.Edit {
 	return rt.On(func(t *v1.HTTPTrigger) {
-		t.Status.Canary = &v1.RouteCanary{Name: name, Target: "candidate", Step: step}
+		t.Status.Canary = &v1.RouteCanary{Name: name, Target: "candidate", StepKey: step}
 	})
 }
 

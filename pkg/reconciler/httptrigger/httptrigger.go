@@ -16,8 +16,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/routes"
 )
 
-const reasonRouteConflict = "RouteConflict"
-
 type reconciler struct {
 	triggers  triggerIndex
 	canaries  routes.Canaries
@@ -29,7 +27,7 @@ type reconciler struct {
 func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgreconciler.Event {
 	t.Status.URL, t.Status.Route, t.Status.Canary = "", nil, nil
 
-	if !config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
+	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) != config.Admitted {
 		return nil
 	}
 	wanted, canary := r.applyCanary(t)
@@ -44,7 +42,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	t.Status.Route.Targets, t.Status.Canary = targets, canary
 	t.Status.URL = makeURL(config.FromContext(ctx).GatewayURL, &t.Spec)
 	if older := r.triggers.shadowOf(t); older != nil {
-		t.Status.MarkNotAdmitted(reasonRouteConflict,
+		t.Status.MarkNotAdmitted(v1.ReasonRouteConflict,
 			fmt.Sprintf("the older HTTPTrigger %s/%s gets the requests that both match", older.Namespace, older.Name))
 	} else {
 		t.Status.MarkAdmitted()
@@ -62,7 +60,7 @@ func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.Ro
 	to := r.canaries.Target(c.Namespace, c.Spec.To)
 	// New code must not inherit the weight that the old has earned, even until the Canary has noticed.
 	if c.Status.Subject == routes.SubjectOf(c, to) {
-		canary.Step, weight = routes.StepKey(c), c.Status.Weight
+		canary.StepKey, weight = routes.StepKey(c), c.Status.Weight
 	}
 	// With the old target gone, there is nothing to go back to.
 	if to != nil && r.canaries.Target(c.Namespace, c.Spec.From) == nil {

@@ -58,8 +58,7 @@ func (i triggerIndex) rivalsForRoute(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
 
 // hostOwner returns the namespace that owns t's host, of those that are allowed.
 func (i triggerIndex) hostOwner(t *v1.HTTPTrigger, allows func(namespace string) bool) string {
-	claimants := slices.DeleteFunc(i.byHost.Unsorted(t.Spec.Host), func(other *v1.HTTPTrigger) bool { return !allows(other.Namespace) })
-	return index.FirstUser(t, claimants, holdsHost).Namespace
+	return index.FirstAllowedUser(t, i.byHost.Unsorted(t.Spec.Host), allows, holdsHost).Namespace
 }
 
 func holdsHost(t *v1.HTTPTrigger) bool {

@@ -135,7 +135,7 @@ func TestTargets(t *testing.T) {
 		Name:    "a Function that is new",
 		Objects: rt.Objects{trigger("web"), rt.Function("hello", rt.NoStatus)},
 		WantStatusUpdates: rt.Updates(trigger("web",
-			rt.Unknown(ready, "FunctionNotReady", `Function "hello" is not ready: its spec has not been reconciled yet`))),
+			rt.Unknown(ready, "FunctionNotReady", `Function "hello" is not ready: the controller has not seen the latest spec yet`))),
 	}, {
 		Name:              "a ServerlessService that is not ready gives its reason",
 		Objects:           rt.Objects{toWiki, rt.Service("wiki", rt.False(v1.ServerlessServiceConditionScalable, "TargetHasHPA", "why"))},

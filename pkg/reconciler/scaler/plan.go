@@ -48,14 +48,6 @@ func (r *reconciler) plan(ctx context.Context, fn *v1.Function, limits *v1.Limit
 	return p, err
 }
 
-// takesDemand returns the workload whose executor starts pods for requests.
-func (p *plan) takesDemand() *executor.Workload {
-	if p.latest == nil || p.proven != nil && p.function.Status.NeedsProof(p.latest.Revision, p.latest.Digest, p.limits) {
-		return p.proven
-	}
-	return p.latest
-}
-
 func (p *plan) forPool() *pool.Plan {
 	pooled := func(w *executor.Workload) *executor.Workload {
 		if w == nil || !w.IsPooled() || w.Template == "" {

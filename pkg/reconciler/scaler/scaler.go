@@ -58,11 +58,11 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 		return r.withdraw(ctx, sks)
 	}
 	// Whether a new target may be scaled is for the ServerlessService's own reconciler to say.
-	if sks.Status.Limits == nil || !sks.IsFunction() && sks.Status.ObservedGeneration != sks.Generation {
+	if sks.Status.Limits == nil || !marks.BelongsToFunction(sks) && sks.Status.ObservedGeneration != sks.Generation {
 		return nil
 	}
 	find := r.ownTarget
-	if sks.IsFunction() {
+	if marks.BelongsToFunction(sks) {
 		find = r.functionTarget
 	}
 	target, err := find(ctx, sks)
@@ -146,7 +146,7 @@ func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessServi
 		return pooled, nil
 	}
 	deployed := r.follow(ctx, workload.Plan{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.obstacle})
-	if serving := p.takesDemand(); serving != nil && serving.IsPooled() {
+	if serve, _ := executor.Choose(p.latest, p.proven, &fn.Status, p.limits); serve != nil && serve.IsPooled() {
 		return scaler.Handover{Primary: pooled, Secondary: deployed}, nil
 	}
 	return scaler.Handover{Primary: deployed, Secondary: pooled}, nil

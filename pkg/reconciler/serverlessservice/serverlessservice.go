@@ -38,11 +38,12 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
-	if !config.Admit(ctx, sks, sks.Status.MarkNotScalable) {
-		if !config.FromContext(ctx).Allows(sks.Namespace) {
-			// Without limits, gateways drop the service.
-			sks.Status.Limits, sks.Status.Hosts = nil, nil
-		}
+	switch config.Admit(ctx, sks, sks.Status.MarkNotScalable) {
+	case config.Invalid:
+		return nil
+	case config.NotAllowed:
+		// Without limits, gateways drop the service.
+		sks.Status.Limits, sks.Status.Hosts = nil, nil
 		return nil
 	}
 	sks.Status.Limits = config.FromContext(ctx).ServiceLimits(sks)
@@ -60,8 +61,7 @@ func (r *reconciler) admitHosts(sks *v1.ServerlessService, allows func(namespace
 	sks.Status.Hosts = nil
 	sks.Status.MarkHostsAdmitted()
 	for _, host := range sks.Spec.Hosts {
-		claimants := slices.DeleteFunc(r.byHost.Get(host), func(other *v1.ServerlessService) bool { return !allows(other.Namespace) })
-		owner := index.FirstUser(sks, claimants, func(other *v1.ServerlessService) bool { return slices.Contains(other.Status.Hosts, host) })
+		owner := index.FirstAllowedUser(sks, r.byHost.Get(host), allows, func(other *v1.ServerlessService) bool { return slices.Contains(other.Status.Hosts, host) })
 		if owner.UID == sks.UID {
 			sks.Status.Hosts = append(sks.Status.Hosts, host)
 		} else {
@@ -100,7 +100,7 @@ func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessSe
 	}
 	sks.Status.Mode, sks.Status.Pods = mode, int32(len(pods))
 	if len(endpoints) == 0 {
-		sks.Status.MarkEndpointsFailed("NoGateway", "no gateway is ready")
+		sks.Status.MarkEndpointsFailed(v1.ReasonNoGateway, "no gateway is ready")
 	} else {
 		sks.Status.MarkEndpointsReady()
 	}

@@ -58,11 +58,11 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 		sks.Status.MarkScalable()
 	case errors.As(err, &fault):
 		sks.Status.MarkNotScalable(fault.Reason, fault.Message)
-		if err = nil; fault.Reason == workload.ReasonNotScalable {
+		if err = nil; fault.Reason == v1.ReasonTargetNotScalable {
 			err = pace.ErrRetry
 		}
 	default:
-		sks.Status.MarkNotScalable("TargetUnreadable", err.Error())
+		sks.Status.MarkNotScalable(v1.ReasonTargetUnreadable, err.Error())
 	}
 	return selector, err
 }
@@ -75,22 +75,21 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 	}
 	key := workload.Key(sks.Namespace, ref.APIVersion, ref.Kind, ref.Name)
 	for _, hpa := range r.hpas.Get(key) {
-		if !sks.IsFunction() || marks.Controller(hpa, &v1.Function{}) == nil {
-			return object("TargetHasHPA", "is scaled by HorizontalPodAutoscaler %q; delete one or the other", hpa.Name)
+		if !marks.BelongsToFunction(sks) || !marks.BelongsToFunction(hpa) {
+			return object(v1.ReasonTargetHasHPA, "is scaled by HorizontalPodAutoscaler %q; delete one or the other", hpa.Name)
 		}
 	}
 	if fn := marks.Controller(w, &v1.Function{}); fn != nil {
-		if sks.IsFunction() && fn.Name == sks.Name {
+		if marks.BelongsToFunction(sks) && fn.Name == sks.Name {
 			return nil
 		}
-		return object("TargetTaken", "belongs to Function %q", fn.Name)
+		return object(v1.ReasonTargetTaken, "belongs to Function %q", fn.Name)
 	}
-	isScaling := func(other *v1.ServerlessService) bool { return other.IsScalable() }
 	if first := index.FirstUser(sks, r.byTarget.Get(key), isScaling); first.UID != sks.UID {
-		return object("TargetTaken", "is scaled by ServerlessService %q", first.Name)
+		return object(v1.ReasonTargetTaken, "is scaled by ServerlessService %q", first.Name)
 	}
 	if len(selector) == 0 {
-		return object("SelectorUnusable", "has no selector that a Service can use; set spec.selector")
+		return object(v1.ReasonSelectorUnusable, "has no selector that a Service can use; set spec.selector")
 	}
 	return nil
 }
@@ -99,7 +98,7 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 // pods are in no cache of ours. A Function looks after its own.
 func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) error {
 	sks.Status.MarkPodsHealthy()
-	if sks.IsFunction() || sks.Status.Pods > 0 {
+	if marks.BelongsToFunction(sks) || sks.Status.Pods > 0 {
 		return nil
 	}
 	for _, endpoint := range r.endpoints.Pods(sks) {
@@ -119,4 +118,9 @@ func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) e
 		return pace.ErrRetry
 	}
 	return nil
+}
+
+// isScaling reports whether the target of a service's current spec has been found to be its own to scale.
+func isScaling(sks *v1.ServerlessService) bool {
+	return sks.Status.ObservedGeneration == sks.Generation && sks.Status.GetCondition(v1.ServerlessServiceConditionScalable).IsTrue()
 }

@@ -67,7 +67,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	t.Status = *led.Status()
 	hasGateway := len(r.gateways()) > 0
 	pkgreconciler.PreProcessReconcile(ctx, t)
-	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
+	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) == config.Admitted {
 		t.Status.MarkAdmitted()
 		led.Follow(t, now)
 		// Runs wait for a gateway and for the target to have an address, and missedRuns then judges them.

@@ -31,7 +31,7 @@ func (*Canary) GetConditionSet() apis.ConditionSet { return canaryConditions }
 func (c *Canary) GetStatus() *duckv1.Status { return &c.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (c *Canary) IsReady() bool { return readiness(c).IsTrue() }
+func (c *Canary) IsReady() bool { return Readiness(c).IsTrue() }
 
 // MarkAdmitted records that the Canary may move the trigger's requests.
 func (s *CanaryStatus) MarkAdmitted() { canaryConditions.Manage(s).MarkTrue(CanaryConditionAdmitted) }
@@ -43,14 +43,14 @@ func (s *CanaryStatus) MarkNotAdmitted(reason, message string) {
 
 // MarkPending puts the rollout back before its first step.
 func (s *CanaryStatus) MarkPending() {
-	s.Phase, s.Weight, s.Step = CanaryPending, 0, nil
-	s.MarkWaiting(string(CanaryPending), "the rollout has not begun")
+	s.Phase, s.Weight, s.CurrentStep = CanaryPending, 0, nil
+	s.MarkWaiting(ReasonPending, "the rollout has not begun")
 }
 
 // MarkStepStarted records a new step.
 func (s *CanaryStatus) MarkStepStarted(weight int32, now time.Time) {
 	s.Phase, s.Weight = CanaryProgressing, weight
-	s.Step = &CanaryStep{StartTime: metav1.NewMicroTime(now), UpdateTime: metav1.NewTime(now)}
+	s.CurrentStep = &CanaryStep{StartTime: metav1.NewMicroTime(now), UpdateTime: metav1.NewTime(now)}
 }
 
 // MarkWaiting records what the rollout waits for.

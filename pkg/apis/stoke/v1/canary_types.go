@@ -15,9 +15,9 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="To",type=string,JSONPath=`.spec.to.name`
 // +kubebuilder:printcolumn:name="Weight",type=integer,JSONPath=`.status.weight`
-// +kubebuilder:printcolumn:name="Requests",type=integer,JSONPath=`.status.step.requests`
-// +kubebuilder:printcolumn:name="Errors",type=integer,JSONPath=`.status.step.errors`
-// +kubebuilder:printcolumn:name="P99",type=string,JSONPath=`.status.step.p99`
+// +kubebuilder:printcolumn:name="Requests",type=integer,JSONPath=`.status.currentStep.requests`
+// +kubebuilder:printcolumn:name="Errors",type=integer,JSONPath=`.status.currentStep.errors`
+// +kubebuilder:printcolumn:name="P99",type=string,JSONPath=`.status.currentStep.p99`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -114,9 +114,9 @@ type CanaryStatus struct {
 	// +optional
 	Subject CanarySubject `json:"subject,omitzero"`
 
-	// Step is the one under way, or the one that ended the rollout.
+	// CurrentStep is the step under way, or the one that ended the rollout.
 	// +optional
-	Step *CanaryStep `json:"step,omitempty"`
+	CurrentStep *CanaryStep `json:"currentStep,omitempty"`
 }
 
 // CanarySubject identifies a rollout.

@@ -84,8 +84,6 @@ func TestExecutorOnUpdate(t *testing.T) {
 }
 
 func TestDefaultsThatAreNotStored(t *testing.T) {
-	check(t, "Dir()", "/secrets/db", (&Mount{Name: "db"}).Dir("/secrets"))
-	check(t, "Dir() of a mountPath", "/etc/db", (&Mount{Name: "db", MountPath: "/etc//db/"}).Dir("/secrets"))
 	check(t, "Resolved()", Target{Kind: TargetKindFunction, Name: "a"}, Target{Name: "a"}.Resolved())
 	check(t, "Or()", 90*time.Second, Duration("1m30s").Or(time.Hour))
 	check(t, "Or() when unset", time.Hour, Duration("").Or(time.Hour))

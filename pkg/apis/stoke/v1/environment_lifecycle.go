@@ -24,23 +24,17 @@ func (*Environment) GetConditionSet() apis.ConditionSet { return environmentCond
 func (e *Environment) GetStatus() *duckv1.Status { return &e.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (e *Environment) IsReady() bool { return readiness(e).IsTrue() }
-
-// CanSupplyPods reports whether a function could claim a pod, now or once the pool has refilled. While a
-// new spec gives no pod, the warm pods of the last good one remain.
-func (e *Environment) CanSupplyPods() bool {
-	return e.Status.PoolSize > 0 && (e.Status.WarmPods > 0 || e.Status.GetCondition(EnvironmentConditionPoolReady).IsTrue())
-}
+func (e *Environment) IsReady() bool { return Readiness(e).IsTrue() }
 
 // MarkPoolReady records that pods of the given template work.
-func (s *EnvironmentStatus) MarkPoolReady(template string) {
-	s.Template = template
+func (s *EnvironmentStatus) MarkPoolReady(templateDigest string) {
+	s.TemplateDigest = templateDigest
 	environmentConditions.Manage(s).MarkTrue(EnvironmentConditionPoolReady)
 }
 
 // MarkPoolStarting records that no pod of the current spec is ready yet.
 func (s *EnvironmentStatus) MarkPoolStarting() {
-	environmentConditions.Manage(s).MarkUnknown(EnvironmentConditionPoolReady, "Starting", "waiting for the first warm pod")
+	environmentConditions.Manage(s).MarkUnknown(EnvironmentConditionPoolReady, ReasonStarting, "waiting for the first warm pod")
 }
 
 // MarkPoolFailed records why there is no warm pod.

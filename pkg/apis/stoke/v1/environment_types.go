@@ -110,10 +110,10 @@ type EnvironmentStatus struct {
 	// +optional
 	WarmPods int32 `json:"warmPods"`
 
-	// Template is the digest of the last pod template that gave a ready pod. Functions claim pods of
+	// TemplateDigest identifies the last pod template that gave a ready pod. Functions claim pods of
 	// this template, and replace their own when it changes.
 	// +optional
-	Template string `json:"template,omitempty"`
+	TemplateDigest string `json:"templateDigest,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

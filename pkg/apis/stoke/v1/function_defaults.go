@@ -3,7 +3,6 @@ package v1
 import (
 	"cmp"
 	"context"
-	"path"
 	"strings"
 
 	"knative.dev/pkg/apis"
@@ -26,10 +25,4 @@ func (f *Function) SetDefaults(ctx context.Context) {
 		archive.SHA256 = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(archive.SHA256)), "sha256:")
 	}
 	s.setDefaults()
-}
-
-// Dir returns the directory of the mount's files, given the default root for its kind. It is not
-// stored, so that it follows an edit of the name.
-func (m *Mount) Dir(root string) string {
-	return path.Clean(cmp.Or(m.MountPath, path.Join(root, m.Name)))
 }

@@ -20,9 +20,6 @@ const (
 	FunctionConditionServing apis.ConditionType = "Serving"
 )
 
-// ReasonEnvUnsupported says that a function has variables that its Environment's warm pods cannot be given.
-const ReasonEnvUnsupported = "EnvUnsupported"
-
 var functionConditions = apis.NewLivingConditionSet(
 	FunctionConditionEnvironmentReady,
 	FunctionConditionVersionReady,
@@ -41,20 +38,15 @@ func (*Function) GetConditionSet() apis.ConditionSet { return functionConditions
 func (f *Function) GetStatus() *duckv1.Status { return &f.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (f *Function) IsReady() bool { return readiness(f).IsTrue() }
+func (f *Function) IsReady() bool { return Readiness(f).IsTrue() }
 
 // CanAnswer reports whether calls get an answer. New code that fails leaves a Function not Ready, though the old code answers.
 func (f *Function) CanAnswer() bool {
 	return f.Status.GetCondition(FunctionConditionServing).IsTrue() && f.Status.GetCondition(FunctionConditionServiceReady).IsTrue()
 }
 
-// PropagateEnvironmentStatus lifts the Environment's readiness. A pool that is only moving to new pods has
-// its old ones meanwhile, so that changes the status of none of its functions.
+// PropagateEnvironmentStatus lifts the Environment's readiness.
 func (s *FunctionStatus) PropagateEnvironmentStatus(env *Environment) {
-	if readiness(env).IsUnknown() && env.CanSupplyPods() {
-		s.MarkEnvironmentReady()
-		return
-	}
 	propagateReadiness(functionConditions.Manage(s), FunctionConditionEnvironmentReady, env)
 }
 
@@ -104,18 +96,5 @@ func (s *FunctionStatus) MarkServing(revision string) {
 // MarkNotServing records that no revision answers.
 func (s *FunctionStatus) MarkNotServing() {
 	s.ServingRevision = ""
-	functionConditions.Manage(s).MarkFalse(FunctionConditionServing, "NoRevision", "no revision can answer; Ready says why")
-}
-
-// LoadFailure returns the failure of a version that has not loaded since, or nil.
-func (s *FunctionStatus) LoadFailure(version string) *Failure {
-	if f := s.LastFailure; f != nil && f.Unresolved && f.Version == version {
-		return f
-	}
-	return nil
-}
-
-// NeedsProof reports whether a pod must load a revision's version before that can be trusted with calls.
-func (s *FunctionStatus) NeedsProof(revision, version string, limits *Limits) bool {
-	return s.LoadFailure(version) != nil || limits.InitialPods > 0 && s.ProvenRevision != revision
+	functionConditions.Manage(s).MarkFalse(FunctionConditionServing, ReasonNoRevision, "no revision can answer; Ready says why")
 }

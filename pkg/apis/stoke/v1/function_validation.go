@@ -1,8 +1,10 @@
 package v1
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"strings"
 
 	"knative.dev/pkg/apis"
@@ -82,7 +84,7 @@ func (s *FunctionSpec) validateMounts() *apis.FieldError {
 			if err := validateObjectName("name", m.Name); err != nil {
 				return err
 			}
-			dir := m.Dir(root)
+			dir := path.Clean(cmp.Or(m.MountPath, path.Join(root, m.Name)))
 			// A pod that is already running can take files nowhere else.
 			if s.Executor == ExecutorPool && !isWithin(dir, root) {
 				return apis.ErrInvalidValue(m.MountPath, "mountPath", "the pool executor can only put these files below "+root)

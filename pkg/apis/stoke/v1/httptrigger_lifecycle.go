@@ -28,7 +28,7 @@ func (*HTTPTrigger) GetConditionSet() apis.ConditionSet { return httpTriggerCond
 func (t *HTTPTrigger) GetStatus() *duckv1.Status { return &t.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (t *HTTPTrigger) IsReady() bool { return readiness(t).IsTrue() }
+func (t *HTTPTrigger) IsReady() bool { return Readiness(t).IsTrue() }
 
 // MarkAdmitted records that the route gets all that it matches.
 func (s *HTTPTriggerStatus) MarkAdmitted() {

@@ -123,9 +123,9 @@ type RouteCanary struct {
 	// Target names the target on trial.
 	Target string `json:"target"`
 
-	// Step is the key under which gateways count that target's calls. It is absent when no step is under way.
+	// StepKey is the key under which gateways count that target's calls. It is absent when no step is under way.
 	// +optional
-	Step string `json:"step,omitempty"`
+	StepKey string `json:"stepKey,omitempty"`
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

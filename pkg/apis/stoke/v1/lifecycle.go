@@ -14,18 +14,24 @@ type object interface {
 	kmeta.OwnerRefable
 }
 
-// readiness returns an object's Ready condition, which is Unknown until its current spec has been observed.
-func readiness(obj object) *apis.Condition {
+// Readiness returns an object's Ready condition, which is Unknown until its current spec has been observed.
+func Readiness(obj duckv1.KRShaped) *apis.Condition {
 	status := obj.GetStatus()
 	if ready := status.GetCondition(apis.ConditionReady); ready != nil && status.ObservedGeneration == obj.GetGeneration() {
 		return ready
 	}
-	return &apis.Condition{Status: corev1.ConditionUnknown, Message: "its spec has not been reconciled yet"}
+	return &apis.Condition{Status: corev1.ConditionUnknown, Reason: ReasonNotObserved, Message: "the controller has not seen the latest spec yet"}
+}
+
+var notReadyReasons = map[string]string{
+	"Environment":       ReasonEnvironmentNotReady,
+	"Function":          ReasonFunctionNotReady,
+	"ServerlessService": ReasonServerlessServiceNotReady,
 }
 
 // propagateReadiness sets a condition from the readiness of an object that it depends on.
 func propagateReadiness(conditions apis.ConditionManager, condition apis.ConditionType, from object) {
-	ready, kind := readiness(from), from.GetGroupVersionKind().Kind
+	ready, kind := Readiness(from), from.GetGroupVersionKind().Kind
 	message := fmt.Sprintf("%s %q is not ready: %s", kind, from.GetName(), ready.Message)
 	switch {
 	case ready.IsTrue():
@@ -33,6 +39,6 @@ func propagateReadiness(conditions apis.ConditionManager, condition apis.Conditi
 	case ready.IsFalse():
 		conditions.MarkFalse(condition, ready.Reason, "%s", message)
 	default:
-		conditions.MarkUnknown(condition, kind+"NotReady", "%s", message)
+		conditions.MarkUnknown(condition, notReadyReasons[kind], "%s", message)
 	}
 }

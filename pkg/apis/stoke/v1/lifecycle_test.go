@@ -71,21 +71,10 @@ func TestCauseReachesTheTrigger(t *testing.T) {
 
 	env.Generation++
 	fn.Status.PropagateEnvironmentStatus(env)
-	check(t, "Ready after an edit", "Unknown "+ReasonEnvironmentNotReady+`: Environment "hello" is not ready: its spec has not been reconciled yet`, readyOf(fn))
+	check(t, "Ready after an edit", "Unknown "+ReasonEnvironmentNotReady+`: Environment "hello" is not ready: the controller has not seen the latest spec yet`, readyOf(fn))
 
 	trigger.Status.MarkTargetMissing(Target{Kind: TargetKindFunction, Name: "a"})
 	check(t, "Ready with no target", `False TargetMissing: Function "a" does not exist`, readyOf(trigger))
-}
-
-func TestMovingPoolLeavesItsFunctionsAlone(t *testing.T) {
-	env, fn := withSpec(t, &Environment{}, ""), &Function{}
-	env.Status.PoolSize = 3
-	env.Status.MarkPoolStarting()
-	for warm, want := range []bool{false, true} {
-		env.Status.WarmPods = int32(warm)
-		fn.Status.PropagateEnvironmentStatus(env)
-		check(t, "EnvironmentReady", want, fn.Status.GetCondition(FunctionConditionEnvironmentReady).IsTrue())
-	}
 }
 
 func TestServingIsApartFromReady(t *testing.T) {
@@ -99,48 +88,11 @@ func TestServingIsApartFromReady(t *testing.T) {
 	check(t, "ServingRevision", "", fn.Status.ServingRevision)
 }
 
-func TestCanSupplyPods(t *testing.T) {
-	for name, test := range map[string]struct {
-		size, warm  int32
-		ready, want bool
-	}{
-		"refilling":                 {3, 0, true, true},
-		"a bad spec, but old pods":  {3, 1, false, true},
-		"a bad spec, and none left": {3, 0, false, false},
-		"no pool":                   {0, 0, true, false},
-	} {
-		env := &Environment{Status: EnvironmentStatus{PoolSize: test.size, WarmPods: test.warm}}
-		if env.Status.MarkPoolStarting(); test.ready {
-			env.Status.MarkPoolReady("template")
-		}
-		check(t, name, test.want, env.CanSupplyPods())
-	}
-}
-
-func TestNeedsProof(t *testing.T) {
-	for name, test := range map[string]struct {
-		revision    string
-		initialPods int32
-		failure     *Failure
-		want        bool
-	}{
-		"new code":                   {"new", 1, nil, true},
-		"new code, with no proofs":   {"new", 0, nil, false},
-		"a new Secret alone":         {"proven", 1, nil, false},
-		"this version has failed":    {"proven", 0, &Failure{Version: "this", Unresolved: true}, true},
-		"it has loaded since":        {"proven", 1, &Failure{Version: "this"}, false},
-		"another version had failed": {"proven", 1, &Failure{Version: "other", Unresolved: true}, false},
-	} {
-		status := FunctionStatus{ProvenRevision: "proven", LastFailure: test.failure}
-		check(t, name, test.want, status.NeedsProof(test.revision, "this", &Limits{InitialPods: test.initialPods}))
-	}
-}
-
-func TestIsFunction(t *testing.T) {
+func TestBelongsToFunction(t *testing.T) {
 	for want, owners := range map[bool][]metav1.OwnerReference{
 		true:  {{APIVersion: "stoke.dev/v1", Kind: "Function", Controller: new(true)}},
 		false: {{APIVersion: "stoke.dev/v1", Kind: "Function"}, {APIVersion: "example.com/v1", Kind: "Function", Controller: new(true)}},
 	} {
-		check(t, "IsFunction()", want, (&ServerlessService{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}}).IsFunction())
+		check(t, "belongsToFunction()", want, (&ServerlessService{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}}).belongsToFunction())
 	}
 }

@@ -1,18 +1,21 @@
 package v1
 
-// Why a Function is not Ready yet.
+// Why an object waits for another, or for the controller.
 const (
-	ReasonEnvironmentNotReady = "EnvironmentNotReady"
-	ReasonLoading             = "Loading"
-	ReasonRollingOut          = "RollingOut"
+	ReasonEnvironmentNotReady       = "EnvironmentNotReady"
+	ReasonFunctionNotReady          = "FunctionNotReady"
+	ReasonServerlessServiceNotReady = "ServerlessServiceNotReady"
+	ReasonNotObserved               = "NotObserved"
 )
 
-// The commonest reasons of a Failure.
+// Why Stoke does not act on an object, or cannot make what it needs.
 const (
-	ReasonLoadFailed      = "LoadFailed"
-	ReasonStartTimeout    = "StartTimeout"
-	ReasonCrashed         = "Crashed"
-	ReasonImagePullFailed = "ImagePullFailed"
+	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+	ReasonInvalidSpec         = "InvalidSpec"
+	ReasonForbidden           = "Forbidden"
+	ReasonNameTaken           = "NameTaken"
+	ReasonAPIError            = "APIError"
+	ReasonPodRefused          = "PodRefused"
 )
 
 // What an object refers to, and does not exist.
@@ -24,12 +27,71 @@ const (
 	ReasonTargetMissing      = "TargetMissing"
 )
 
-// Why Stoke cannot make what an object needs.
+// Why pods are not ready yet.
 const (
-	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
-	ReasonNameTaken           = "NameTaken"
-	ReasonAPIError            = "APIError"
+	ReasonStarting   = "Starting"
+	ReasonLoading    = "Loading"
+	ReasonRollingOut = "RollingOut"
 )
 
-// ReasonHostTaken is why an object is refused a host that another used first.
-const ReasonHostTaken = "HostTaken"
+// Why a pod has failed. The reasons of the kubelet and the scheduler may appear too.
+const (
+	ReasonLoadFailed      = "LoadFailed"
+	ReasonCrashed         = "Crashed"
+	ReasonImagePullFailed = "ImagePullFailed"
+	ReasonStartTimeout    = "StartTimeout"
+	ReasonPodPending      = "PodPending"
+)
+
+// Why a Function cannot run.
+const (
+	ReasonKeyNotText           = "KeyNotText"
+	ReasonReferencesTooLarge   = "ReferencesTooLarge"
+	ReasonNoPool               = "NoPool"
+	ReasonProtocolUnsupported  = "ProtocolUnsupported"
+	ReasonVariablesUnsupported = "VariablesUnsupported"
+	ReasonRevisionUnreadable   = "RevisionUnreadable"
+	ReasonNoRevision           = "NoRevision"
+)
+
+// Why a ServerlessService cannot scale its workload, or reach it.
+const (
+	ReasonTargetNotScalable = "TargetNotScalable"
+	ReasonTargetUnreadable  = "TargetUnreadable"
+	ReasonTargetHasHPA      = "TargetHasHPA"
+	ReasonTargetTaken       = "TargetTaken"
+	ReasonSelectorUnusable  = "SelectorUnusable"
+	ReasonNoGateway         = "NoGateway"
+)
+
+// Why an object does not get all the requests that it asks for.
+const (
+	ReasonHostTaken     = "HostTaken"
+	ReasonRouteConflict = "RouteConflict"
+)
+
+// Why a Canary is not admitted.
+const (
+	ReasonTriggerMissing   = "TriggerMissing"
+	ReasonTriggerNotServed = "TriggerNotServed"
+	ReasonTriggerMismatch  = "TriggerMismatch"
+	ReasonTriggerTaken     = "TriggerTaken"
+)
+
+// What a Canary waits for.
+const (
+	ReasonPending          = "Pending"
+	ReasonProgressing      = "Progressing"
+	ReasonAwaitingGateways = "AwaitingGateways"
+	ReasonAwaitingTargets  = "AwaitingTargets"
+	ReasonAwaitingReplies  = "AwaitingReplies"
+	ReasonAwaitingRequests = "AwaitingRequests"
+)
+
+// Why a Canary has rolled back.
+const (
+	ReasonTooManyErrors            = "TooManyErrors"
+	ReasonTooSlow                  = "TooSlow"
+	ReasonTargetDown               = "TargetDown"
+	ReasonProgressDeadlineExceeded = "ProgressDeadlineExceeded"
+)

@@ -1,7 +1,6 @@
 package v1
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
@@ -41,18 +40,7 @@ func (*ServerlessService) GetConditionSet() apis.ConditionSet { return serverles
 func (s *ServerlessService) GetStatus() *duckv1.Status { return &s.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (s *ServerlessService) IsReady() bool { return readiness(s).IsTrue() }
-
-// IsFunction reports whether the service belongs to a Function.
-func (s *ServerlessService) IsFunction() bool {
-	owner := metav1.GetControllerOfNoCopy(s)
-	return owner != nil && schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind) == (*Function)(nil).GetGroupVersionKind()
-}
-
-// IsScalable reports whether the current spec's scale target has been found to be this service's to scale.
-func (s *ServerlessService) IsScalable() bool {
-	return s.Status.ObservedGeneration == s.Generation && s.Status.GetCondition(ServerlessServiceConditionScalable).IsTrue()
-}
+func (s *ServerlessService) IsReady() bool { return Readiness(s).IsTrue() }
 
 // MarkEndpointsReady records that the public Service leads somewhere.
 func (s *ServerlessServiceStatus) MarkEndpointsReady() {

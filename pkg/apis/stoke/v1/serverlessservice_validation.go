@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"knative.dev/pkg/apis"
@@ -20,7 +21,7 @@ var (
 // Validate implements apis.Validatable.
 func (s *ServerlessService) Validate(ctx context.Context) *apis.FieldError {
 	return validateObject(ctx, s, func() *apis.FieldError {
-		if s.IsFunction() {
+		if s.belongsToFunction() {
 			return s.Spec.validate()
 		}
 		return s.Spec.validate().Also(validateUnset("only a Function has this", map[string]any{
@@ -29,6 +30,11 @@ func (s *ServerlessService) Validate(ctx context.Context) *apis.FieldError {
 			"scaling.targetCPUPercent": s.Spec.Scaling.TargetCPUPercent,
 		}))
 	})
+}
+
+func (s *ServerlessService) belongsToFunction() bool {
+	owner := metav1.GetControllerOfNoCopy(s)
+	return owner != nil && owner.APIVersion == SchemeGroupVersion.String() && owner.Kind == "Function"
 }
 
 func (s *ServerlessServiceSpec) validate() (errs *apis.FieldError) {

@@ -28,7 +28,7 @@ func (*TimeTrigger) GetConditionSet() apis.ConditionSet { return timeTriggerCond
 func (t *TimeTrigger) GetStatus() *duckv1.Status { return &t.Status.Status }
 
 // IsReady reports whether the current spec has been observed and is Ready.
-func (t *TimeTrigger) IsReady() bool { return readiness(t).IsTrue() }
+func (t *TimeTrigger) IsReady() bool { return Readiness(t).IsTrue() }
 
 // MarkAdmitted records that Stoke acts on the spec.
 func (s *TimeTriggerStatus) MarkAdmitted() {

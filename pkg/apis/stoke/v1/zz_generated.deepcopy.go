@@ -152,8 +152,8 @@ func (in *CanaryStatus) DeepCopyInto(out *CanaryStatus) {
 	*out = *in
 	in.Status.DeepCopyInto(&out.Status)
 	out.Subject = in.Subject
-	if in.Step != nil {
-		in, out := &in.Step, &out.Step
+	if in.CurrentStep != nil {
+		in, out := &in.CurrentStep, &out.CurrentStep
 		*out = new(CanaryStep)
 		(*in).DeepCopyInto(*out)
 	}

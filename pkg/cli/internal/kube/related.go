@@ -6,26 +6,11 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"knative.dev/pkg/apis"
-	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
-
-// ReasonUnobserved is the reason of an object whose spec the controller has yet to see.
-const ReasonUnobserved = "NotObserved"
-
-// Ready returns the Ready condition of an object's current spec.
-func Ready(obj duckv1.KRShaped) *apis.Condition {
-	status := obj.GetStatus()
-	if ready := status.GetCondition(apis.ConditionReady); ready != nil && status.ObservedGeneration == obj.GetGeneration() {
-		return ready
-	}
-	return &apis.Condition{Status: corev1.ConditionUnknown, Reason: ReasonUnobserved, Message: "the controller has not seen the latest spec yet"}
-}
 
 // OfFunction selects what carries a function's label.
 func OfFunction(name string) metav1.ListOptions {

@@ -17,7 +17,6 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/version"
 )
@@ -43,7 +42,7 @@ type conditioned interface {
 // AwaitFunction returns the Function once the spec that was written is Ready, or says why it will not be.
 func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
 	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience)
-	ready := kube.Ready(fn)
+	ready := v1.Readiness(fn)
 	switch {
 	case errors.Is(err, errTimeout):
 		return nil, fmt.Errorf("%s is not ready after %s: %s; the rollout goes on, so see %s", fn.Name, patience, ready.Message, w.Scope.Command("stoke describe", fn.Name))
@@ -73,7 +72,7 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 		if err != nil && !errors.Is(err, errTimeout) {
 			return nil, err
 		}
-		if ready := kube.Ready(route); !ready.IsTrue() {
+		if ready := v1.Readiness(route); !ready.IsTrue() {
 			return nil, fmt.Errorf("%s is ready, but its route is not: %s; give another --route, or --no-route", function, ready.Message)
 		}
 		routes[i] = *route
@@ -85,7 +84,7 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
 	for {
-		ready, waited := kube.Ready(obj), time.Since(started)
+		ready, waited := v1.Readiness(obj), time.Since(started)
 		if waited > cacheLag && w.hasAppeared(ctx, ready) {
 			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + version.MissingName(ready.Message) + " yet"}
 		}

@@ -21,9 +21,9 @@ const serviceNotReady = "ServerlessServiceNotReady"
 
 func (r *Report) nextStep() string {
 	fn := r.Function
-	ready, failure := kube.Ready(fn), fn.Status.LastFailure
+	ready, failure := v1.Readiness(fn), fn.Status.LastFailure
 	// Another route would take the requests past a Canary.
-	needsAnother := func(route v1.HTTPTrigger) bool { return kube.Ready(&route).IsFalse() && route.Status.Canary == nil }
+	needsAnother := func(route v1.HTTPTrigger) bool { return v1.Readiness(&route).IsFalse() && route.Status.Canary == nil }
 	switch {
 	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
 		return cmp.Or(r.adviceOn(ready), "mend that") + "; or go back with " + r.scope.Command("stoke rollback", fn.Name)
@@ -53,7 +53,7 @@ func (r *Report) adviceOn(ready *apis.Condition) string {
 		awaitPods = fmt.Sprintf("rollouts wait for spare warm pods; a larger poolSize in the Environment %s makes them faster", spec.Environment)
 	}
 	return map[string]string{
-		kube.ReasonUnobserved:         checkController,
+		v1.ReasonNotObserved:          checkController,
 		serviceNotReady:               "wait a moment; " + checkController,
 		v1.ReasonRollingOut:           awaitPods,
 		v1.ReasonLoadFailed:           `mend the code and deploy again; "stoke run" tries it on this machine`,

@@ -16,7 +16,6 @@ import (
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
@@ -94,7 +93,7 @@ func each[T any](items []T, describe func(*T) string) (lines []string) {
 }
 
 func verdict(fn *v1.Function) string {
-	switch ready := kube.Ready(fn); {
+	switch ready := v1.Readiness(fn); {
 	case !ready.IsTrue():
 		return stateOf(fn) + ": " + ready.Message
 	case fn.Status.Pods == 0:
@@ -117,7 +116,7 @@ func serving(fn *v1.Function) string {
 
 // problemOf returns a remark, unless the object is Ready or only repeats the Function's own trouble.
 func (r *Report) problemOf(obj duckv1.KRShaped) string {
-	if ready := kube.Ready(obj); !ready.IsTrue() && ready.Reason != kube.Ready(r.Function).Reason {
+	if ready := v1.Readiness(obj); !ready.IsTrue() && ready.Reason != v1.Readiness(r.Function).Reason {
 		return fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
 	}
 	return ""
@@ -146,7 +145,7 @@ func describeRoute(route *v1.HTTPTrigger) string {
 
 func describeCanary(c *v1.Canary) string {
 	text := fmt.Sprintf("%s, from %s to %s: %s, with a weight of %d%%", c.Name, c.Spec.From.Name, c.Spec.To.Name, cmp.Or(c.Status.Phase, v1.CanaryPending), c.Status.Weight)
-	if ready := kube.Ready(c); !ready.IsTrue() {
+	if ready := v1.Readiness(c); !ready.IsTrue() {
 		text += fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
 	}
 	return text

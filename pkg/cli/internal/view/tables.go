@@ -69,7 +69,7 @@ func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.
 }
 
 func stateOf(fn *v1.Function) string {
-	ready := kube.Ready(fn)
+	ready := v1.Readiness(fn)
 	if ready.IsTrue() {
 		return "Ready"
 	}

@@ -15,6 +15,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/podspec"
+	"stoke.dev/stoke/pkg/internal/version"
 )
 
 // Fission's defaults.
@@ -121,7 +122,7 @@ func (c *converter) withCode(d *input.Document) (v1.FunctionSpec, v1.Environment
 	if home, moved := c.MovedFrom(d); moved {
 		for root, mounts := range map[string][]v1.Mount{stoke.SecretsDir: spec.Secrets, stoke.ConfigsDir: spec.ConfigMaps} {
 			for i := range mounts {
-				mounts[i].MountPath = mounts[i].Dir(path.Join(root, home))
+				mounts[i].MountPath = version.MountDir(mounts[i], path.Join(root, home))
 			}
 		}
 	}

@@ -1,0 +1,17 @@
+package podstatus
+
+import v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+
+// CanSupplyPods reports whether a function could claim a pod, now or once the pool has refilled. While a
+// new spec gives no pod, the warm pods of the last good one remain.
+func CanSupplyPods(env *v1.Environment) bool {
+	return env.Status.PoolSize > 0 && (env.Status.WarmPods > 0 || env.Status.GetCondition(v1.EnvironmentConditionPoolReady).IsTrue())
+}
+
+// LoadFailure returns the recorded failure of a version that has not loaded since, or nil.
+func LoadFailure(status *v1.FunctionStatus, version string) *v1.Failure {
+	if f := status.LastFailure; f != nil && f.Unresolved && f.Version == version {
+		return f
+	}
+	return nil
+}
