@@ -1,0 +1,100 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/controller"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+const (
+	// checkInterval finds a claim that another replica left unfinished, and keeps the connection warm.
+	checkInterval = 30 * time.Second
+
+	// loadingInterval is how soon a pod whose load is slow leaves the pool, so that it can be replaced.
+	loadingInterval = 250 * time.Millisecond
+
+	unreachableInterval = time.Second
+)
+
+// Reconcile is the ready-pod check. It asks a pod's agent what it holds: an empty pod is offered for
+// claims, and any other is handed over to its function. So a claim is finished the same way whether this
+// replica made it or one that has crashed.
+func (p *Pool) Reconcile(ctx context.Context, key string) error {
+	name, err := cache.ParseObjectName(key)
+	if err != nil {
+		return controller.NewPermanentError(err)
+	}
+	pod, err := p.lister.Pods(name.Namespace).Get(name.Name)
+	if err != nil || !isUnsettled(pod) {
+		p.forget(name.AsNamespacedName())
+		return nil //nolint:nilerr // A lister's only error is that the pod is gone.
+	}
+
+	w := p.track(pod)
+	state, err := w.agent.State(ctx)
+	if err != nil {
+		p.withdraw(w)
+		p.Check(index.KeyOf(pod), unreachableInterval)
+		return controller.NewPermanentError(fmt.Errorf("asking the agent: %w", err))
+	}
+	if state.Holder == nil {
+		return controller.NewRequeueAfter(p.offer(w))
+	}
+
+	p.withdraw(w)
+	if roleOf(state) != marks.Role(pod) {
+		if err := p.handOver(ctx, pod, state); err != nil {
+			p.Check(index.KeyOf(pod), unreachableInterval)
+			return err
+		}
+	}
+	if state.Loading {
+		return controller.NewRequeueAfter(loadingInterval)
+	}
+	return nil
+}
+
+// isUnsettled includes a pod whose runtime died while loading: its agent still knows why.
+func isUnsettled(pod *corev1.Pod) bool {
+	switch marks.Role(pod) {
+	case marks.RoleWarm:
+		return podstatus.IsReady(pod)
+	case marks.RoleLoading:
+		return pod.DeletionTimestamp == nil
+	default:
+		return false
+	}
+}
+
+func (p *Pool) handOver(ctx context.Context, pod *corev1.Pod, state claim.State) error {
+	patch, err := makeHandover(pod, state)
+	if err != nil {
+		return err
+	}
+	_, err = p.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("handing the pod over to Function %q: %w", state.Holder.Function, err)
+	}
+	return nil
+}
+
+// CheckAll asks every agent again. A new leader calls it to find the claims that the last one cut short.
+func (p *Pool) CheckAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key := range p.pods {
+		p.Check(key, 0)
+	}
+}

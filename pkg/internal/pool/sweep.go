@@ -1,0 +1,63 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+// Flush deletes the pods that are retired or broken, and says how soon it has more to do, or 0.
+func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
+	pods, options, again := s.sweep()
+	var errs []error
+	for _, pod := range pods {
+		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, options))
+	}
+	return again, errors.Join(errs...)
+}
+
+func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fn := s.plan.Function
+	for _, pod := range s.pool.owned.Of(fn) {
+		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed {
+			continue
+		}
+		if wait := s.reprieve(pod); wait > 0 {
+			again = pace.Sooner(again, wait)
+			continue
+		}
+		s.retired[pod.UID] = pod
+	}
+	for uid, pod := range s.retired {
+		if s.pool.current(pod) == nil {
+			delete(s.retired, uid)
+		} else {
+			doomed = append(doomed, pod)
+		}
+	}
+
+	s.backoff.GC()
+	for _, key := range []string{crashes, digestOf(s.plan.Latest), digestOf(s.plan.Proven)} {
+		if s.isBackingOff(key) {
+			again = pace.Sooner(again, s.backoff.Get(key))
+		}
+	}
+	return doomed, metav1.DeleteOptions{GracePeriodSeconds: new(executor.GracePeriod(s.plan.Limits.Timeout.Duration))}, again
+}
+
+// DeleteAll deletes the pods that a Function has claimed.
+func (p *Pool) DeleteAll(ctx context.Context, fn *v1.Function) error {
+	return child.Prune(ctx, p.Client.CoreV1().Pods(fn.Namespace), p.owned.Of(fn), func(*corev1.Pod) bool { return false })
+}
