@@ -73,7 +73,7 @@ func withACallCut(cause func(*traffic)) func(*traffic) {
 }
 
 func killFunctions(tr *traffic) {
-	tr.crash(&tr.AwaitPods(cluster.InPool("node"), trafficPool)[0], stoke.FunctionContainerName)
+	tr.crash(warmPod(tr), stoke.FunctionContainerName, v1.ExecutorPool)
 	for _, executor := range allExecutors {
 		tr.crash(&tr.AwaitPods(cluster.OfFunction(string(executor)), 1)[0], stoke.FunctionContainerName, executor)
 	}
@@ -82,11 +82,24 @@ func killFunctions(tr *traffic) {
 
 // No call passes through an agent, so none may fail.
 func killAgents(tr *traffic) {
-	tr.crash(&tr.AwaitPods(cluster.InPool("node"), trafficPool)[0], "agent")
+	tr.crash(warmPod(tr), "agent")
 	for _, executor := range allExecutors {
 		tr.crash(&tr.AwaitPods(cluster.OfFunction(string(executor)), 1)[0], "agent")
 	}
 	awaitCallsByRoute(tr)
+}
+
+// warmPod does not wait for the pool to be full, which under this traffic it may never be.
+func warmPod(tr *traffic) (pod *corev1.Pod) {
+	tr.Await("a warm pod", func() error {
+		pods, err := tr.Cluster.Pods(tr.t.Context(), tr.Namespace, cluster.InPool("node"))
+		if pods = cluster.Ready(pods); len(pods) == 0 {
+			return errors.Join(errors.New("none is ready"), err)
+		}
+		pod = &pods[0]
+		return nil
+	})
+	return pod
 }
 
 // awaitCallsByRoute makes enough calls at once to need new connections to each function.

@@ -26,7 +26,7 @@ const (
 
 	// A cold function has long gone back to sleep when its turn comes again.
 	coldFunctions = 12
-	coldPause     = 2 * time.Second
+	coldPause     = 3 * time.Second
 )
 
 // ownHostOnly fails a call that was meant for another function.
