@@ -22,20 +22,21 @@ const bucketCount, bucketFleet = 4, 100
 
 // buckets starts a second controller beside one that has all the buckets, and counts what each then does.
 func buckets(ctx context.Context, b *bench) (err error) {
-	count, err := b.setting(ctx, "config-leader-election", "buckets")
+	election, err := b.Settings(ctx, "config-leader-election")
 	if err != nil {
 		return err
 	}
-	logging, err := b.setting(ctx, "config-logging", "zap-logger-config")
+	logging, err := b.Settings(ctx, "config-logging")
 	if err != nil {
 		return err
 	}
 	defer func() {
 		ctx := context.WithoutCancel(ctx)
-		err = errors.Join(err, b.ScaleComponent(ctx, "controller", 0), count.restore(ctx), logging.restore(ctx), b.ScaleComponent(ctx, "controller", 2))
+		err = errors.Join(err, b.ScaleComponent(ctx, "controller", 0), election.Restore(ctx), logging.Restore(ctx), b.ScaleComponent(ctx, "controller", 2))
 	}()
 	// By default a busy second's log lines are only sampled.
-	if err := errors.Join(b.ScaleComponent(ctx, "controller", 0), count.set(ctx, fmt.Sprint(bucketCount)), logging.set(ctx, `{"sampling": null}`)); err != nil {
+	if err := errors.Join(b.ScaleComponent(ctx, "controller", 0), election.Set(ctx, "buckets", fmt.Sprint(bucketCount)),
+		logging.Set(ctx, "zap-logger-config", `{"sampling": null}`)); err != nil {
 		return err
 	}
 	if _, err := b.shareAmong(ctx, 1); err != nil {

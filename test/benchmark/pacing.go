@@ -107,18 +107,18 @@ func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap fun
 	if err != nil {
 		return nil, nil, err
 	}
-	nodeImage, err := b.setting(ctx, "config-runtimes", "node-image")
+	runtimes, err := b.Settings(ctx, "config-runtimes")
 	if err != nil {
 		return nil, nil, err
 	}
-	current, other := nodeImage.original, functionImageID(&warm[0])
+	current, other := runtimes.Data["node-image"], functionImageID(&warm[0])
 	swap = func(ctx context.Context) error {
 		if err := b.Refresh(ctx, env); err != nil {
 			return err
 		}
 		old := env.Status.TemplateDigest
 		current, other = other, current
-		if err := nodeImage.set(ctx, current); err != nil {
+		if err := runtimes.Set(ctx, "node-image", current); err != nil {
 			return err
 		}
 		return cluster.Await(ctx, "the pool to move", func() error {
@@ -128,7 +128,7 @@ func (b *bench) imageSwapper(ctx context.Context, env *v1.Environment) (swap fun
 			return errors.New("the old template")
 		})
 	}
-	return swap, func() error { return nodeImage.restore(ctx) }, nil
+	return swap, func() error { return runtimes.Restore(ctx) }, nil
 }
 
 func functionImageID(pod *corev1.Pod) string {

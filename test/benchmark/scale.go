@@ -166,7 +166,7 @@ func (f *fleet) timeRoutes(ctx context.Context) error {
 
 // duringResyncs keeps changing a default that is in every ServerlessService's status, so each pass writes.
 func (f *fleet) duringResyncs(ctx context.Context, do func() error) error {
-	queueDepth, err := f.setting(ctx, "config-autoscaler", "queue-depth")
+	autoscaler, err := f.Settings(ctx, "config-autoscaler")
 	if err != nil {
 		return err
 	}
@@ -175,13 +175,13 @@ func (f *fleet) duringResyncs(ctx context.Context, do func() error) error {
 	var editor errgroup.Group
 	editor.Go(func() (err error) {
 		for depth := 2000; err == nil && settle(editing, 0) == nil; depth++ {
-			err = queueDepth.set(ctx, fmt.Sprint(depth))
+			err = autoscaler.Set(ctx, "queue-depth", fmt.Sprint(depth))
 		}
 		return err
 	})
 	err = errors.Join(settle(ctx, settleTime), do())
 	stop()
-	return errors.Join(err, editor.Wait(), queueDepth.restore(ctx), f.awaitQuiet(ctx))
+	return errors.Join(err, editor.Wait(), autoscaler.Restore(ctx), f.awaitQuiet(ctx))
 }
 
 func (f *fleet) awaitQuiet(ctx context.Context) error {

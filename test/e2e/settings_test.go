@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -182,26 +181,21 @@ func TestNarrowInstall(t *testing.T) {
 	denied.Expect(denied.Route(stuck).Get(password), call.OK("first"))
 }
 
-// settings is one of Stoke's ConfigMaps, which is restored when the test ends.
+// settings fails the test on an error, and is restored when it ends.
 type settings struct {
-	*corev1.ConfigMap
+	*cluster.Settings
+	t *testing.T
 	s *sandbox.Sandbox
 }
 
 func setting(t *testing.T, s *sandbox.Sandbox, name string) settings {
-	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.SystemNamespace, Name: name}}
-	s.Refresh(cm)
-	data, labels := maps.Clone(cm.Data), maps.Clone(cm.Labels)
-	t.Cleanup(func() {
-		ctx := context.WithoutCancel(t.Context())
-		s.Must(cluster.Await(ctx, name+" to be restored", func() error {
-			return s.Cluster.Update(ctx, cm, func() { cm.Data, cm.Labels = data, labels })
-		}))
-	})
-	return settings{cm, s}
+	changed, err := s.Cluster.Settings(t.Context(), name)
+	s.Must(err)
+	t.Cleanup(func() { s.Must(changed.Restore(t.Context())) })
+	return settings{changed, t, s}
 }
 
-func (c settings) set(key, value string) { c.s.Update(c.ConfigMap, func() { c.Data[key] = value }) }
+func (c settings) set(key, value string) { c.s.Must(c.Set(c.t.Context(), key, value)) }
 
 // smuggle gets a value past the webhook, which judges only ConfigMaps with Stoke's label.
 func (c settings) smuggle(key, value string) {
