@@ -41,6 +41,8 @@ func TestCanaryFromRollbackToPromotion(t *testing.T) {
 	s.AwaitReady(canary)
 	awaitWeights(s, trigger, "price=0 price-v2=100")
 	s.ExpectNoFailure(load)
+	// A call by name, as a timer's is, passes the Canary by.
+	s.AwaitReply(s.Service("price"), call.OK("3"))
 	awaitPrinted(s, `(?s)gets 40%.*gets 80%.* after \d+ requests, 0 errors.*gets 100%.*has passed the last step`, "events", "--for", "stcanary/price-v2")
 	awaitPrinted(s, `WEIGHT +REQUESTS +ERRORS +P99 +READY.*\nprice-v2 +price-v2 +100 +\d\d+ +0 +[\d.]+m?s +True`, "get", "stcanary")
 

@@ -36,6 +36,7 @@ func TestCLI(t *testing.T) {
 		"Express":         (*developer).deploysExpress,
 		"Flask":           (*developer).deploysFlask,
 		"Go":              (*developer).deploysGo,
+		"Image":           (*developer).deploysAnImage,
 		"ImportFission":   (*developer).importsFission,
 		"ImportKnative":   (*developer).importsKnative,
 	} {
@@ -149,8 +150,13 @@ func (d *developer) livesWithAFunction() {
 	d.AwaitReply(route, call.OK("one $$5"))
 
 	d.stoke(0, "Deleted the Environment node", "delete", "mon-cafe")
+	d.awaitNothingLeft()
+}
+
+func (d *developer) awaitNothingLeft() {
+	d.t.Helper()
 	d.Await("all that deploy made to go", func() error {
-		if left := d.MustKubectl("get", "stoke,configmaps,controllerrevisions", "--output=name"); left != "configmap/kube-root-ca.crt\n" {
+		if left := d.MustKubectl("get", "stoke,configmaps,controllerrevisions,deployments,secrets", "--output=name"); left != "configmap/kube-root-ca.crt\n" {
 			return fmt.Errorf("%q is left", left)
 		}
 		return nil
@@ -248,4 +254,16 @@ func (d *developer) deploysGo() {
 	d.awaitAnswer("hello, Ada", "go", "/hello/Ada")
 	d.stoke(0, "beside the program", "invoke", "go", "/note.txt")
 	d.stoke(0, "is unchanged", "deploy", d.app("go"))
+}
+
+func (d *developer) deploysAnImage() {
+	deploy := []string{"deploy", "--image", d.AppImage(), "--name", "shop"}
+	path := "/" + d.Namespace + "/shop"
+	d.stoke(0, path, append(deploy, "--port", "9000", "--env", "COLOUR=red")...)
+	d.AwaitAtEveryGateway(d.Gateway("").Get(path+"/show?env=PORT&env=COLOUR"), call.OK("9000 red"))
+	d.stoke(0, "is unchanged", deploy...)
+	d.stoke(0, "9000 red", "invoke", "shop", "/show?env=PORT&env=COLOUR")
+
+	d.stoke(0, "", "delete", "shop")
+	d.awaitNothingLeft()
 }

@@ -49,7 +49,7 @@ func TestSettingsReachAFunctionThatWakesAndSleeps(t *testing.T) {
 			}}}},
 			VolumeMounts: []corev1.VolumeMount{{Name: "self", MountPath: "/self"}},
 		}
-		fn.Spec.Scaling.IdleTimeout = "1s"
+		fn.Spec.Scaling.IdleTimeout, fn.Spec.Timeout = "1s", endlessDrain
 		s.Deploy(secret, flags, account, build.Cold(fn))
 		request, pods := s.Route(fn), s.WatchPods(cluster.OfFunction(fn.Name))
 		s.AwaitPods(cluster.OfFunction(fn.Name), 0)

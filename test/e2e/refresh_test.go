@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -56,25 +57,50 @@ func TestOnlyAChangeOfContentReplacesPods(t *testing.T) {
 	s.ExpectNoFailure(load)
 }
 
-func TestConfigMapsRefreshADeploymentByEveryKindOfReference(t *testing.T) {
-	onExecutors(t, ownPodExecutors, func(_ *testing.T, s *sandbox.Sandbox, fn *v1.Function) {
-		colour := func(name string) *corev1.ConfigMap { return build.ConfigMap(name, map[string]string{"COLOUR": "red"}) }
-		variable, volume := colour("variable"), colour("volume")
-		fn.Spec.Env = []corev1.EnvVar{{Name: "COLOUR", ValueFrom: &corev1.EnvVarSource{
-			ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: variable.Name}, Key: "COLOUR"},
-		}}}
-		fn.Spec.Pod.Volumes = []v1.Volume{{Name: "paint", ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: volume.Name}}}}
-		// The kubelet never updates a subPath, so only a new pod can show a new value.
-		fn.Spec.Pod.VolumeMounts = []corev1.VolumeMount{{Name: "paint", MountPath: "/colour", SubPath: "COLOUR"}}
-		s.Deploy(variable, volume, fn)
-		request := s.Route(fn).Get("/show?env=COLOUR&file=/colour")
-		load := s.StartLoad(request, 2)
+// TestRolloutsAndEvictionsFailNoCall has the Secrets that are files and envFrom.
+func TestEveryKindOfReferenceRefreshesADeployment(t *testing.T) {
+	onExecutors(t, ownPodExecutors, func(t *testing.T, s *sandbox.Sandbox, fn *v1.Function) {
+		bystander := build.Cold(fn.DeepCopy())
+		bystander.Name = "bystander"
 
-		s.Update(variable, func() { variable.Data["COLOUR"] = "blue" })
-		s.AwaitAtEveryGateway(request, call.OK("blue red"))
-		s.Update(volume, func() { volume.Data["COLOUR"] = "green" })
-		s.AwaitAtEveryGateway(request, call.OK("blue green"))
+		red := map[string]string{"COLOUR": "red"}
+		secret := build.Secret("secret", red)
+		variable, all, files, volume := build.ConfigMap("variable", red), build.ConfigMap("all", red), build.ConfigMap("files", red), build.ConfigMap("volume", red)
+		fn.Spec.Env = []corev1.EnvVar{
+			{Name: "SECRET", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: *reference(secret.Name), Key: "COLOUR"}}},
+			{Name: "VARIABLE", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: &corev1.ConfigMapKeySelector{LocalObjectReference: *reference(variable.Name), Key: "COLOUR"}}},
+		}
+		fn.Spec.EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: *reference(all.Name)}}}
+		fn.Spec.ConfigMaps = []v1.Mount{{Name: files.Name}}
+		fn.Spec.Pod.Volumes = []v1.Volume{{Name: "paint", ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: *reference(volume.Name)}}}
+		fn.Spec.Pod.VolumeMounts = []corev1.VolumeMount{{Name: "paint", MountPath: "/colour", SubPath: "COLOUR"}}
+		pods := s.WatchPods(cluster.OfFunction(fn.Name))
+		s.Deploy(secret, variable, all, files, volume, fn, bystander)
+		request := s.Route(fn).Get("/show?env=SECRET&env=VARIABLE&env=COLOUR&file=/configs/files/COLOUR&file=/colour")
+		untouched := &appsv1.Deployment{ObjectMeta: s.Named(bystander.Name)}
+		s.Refresh(untouched)
+		generation := untouched.Generation
+
+		load := s.StartLoad(request, 2)
+		edited := []cluster.Object{secret, variable, all, files, volume}
+		want := slices.Repeat([]string{"red"}, len(edited))
+		for i, obj := range edited {
+			s.Update(obj, func() {
+				if configMap, ok := obj.(*corev1.ConfigMap); ok {
+					configMap.Data["COLOUR"] = "blue"
+				} else {
+					secret.Data["COLOUR"] = []byte("blue")
+				}
+			})
+			// In time the kubelet would update a file by itself, so its value alone shows no refresh.
+			s.Await("a pod for "+cluster.Describe(obj), func() error { return expectPodCount(pods, i+2) })
+			want[i] = "blue"
+			s.AwaitAtEveryGateway(request, call.OK(strings.Join(want, " ")))
+		}
 		s.ExpectNoFailure(load)
+		if s.Refresh(untouched); untouched.Generation != generation {
+			t.Error("Another function's Deployment was changed")
+		}
 	})
 }
 

@@ -18,12 +18,15 @@ import (
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
+// endlessDrain is a timeout that outlasts every wait, so a pod that is seen to go has not sat out its grace period.
+const endlessDrain = "10m"
+
 func TestIdleClockStartsAfterTheLastCall(t *testing.T) {
 	t.Parallel()
 	const idleTimeout, silence = 3 * time.Second, 5 * time.Second
 	s := sandbox.New(t)
 	fn := build.Cold(build.Node("patient", worker))
-	fn.Spec.Scaling.IdleTimeout = v1.Duration(idleTimeout.String())
+	fn.Spec.Scaling.IdleTimeout, fn.Spec.Timeout = v1.Duration(idleTimeout.String()), endlessDrain
 	s.Deploy(build.Environment(v1.RuntimeNode, 1), fn)
 	request, pods := s.Route(fn), s.WatchPods(cluster.OfFunction(fn.Name))
 

@@ -130,6 +130,8 @@ func TestTimeTriggers(t *testing.T) {
 		}
 	})
 	run("a missing target appears", testLateTarget)
+	run("only the target changes", testNewTarget)
+	run("only the zone changes", testNewZone)
 	run("edits take effect", func(r recording) { testEdits(r, plain) })
 	run("Forbid", func(r recording) {
 		r.expectNoOverlap(slow, time.Time{})
@@ -161,6 +163,42 @@ func testLateTarget(r recording) {
 	r.Create(build.Node("late", says("here")))
 	r.AwaitReady(trigger)
 	r.AwaitState(trigger, true, func() any { return trigger.Status.LastSuccessTime != nil })
+	r.Delete(trigger)
+}
+
+// testNewTarget needs the Function that testLateTarget makes.
+func testNewTarget(r recording) {
+	trigger := timer("retargeted", "", func(spec *v1.TimeTriggerSpec) { spec.Target.Name, spec.MissedRuns = "late", v1.MissedRunsAll })
+	r.Deploy(trigger)
+	r.AwaitState(trigger, true, func() any { return trigger.Status.LastSuccessTime != nil })
+	r.expectNextRunAfter(trigger, func() { trigger.Spec.Target.Name = "recorder" })
+}
+
+func testNewZone(r recording) {
+	// Dhaka is six hours ahead of UTC all year. The second hour is for a test that runs into it.
+	hour := time.Now().UTC().Hour() + 6
+	trigger := timer("rezoned", "", func(spec *v1.TimeTriggerSpec) {
+		spec.Schedule, spec.MissedRuns = fmt.Sprintf("* * %d,%d * * *", hour%24, (hour+1)%24), v1.MissedRunsAll
+	})
+	r.Deploy(trigger)
+	if next := trigger.Status.NextRunTime; time.Until(next.Time) < 4*time.Hour {
+		r.t.Fatalf("In UTC the next run is at %v, want it hours away", next)
+	}
+	r.expectNextRunAfter(trigger, func() { trigger.Spec.TimeZone = "Asia/Dhaka" })
+}
+
+// expectNextRunAfter makes an edit from which on the recorder is due a run each second. It deletes the trigger.
+func (r recording) expectNextRunAfter(trigger *v1.TimeTrigger, edit func()) {
+	r.t.Helper()
+	r.Update(trigger, edit)
+	r.AwaitReady(trigger)
+	next := time.Now().Truncate(time.Second).Add(time.Second)
+	r.Await(fmt.Sprint("the run of ", next), func() error {
+		if attempts := r.attempts(trigger); !slices.ContainsFunc(attempts, func(a recorder.Attempt) bool { return a.Scheduled.Equal(next) }) {
+			return fmt.Errorf("%d others", len(attempts))
+		}
+		return nil
+	})
 	r.Delete(trigger)
 }
 
