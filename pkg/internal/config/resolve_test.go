@@ -91,3 +91,10 @@ func TestUsersWorkloadGetsOnePodUnlessItAsks(t *testing.T) {
 	sks.OwnerReferences = []metav1.OwnerReference{{APIVersion: "stoke.dev/v1", Kind: "Function", Controller: new(true)}}
 	check(t, "MaxPods of a Function", 100, c.ServiceLimits(sks).MaxPods)
 }
+
+// Users' code runs on these, so an upgrade of Stoke must not move them.
+func TestDefaultImagesKeepTheirLanguageVersions(t *testing.T) {
+	for runtime, want := range map[v1.Runtime]string{v1.RuntimeNode: "node:22-slim", v1.RuntimePython: "python:3.13-slim"} {
+		check(t, "Image()", want, Default().Image(&v1.EnvironmentSpec{Runtime: runtime}))
+	}
+}

@@ -16,11 +16,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	clienttesting "k8s.io/client-go/testing"
 	"knative.dev/pkg/controller"
+	"knative.dev/pkg/hash"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/reconciler"
@@ -215,4 +217,33 @@ func TestLeaderThatIsCutOffStopsBeforeItsLeaseEnds(t *testing.T) {
 			t.Errorf("Once it has stopped, the lease is %v, %v; want it still to be the next leader's", lease, err)
 		}
 	})
+}
+
+func TestPromotionEnqueuesOnlyItsBucketsKeys(t *testing.T) {
+	var (
+		e         Election
+		f         follower
+		got, want []string
+	)
+	impl := controller.NewContext(t.Context(), &f, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
+	defer impl.WorkQueue().ShutDown()
+	e.Join(impl, func(key types.NamespacedName) { got = append(got, key.Name) })
+	// As in generated reconcilers, a promotion offers every key.
+	f.PromoteFunc = func(bucket reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
+		for i := range 100 {
+			key := types.NamespacedName{Namespace: "ns", Name: fmt.Sprint(i)}
+			if enqueue(bucket, key); bucket.Has(key) {
+				want = append(want, key.Name)
+			}
+		}
+		return nil
+	}
+
+	s := &seat{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], members: e.members}
+	if err := s.Promote(reconciler.UniversalBucket(), nil); err != nil || len(want) == 0 || len(want) == 100 {
+		t.Fatalf("Promote() = %v, with %d of 100 keys in one of two buckets", err, len(want))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("Keys (-want, +got):\n%s", diff)
+	}
 }

@@ -43,6 +43,12 @@ func (n inFlight) Requests(types.UID) int32  { return int32(n) }
 func (inFlight) Reporting() sets.Set[string] { return sets.New("gateway-1") }
 func (inFlight) Answer(demand.Answer)        {}
 
+// harness lets a row look inside the reconciler.
+type harness struct {
+	election.Reconciler
+	r *reconciler
+}
+
 // factory gives a pool that has no warm pod, so its claims wait.
 func factory(requests inFlight) rtesting.Factory {
 	return rt.Factory(key, func(w *rt.World) controller.Reconciler {
@@ -58,14 +64,15 @@ func factory(requests inFlight) rtesting.Factory {
 			scaler:    scaler.New(scaler.Options{Demand: requests, Endpoints: index.EndpointsByService(w.Indexer(&discoveryv1.EndpointSlice{})), Clock: w.Clock}),
 		}
 		impl := sksreconciler.NewImpl(w.Ctx, r, func(*controller.Impl) controller.Options {
-			return controller.Options{ConfigStore: config.Default(), SkipStatusUpdates: true}
+			store := config.Watch(w.Ctx, w.Watcher, func() {}, config.NamespacesName)
+			return controller.Options{ConfigStore: store, SkipStatusUpdates: true, DemoteFunc: r.demote}
 		})
 		r.scaler.Leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
 		w.Cleanup(func() { r.forget(index.KeyOf(hello())); impl.WorkQueue().ShutDown() })
 		r.references = references.FromContext(w.Ctx).NewTracker(impl.EnqueueKey)
 		r.workloads = workload.NewCache(w.Ctx, kube.Discovery(), podscalable.Get(w.Ctx), workload.ServicesByTarget(w.Indexer(&v1.ServerlessService{})), impl.EnqueueKey)
 		watchCommonKinds(w.Ctx, r.workloads)
-		return impl.Reconciler
+		return harness{impl.Reconciler.(election.Reconciler), r}
 	})
 }
 
@@ -286,4 +293,26 @@ func TestIdlePool(t *testing.T) {
 		WantDeletes: rt.Deletes(broken),
 		WantErr:     true,
 	}}.Test(t, factory(0))
+}
+
+func TestNamespaceThatIsNotAllowed(t *testing.T) {
+	excluded := rt.Before(func(w *rt.World) { w.Watcher.OnChange(rt.Config(config.NamespacesName, "allowed", "other")) })
+	asleep := rt.Deployment("hello-app", 0, marked)
+
+	rtesting.TableTest{{
+		Name:          "a user's workload is woken, and no longer follows demand",
+		Objects:       rt.Objects{rt.Service("hello", upToTen), asleep, gateway},
+		OtherTestData: excluded,
+		WantPatches:   patches{scale(asleep, 1)},
+	}, {
+		Name:          "a Function's Deployment is emptied",
+		Objects:       world(contained, contained.Deployment(2, 0)),
+		OtherTestData: excluded,
+		WantPatches:   patches{scale(contained.Deployment(2, 0), 0)},
+	}, {
+		Name:          "its pods from the pool are deleted",
+		Objects:       world(pooled, pooled.Serving("a")),
+		OtherTestData: excluded,
+		WantDeletes:   rt.Deletes(pooled.Serving("a")),
+	}}.Test(t, factory(25))
 }

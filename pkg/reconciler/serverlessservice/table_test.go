@@ -316,3 +316,23 @@ func TestHosts(t *testing.T) {
 		WantStatusUpdates: rt.Updates(wiki(hosts(0, "b.test"), taken)),
 	}}.Test(t, factory)
 }
+
+func TestNamespaceThatIsNotAllowedHoldsNoHost(t *testing.T) {
+	allowing := func(namespace string) map[string]any {
+		return rt.Before(func(w *rt.World) { w.Watcher.OnChange(rt.Config(config.NamespacesName, "allowed", namespace)) })
+	}
+	refused := unscalable(v1.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`)
+
+	rtesting.TableTest{{
+		Name:          "a service lets go of its hosts and its limits",
+		Objects:       settled(wiki(hosts(1, "a.test")), app),
+		OtherTestData: allowing("other"),
+		WantStatusUpdates: rt.Updates(rt.With(wiki(hosts(0, "a.test"), refused),
+			rt.On(func(sks *v1.ServerlessService) { sks.Status.Limits = nil }))),
+	}, {
+		Name:              "and is no rival, even before it has",
+		Objects:           settled(wiki(hosts(0, "a.test")), app, rt.Service("blog", hosts(1, "a.test"), rt.Older, rt.In("other"))),
+		OtherTestData:     allowing("ns"),
+		WantStatusUpdates: rt.Updates(wiki(hosts(1, "a.test"))),
+	}}.Test(t, factory)
+}
