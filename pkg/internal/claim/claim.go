@@ -3,9 +3,6 @@
 package claim
 
 import (
-	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
@@ -111,13 +108,4 @@ type Failure struct {
 	Message string    `json:"message"`
 	Log     string    `json:"log,omitempty"`
 	Time    time.Time `json:"time"`
-}
-
-// Redact removes the hidden values from text that users' code wrote, before it goes into a status.
-func Redact(text string, hidden []string) string {
-	// Longest first, or a value that starts another would leave the other's end showing.
-	for _, value := range slices.SortedFunc(slices.Values(hidden), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		text = strings.ReplaceAll(text, value, "[secret]")
-	}
-	return text
 }

@@ -104,20 +104,3 @@ func TestClaimReachesNoStranger(t *testing.T) {
 		}
 	}
 }
-
-func TestRedact(t *testing.T) {
-	for _, test := range []struct {
-		text   string
-		hidden []string
-		want   string
-	}{
-		{"plain", nil, "plain"},
-		{"abcd and abcd", []string{"abcd"}, "[secret] and [secret]"},
-		{"abcd-efgh, abcd", []string{"abcd", "abcd-efgh"}, "[secret], [secret]"},
-		{"abcd-efgh", []string{"efgh", "abcd-efgh"}, "[secret]"},
-	} {
-		if got := Redact(test.text, test.hidden); got != test.want {
-			t.Errorf("Redact(%q, %q) = %q, want %q", test.text, test.hidden, got, test.want)
-		}
-	}
-}

@@ -120,8 +120,9 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 	if err != nil {
 		return nil, err
 	}
-	// A pool's pods are left out: they had their volumes before the change, so a new one would be no fresher.
-	if env := w.Environment; env != nil && !w.IsPooled() {
+	if env := w.Environment; w.IsPooled() {
+		snapshot.PoolVolumes = env.Spec.Pod.Volumes
+	} else if env != nil {
 		snapshot.Spec.Pod.Volumes = append(snapshot.Spec.Pod.Volumes, env.Spec.Pod.Volumes...)
 	}
 	if w.Version, err = version.Resolve(ctx, reader, r.DigestKey, fn, snapshot, template); err != nil {

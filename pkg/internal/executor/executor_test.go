@@ -135,6 +135,17 @@ func TestVersionFollowsTheEnvironment(t *testing.T) {
 	check(t, "The template of a larger pool that drains longer", old.Status.TemplateDigest, resized.Labels["stoke.dev/template"])
 }
 
+func TestSecretOfAnEnvironmentIsHidden(t *testing.T) {
+	env := environment("pod: {volumes: [{name: a, secret: {secretName: shared}}]}")
+	env.Status.PoolSize = 3
+	for _, executor := range []string{"pool", "deployment"} {
+		w := must(resolve(t, env, function("executor: "+executor+", environment: node, source: {inline: {index.js: code}}")))
+		check(t, "A message on "+executor, "bad [secret]!", w.Redact("bad hunter2!"))
+		check(t, "Whether a change replaces pods on "+executor, !w.IsPooled(), len(w.Inputs) > 0)
+		check(t, "Whether a pod may hold an earlier value on "+executor, w.IsPooled(), w.MayDiffer)
+	}
+}
+
 func TestEarlyAddress(t *testing.T) {
 	for spec, want := range map[string]string{
 		deployed:  "[2001:db8::1]:8888",

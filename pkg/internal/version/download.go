@@ -53,7 +53,9 @@ func (r *resolver) download(ctx context.Context, source *v1.Source) (*claim.Down
 		d.Credentials[key] = value
 		// A name such as "code" is no secret, and would blot out parts of the URL.
 		if key != claim.UsernameKey {
-			r.use(references.Secret, value)
+			if err := r.use(source{kind: references.Secret, name: d.Secret}, key, value); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if len(d.Credentials) == 0 {

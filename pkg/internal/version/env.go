@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -18,10 +19,13 @@ import (
 	"stoke.dev/stoke/pkg/internal/references"
 )
 
+// maxPodFieldBytes holds any name, label or list of addresses.
+const maxPodFieldBytes = 256
+
 // variable is as far as a variable can be resolved before the pod is known. It has one of the last three fields.
 type variable struct {
 	Name     string
-	Value    string
+	Value    []byte
 	Template string
 	PodField string
 }
@@ -41,10 +45,13 @@ func (r *resolver) variables(ctx context.Context, spec *v1.FunctionSpec) (vars [
 		}
 		r.dependOn(src.kind, src.name, content)
 		for _, key := range slices.Sorted(maps.Keys(content)) {
+			name := from.Prefix + key
+			if err := r.use(src, name, content[key]); err != nil {
+				return nil, err
+			}
 			// A binary key, such as a key store beside its password, is for mounting.
 			if isText(content[key]) {
-				r.use(src.kind, content[key])
-				vars = append(vars, variable{Name: from.Prefix + key, Value: string(content[key])})
+				vars = append(vars, variable{Name: name, Value: content[key]})
 			}
 		}
 	}
@@ -55,7 +62,27 @@ func (r *resolver) variables(ctx context.Context, spec *v1.FunctionSpec) (vars [
 		}
 		vars = append(vars, resolved...)
 	}
-	return vars, nil
+	return vars, r.spendOnExpansion(vars)
+}
+
+// spendOnExpansion counts the most that environ can add for any pod, without making it.
+func (r *resolver) spendOnExpansion(vars []variable) error {
+	sizes := make(map[string]int, len(vars))
+	for _, v := range vars {
+		size := len(v.Template)
+		expand(v.Template, func(name string) (string, bool) { size += sizes[name]; return "", true })
+		if strings.HasPrefix(v.PodField, "metadata.annotations") {
+			size = apivalidation.TotalAnnotationSizeLimitB
+		} else if v.PodField != "" {
+			size = maxPodFieldBytes
+		}
+		if sizes[v.Name] = size + len(v.Value); size > 0 {
+			if err := r.budget.spend(size, "variable", v.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 type source struct {
@@ -97,9 +124,8 @@ func (r *resolver) variable(ctx context.Context, env *corev1.EnvVar) ([]variable
 	case !isText(value):
 		return nil, &problem.Error{Reason: v1.ReasonKeyNotText, Message: fmt.Sprintf("key %q of %s %q is not UTF-8 text, so it can only be a file", key, src.kind, src.name)}
 	}
-	r.use(src.kind, value)
 	r.dependOn(src.kind, src.name, references.Content{key: value})
-	return []variable{{Name: env.Name, Value: string(value)}}, nil
+	return []variable{{Name: env.Name, Value: value}}, r.use(src, env.Name, value)
 }
 
 func isText(value []byte) bool { return utf8.Valid(value) && !bytes.Contains(value, []byte{0}) }
@@ -114,25 +140,27 @@ func environ(vars []variable, pod *corev1.Pod) map[string]string {
 		case v.PodField != "":
 			env[v.Name] = podField(pod, v.PodField)
 		case v.Template != "":
-			env[v.Name] = expand(v.Template, env)
+			env[v.Name] = expand(v.Template, func(name string) (string, bool) { value, ok := env[name]; return value, ok })
 		default:
-			env[v.Name] = v.Value
+			env[v.Name] = string(v.Value)
 		}
 	}
 	return env
 }
 
 // expand follows Kubernetes: $(NAME) is an earlier variable, or stays as it is, and $$ is $.
-func expand(template string, env map[string]string) string {
-	return reference.ReplaceAllStringFunc(template, func(match string) string {
+func expand(template string, lookUp func(name string) (string, bool)) string {
+	// Past the last bracket, each $( would send the search to the end and back.
+	end := strings.LastIndexByte(template, ')') + 1
+	return reference.ReplaceAllStringFunc(template[:end], func(match string) string {
 		if match == "$$" {
 			return "$"
 		}
-		if value, ok := env[match[2:len(match)-1]]; ok {
+		if value, ok := lookUp(match[2 : len(match)-1]); ok {
 			return value
 		}
 		return match
-	})
+	}) + strings.ReplaceAll(template[end:], "$$", "$")
 }
 
 func podField(pod *corev1.Pod, field string) string {

@@ -1,6 +1,7 @@
 package version
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,12 +28,16 @@ func TestVariables(t *testing.T) {
 
 func TestExpand(t *testing.T) {
 	env := map[string]string{"A": "a", "REF": "$(A)", "EMPTY": ""}
+	lookUp := func(name string) (string, bool) { value, ok := env[name]; return value, ok }
 	for template, want := range map[string]string{
 		"$(A)-$(A)": "a-a", "$(EMPTY)": "", "$(REF)": "$(A)", "$(NONE)": "$(NONE)", "$(A$(A))": "$(A$(A))",
 		"$$(A)": "$(A)", "$$$(A)": "$a", "$$$$": "$$", "$A ${A} $": "$A ${A} $", "$()": "$()", "$(A": "$(A", "$(A $$": "$(A $", "$(A))": "a)",
 	} {
-		check(t, template, want, expand(template, env))
+		check(t, template, want, expand(template, lookUp))
 	}
+	// A search from each $( to the end would take hours.
+	const count = 200_000
+	check(t, "Many that never close", true, expand(strings.Repeat("$( $$", count), lookUp) == strings.Repeat("$( $", count))
 }
 
 func TestPodFieldsAreEachPodsOwn(t *testing.T) {

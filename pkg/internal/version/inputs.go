@@ -49,8 +49,13 @@ func digest(key []byte, value any) (string, error) {
 	return hex.EncodeToString(mac.Sum(nil)[:8]), err
 }
 
-// volumes reads what the kubelet will mount, which Stoke need not hand over but must follow.
-func (r *resolver) volumes(ctx context.Context, volumes []v1.Volume) error {
+// volumeSource is a Secret or ConfigMap that the kubelet mounts: the keys that items name, or all if they name none.
+type volumeSource struct {
+	source
+	items []corev1.KeyToPath
+}
+
+func sourcesOf(volumes []v1.Volume) (found []volumeSource) {
 	var sources []corev1.VolumeProjection
 	for _, v := range volumes {
 		switch {
@@ -65,39 +70,60 @@ func (r *resolver) volumes(ctx context.Context, volumes []v1.Volume) error {
 		}
 	}
 	for _, s := range sources {
-		var err error
 		if p := s.Secret; p != nil {
-			err = r.volume(ctx, source{references.Secret, p.Name, ptr.Deref(p.Optional, false)}, p.Items)
+			found = append(found, volumeSource{source{references.Secret, p.Name, ptr.Deref(p.Optional, false)}, p.Items})
 		} else if p := s.ConfigMap; p != nil {
-			err = r.volume(ctx, source{references.ConfigMap, p.Name, ptr.Deref(p.Optional, false)}, p.Items)
+			found = append(found, volumeSource{source{references.ConfigMap, p.Name, ptr.Deref(p.Optional, false)}, p.Items})
 		}
+	}
+	return found
+}
+
+// volumes reads what the kubelet will mount, which Stoke need not hand over but must follow.
+func (r *resolver) volumes(ctx context.Context, volumes []v1.Volume) error {
+	for _, src := range sourcesOf(volumes) {
+		mounted, err := r.volume(ctx, src)
 		if err != nil {
 			return err
 		}
+		r.dependOn(src.kind, src.name, mounted)
 	}
 	return nil
 }
 
-// volume takes the keys that items name, or all if they name none.
-func (r *resolver) volume(ctx context.Context, src source, items []corev1.KeyToPath) error {
+// poolVolumes reads Secrets only to hide them, and reports whether there are any. A pool's pods had their
+// volumes before any change, so a new claim would be no fresher, and the Environment reports what is missing.
+func (r *resolver) poolVolumes(ctx context.Context, volumes []v1.Volume) (bool, error) {
+	secrets := slices.DeleteFunc(sourcesOf(volumes), func(src volumeSource) bool { return src.kind != references.Secret })
+	for _, src := range secrets {
+		src.optional = true
+		if _, err := r.volume(ctx, src); err != nil {
+			return false, err
+		}
+	}
+	return len(secrets) > 0, nil
+}
+
+func (r *resolver) volume(ctx context.Context, src volumeSource) (references.Content, error) {
 	content, err := read(ctx, r.reader, src.kind, src.name, src.optional)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	mounted := content
-	if len(items) > 0 {
+	if len(src.items) > 0 {
 		mounted = references.Content{}
 	}
-	for _, item := range items {
+	for _, item := range src.items {
 		if value, exists := content[item.Key]; exists {
 			mounted[item.Key] = value
 		} else if !src.optional {
-			return src.lacks(item.Key)
+			return nil, src.lacks(item.Key)
 		}
 	}
-	for _, value := range mounted {
-		r.use(src.kind, value)
+	for key, value := range mounted {
+		if err := r.use(src.source, key, value); err != nil {
+			return nil, err
+		}
 	}
-	r.dependOn(src.kind, src.name, mounted)
-	return nil
+	return mounted, nil
 }

@@ -33,6 +33,9 @@ type Snapshot struct {
 	// Spec has no scaling, which replaces no pod, and no inline files, which are in Code.
 	Spec v1.FunctionSpec `json:"spec"`
 	Code claim.Files     `json:"code,omitempty"`
+
+	// PoolVolumes are those of the pods on which it will run, if they are a pool's. They are not stored.
+	PoolVolumes []v1.Volume `json:"-"`
 }
 
 // Reader gives the Secrets and ConfigMaps of a function's namespace.

@@ -3,7 +3,6 @@ package version
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -16,16 +15,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/problem"
 	"stoke.dev/stoke/pkg/internal/references"
-)
-
-const (
-	// maxReferencedBytes fits the agent's memory limit.
-	maxReferencedBytes = 16 << 20
-
-	// A shorter Secret value, such as 1 or yes, would blot out parts of any message.
-	minHiddenBytes = 4
 )
 
 // Version is all that a function's pod is given, ready to hand to an agent with no further look-up.
@@ -42,8 +32,10 @@ type Version struct {
 	// MayDiffer says that a pod of this version may hold an earlier value of a Secret, which Redact does not know.
 	MayDiffer bool
 
+	// These share the cache's bytes, so many functions that name one Secret cost little more than one.
 	request claim.Request
 	env     []variable
+	secrets [][]byte
 }
 
 // Resolve returns the version of one of fn's revisions. The key keeps the digest from revealing Secrets.
@@ -64,18 +56,16 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 	if err := r.volumes(ctx, s.Spec.Pod.Volumes); err != nil {
 		return nil, err
 	}
+	fromPool, err := r.poolVolumes(ctx, s.PoolVolumes)
+	if err != nil {
+		return nil, err
+	}
 	download, err := r.download(ctx, &s.Spec.Source)
 	if err != nil {
 		return nil, err
 	}
 	if source := s.Spec.Source.ConfigMap; source != nil {
 		r.dependOn(references.ConfigMap, source.Name, references.Content(s.Code))
-	}
-	if r.bytes > maxReferencedBytes {
-		return nil, &problem.Error{
-			Reason:  v1.ReasonReferencesTooLarge,
-			Message: fmt.Sprintf("its Secrets and ConfigMaps hold %d bytes, more than the limit of %d MiB", r.bytes, maxReferencedBytes>>20),
-		}
 	}
 
 	inputs, err := r.digests(key)
@@ -91,8 +81,9 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 		Digest:    sum,
 		Inputs:    inputs,
 		Template:  template,
-		MayDiffer: slices.ContainsFunc(s.Spec.Secrets, func(m v1.Mount) bool { return !ptr.Deref(m.Reload, true) }),
+		MayDiffer: fromPool || slices.ContainsFunc(s.Spec.Secrets, func(m v1.Mount) bool { return !ptr.Deref(m.Reload, true) }),
 		env:       env,
+		secrets:   r.secrets,
 		request: claim.Request{
 			Holder:   claim.Holder{Function: fn.Name, FunctionUID: string(fn.UID), Revision: s.Name, Version: sum},
 			Handler:  s.Spec.Handler,
@@ -100,7 +91,6 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 			Download: download,
 			Secrets:  secrets,
 			Configs:  configs,
-			Hidden:   r.hidden,
 		},
 	}, nil
 }
@@ -108,34 +98,40 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 // Request returns the claim that loads the version into pod.
 func (v *Version) Request(pod *corev1.Pod, timeout time.Duration) *claim.Request {
 	request := v.request
-	request.Env, request.Timeout = environ(v.env, pod), timeout
+	request.Env, request.Hidden, request.Timeout = environ(v.env, pod), v.hidden(), timeout
 	return &request
 }
 
 // Redact removes the version's Secret values from text.
-func (v *Version) Redact(text string) string { return claim.Redact(text, v.request.Hidden) }
+func (v *Version) Redact(text string) string { return claim.Redact(text, v.hidden()) }
+
+// hidden goes by lines, since a message or a log's tail may hold only some of a key or a file of settings.
+func (v *Version) hidden() (lines []string) {
+	for _, value := range v.secrets {
+		for line := range strings.Lines(strings.ToValidUTF8(string(value), "\n")) {
+			if line = strings.TrimSpace(line); len(line) >= claim.MinHiddenBytes {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
+}
 
 // resolver gathers, while it reads references, what the version needs to know about all of them.
 type resolver struct {
-	reader Reader
-	owner  types.UID
-	bytes  int
-	hidden []string
-	inputs map[input]references.Content
+	reader  Reader
+	owner   types.UID
+	budget  budget
+	secrets [][]byte
+	inputs  map[input]references.Content
 }
 
-// use notes that a value goes into the pod.
-func (r *resolver) use(kind references.Kind, value []byte) {
-	r.bytes += len(value)
-	if kind != references.Secret {
-		return
+// use notes that a value of src goes into the pod, under a name.
+func (r *resolver) use(src source, name string, value []byte) error {
+	if src.kind == references.Secret {
+		r.secrets = append(r.secrets, value)
 	}
-	// By lines, since a message or a log's tail may hold only some of a key or a file of settings.
-	for line := range strings.Lines(strings.ToValidUTF8(string(value), "\n")) {
-		if line = strings.TrimSpace(line); len(line) >= minHiddenBytes {
-			r.hidden = append(r.hidden, line)
-		}
-	}
+	return r.budget.spend(len(name)+len(value), string(src.kind), src.name)
 }
 
 // files returns the mounts' files, by their paths below root.
@@ -147,8 +143,11 @@ func (r *resolver) files(ctx context.Context, kind references.Kind, root string,
 			return nil, err
 		}
 		for key, value := range content {
-			files[strings.TrimPrefix(path.Join(MountDir(mount, root), key), root+"/")] = value
-			r.use(kind, value)
+			name := strings.TrimPrefix(path.Join(MountDir(mount, root), key), root+"/")
+			if err := r.use(source{kind: kind, name: mount.Name}, name, value); err != nil {
+				return nil, err
+			}
+			files[name] = value
 		}
 		if ptr.Deref(mount.Reload, true) {
 			r.dependOn(kind, mount.Name, content)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"strings"
 	"testing"
 	"time"
 
@@ -169,7 +168,7 @@ func TestRevisionHoldsNoReferencedValue(t *testing.T) {
 }
 
 func TestProblems(t *testing.T) {
-	o := objects{"Secret/db": {"binary": "hunter2\xff"}, "ConfigMap/big": {"k": strings.Repeat("x", 1<<20)}}
+	o := objects{"Secret/db": {"binary": "hunter2\xff"}}
 	variable := func(ref string) string { return "env: [{name: A, valueFrom: {secretKeyRef: {" + ref + "}}}]" }
 	for spec, want := range map[string]problem.Error{
 		"source: {configMap: {name: db}}":     {Reason: "ConfigMapMissing", Message: `ConfigMap "db" does not exist`},
@@ -179,9 +178,6 @@ func TestProblems(t *testing.T) {
 		variable("name: a, key: k"):           {Reason: "SecretMissing", Message: `Secret "a" does not exist`},
 		variable("name: db, key: k"):          {Reason: "KeyMissing", Message: `Secret "db" has no key "k"`},
 		variable("name: db, key: binary"):     {Reason: "KeyNotText", Message: `key "binary" of Secret "db" is not UTF-8 text, so it can only be a file`},
-		"configMaps: [" + strings.Repeat("{name: big}, ", 17) + "]": {
-			Reason: "ReferencesTooLarge", Message: "its Secrets and ConfigMaps hold 17825792 bytes, more than the limit of 16 MiB",
-		},
 	} {
 		_, err := newWorld(t, spec, o).resolve()
 		check(t, spec, error(&want), err)
