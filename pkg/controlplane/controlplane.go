@@ -80,11 +80,7 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 		return nil, err
 	}
 	collector := demand.NewCollector()
-	go func() {
-		if err := collector.Serve(ctx, gateways); err != nil {
-			log.Fatal("Taking demand streams: ", err)
-		}
-	}()
+	go collector.Serve(ctx, gateways)
 	agents, err := net.ListenUDP("udp", &net.UDPAddr{Port: announce.Port})
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 const (
@@ -42,7 +43,7 @@ var (
 	}
 
 	// agents keeps no connection: an old one would say nothing about who has the address now.
-	agents = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}
+	agents = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes}
 )
 
 // pod is where requests go. Its connections are its own, so they never outlive it into a reused address.
@@ -89,9 +90,10 @@ func newTransport(dial func(ctx context.Context, address string) (net.Conn, erro
 			}
 			return conn, nil
 		},
-		MaxIdleConnsPerHost: maxIdleConnections,
-		IdleConnTimeout:     idleTimeout,
-		DisableCompression:  true,
+		MaxIdleConnsPerHost:    maxIdleConnections,
+		IdleConnTimeout:        idleTimeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes,
 	}
 }
 

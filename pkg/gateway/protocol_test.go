@@ -112,3 +112,14 @@ func TestPodMayReplyWithoutReadingALargeBody(t *testing.T) {
 		check(t, "The next call", ok(""), f.get("/"))
 	})
 }
+
+func TestHugeReplyHeaderIsRefused(t *testing.T) {
+	for _, protocol := range []v1.Protocol{v1.ProtocolHTTP1, v1.ProtocolH2C} {
+		for size, want := range map[int]reply{120 << 10: ok(""), 140 << 10: {Status: 502, Error: "connection-failed"}} {
+			f, sks := newFixture(t), function("fn")
+			sks.Spec.Protocol = protocol
+			f.expose(sks, f.pod("pod", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Set-Cookie", strings.Repeat("a", size)) }))
+			check(t, "Reply in "+string(protocol), want, f.get("/"))
+		}
+	}
+}

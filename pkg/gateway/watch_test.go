@@ -90,7 +90,7 @@ func TestWatchFindsPeersAndControllers(t *testing.T) {
 
 	listener := must(tls.Listen("tcp", "127.0.0.1:0", must(identity.New(controllerSeed)).TLS(must(identity.New(gatewaySeed)).Public)))
 	collector := demand.NewCollector()
-	go func() { _ = collector.Serve(ctx, listener) }()
+	go collector.Serve(ctx, listener)
 	go f.tally.report(ctx, f.reporter.Send)
 	replica := notReady(endpoint("controller", portOf(listener.Addr())))
 	must(slices.Create(ctx, slice(system.Namespace(), marks.RoleController, replica), metav1.CreateOptions{}))

@@ -2,6 +2,7 @@ package demand
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -12,7 +13,10 @@ import (
 	"knative.dev/pkg/logging"
 )
 
-const answerBacklog = 1024
+const (
+	answerBacklog = 1024
+	acceptPause   = 100 * time.Millisecond
+)
 
 // Collector is a controller's end of the streams. It holds the last report of each gateway that is connected.
 type Collector struct {
@@ -41,17 +45,19 @@ func (c *Collector) OnCount(handle func(Count)) {
 }
 
 // Serve takes streams from a listener that authenticates gateways, until ctx ends.
-func (c *Collector) Serve(ctx context.Context, listener net.Listener) error {
+func (c *Collector) Serve(ctx context.Context, listener net.Listener) {
 	context.AfterFunc(ctx, func() { listener.Close() })
 	for {
-		conn, err := listener.Accept()
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // Accept failed because the listener was closed.
+		switch conn, err := listener.Accept(); {
+		case err == nil:
+			go c.serve(ctx, conn)
+		case errors.Is(err, net.ErrClosed):
+			return
+		default:
+			// A stranger's connections can use up the descriptors, but each is dropped after patience.
+			logging.FromContext(ctx).Warnw("Taking a demand stream", zap.Error(err))
+			time.Sleep(acceptPause)
 		}
-		if err != nil {
-			return err
-		}
-		go c.serve(ctx, conn)
 	}
 }
 
@@ -83,7 +89,12 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.gateways, g)
-	logging.FromContext(ctx).Infow("A demand stream ended", "gateway", g.name, "from", conn.RemoteAddr().String(), zap.Error(err))
+	level := zap.InfoLevel
+	// Anyone can connect, and so could fill the log.
+	if g.name == "" {
+		level = zap.DebugLevel
+	}
+	logging.FromContext(ctx).Logw(level, "A demand stream ended", "gateway", g.name, "from", conn.RemoteAddr().String(), zap.Error(err))
 }
 
 func (c *Collector) record(g *gateway, report Report) (onCount func(Count)) {

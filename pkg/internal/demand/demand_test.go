@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"knative.dev/pkg/logging"
@@ -105,6 +108,40 @@ func TestGatewayThatDoesNotReadHoldsUpNoAnswer(t *testing.T) {
 	})
 }
 
+// scripted is a listener whose Accept gives each connection in turn. For nil, it has no descriptor left.
+type scripted struct {
+	net.Listener
+	conns []net.Conn
+}
+
+func (s *scripted) Accept() (conn net.Conn, _ error) {
+	if len(s.conns) == 0 {
+		return nil, net.ErrClosed
+	}
+	if conn, s.conns = s.conns[0], s.conns[1:]; conn == nil {
+		return nil, syscall.EMFILE
+	}
+	return conn, nil
+}
+
+func (*scripted) Close() error { return nil }
+
+func TestStrangersNeitherEndServingNorFillTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		core, logs := observer.New(zap.InfoLevel)
+		_, stranger := net.Pipe()
+		near, far := net.Pipe()
+		c := NewCollector()
+		c.Serve(logging.WithLogger(t.Context(), zap.New(core).Sugar()), &scripted{conns: []net.Conn{stranger, nil, far}})
+		check(t, "Encode()", nil, json.NewEncoder(near).Encode(report("gateway", 3)))
+		synctest.Wait()
+		check(t, "Requests()", 3, c.Requests("fn"))
+
+		time.Sleep(2 * patience)
+		check(t, "Streams whose end is logged", 1, logs.FilterMessage("A demand stream ended").Len())
+	})
+}
+
 // replica is a controller on loopback, which shows the test each connection that it takes.
 type replica struct {
 	*Collector
@@ -122,9 +159,9 @@ func (r *replica) Accept() (net.Conn, error) {
 
 func newReplica(t *testing.T, own *identity.Identity) *replica {
 	r := &replica{NewCollector(), must(tls.Listen("tcp", "127.0.0.1:0", own.TLS(gatewayKey.Public))), make(chan net.Conn, 1000)}
-	stopped := make(chan error)
-	go func() { stopped <- r.Serve(quiet(t), r) }()
-	t.Cleanup(func() { check(t, "Serve()", nil, <-stopped) })
+	var serving sync.WaitGroup
+	serving.Go(func() { r.Serve(quiet(t), r) })
+	t.Cleanup(serving.Wait)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/index"
@@ -117,7 +118,8 @@ func (t *Table) Match(host, method, path string) Match {
 
 	s := search{method: method}
 	r := s.below(t.hosts[host], path)
-	for rest, more := host, true; r == nil && more; {
+	// No wildcard is longer, and a client's Host of many dots would be copied once for each.
+	for rest, more := host[max(0, len(host)-validation.DNS1123SubdomainMaxLength-1):], true; r == nil && more; {
 		if _, rest, more = strings.Cut(rest, "."); more {
 			r = s.below(t.hosts["*."+rest], path)
 		}

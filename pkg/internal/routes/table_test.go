@@ -66,6 +66,16 @@ func TestMatchingOrder(t *testing.T) {
 	}
 }
 
+func TestLongHostCostsNoMoreThanAValidOne(t *testing.T) {
+	table, longest := NewTable(), strings.Repeat("b.", 126)+"c"
+	table.Set(key("wild"), trigger("wild", 0, "*."+longest+"/..."))
+	host := strings.Repeat("a.", 10_000) + longest
+	var got Match
+	if allocations := testing.AllocsPerRun(1, func() { got = table.Match(host, "GET", "/") }); allocations > 200 || nameOf(got.Trigger) != "wild" {
+		t.Errorf("Match() = %q, with %v allocations", nameOf(got.Trigger), allocations)
+	}
+}
+
 func TestMatch(t *testing.T) {
 	type outcome struct {
 		Route, Path string

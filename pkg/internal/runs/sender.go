@@ -19,6 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/routes"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
@@ -42,9 +43,10 @@ func NewSender(gateways func() []string) *Sender {
 	return &Sender{
 		// With no http.Client, no redirect is followed. With no connection reused, net/http repeats nothing.
 		transport: &http.Transport{
-			DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dialAny(ctx, gateways()) },
-			DisableKeepAlives:  true,
-			DisableCompression: true,
+			DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return dialAny(ctx, gateways()) },
+			DisableKeepAlives:      true,
+			DisableCompression:     true,
+			MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes,
 		},
 		backoff: wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.1, Steps: math.MaxInt, Cap: time.Minute},
 		tracer:  telemetry.Tracer(),

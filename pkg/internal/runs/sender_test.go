@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -115,6 +116,15 @@ func TestOutcomes(t *testing.T) {
 				t.Errorf("The outcome of %d calls (-want, +got):\n%s", calls.Load(), diff)
 			}
 		})
+	}
+}
+
+func TestHugeReplyHeaderFails(t *testing.T) {
+	for size, want := range map[int]v1.RunResult{120 << 10: v1.RunSucceeded, 140 << 10: v1.RunFailed} {
+		s := newSender(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Set-Cookie", strings.Repeat("a", size)) })
+		if got := s.Send(t.Context(), newRun(t, v1.TimeTriggerSpec{})); got.Result != want {
+			t.Errorf("The outcome of a header of %d bytes is %+v", size, got)
+		}
 	}
 }
 
