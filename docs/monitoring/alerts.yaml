@@ -24,6 +24,14 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_service_name }} get a 5xx."
           description: The label error_type of stoke_gateway_requests_total tells the gateway's replies from the function's own.
 
+      - alert: StokeTargetMissing
+        expr: sum(rate(stoke_gateway_requests_total{error_type="target-missing"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls reach a route whose function does not exist.
+          description: "`kubectl get sthttp -A` shows the trigger, with the reason TargetMissing."
+
       - alert: StokeRequestsQueue
         expr: sum by (k8s_namespace_name, stoke_service_name) (stoke_gateway_request_queued) > 0
         for: 5m
@@ -51,11 +59,22 @@ groups:
           description: Its Ready condition says if pods cannot start. Otherwise raise its poolSize.
 
       - alert: StokeTimerRunsFail
-        expr: sum by (k8s_namespace_name, stoke_timetrigger_name) (increase(stoke_timetrigger_runs_total{stoke_run_result!="Succeeded"}[15m])) > 0
+        expr: sum by (k8s_namespace_name, stoke_timetrigger_name) (increase(stoke_timetrigger_runs_total{stoke_timetrigger_run_result!="Succeeded"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A run of the TimeTrigger {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_timetrigger_name }} has failed.
           description: Its RunFailed events have the cause.
+
+      # Not increase(): what an outage skips is already in the new leader's first sample.
+      - alert: StokeTimerRunsSkipped
+        expr: |
+          max by (k8s_namespace_name, stoke_timetrigger_name) (stoke_timetrigger_skipped_runs_total)
+          - min by (k8s_namespace_name, stoke_timetrigger_name) (min_over_time(stoke_timetrigger_skipped_runs_total[1h]))
+          > 0
+        labels: {severity: info}
+        annotations:
+          summary: The TimeTrigger {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_timetrigger_name }} has skipped {{ $value }} runs in an hour.
+          description: Its status and events say whether missedRuns, startingDeadline or Forbid skipped them.
 
       - alert: StokeTimersLate
         expr: histogram_quantile(0.9, sum by (le) (rate(stoke_timetrigger_run_lateness_seconds_bucket[10m]))) > 10

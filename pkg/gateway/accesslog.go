@@ -21,7 +21,7 @@ func newAccessLog(to zapcore.WriteSyncer) *zap.Logger {
 // logAccess leaves out the query and the client's headers, where credentials travel.
 func (g *gateway) logAccess(c *call, r *http.Request) {
 	fields := []zap.Field{
-		zap.String("request", c.id),
+		zap.String("requestId", c.id),
 		zap.String("client", r.RemoteAddr),
 		zap.String("method", r.Method),
 		zap.String("host", hostOf(r)),
@@ -30,16 +30,16 @@ func (g *gateway) logAccess(c *call, r *http.Request) {
 		zap.Duration("duration", time.Since(c.start)),
 	}
 	if c.service != nil {
-		fields = append(fields, zap.Stringer("service", c.service.key))
+		fields = append(fields, zap.String("namespace", c.service.key.Namespace), zap.String("service", c.service.key.Name))
 	}
 	if c.outcome.failure != "" {
 		fields = append(fields, zap.String("error", c.outcome.failure))
 	}
 	if c.coldWait > 0 {
-		fields = append(fields, zap.Duration("coldStart", c.coldWait))
+		fields = append(fields, zap.Duration("coldStartWait", c.coldWait))
 	}
 	if c.span != nil {
-		fields = append(fields, zap.Stringer("trace", c.span.SpanContext().TraceID()))
+		fields = append(fields, zap.Stringer("traceId", c.span.SpanContext().TraceID()))
 	}
 	g.accessLog.Info("", fields...)
 }

@@ -33,8 +33,8 @@ func TestAccessLog(t *testing.T) {
 		delete(line, varying)
 	}
 	check(t, "The line", map[string]any{
-		"request": "\"},{\t\uFFFD", "client": "192.0.2.1:1234", "method": "GET", "host": "example.com", "path": "/a%0Ab",
-		"status": 200.0, "service": "team/hello",
+		"requestId": "\"},{\t\uFFFD", "client": "192.0.2.1:1234", "method": "GET", "host": "example.com", "path": "/a%0Ab",
+		"status": 200.0, "namespace": "team", "service": "hello",
 	}, line)
 
 	// zap's usual sampling would keep 100 of these.

@@ -18,7 +18,7 @@ type metrics struct {
 	services *registry
 	unrouted usage
 
-	duration, coldStartDuration metric.Float64Histogram
+	firstByte, coldStartDuration metric.Float64Histogram
 
 	requests, coldStarts metric.Int64ObservableCounter
 	requestTime          metric.Float64ObservableCounter
@@ -38,11 +38,11 @@ func newMetrics(meter metric.Meter, services *registry) *metrics {
 	unit, about := metric.WithUnit("{request}"), metric.WithDescription
 	m := &metrics{
 		services:          services,
-		duration:          telemetry.Durations(meter, "stoke.gateway.request.duration", "Time until the reply starts, for all services."),
+		firstByte:         telemetry.Durations(meter, "stoke.gateway.request.time_to_first_byte", "Time until the reply starts, for all services."),
 		coldStartDuration: telemetry.Durations(meter, "stoke.gateway.cold_start.duration", "The wait of a request that found no pod."),
 
 		requests:    telemetry.Must(meter.Int64ObservableCounter("stoke.gateway.requests", unit, about("Requests, counted when the reply starts."))),
-		coldStarts:  telemetry.Must(meter.Int64ObservableCounter("stoke.gateway.cold_starts", unit, about("Requests that found no pod, and waited."))),
+		coldStarts:  telemetry.Must(meter.Int64ObservableCounter("stoke.gateway.cold_start.requests", unit, about("Requests that found no pod, and waited."))),
 		requestTime: telemetry.Must(meter.Float64ObservableCounter("stoke.gateway.request.time", metric.WithUnit("s"), about("Time until replies start, added up."))),
 		active:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.active", unit, about("Requests that a pod has."))),
 		queued:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.queued", unit, about("Requests that wait for room in a pod."))),
@@ -79,7 +79,7 @@ func (m *metrics) record(c *call) {
 	}
 	u.time += elapsed
 	u.durations.Observe(elapsed.Seconds())
-	m.duration.Record(context.Background(), elapsed.Seconds())
+	m.firstByte.Record(context.Background(), elapsed.Seconds())
 }
 
 // rounded takes a status that HTTP does not define for the first of its class, or there could be 900 series.
@@ -128,7 +128,7 @@ func (m *metrics) observeService(o metric.Observer, s *service) {
 // newServiceDurations uses Prometheus' own client, since OpenTelemetry has no histogram that can be dropped.
 func newServiceDurations(key types.NamespacedName) prometheus.Histogram {
 	return prometheus.NewHistogram(prometheus.HistogramOpts{
-		Name:        "stoke_gateway_service_request_duration_seconds",
+		Name:        "stoke_gateway_service_time_to_first_byte_seconds",
 		Help:        "Time until the reply starts, by service.",
 		Buckets:     telemetry.Seconds,
 		ConstLabels: prometheus.Labels{"k8s_namespace_name": key.Namespace, "stoke_service_name": key.Name},

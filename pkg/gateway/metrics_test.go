@@ -41,7 +41,7 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 	f.start(f.request(http.MethodGet, "/", nil).WithContext(ctx))
 	f.awaitQueued(sks, 1)
 	hangUp()
-	eventually(t, "the last call is counted", func() bool { return metrics.Scrape("stoke_gateway_request_duration_seconds")[""] == 6 })
+	eventually(t, "the last call is counted", func() bool { return metrics.Scrape("stoke_gateway_request_time_to_first_byte_seconds")[""] == 6 })
 
 	check(t, "Requests", series{
 		"no-route 404":                     1,
@@ -51,7 +51,7 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 		"connection-failed 502 team hello": 1,
 		"abandoned team hello":             1,
 	}, metrics.Scrape("stoke_gateway_requests_total"))
-	check(t, "Durations", series{"team hello": 6}, metrics.Scrape("stoke_gateway_service_request_duration_seconds"))
+	check(t, "Durations", series{"team hello": 6}, metrics.Scrape("stoke_gateway_service_time_to_first_byte_seconds"))
 }
 
 func TestStalledBodyIsCountedAsItWasAnswered(t *testing.T) {
@@ -88,8 +88,8 @@ func TestForwardedRequestIsCountedOnce(t *testing.T) {
 	forwarder.get("/")
 	check(t, "The forwarder's requests", series{"start-timeout 503 team hello": 1}, atForwarder.Scrape("stoke_gateway_requests_total"))
 	check(t, "The owner's requests", series{}, atOwner.Scrape("stoke_gateway_requests_total"))
-	check(t, "The forwarder's cold starts", series{"team hello": 0}, atForwarder.Scrape("stoke_gateway_cold_starts_total"))
-	check(t, "The owner's cold starts", series{"team hello": 1}, atOwner.Scrape("stoke_gateway_cold_starts_total"))
+	check(t, "The forwarder's cold starts", series{"team hello": 0}, atForwarder.Scrape("stoke_gateway_cold_start_requests_total"))
+	check(t, "The owner's cold starts", series{"team hello": 1}, atOwner.Scrape("stoke_gateway_cold_start_requests_total"))
 }
 
 // called returns a call to a service that has just been answered.
@@ -114,7 +114,7 @@ func TestServiceHasSeriesFromItsFirstCallUntilItGoes(t *testing.T) {
 	for i := range count {
 		f.remove(function(fmt.Sprint(i)))
 	}
-	check(t, "Series that are left", series{"gateway_request_duration_seconds": count}, metrics.Scrape("stoke_"))
+	check(t, "Series that are left", series{"gateway_request_time_to_first_byte_seconds": count}, metrics.Scrape("stoke_"))
 }
 
 func TestCountingAllocatesNothing(t *testing.T) {

@@ -28,7 +28,7 @@ var (
 	errTargetMissing    = &refusal{http.StatusServiceUnavailable, "target-missing", "The function does not exist."}
 	errOverloaded       = &refusal{http.StatusServiceUnavailable, "overloaded", "Too many requests are waiting for this function."}
 	errStartTimeout     = &refusal{http.StatusServiceUnavailable, "start-timeout", "No pod could take the request within the function's startTimeout."}
-	errUnreachable      = &refusal{http.StatusServiceUnavailable, "start-timeout", "No pod took a connection within the function's startTimeout. Check its port."}
+	errUnreachable      = &refusal{http.StatusServiceUnavailable, "unreachable", "No pod took a connection within the function's startTimeout. Check its port."}
 	errTimeout          = &refusal{http.StatusGatewayTimeout, "timeout", "The function did not start its reply within its timeout."}
 )
 

@@ -251,7 +251,11 @@ func upgrade(tr *traffic) {
 			pods, err := tr.Cluster.Pods(tr.t.Context(), namespace, "!app")
 			tr.Must(err)
 			for _, pod := range pods {
-				found.Insert(pod.Spec.Containers[0].Image)
+				for _, container := range pod.Spec.Containers {
+					if container.Name != stoke.FunctionContainerName {
+						found.Insert(container.Image)
+					}
+				}
 			}
 		}
 		return found

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -165,17 +166,20 @@ func TestSecretsAreWatchedOnlyWhereThereAreFunctions(t *testing.T) {
 			return nil
 		})
 	}
-	// The namespaces of earlier tests may still be going, so the count can fall by itself.
-	before := watches()
-	noneAdded := func(count int) bool { return count <= before }
-
+	// While the functions of earlier tests go, the count falls by itself.
+	s.Await("those functions to go", func() error {
+		if left := s.MustKubectl("get", "functions.stoke.dev", "--all-namespaces"); strings.Contains(left, "\ne2e-") {
+			return errors.New(left)
+		}
+		return nil
+	})
 	s.Deploy(build.Secret("db", nil), build.Environment(v1.RuntimeNode, 0))
-	awaitWatches("no watch in a namespace with no function", noneAdded)
+	before := watches()
 
 	fn := build.Cold(build.Container("reader", s.AppImage()))
 	fn.Spec.Secrets = []v1.Mount{{Name: "db"}}
 	s.Deploy(fn)
-	awaitWatches("a watch", func(count int) bool { return count > 0 })
+	awaitWatches("a watch that the Secret alone did not start", func(count int) bool { return count > before })
 	s.Delete(fn)
-	awaitWatches("the watch to end with the function", noneAdded)
+	awaitWatches("the watch to end with the function", func(count int) bool { return count == before })
 }

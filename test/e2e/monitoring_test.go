@@ -62,7 +62,7 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	}
 	m.await(`sum(stoke_gateway_requests_total{$here, http_response_status_code="200"}) == 1`)
 	m.await(`sum(stoke_gateway_requests_total{$here, error_type="connection-failed"}) == 3`)
-	m.await(`sum(stoke_gateway_cold_starts_total{$here}) >= 1`)
+	m.await(`sum(stoke_gateway_cold_start_requests_total{$here}) >= 1`)
 	// These would be 2 if each controller reported them.
 	m.await(`sum(stoke_service_pod_ready{$here}) == 1`)
 	m.await(`sum(stoke_environment_pod_desired{$here}) == 1`)
@@ -73,9 +73,13 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	s.Deploy(timer)
 	s.AwaitState(fn, true, func() any { return len(fn.Status.Inputs) > 0 })
 	s.Update(secret, func() { secret.Data["password"] = []byte("second") })
-	m.await(`increase(stoke_function_refreshes_total{stoke_refresh_cause="Secret"}[5m]) > 0`)
+	m.await(`increase(stoke_function_refreshes_total{stoke_function_refresh_cause="Secret"}[5m]) > 0`)
 	m.await(`ALERTS{$here, alertname="StokeRequestsFail"}`)
+	m.await(`kn_workqueue_adds_total{name=~".+-lanes"} > 0`)
 	m.await(`ALERTS{$here, alertname="StokeTimerRunsFail", alertstate="firing"}`)
+
+	s.Create(build.Trigger("astray", v1.HTTPTriggerSpec{Host: s.Host("astray"), Prefix: "/", Targets: build.To("missing")}))
+	s.AwaitReply(s.Gateway(s.Host("astray")), call.Refused(http.StatusServiceUnavailable, "target-missing"))
 
 	m.checkDashboard()
 	alerts, err := server.Alerts(t.Context())

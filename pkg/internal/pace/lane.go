@@ -27,8 +27,9 @@ type Lane struct {
 	budget *rate.Limiter
 }
 
-func newLane(budget rate.Limit) *Lane {
-	order := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Queue: &fairQueue{names: map[string][]string{}}})
+// newLane takes the name that it has in the work queues' metrics.
+func newLane(name string, budget rate.Limit) *Lane {
+	order := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: name, Queue: &fairQueue{names: map[string][]string{}}})
 	return &Lane{
 		keys:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Queue: order}),
 		budget: rate.NewLimiter(budget, int(maxPass.Microseconds())),

@@ -61,7 +61,7 @@ func (l *Lanes) Slow() *Lane { return l.add(1, slowShare*rate.Limit(time.Second.
 func (l *Lanes) Brisk() *Lane { return l.add(Workers/2, rate.Inf) }
 
 func (l *Lanes) add(atOnce int, budget rate.Limit) *Lane {
-	lane := newLane(budget)
+	lane := newLane(l.impl.Name+"-lanes", budget)
 	context.AfterFunc(l.ctx, lane.keys.ShutDown)
 	for range atOnce {
 		go lane.feed(l.ctx, l.pass)

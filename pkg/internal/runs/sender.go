@@ -56,7 +56,7 @@ func NewSender(gateways func() []string) *Sender {
 
 // Send makes a run's attempts, and returns the outcome of the last. That means nothing if ctx has ended.
 func (s *Sender) Send(ctx context.Context, run Run) v1.EndedRun {
-	ctx, span := s.tracer.Start(ctx, "timer run", trace.WithAttributes(telemetry.Object(telemetry.TimeTrigger, index.KeyOf(run.Trigger))...))
+	ctx, span := s.tracer.Start(ctx, "timetrigger run", trace.WithAttributes(telemetry.Object(telemetry.TimeTrigger, index.KeyOf(run.Trigger))...))
 	defer span.End()
 	outcome := s.attemptAll(ctx, run)
 	if outcome.Result != v1.RunSucceeded {

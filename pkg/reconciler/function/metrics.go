@@ -23,5 +23,5 @@ func newRefreshCounter(ctx context.Context, meter metric.Meter) refreshCounter {
 }
 
 func (c refreshCounter) add(ctx context.Context, kind string, n int64) {
-	c.counter.Add(ctx, n, metric.WithAttributes(attribute.String("stoke.refresh.cause", kind)))
+	c.counter.Add(ctx, n, metric.WithAttributes(attribute.String("stoke.function.refresh.cause", kind)))
 }

@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
-const resultKey attribute.Key = "stoke.run.result"
+const resultKey attribute.Key = "stoke.timetrigger.run.result"
 
 var results = [...]v1.RunResult{v1.RunSucceeded, v1.RunFailed, v1.RunTimedOut}
 
