@@ -78,7 +78,7 @@ func TestOnlyAWaitForAFirstPodIsAColdStart(t *testing.T) {
 	close(first.release)
 	close(receive(t, arrivals).release)
 	check(t, "Replies", []reply{ok("pod"), ok("pod")}, []reply{receive(t, cold), receive(t, warm)})
-	check(t, "Cold starts", series{"s_total team hello": 1, "_duration_seconds": 1}, metrics.Scrape("stoke_gateway_cold_start"))
+	check(t, "Cold starts", series{"_requests_total team hello": 1, "_duration_seconds": 1}, metrics.Scrape("stoke_gateway_cold_start"))
 }
 
 func TestForwardedRequestIsCountedOnce(t *testing.T) {

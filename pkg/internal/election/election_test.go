@@ -240,8 +240,9 @@ func TestPromotionEnqueuesOnlyItsBucketsKeys(t *testing.T) {
 	}
 
 	s := &seat{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], members: e.members}
-	if err := s.Promote(reconciler.UniversalBucket(), nil); err != nil || len(want) == 0 || len(want) == 100 {
-		t.Fatalf("Promote() = %v, with %d of 100 keys in one of two buckets", err, len(want))
+	s.promote(t.Context())
+	if len(want) == 0 || len(want) == 100 {
+		t.Fatalf("One of two buckets has %d of 100 keys", len(want))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("Keys (-want, +got):\n%s", diff)

@@ -31,8 +31,8 @@ func DownloadOf(source *v1.Source) *claim.Download {
 }
 
 // download takes only the keys that the agent uses, so that no other leaves the controller or replaces pods.
-func (r *resolver) download(ctx context.Context, source *v1.Source) (*claim.Download, error) {
-	d := DownloadOf(source)
+func (r *resolver) download(ctx context.Context, code *v1.Source) (*claim.Download, error) {
+	d := DownloadOf(code)
 	if d == nil || d.Secret == "" {
 		return d, nil
 	}
@@ -41,7 +41,7 @@ func (r *resolver) download(ctx context.Context, source *v1.Source) (*claim.Down
 		return nil, err
 	}
 	keys := []string{claim.UsernameKey, claim.PasswordKey, claim.TokenKey, claim.CAKey}
-	if source.Image != nil {
+	if code.Image != nil {
 		keys = []string{claim.DockerConfigKey, claim.CAKey}
 	}
 	d.Credentials = claim.Files{}
