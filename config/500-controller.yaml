@@ -14,6 +14,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: controller
   template:
     metadata:
@@ -34,6 +35,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
+              app.kubernetes.io/name: stoke
               app.kubernetes.io/component: controller
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
@@ -45,6 +47,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
+                    app.kubernetes.io/name: stoke
                     app.kubernetes.io/component: controller
                 matchLabelKeys: [pod-template-hash]
       securityContext:
@@ -110,6 +113,7 @@ metadata:
 spec:
   clusterIP: None
   selector:
+    app.kubernetes.io/name: stoke
     app.kubernetes.io/component: controller
   ports:
     - {name: demand, port: 8443, targetPort: demand}

@@ -14,6 +14,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: gateway
   template:
     metadata:
@@ -36,6 +37,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
+              app.kubernetes.io/name: stoke
               app.kubernetes.io/component: gateway
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
@@ -47,6 +49,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
+                    app.kubernetes.io/name: stoke
                     app.kubernetes.io/component: gateway
                 matchLabelKeys: [pod-template-hash]
       securityContext:
@@ -99,6 +102,7 @@ metadata:
     app.kubernetes.io/part-of: stoke
 spec:
   selector:
+    app.kubernetes.io/name: stoke
     app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 80, targetPort: http}
@@ -114,6 +118,7 @@ metadata:
     stoke.dev/role: activator
 spec:
   selector:
+    app.kubernetes.io/name: stoke
     app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 80, targetPort: activator}

@@ -14,6 +14,7 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: webhook
   template:
     metadata:
@@ -34,6 +35,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
+              app.kubernetes.io/name: stoke
               app.kubernetes.io/component: webhook
           matchLabelKeys: [pod-template-hash]
       # As a second constraint, this would switch off the first where nodes have no zone.
@@ -45,6 +47,7 @@ spec:
                 topologyKey: topology.kubernetes.io/zone
                 labelSelector:
                   matchLabels:
+                    app.kubernetes.io/name: stoke
                     app.kubernetes.io/component: webhook
                 matchLabelKeys: [pod-template-hash]
       securityContext:
@@ -96,6 +99,7 @@ metadata:
     app.kubernetes.io/part-of: stoke
 spec:
   selector:
+    app.kubernetes.io/name: stoke
     app.kubernetes.io/component: webhook
   ports:
     - {name: https, port: 443, targetPort: https}

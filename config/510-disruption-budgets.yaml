@@ -11,6 +11,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: controller
 ---
 apiVersion: policy/v1
@@ -25,6 +26,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: gateway
 ---
 apiVersion: policy/v1
@@ -39,4 +41,5 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: webhook

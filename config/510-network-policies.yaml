@@ -9,6 +9,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: controller
   policyTypes: [Ingress]
   ingress:
@@ -17,6 +18,7 @@ spec:
       from:
         - podSelector:
             matchLabels:
+              app.kubernetes.io/name: stoke
               app.kubernetes.io/component: gateway
     # A pod announces itself before the kubelet has published its address, so no selector would match it.
     - ports:
@@ -34,6 +36,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: gateway
   policyTypes: [Ingress]
   ingress:
@@ -42,6 +45,7 @@ spec:
       from:
         - podSelector:
             matchLabels:
+              app.kubernetes.io/name: stoke
               app.kubernetes.io/component: gateway
     - ports:
         - {port: 8080, protocol: TCP} # http
@@ -59,6 +63,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: gateway
   policyTypes: [Ingress]
   ingress:
@@ -75,6 +80,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
+      app.kubernetes.io/name: stoke
       app.kubernetes.io/component: webhook
   policyTypes: [Ingress]
   ingress:

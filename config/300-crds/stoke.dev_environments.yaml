@@ -1208,7 +1208,8 @@ spec:
                     description: NodeSelector limits pods to nodes with these labels.
                     type: object
                   priorityClassName:
-                    description: PriorityClassName is as on a Pod.
+                    description: PriorityClassName is as on a Pod, but cannot be stoke-system
+                      or start with system-.
                     type: string
                   runAsGroup:
                     description: RunAsGroup is the group ID. An Environment's default

@@ -1449,7 +1449,8 @@ spec:
                     description: NodeSelector limits pods to nodes with these labels.
                     type: object
                   priorityClassName:
-                    description: PriorityClassName is as on a Pod.
+                    description: PriorityClassName is as on a Pod, but cannot be stoke-system
+                      or start with system-.
                     type: string
                   runAsGroup:
                     description: RunAsGroup is the group ID. An Environment's default
@@ -3182,8 +3183,8 @@ spec:
                     description: Pod names the pod, which may have been deleted since.
                     type: string
                   reason:
-                    description: Reason is LoadFailed, Crashed, ImagePullFailed, StartTimeout,
-                      or the kubelet's own.
+                    description: Reason is LoadFailed, Crashed, Evicted, ImagePullFailed,
+                      StartTimeout, PodPending, or the kubelet's own.
                     type: string
                   revision:
                     description: Revision names the revision that the pod was given.

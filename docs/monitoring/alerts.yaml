@@ -85,7 +85,7 @@ groups:
           description: The controller is short of CPU or keeps losing its lease, or runs wait for earlier ones to end.
 
       - alert: StokeControllerBehind
-        expr: max by (name) (kn_workqueue_depth and on (instance) target_info{k8s_namespace_name="stoke-system", service_name="controller"}) > 100
+        expr: max by (name) (kn_workqueue_depth{name!~".+-lanes"} and on (instance) target_info{k8s_namespace_name="stoke-system", service_name="controller"}) > 100
         for: 15m
         labels: {severity: warning}
         annotations:

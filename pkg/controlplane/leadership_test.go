@@ -22,7 +22,6 @@ import (
 	_ "knative.dev/pkg/system/testing"
 
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
-	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 )
@@ -76,7 +75,7 @@ func TestPromotionWaitsForTheCachesAndGoesThroughALane(t *testing.T) {
 		t.Cleanup(func() { running.Wait(); l.running.Wait() })
 		settle := func() { time.Sleep(5 * time.Second); synctest.Wait() }
 
-		for _, informer := range index.Injected(ctx) {
+		for _, informer := range injected(ctx) {
 			if settle(); f.IsLeaderFor(types.NamespacedName{}) {
 				t.Error("It leads while a cache has yet to start")
 			}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/demand"
@@ -22,6 +23,19 @@ func TestPodThatItsAgentDeniesGetsNoRequest(t *testing.T) {
 	f.awaitQueued(sks, 1)
 	f.push(sks, f.namedPod("live"))
 	check(t, "Reply", ok("live"), receive(t, result))
+}
+
+func TestConfirmationLapses(t *testing.T) {
+	f, sks := newFixture(t), function("fn", startTimeout(time.Millisecond))
+	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") }))
+	got := f.get("/")
+	check(t, "Reply while the agent confirms the pod", ok(""), got)
+	f.denied.Store("pod", true)
+	eventually(t, "the agent is asked again", func() bool {
+		got = f.get("/")
+		return got != ok("")
+	})
+	check(t, "Reply once it denies it", reply{Status: 503, Error: "unreachable"}, got)
 }
 
 func TestPushedAddressesAgainstSlices(t *testing.T) {

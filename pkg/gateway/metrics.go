@@ -43,7 +43,7 @@ func newMetrics(meter metric.Meter, services *registry) *metrics {
 
 		requests:    telemetry.Must(meter.Int64ObservableCounter("stoke.gateway.requests", unit, about("Requests, counted when the reply starts."))),
 		coldStarts:  telemetry.Must(meter.Int64ObservableCounter("stoke.gateway.cold_start.requests", unit, about("Requests that found no pod, and waited."))),
-		requestTime: telemetry.Must(meter.Float64ObservableCounter("stoke.gateway.request.time", metric.WithUnit("s"), about("Time until replies start, added up."))),
+		requestTime: telemetry.Must(meter.Float64ObservableCounter("stoke.gateway.request.first_byte_wait", metric.WithUnit("s"), about("Time until replies start, added up."))),
 		active:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.active", unit, about("Requests that a pod has."))),
 		queued:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.queued", unit, about("Requests that wait for room in a pod."))),
 	}

@@ -76,7 +76,7 @@ func (g *gateway) newProxy(ctx context.Context) *httputil.ReverseProxy {
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			c, reply := callOf(r), errConnectionFailed
 			if cause := context.Cause(r.Context()); !errors.As(cmp.Or(cause, err), &reply) && cause == nil {
-				logger.Infow("A call failed", "service", c.service.key.String(), "requestId", c.id, zap.Error(err))
+				logger.Infow("A call failed", "namespace", c.service.key.Namespace, "service", c.service.key.Name, "requestId", c.id, zap.Error(err))
 			}
 			if reply == errConnectionFailed && isClientsFault(r) {
 				c.settle(abandoned)

@@ -21,7 +21,7 @@ import (
 )
 
 func TestRolloutsAndEvictionsFailNoCall(t *testing.T) {
-	onExecutors(t, ownPodExecutors, func(t *testing.T, s *sandbox.Sandbox, fn *v1.Function) {
+	onExecutors(t, allExecutors, func(t *testing.T, s *sandbox.Sandbox, fn *v1.Function) {
 		secret := build.Secret("db", map[string]string{"PASSWORD": "swordfish"})
 		fn.Spec.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}}}}
 		fn.Spec.Secrets = []v1.Mount{{Name: secret.Name}}

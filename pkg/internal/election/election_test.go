@@ -239,7 +239,12 @@ func TestPromotionEnqueuesOnlyItsBucketsKeys(t *testing.T) {
 		return nil
 	}
 
-	s := &seat{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], members: e.members}
+	s := &seat{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], members: e.members, logger: zap.NewNop().Sugar()}
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if s.promote(ended); len(want) > 0 {
+		t.Fatal("A member was promoted after the term had ended")
+	}
 	s.promote(t.Context())
 	if len(want) == 0 || len(want) == 100 {
 		t.Fatalf("One of two buckets has %d of 100 keys", len(want))

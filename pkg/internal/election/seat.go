@@ -27,6 +27,9 @@ type seat struct {
 	elector   *leaderelection.LeaderElector
 	heldSince atomic.Pointer[time.Time]
 	endTerm   atomic.Pointer[context.CancelFunc]
+
+	// changing orders a promotion and its demotion, since client-go starts the first in a goroutine and never waits for it.
+	changing sync.Mutex
 }
 
 // newSeat does without pkg's elector, which sets ReleaseOnCancel. With that, a leader that cannot renew its lease
@@ -74,7 +77,12 @@ func (s *seat) release(ctx context.Context) error {
 	return s.lock.Update(ctx, *record)
 }
 
-func (s *seat) promote(context.Context) {
+func (s *seat) promote(leading context.Context) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if leading.Err() != nil {
+		return
+	}
 	s.logger.Info("Started leading")
 	for _, m := range s.members {
 		if err := m.Promote(s.bucket, m.enqueue); err != nil {
@@ -87,6 +95,8 @@ func (s *seat) promote(context.Context) {
 // stepDown lets no member wait for another to wind down, nor for the API server. The lease is released only
 // on resigning, since one that could not be renewed is contested again at once.
 func (s *seat) stepDown(term context.Context) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	if s.heldSince.Swap(nil) != nil {
 		s.logger.Info("Stopped leading")
 	}

@@ -102,7 +102,7 @@ func DeathOf(pod *corev1.Pod) *v1.Failure {
 	}
 	if why != "" {
 		// An eviction says nothing against the code.
-		death = describe(pod, v1.ReasonCrashed, why, LastTransition(pod))
+		death = describe(pod, v1.ReasonEvicted, why, LastTransition(pod))
 		death.Unresolved = false
 	}
 	return death

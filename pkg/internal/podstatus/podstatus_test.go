@@ -96,8 +96,8 @@ func TestFailureOf(t *testing.T) {
 
 		"a crash":            {newPod(t, both), crash, true},
 		"a crash after load": {newPod(t, both, fromPool), crash, false},
-		"an eviction":        {newPod(t, "phase: Failed, message: no disk"), "Crashed: no disk", false},
-		"a node's shutdown":  {newPod(t, disrupted+"phase: Succeeded, containerStatuses: ["+exited("function", "")+"]"), "Crashed: node shutdown", false},
+		"an eviction":        {newPod(t, "phase: Failed, message: no disk"), "Evicted: no disk", false},
+		"a node's shutdown":  {newPod(t, disrupted+"phase: Succeeded, containerStatuses: ["+exited("function", "")+"]"), "Evicted: node shutdown", false},
 		"a crash loop": {
 			newPod(t, "containerStatuses: [{name: function, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: Completed}}}]"),
 			`Crashed: container "function" exited with code 0 (Completed)`, true,

@@ -13,8 +13,13 @@ import (
 	"stoke.dev/stoke/pkg/internal/index"
 )
 
-// maxErrors is how many pods a claim may lose before it counts as the version's own failure.
-const maxErrors = 3
+const (
+	// maxErrors is how many pods a claim may lose before it counts as the version's own failure.
+	maxErrors = 3
+
+	// maxSilences is the same for pods that do not answer. A lost node is the likelier cause, but the claim may be too heavy.
+	maxSilences = 10
+)
 
 // unhurriedRank puts a claim behind all for which a caller may be waiting.
 const unhurriedRank = 1 << 20
@@ -26,9 +31,9 @@ type pendingClaim struct {
 	rank        int
 	unhurried   bool
 
-	pod    *corev1.Pod
-	loaded bool
-	errors int
+	pod              *corev1.Pod
+	loaded           bool
+	errors, silences int
 }
 
 // claim starts to get the Set a pod of v, which has nth already. The Set must be locked.
@@ -84,11 +89,13 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
 			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(plan.Function).String(), "pod", w.pod.Name, zap.Error(err))
-			if !isUnreachable(err) {
+			if isUnreachable(err) {
+				pending.silences++
+			} else {
 				pending.errors++
 			}
 		}
-		if pending.errors < maxErrors {
+		if pending.errors < maxErrors && pending.silences < maxSilences {
 			return !s.update(pending, func() { pending.pod = nil })
 		}
 	}

@@ -98,6 +98,17 @@ func TestLostNodeIsNoFaultOfTheVersion(t *testing.T) {
 	}
 }
 
+func TestClaimThatSilencesEveryAgentBacksOff(t *testing.T) {
+	withCluster(t, maxSilences+1, func(t *testing.T, c *cluster, r *replica) {
+		for _, agent := range c.agents {
+			agent.unreachable = context.DeadlineExceeded
+		}
+		s := r.follow(plan("fn", "a"))
+		c.resize(s, 1)
+		check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
+	})
+}
+
 func TestClaimThatKeepsFailingBacksOff(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, r *replica) {
 		c.agents["pod-1"].garbled = true

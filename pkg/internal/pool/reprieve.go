@@ -5,13 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
 const (
-	// orphanTime is how long a loader may take to finish its calls once its agent has gone.
-	orphanTime = time.Minute
-
 	// recoveryTime is how long a pod may be unready for no known reason. Its agent may have yet to be asked why
 	// a load failed, and before Kubernetes 1.35 a kubelet that restarts marks its pods so until it has probed them.
 	recoveryTime = 10 * time.Second
@@ -31,7 +29,7 @@ func (s *Set) reprieve(pod *corev1.Pod) (wait time.Duration) {
 	}
 	// With no agent to hold the preStop hook, a deletion would cut the calls in flight.
 	if at, ok := podstatus.OrphanedAt(pod); ok {
-		wait = max(wait, orphanTime-clock.Since(at))
+		wait = max(wait, claim.Linger-clock.Since(at))
 	}
 	return wait
 }

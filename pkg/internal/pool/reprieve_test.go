@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 func orphaned(pod *corev1.Pod) {
@@ -22,7 +23,7 @@ func TestBrokenPodStaysWhileItMayBeOfUse(t *testing.T) {
 		change func(*corev1.Pod)
 		stay   time.Duration
 	}{
-		"its agent has died":        {orphaned, orphanTime},
+		"its agent has died":        {orphaned, claim.Linger},
 		"its kubelet has restarted": {unready, recoveryTime},
 		"its loader has followed its agent": {change: func(pod *corev1.Pod) {
 			orphaned(pod)

@@ -13,11 +13,14 @@ const (
 
 	// maxEntries bounds what each costs beside its bytes, since keys can be empty.
 	maxEntries = 10_000
+
+	// maxSecretLines bounds the list of what to hide, which goes with each claim.
+	maxSecretLines = 500_000
 )
 
 // budget counts a function's variables and files before they are made. A small spec can name one large
 // Secret a thousand times, or double a variable forty times over, and all namespaces share the controller.
-type budget struct{ bytes, entries int }
+type budget struct{ bytes, entries, secretLines int }
 
 // spend counts one variable or file. The kind and name are those of what it comes from.
 func (b *budget) spend(bytes int, kind, name string) error {
@@ -29,6 +32,8 @@ func (b *budget) spend(bytes int, kind, name string) error {
 		limit = fmt.Sprintf("%d MiB", maxBytes>>20)
 	case b.entries > maxEntries:
 		limit = fmt.Sprintf("%d in number", maxEntries)
+	case b.secretLines > maxSecretLines:
+		limit = fmt.Sprintf("%d lines of Secrets", maxSecretLines)
 	default:
 		return nil
 	}

@@ -18,8 +18,12 @@ func (c cached) Read(_ context.Context, _ references.Kind, name string) (referen
 	return c[name], nil
 }
 
+func mebibyteOf(line string) references.Content {
+	return references.Content{"k": []byte(strings.Repeat(line, 1<<20/len(line)))}
+}
+
 func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
-	reader := cached{"big": {"k": []byte(strings.Repeat("line\n", 1<<20/5))}, "many": {}}
+	reader := cached{"big": mebibyteOf(strings.Repeat("long", 16) + "\n"), "short": mebibyteOf("line\n"), "many": {}}
 	for i := range 200 {
 		reader["many"][fmt.Sprint(i)] = nil
 	}
@@ -34,7 +38,7 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 	const fromKey, past = "valueFrom: {secretKeyRef: {name: big, key: k}}", " takes its variables and files past the limit of "
 	long := strings.Repeat("p", 100<<10)
 	for name, test := range map[string]struct{ spec, want string }{
-		"doubled text":         {doubling("value: a"), `variable "V23"` + past + "16 MiB"},
+		"doubled text":         {doubling("value: a"), `variable "V24"` + past + "16 MiB"},
 		"a doubled key":        {doubling(fromKey), `variable "V4"` + past + "16 MiB"},
 		"a doubled field":      {doubling("valueFrom: {fieldRef: {fieldPath: metadata.name}}"), `variable "V16"` + past + "16 MiB"},
 		"a doubled annotation": {doubling(`valueFrom: {fieldRef: {fieldPath: "metadata.annotations['a']"}}`), `variable "V6"` + past + "16 MiB"},
@@ -45,6 +49,7 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 		"a long prefix":        {"envFrom: [{prefix: " + long + ", configMapRef: {name: many}}]", `ConfigMap "many"` + past + "16 MiB"},
 		"a long mountPath":     {"configMaps: [{name: many, mountPath: /configs/" + long + "}]", `ConfigMap "many"` + past + "16 MiB"},
 		"empty keys":           {"envFrom: " + list(100, "{configMapRef: {name: many}}"), `ConfigMap "many"` + past + "10000 in number"},
+		"short lines":          {"secrets: " + list(3, "{name: short}"), `Secret "short"` + past + "500000 lines of Secrets"},
 		"all that is allowed":  {"envFrom: " + list(15, "{secretRef: {name: big}}"), ""},
 	} {
 		w := newWorld(t, test.spec, nil)

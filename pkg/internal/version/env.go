@@ -69,8 +69,13 @@ func (r *resolver) variables(ctx context.Context, spec *v1.FunctionSpec) (vars [
 func (r *resolver) spendOnExpansion(vars []variable) error {
 	sizes := make(map[string]int, len(vars))
 	for _, v := range vars {
-		size := len(v.Template)
-		expand(v.Template, func(name string) (string, bool) { size += sizes[name]; return "", true })
+		size := 0
+		literal := expand(v.Template, func(name string) (string, bool) {
+			referred, ok := sizes[name]
+			size += referred
+			return "", ok
+		})
+		size += len(literal)
 		if strings.HasPrefix(v.PodField, "metadata.annotations") {
 			size = apivalidation.TotalAnnotationSizeLimitB
 		} else if v.PodField != "" {

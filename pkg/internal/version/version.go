@@ -3,6 +3,7 @@ package version
 import (
 	"cmp"
 	"context"
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -105,16 +106,22 @@ func (v *Version) Request(pod *corev1.Pod, timeout time.Duration) *claim.Request
 // Redact removes the version's Secret values from text.
 func (v *Version) Redact(text string) string { return claim.Redact(text, v.hidden()) }
 
-// hidden goes by lines, since a message or a log's tail may hold only some of a key or a file of settings.
 func (v *Version) hidden() (lines []string) {
 	for _, value := range v.secrets {
-		for line := range strings.Lines(strings.ToValidUTF8(string(value), "\n")) {
-			if line = strings.TrimSpace(line); len(line) >= claim.MinHiddenBytes {
-				lines = append(lines, line)
+		lines = slices.AppendSeq(lines, linesToHide(value))
+	}
+	return lines
+}
+
+// linesToHide goes by lines, since a message or a log's tail may hold only some of a key or a file of settings.
+func linesToHide(secret []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(strings.ToValidUTF8(string(secret), "\n")) {
+			if line = strings.TrimSpace(line); len(line) >= claim.MinHiddenBytes && !yield(line) {
+				return
 			}
 		}
 	}
-	return lines
 }
 
 // resolver gathers, while it reads references, what the version needs to know about all of them.
@@ -130,6 +137,9 @@ type resolver struct {
 func (r *resolver) use(src source, name string, value []byte) error {
 	if src.kind == references.Secret {
 		r.secrets = append(r.secrets, value)
+		for range linesToHide(value) {
+			r.budget.secretLines++
+		}
 	}
 	return r.budget.spend(len(name)+len(value), string(src.kind), src.name)
 }

@@ -27,9 +27,9 @@ func TestTriggerHasSeriesUntilItGoes(t *testing.T) {
 			end(w, start(w), v1.RunFailed)
 			expect(w, map[string]float64{
 				"run_lateness_seconds":         1,
-				"runs_total ns Failed tick":    1,
-				"runs_total ns Succeeded tick": 0,
-				"runs_total ns TimedOut tick":  0,
+				"runs_total ns tick Failed":    1,
+				"runs_total ns tick Succeeded": 0,
+				"runs_total ns tick TimedOut":  0,
 				"skipped_runs_total ns tick":   7,
 			})
 			w.Uncache(due)

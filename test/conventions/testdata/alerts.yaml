@@ -41,6 +41,7 @@ tests:
       - {series: 'stoke_timetrigger_run_lateness_seconds_bucket{le="+Inf"}', values: 0+10x30}
 
       - {series: 'kn_workqueue_depth{name="long", instance="c"}', values: 500x30}
+      - {series: 'kn_workqueue_depth{name="long-lanes", instance="c"}', values: 500x30}
       - {series: 'kn_workqueue_depth{name="short", instance="c"}', values: 5x30}
       - {series: 'kn_workqueue_depth{name="not-ours", instance="o"}', values: 500x30}
     promql_expr_test:

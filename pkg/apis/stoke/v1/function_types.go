@@ -260,7 +260,7 @@ type Input struct {
 
 // Failure describes a pod that failed to load a function's code, or crashed.
 type Failure struct {
-	// Reason is LoadFailed, Crashed, ImagePullFailed, StartTimeout, or the kubelet's own.
+	// Reason is LoadFailed, Crashed, Evicted, ImagePullFailed, StartTimeout, PodPending, or the kubelet's own.
 	Reason string `json:"reason"`
 
 	// Message is the error.

@@ -28,7 +28,7 @@ type PodSettings struct {
 	// +optional
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 
-	// PriorityClassName is as on a Pod.
+	// PriorityClassName is as on a Pod, but cannot be stoke-system or start with system-.
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 

@@ -29,6 +29,7 @@ func (p *PodSettings) validate(lowestUser int64) *apis.FieldError {
 		validateUnreservedKeys(p.Labels).ViaField("labels"),
 		validateUnreservedKeys(p.Annotations).ViaField("annotations"),
 		validateLabels(p.NodeSelector).ViaField("nodeSelector"),
+		validatePriorityClass(p.PriorityClassName),
 		validateRange("runAsUser", p.RunAsUser, lowestUser, math.MaxInt32),
 		validateRange("runAsGroup", p.RunAsGroup, 0, math.MaxInt32),
 		validateRange("fsGroup", p.FSGroup, 0, math.MaxInt32),
@@ -51,6 +52,14 @@ func (p *PodSettings) validate(lowestUser int64) *apis.FieldError {
 			return validateVolumeMount(m, volumes)
 		}),
 	)
+}
+
+// validatePriorityClass refuses Stoke's own class, and Kubernetes' two, whose pods could preempt the gateways.
+func validatePriorityClass(name string) *apis.FieldError {
+	if name == "stoke-system" || strings.HasPrefix(name, "system-") {
+		return apis.ErrInvalidValue(name, "priorityClassName", "this class is kept for the pods that functions depend on")
+	}
+	return nil
 }
 
 func validateLabels(labels map[string]string) (errs *apis.FieldError) {

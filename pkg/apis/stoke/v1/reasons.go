@@ -38,6 +38,7 @@ const (
 const (
 	ReasonLoadFailed      = "LoadFailed"
 	ReasonCrashed         = "Crashed"
+	ReasonEvicted         = "Evicted"
 	ReasonImagePullFailed = "ImagePullFailed"
 	ReasonStartTimeout    = "StartTimeout"
 	ReasonPodPending      = "PodPending"

@@ -162,12 +162,15 @@ func TestPodAndResourceValidation(t *testing.T) {
 		spec string
 	}{{newEnvironment, "runtime: node, "}, {newFunction, onDeployment}, {newFunction, onContainer}} {
 		cases{
-			"labels: {a/b: c, d: ''}, runAsGroup: 0": "",
-			"labels: {a: b c}":                       "labels[a]",
-			"nodeSelector: {-a: b}":                  "nodeSelector[-a]",
-			"labels: {stoke.dev/function: other}":    "labels",
-			"annotations: {stoke.dev/failure: a}":    "annotations",
-			"runAsUser: -1, fsGroup: -1":             "fsGroup runAsUser",
+			"labels: {a/b: c, d: ''}, runAsGroup: 0":  "",
+			"labels: {a: b c}":                        "labels[a]",
+			"nodeSelector: {-a: b}":                   "nodeSelector[-a]",
+			"labels: {stoke.dev/function: other}":     "labels",
+			"annotations: {stoke.dev/failure: a}":     "annotations",
+			"runAsUser: -1, fsGroup: -1":              "fsGroup runAsUser",
+			"priorityClassName: stoke-system":         "priorityClassName",
+			"priorityClassName: system-node-critical": "priorityClassName",
+			"priorityClassName: batch":                "",
 
 			"annotations: {container.apparmor.security.beta.kubernetes.io/function: unconfined}": "annotations",
 

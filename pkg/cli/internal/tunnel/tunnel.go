@@ -73,7 +73,7 @@ func dial(ctx context.Context, client *kube.Client, port Port) (net.Conn, error)
 }
 
 func findGateway(ctx context.Context, client *kube.Client, port Port) (pod string, number int32, _ error) {
-	list, err := client.Kube.CoreV1().Pods(kube.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=gateway"})
+	list, err := client.Kube.CoreV1().Pods(kube.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=stoke,app.kubernetes.io/component=gateway"})
 	if err != nil {
 		return "", 0, err
 	}
