@@ -72,6 +72,7 @@ func TestPromotionWaitsForTheCachesAndGoesThroughALane(t *testing.T) {
 			running sync.WaitGroup
 		)
 		impl := l.of(f.newController)[0](ctx, nil)
+		l.start(ctx)
 		t.Cleanup(func() { running.Wait(); l.running.Wait() })
 		settle := func() { time.Sleep(5 * time.Second); synctest.Wait() }
 
