@@ -32,7 +32,7 @@ func TestHTTP2CallToASilentPeerEnds(t *testing.T) {
 		transport := newPeers("self", config).http2
 		transport.DialTLSContext = func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
-			go io.Copy(io.Discard, tls.Server(far, config))
+			go func() { _, _ = io.Copy(io.Discard, tls.Server(far, config)) }()
 			return tls.Client(near, config), nil
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -66,15 +66,15 @@ func TestH2CResetDoesNotGetAPostRepeated(t *testing.T) {
 	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		conn, buffered, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		buffered.Discard(len("SM\r\n\r\n"))
+		_, _ = buffered.Discard(len("SM\r\n\r\n"))
 		framer := http2.NewFramer(conn, buffered)
-		framer.WriteSettings()
+		_ = framer.WriteSettings()
 		for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
 			if frame.Header().Type == http2.FrameHeaders {
 				if calls.Add(1) > 1 {
 					return
 				}
-				framer.WriteRSTStream(frame.Header().StreamID, http2.ErrCodeProtocol)
+				_ = framer.WriteRSTStream(frame.Header().StreamID, http2.ErrCodeProtocol)
 			}
 		}
 	}))
@@ -91,7 +91,7 @@ func TestH2CPodGetsAPostWithNoBody(t *testing.T) {
 	f, sks := newFixture(t), function("fn")
 	sks.Spec.Protocol = v1.ProtocolH2C
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Method+string(must(io.ReadAll(r.Body))))
+		w.Write(append([]byte(r.Method), must(io.ReadAll(r.Body))...))
 	}))
 	got, _ := f.dial().send("POST /")
 	check(t, "Reply", ok("POST"), got)

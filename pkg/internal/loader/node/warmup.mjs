@@ -19,8 +19,9 @@ const REQUESTS = [
 export async function warmUp() {
   const server = new FunctionServer();
   const port = await server.listen(0, LOOPBACK);
+  const dir = path.join(import.meta.dirname, "rehearsal");
   for (const handler of HANDLERS) {
-    const order = await passOrder({ dir: path.join(import.meta.dirname, "rehearsal"), handler });
+    const order = await passOrder({ dir, handler, lingerSeconds: 0 });
     server.serve(await load(order));
     for (const request of REQUESTS) await call(port, request);
   }
