@@ -40,7 +40,7 @@ func TestSettingsTakeEffectWithNoRestart(t *testing.T) {
 	setting(t, s, "config-observability").set("access-log", "enabled")
 	s.Await("a line of the access log", func() error {
 		logs := s.MustKubectl("logs", "--namespace", cluster.SystemNamespace, "--selector", cluster.OfComponent("gateway"))
-		if !strings.Contains(logs, `"service":"`+s.Namespace+"/"+fn.Name+`"`) {
+		if !strings.Contains(logs, fmt.Sprintf(`"namespace":%q,"service":%q`, s.Namespace, fn.Name)) {
 			return errors.New("none")
 		}
 		return nil
