@@ -30,8 +30,8 @@ is_fit() {
   crane) [[ $("$program" registry serve --help 2>&1) == *--disk* ]] ;;
   # A ko that was built from source, as conda-forge's is, does not know its version.
   ko) [[ $("$program" version 2>&1) == "(devel)" ]] || version_between 0.16 "" "$program" version ;;
-  node) version_between 20.0 "" "$program" --version ;;
-  python3) version_between 3.10 "" "$program" --version ;;
+  node) version_between 20.19 "" "$program" --version ;;
+  python3) version_between 3.11 "" "$program" --version ;;
   esac
 }
 
