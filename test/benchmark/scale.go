@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
@@ -19,8 +17,8 @@ const (
 	fleetSamples = 7
 	idleWindow   = 30 * time.Second
 
-	// restingPods are the pool and the backend.
-	restingPods = poolSize + 1
+	// restingPods are the pool, the backend and the bare proxy.
+	restingPods = poolSize + 2
 
 	targetReadyRatio    = 3
 	targetSlowdown      = 1.5
@@ -31,14 +29,19 @@ const (
 
 // speed is what must not depend on the number of functions.
 type speed struct {
-	cold series
-	rate float64
+	cold           series
+	rate, bareRate float64
 }
+
+// condition holds while do runs, and has ended when it returns.
+type condition func(ctx context.Context, do func() error) error
+
+func atRest(_ context.Context, do func() error) error { return do() }
 
 // scale grows a fleet, and measures it at each size. Its steps share the fleet, which takes minutes to make.
 func scale(ctx context.Context, b *bench) (missed error) {
 	f := &fleet{bench: b}
-	var backend call.Request
+	var backend, bare call.Request
 	var small speed
 	var memory []memorySample
 	growTo := func(size int) func(context.Context) error {
@@ -51,25 +54,32 @@ func scale(ctx context.Context, b *bench) (missed error) {
 			return err
 		}
 	}
-	compare := func(ctx context.Context, when string) error {
-		large, err := f.measureSpeed(ctx, backend)
+	compare := func(ctx context.Context, when string, during condition) error {
+		large, err := f.measureSpeed(ctx, backend, bare, during)
 		if err != nil {
 			return err
 		}
 		of := fmt.Sprint("that with ", smallFleet)
 		return b.record(timing("First call "+when, large.cold.median(), small.cold.median(), of, targetSlowdown),
-			figure{name: "Warm rate " + when, unit: perSecond, value: large.rate, baseline: small.rate, of: of, target: 1 / targetSlowdown})
+			figure{
+				name: "Warm rate " + when, unit: perSecond, value: large.rate, target: 1 / targetSlowdown,
+				baseline: small.rate * large.bareRate / small.bareRate, of: of + ", at the machine's present speed",
+			})
 	}
 
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) (err error) {
-			if backend, _, err = b.deployBackend(ctx); err != nil {
+			var address string
+			if backend, address, err = b.deployBackend(ctx); err != nil {
+				return err
+			}
+			if bare, err = b.startBareProxy(ctx, address); err != nil {
 				return err
 			}
 			if err := errors.Join(b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)), f.grow(ctx, smallFleet)); err != nil {
 				return err
 			}
-			if small, err = f.measureSpeed(ctx, backend); err != nil {
+			if small, err = f.measureSpeed(ctx, backend, bare, atRest); err != nil {
 				return err
 			}
 			// Or the fleet would grow into memory that earlier work has left free.
@@ -87,10 +97,10 @@ func scale(ctx context.Context, b *bench) (missed error) {
 			})...)
 		},
 		f.checkIdle,
-		func(ctx context.Context) error { return compare(ctx, fmt.Sprint("with ", f.size)) },
+		func(ctx context.Context) error { return compare(ctx, fmt.Sprint("with ", f.size), atRest) },
 		f.timeRoutes,
 		func(ctx context.Context) error {
-			return f.duringResyncs(ctx, func() error { return compare(ctx, fmt.Sprint("in a resync of ", f.size)) })
+			return compare(ctx, fmt.Sprint("in a resync of ", f.size), f.duringResyncs)
 		},
 		f.rollControllers,
 		f.rollGateways,
@@ -103,21 +113,32 @@ func scale(ctx context.Context, b *bench) (missed error) {
 	return missed
 }
 
-func (f *fleet) measureSpeed(ctx context.Context, backend call.Request) (s speed, err error) {
-	if s.cold, err = f.measureColdCalls(ctx, fleetSamples, restingPods); err != nil {
+// measureSpeed takes each round of the warm rate just after one of a bare proxy, since the machine's speed drifts
+// by a third within minutes. The proxy is measured at rest, so that it hides none of the condition's cost.
+func (f *fleet) measureSpeed(ctx context.Context, backend, bare call.Request, during condition) (s speed, _ error) {
+	if err := during(ctx, func() (err error) {
+		if s.cold, err = f.measureColdCalls(ctx, fleetSamples, restingPods); err != nil {
+			return err
+		}
+		_, err = f.AwaitPods(ctx, f.namespace, "", restingPods)
+		return err
+	}); err != nil {
 		return s, err
 	}
-	if _, err := f.AwaitPods(ctx, f.namespace, "", restingPods); err != nil {
+	if err := errors.Join(awaitHello(ctx, backend, bare), settle(ctx, 0)); err != nil {
 		return s, err
 	}
-	if err := settle(ctx, 0); err != nil {
-		return s, err
+	rates, bareRates := make([]float64, rateRounds), make([]float64, rateRounds)
+	for i := range rateRounds {
+		var err error
+		if bareRates[i], err = wrk(ctx, bare); err != nil {
+			return s, err
+		}
+		if err := during(ctx, func() (err error) { rates[i], err = wrk(ctx, backend); return err }); err != nil {
+			return s, err
+		}
 	}
-	rates, err := measureRates(ctx, backend)
-	if err != nil {
-		return s, err
-	}
-	s.rate = rates[0]
+	s.rate, s.bareRate = medianRate(rates), medianRate(bareRates)
 	return s, nil
 }
 
@@ -162,33 +183,4 @@ func (f *fleet) timeRoutes(ctx context.Context) error {
 		return err
 	}
 	return f.record(timing(fmt.Sprint("A new route among ", f.size), routes.median(), baseline.median(), deploymentStart, targetRouteRatio))
-}
-
-// duringResyncs keeps changing a default that is in every ServerlessService's status, so each pass writes.
-func (f *fleet) duringResyncs(ctx context.Context, do func() error) error {
-	autoscaler, err := f.Settings(ctx, "config-autoscaler")
-	if err != nil {
-		return err
-	}
-
-	editing, stop := context.WithCancel(ctx)
-	var editor errgroup.Group
-	editor.Go(func() (err error) {
-		for depth := 2000; err == nil && settle(editing, 0) == nil; depth++ {
-			err = autoscaler.Set(ctx, "queue-depth", fmt.Sprint(depth))
-		}
-		return err
-	})
-	err = errors.Join(settle(ctx, settleTime), do())
-	stop()
-	return errors.Join(err, editor.Wait(), autoscaler.Restore(ctx), f.awaitQuiet(ctx))
-}
-
-func (f *fleet) awaitQuiet(ctx context.Context) error {
-	for {
-		writes, err := f.countWrites(ctx, func() error { return settle(ctx, 4*time.Second) })
-		if err != nil || writes["serverlessservices/status"] == 0 {
-			return err
-		}
-	}
 }

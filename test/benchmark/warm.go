@@ -33,11 +33,7 @@ func warmRate(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	image, err := cluster.ProxyImage()
-	if err != nil {
-		return err
-	}
-	bare, err := b.startServer(ctx, "proxy", image, corev1.EnvVar{Name: "UPSTREAM", Value: backend})
+	bare, err := b.startBareProxy(ctx, backend)
 	if err != nil {
 		return err
 	}
@@ -98,6 +94,14 @@ func (b *bench) deployBackend(ctx context.Context) (request call.Request, addres
 	}
 	address, err = b.addressOf(ctx, cluster.OfFunction(fn.Name), baselinePort)
 	return request, address, err
+}
+
+func (b *bench) startBareProxy(ctx context.Context, upstream string) (call.Request, error) {
+	image, err := cluster.ProxyImage()
+	if err != nil {
+		return call.Request{}, err
+	}
+	return b.startServer(ctx, "proxy", image, corev1.EnvVar{Name: "UPSTREAM", Value: upstream})
 }
 
 func (b *bench) viaOneGateway(ctx context.Context, request call.Request) (call.Request, error) {

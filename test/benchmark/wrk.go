@@ -23,10 +23,8 @@ var (
 
 // measureRates returns each request's median rate. They take turns, so that a noisy moment hits them alike.
 func measureRates(ctx context.Context, requests ...call.Request) (medians []float64, _ error) {
-	for _, request := range requests {
-		if err := cluster.Await(ctx, request.String(), func() error { return request.Do(ctx).Check(call.OK("hello")) }); err != nil {
-			return nil, err
-		}
+	if err := awaitHello(ctx, requests...); err != nil {
+		return nil, err
 	}
 	rates := make([][]float64, len(requests))
 	for range rateRounds {
@@ -39,10 +37,20 @@ func measureRates(ctx context.Context, requests ...call.Request) (medians []floa
 		}
 	}
 	for _, rounds := range rates {
-		slices.Sort(rounds)
-		medians = append(medians, rounds[rateRounds/2])
+		medians = append(medians, medianRate(rounds))
 	}
 	return medians, nil
+}
+
+func medianRate(rounds []float64) float64 { return slices.Sorted(slices.Values(rounds))[len(rounds)/2] }
+
+func awaitHello(ctx context.Context, requests ...call.Request) error {
+	for _, request := range requests {
+		if err := cluster.Await(ctx, request.String(), func() error { return request.Do(ctx).Check(call.OK("hello")) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wrk is the load, since a client in Go would take as much CPU as what it measures.
