@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
@@ -69,7 +71,8 @@ func timers(ctx context.Context, b *bench) error {
 	}
 	fmt.Printf("%.2f API writes for each run, counting the other two triggers' too. All were stored within %.1f s.\n",
 		float64(writes)/crowdSize, stored.Seconds())
-	return judgeLateness(ctx, crowded, probed, restEnd, due)
+	// Kubernetes deletes a namespace's pods first, and one of them would wait for the calls that hang.
+	return errors.Join(judgeLateness(ctx, crowded, probed, restEnd, due), b.Delete(ctx, hanging, metav1.DeleteOptions{}))
 }
 
 // runCrowd returns how many status writes there were from just before due until every result was stored, and when that was.

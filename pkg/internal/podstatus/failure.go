@@ -81,7 +81,7 @@ func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure
 	if now.Before(deadline) {
 		return nil, deadline.Sub(now)
 	}
-	reason, cause := v1.ReasonStartTimeout, "check that it listens on $PORT at 0.0.0.0, and its readiness probe"
+	reason, cause := v1.ReasonStartTimeout, fmt.Sprintf("check that it listens at 0.0.0.0 on %s, and its readiness probe", expectedPort(pod))
 	if pod.Status.Phase == corev1.PodPending {
 		reason, cause = v1.ReasonPodPending, cmp.Or(Unschedulable(pod), "its events say why it has not started")
 		if slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == claim.InstallCommand && s.State.Running != nil }) {
@@ -89,6 +89,18 @@ func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure
 		}
 	}
 	return describe(pod, reason, fmt.Sprintf("pod %q was not ready after %s: %s", pod.Name, timeout, cause), deadline), 0
+}
+
+// expectedPort names the number where the user chose the port, which is for an image.
+func expectedPort(pod *corev1.Pod) string {
+	for _, container := range pod.Spec.Containers {
+		for _, env := range container.Env {
+			if container.Name == stoke.FunctionContainerName && env.Name == "PORT" {
+				return fmt.Sprintf("port %s (spec.port)", env.Value)
+			}
+		}
+	}
+	return "$PORT"
 }
 
 // DeathOf says how one of a pod's containers stopped, unless that is running again, or returns nil.

@@ -142,6 +142,11 @@ func TestOverdue(t *testing.T) {
 	if failure, _ := Overdue(newPod(t, stuck), time.Minute, deadline); failure == nil || !strings.HasSuffix(failure.Message, "after 1m0s: no room") {
 		t.Error("At the deadline, Overdue() =", failure)
 	}
+	image := newPod(t, "phase: Running")
+	image.Spec.Containers = []corev1.Container{{Name: "function", Env: []corev1.EnvVar{{Name: "PORT", Value: "8080"}}}}
+	if failure, _ := Overdue(image, time.Minute, deadline); failure == nil || !strings.Contains(failure.Message, "on port 8080 (spec.port)") {
+		t.Error("For an image that does not listen, Overdue() =", failure)
+	}
 	for _, pod := range []*corev1.Pod{newPod(t, ready), newPod(t, lost), newPod(t, stuck, terminating), newPod(t, stuck, fromPool)} {
 		if failure, left := Overdue(pod, time.Minute, deadline); failure != nil || left != 0 {
 			t.Errorf("For a pod that is not starting, Overdue() = %v, %s", failure, left)
