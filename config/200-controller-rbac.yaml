@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [pods, services, configmaps]
     verbs: [list, watch]
+  # The store keys its data by the namespace's UID.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions, deployments, statefulsets]
     verbs: [list, watch]
@@ -69,10 +73,11 @@ rules:
       - config-network
       - config-observability
       - config-runtimes
+      - config-store
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [controller-keys, gateway-keys]
+    resourceNames: [controller-keys, gateway-keys, store-keys, webhook-keys]
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

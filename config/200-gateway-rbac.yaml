@@ -45,6 +45,11 @@ rules:
     resources: [secrets]
     resourceNames: [gateway-keys]
     verbs: [get]
+  # To tell a user that the store has no volume.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    resourceNames: [data-store-0]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -20,10 +20,10 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [defaulting.webhook.stoke.dev, validation.webhook.stoke.dev, config.webhook.stoke.dev]
     verbs: [update]
-  # The namespace is made the owner of the webhook configurations, so they go when it does.
+  # The namespace is made the owner of the webhook configurations, so they go when it does. A ticket
+  # has the UID of the user's namespace.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [stoke-system]
     verbs: [get]
   # Some clusters ask these two of whoever sets an owner.
   - apiGroups: [admissionregistration.k8s.io]
@@ -60,6 +60,10 @@ rules:
     resources: [secrets]
     resourceNames: [webhook-certs]
     verbs: [list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [webhook-keys]
+    verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]

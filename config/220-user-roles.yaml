@@ -24,18 +24,28 @@ rules:
     resources: [canaries, environments, functions, httptriggers, serverlessservices, timetriggers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
-# What "stoke invoke" needs. It reaches every namespace's functions, so nobody has it until it is bound.
+# The command line reaches the gateways' API through the API server. That API answers only to a ticket, which
+# a user gets for a namespace by having the right to create Functions there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: stoke-invoke
+  name: api-proxy
   namespace: stoke-system
   labels:
     app.kubernetes.io/part-of: stoke
 rules:
   - apiGroups: [""]
-    resources: [pods]
-    verbs: [list]
-  - apiGroups: [""]
-    resources: [pods/portforward]
-    verbs: [get, create]
+    resources: [services/proxy]
+    resourceNames: ["https:api:https"]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: api-proxy
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: api-proxy}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

@@ -22,3 +22,19 @@ metadata:
   namespace: stoke-system
   labels:
     app.kubernetes.io/part-of: stoke
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: store-keys
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: webhook-keys
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke

@@ -25,6 +25,7 @@ spec:
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: cache
     spec:
       serviceAccountName: gateway
       priorityClassName: stoke-system
@@ -69,6 +70,7 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: activator, containerPort: 8081}
+            - {name: api, containerPort: 8083}
             - {name: peer, containerPort: 8443}
             - {name: probes, containerPort: 8082}
             - {name: metrics, containerPort: 9090}
@@ -91,6 +93,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
+      volumes:
+        # Up to 1 GiB of recently used code, so that functions wake while the store restarts.
+        - {name: cache, emptyDir: {}}
 ---
 # Serves HTTPTriggers. Put an Ingress or a load balancer in front of this one alone.
 apiVersion: v1
@@ -122,3 +129,18 @@ spec:
     app.kubernetes.io/component: gateway
   ports:
     - {name: http, port: 80, targetPort: activator}
+---
+# Serves holders of a ticket: the command line, through the API server, and agents that fetch stored code.
+apiVersion: v1
+kind: Service
+metadata:
+  name: api
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  selector:
+    app.kubernetes.io/name: stoke
+    app.kubernetes.io/component: gateway
+  ports:
+    - {name: https, port: 443, targetPort: api}

@@ -50,6 +50,7 @@ spec:
     - ports:
         - {port: 8080, protocol: TCP} # http
         - {port: 8082, protocol: TCP} # probes
+        - {port: 8083, protocol: TCP} # api
         - {port: 9090, protocol: TCP} # metrics
 ---
 # Whoever this lets in can call any function. To narrow it, see docs/security.md.
@@ -87,3 +88,28 @@ spec:
     - ports:
         - {port: 8443, protocol: TCP} # https
         - {port: 9090, protocol: TCP} # metrics
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: store
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: stoke
+      app.kubernetes.io/component: store
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        - {port: 4222, protocol: TCP} # nats
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: stoke
+            matchExpressions:
+              - {key: app.kubernetes.io/component, operator: In, values: [controller, gateway]}
+    - ports:
+        - {port: 8080, protocol: TCP} # probes

@@ -6,6 +6,7 @@ source hack/lib/common.sh
 source hack/lib/packages.sh
 source hack/lib/cluster-env.sh
 source hack/lib/images.sh
+source hack/lib/test-tools.sh
 
 # From conda-forge, because Debian's package would also start a server on this machine.
 push_nginx() {
@@ -19,6 +20,7 @@ cluster_answers || die "the cluster is not running, or is another user's: start 
 require_go
 have wrk || apt_install wrk
 push_missing_images nginx
+use_app_tools
 
 share_build_cache_with_ko
 go run ./test/benchmark "$@"

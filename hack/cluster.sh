@@ -11,6 +11,7 @@ source hack/lib/network.sh
 source hack/lib/cgroups.sh
 source hack/lib/node.sh
 source hack/lib/images.sh
+source hack/lib/volumes.sh
 
 usage() {
   cat <<END
@@ -65,6 +66,7 @@ up() {
   await_node "the default service account" kubectl get serviceaccount default --namespace default
   await_node "kube-proxy" curl --silent --show-error --noproxy '*' --max-time 1 \
     --cacert "$STATE/tls.crt" "https://$API_SERVICE_IP/readyz"
+  provide_volumes
   give_to_sudo_user "$KUBECONFIG" "$KUBECACHEDIR"
   [[ -e $STATE/pods-work ]] || prove_pods_work
   step "The cluster is up"

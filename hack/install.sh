@@ -37,14 +37,14 @@ ko apply --jobs 1 -Rf config/
 
 step "Pointing Stoke at the cluster's own images and gateway"
 gateway=$(gateway_url)
-configure config-runtimes "{\"node-image\": \"$REGISTRY/node:latest\", \"python-image\": \"$REGISTRY/python:latest\",
+configure config-runtimes "{\"node-image\": \"$REGISTRY/node:latest\", \"python-image\": \"$REGISTRY/python:3.13\",
   \"exec-image\": \"$REGISTRY/busybox:latest\"}"
 configure config-network "{\"gateway-url\": \"$gateway\"}"
 
-for deployment in webhook controller gateway; do
-  step "Waiting for the $deployment"
-  kubectl rollout status "deployment/$deployment" --namespace "$SYSTEM_NAMESPACE" --timeout 3m >/dev/null ||
-    die "the $deployment did not roll out; hack/dump.sh collects its events and logs"
+for workload in deployment/{webhook,controller,gateway} statefulset/store; do
+  step "Waiting for the $workload"
+  kubectl rollout status "$workload" --namespace "$SYSTEM_NAMESPACE" --timeout 3m >/dev/null ||
+    die "the $workload did not roll out; hack/dump.sh collects its events and logs"
 done
 await 120 "the webhook to check Functions" webhook_refuses_invalid_function
 step "Stoke is installed"

@@ -5,13 +5,11 @@ cd "$(dirname "$0")/.."
 source hack/lib/common.sh
 source hack/lib/cluster-env.sh
 source hack/lib/node.sh
+source hack/lib/packages.sh
+source hack/lib/test-tools.sh
 
 install_test_apps() {
   local app
-  if ! have npm; then
-    step "npm is missing, so the Express and Hono test apps are not installed"
-    return
-  fi
   for app in test/apps/express test/apps/hono; do
     step "Installing $app"
     npm_ci $app
@@ -27,6 +25,7 @@ finish() {
 }
 
 require_go
+use_test_tools
 install_test_apps
 step "Running the unit tests"
 go test -race ./...
@@ -55,4 +54,4 @@ use_cluster
 step "Running the e2e tests"
 # They link none of Stoke's processes, so the race detector would only take CPU from the cluster.
 share_build_cache_with_ko
-go test -tags e2e -count=1 -timeout 25m ./test/e2e/... "$@"
+go test -tags e2e -count=1 -timeout 35m ./test/e2e/... "$@"

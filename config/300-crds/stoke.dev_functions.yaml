@@ -329,7 +329,7 @@ spec:
                 description: |-
                   Handler is the entry point, as file:name. The default is index.js:default for node;
                   main.py:handler, else main.py:app, for python; and main for exec. For fission it is Fission's
-                  functionName, as the image reads it.
+                  functionName, as the image reads it. For python, the name __main__ runs the file as a script for each call.
                 type: string
               image:
                 description: Image is any image that serves HTTP or gRPC.
@@ -2849,8 +2849,8 @@ spec:
                 description: Source is the code.
                 properties:
                   archive:
-                    description: Archive is a zip or tar.gz file of the code, which
-                      each pod downloads.
+                    description: Archive is a zip or tar.gz file of the code. With
+                      a checksum, it is copied to the store when it first loads.
                     properties:
                       secretRef:
                         description: |-
@@ -2896,8 +2896,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   image:
-                    description: Image is an OCI image of the code, which each pod
-                      downloads.
+                    description: Image is an OCI image of the code. It is copied to
+                      the store when it first loads.
                     properties:
                       pullSecret:
                         description: |-
@@ -2932,7 +2932,24 @@ spec:
                     description: 'Inline maps file names, which may have directories,
                       to their text: at most 1 MiB in all.'
                     type: object
+                  stored:
+                    description: Stored is code that stoke deploy has uploaded to
+                      the store, in this namespace.
+                    properties:
+                      digest:
+                        description: Digest names the code, as in sha256:0123...
+                        type: string
+                    required:
+                    - digest
+                    type: object
                 type: object
+              start:
+                description: |-
+                  Start is the command that starts a Node.js app which listens on a port, as in [node, dist/server.js]. It
+                  stands in place of handler.
+                items:
+                  type: string
+                type: array
               startTimeout:
                 description: |-
                   StartTimeout is how long a request may wait for a pod, and how long code may take to load.
@@ -3093,6 +3110,11 @@ spec:
                 description: |-
                   Timeout is how long a pod may take to start its reply; a stream lives on. It is also how long
                   a pod may take to drain. The default is 60s.
+                type: string
+              workingDir:
+                description: |-
+                  WorkingDir is the folder of the code in which a Node.js or Python app runs, such as its package in a
+                  workspace. The handler's file is relative to it. The default is the top of the code.
                 type: string
             type: object
           status:

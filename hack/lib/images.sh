@@ -9,14 +9,14 @@ with_libraries() {
     awk '/^\t/ { print ($2 == "=>" ? $3 : $1) }' | sed -n '\,^/,p' | sort -u | xargs -r realpath --no-symlinks
 }
 
-# pack LAYER PATH... keeps modification times, without which Python would discard its bytecode.
+# pack LAYER PATH... leaves out Python's bytecode, as the stock image does.
 pack() {
   local layer=$1
   shift
   with_libraries "$@" | sed 's,^/,,' |
     tar --create --file "$layer" --directory / --dereference --hard-dereference --ignore-failed-read \
       --owner 0 --group 0 --mode a+rX --exclude '*/python3*/test' --exclude '*/python3*/config-3*' \
-      --exclude '*-packages' --exclude sitecustomize.py --files-from -
+      --exclude '*-packages' --exclude __pycache__ --files-from -
 }
 
 # push_busybox and the others write the :latest tag last, since that marks an image as done.
@@ -54,23 +54,22 @@ push_interpreter() {
 }
 
 push_node() {
-  local node files
-  node=$(find_node) || die "Node.js 20 or newer is missing"
-  files=("$("$node" --print process.execPath)")
-  # Debian's build keeps some of the standard library outside the executable.
-  if [[ $(ldd "${files[0]}") == *libnode* && -d /usr/share/nodejs ]]; then files+=(/usr/share/nodejs); fi
-  push_interpreter node node "${files[@]}"
+  local node
+  node=$(pinned_prefix stoke-node "$NODE_PIN")/bin/node
+  push_interpreter node node "$node" "$node"
 }
 
 push_python() {
   local python files
-  python=$(find_python) || die "Python 3.10 or newer is missing"
+  python=$(pinned_prefix stoke-python "$PYTHON_PIN")/bin/python3
   mapfile -t files < <(
     "$python" -I -c 'import os, sys; print(os.path.realpath(sys.executable), os.path.dirname(os.__file__), sep="\n")'
     # glibc loads this when a thread exits, so ldd does not list it.
     ldconfig --print-cache | awk '$1 == "libgcc_s.so.1" { print $NF }'
   )
   push_interpreter python python3 "${files[@]}"
+  # stoke deploy reads the version from the image's name.
+  crane tag "$REGISTRY/python:latest" 3.13
 }
 
 push_missing_images() {

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Installs from apt and conda-forge, or says what to install by hand.
 
+# The interpreters of the cluster's images, which are those of the stock ones.
+# shellcheck disable=SC2034 # They are for the files that load this one.
+readonly NODE_PIN=nodejs=22.22.3 PYTHON_PIN=python=3.13.16
+
 apt_install() {
   have apt-get || die "install your distribution's equivalent of these Debian packages: $*"
   [[ $EUID == 0 ]] || die "packages are missing; run: sudo apt-get install $*"

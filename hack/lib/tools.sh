@@ -30,8 +30,6 @@ is_fit() {
   crane) [[ $("$program" registry serve --help 2>&1) == *--disk* ]] ;;
   # A ko that was built from source, as conda-forge's is, does not know its version.
   ko) [[ $("$program" version 2>&1) == "(devel)" ]] || version_between 0.16 "" "$program" version ;;
-  node) version_between 20.19 "" "$program" --version ;;
-  python3) version_between 3.11 "" "$program" --version ;;
   esac
 }
 
@@ -56,12 +54,6 @@ find_cni_plugins() {
   done
   return 1
 }
-
-# The system's Python comes first: the one on PATH may be a shim, or carry a user's packages.
-find_python() { PATH=/usr/bin:$PATH find_fit python3; }
-
-# What gets installed for the images has a prefix of its own, so that it shadows nothing.
-find_node() { PATH=$PATH:$TOOLS/nodejs/bin find_fit node; }
 
 build_etcd() (
   step "Building etcd $ETCD_VERSION, once; this takes a few minutes"
@@ -94,7 +86,6 @@ install_missing_tools() {
     esac
   done
   find_cni_plugins >/dev/null || apt["containernetworking-plugins"]=1
-  find_python >/dev/null || apt[python3]=1
 
   ((${#apt[@]} == 0)) || apt_install "${!apt[@]}"
   if ((${#conda[@]} > 0)); then
@@ -103,7 +94,6 @@ install_missing_tools() {
     touch $TOOLS/conda-meta/history
     conda_install $TOOLS "${!conda[@]}"
   fi
-  find_node >/dev/null || conda_install $TOOLS/nodejs nodejs=22
   find_fit etcd >/dev/null || build_etcd
 }
 

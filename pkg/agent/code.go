@@ -22,8 +22,14 @@ const softMemoryLimit = 96 << 20
 var archiveSuffixes = []string{".zip", ".tgz", ".tar.gz"}
 
 func (d directories) writeCode(ctx context.Context, request *claim.Request) error {
-	if request.Download != nil {
-		return d.download(ctx, request.Download, request.Handler)
+	switch download := request.Download; {
+	case download == nil:
+	case download.Stored != "":
+		return d.writeStored(ctx, download)
+	case download.Store != nil && download.Store.Ticket != "":
+		return d.writeThroughCopy(ctx, download, request.Handler)
+	default:
+		return d.download(ctx, download, request.Handler)
 	}
 	for name, content := range request.Code {
 		file := io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
@@ -44,9 +50,6 @@ func (d directories) isWholeCode(name string, file *io.SectionReader) bool {
 
 func (d directories) download(ctx context.Context, download *claim.Download, handler string) error {
 	debug.SetMemoryLimit(softMemoryLimit)
-	// The agent then idles for the rest of the pod's life, with no garbage to prompt a collection.
-	defer func() { go debug.FreeOSMemory() }()
-
 	if download.URL == "" {
 		return fetch.Image(ctx, download, func(files io.Reader) error {
 			return d.writeTree(ctx, func(t *unpack.Tree) error {
@@ -58,14 +61,11 @@ func (d directories) download(ctx context.Context, download *claim.Download, han
 		})
 	}
 	// A zip is read from its end, and nothing is unpacked before its checksum is known.
-	spool, err := os.CreateTemp(d.code, "download")
+	spool, err := d.newSpool()
 	if err != nil {
 		return err
 	}
 	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return err
-	}
 	file, err := fetch.Archive(ctx, download, spool)
 	if err != nil {
 		return err
@@ -92,15 +92,21 @@ func (d directories) writeFile(ctx context.Context, name string, file *io.Sectio
 
 // writeTree lays out code that is a directory.
 func (d directories) writeTree(ctx context.Context, add func(*unpack.Tree) error) error {
-	dir := d.code
-	if d.fission != nil {
-		dir = filepath.Join(dir, fissionCodeName(d.fission))
-		if err := os.MkdirAll(dir, 0o755); err != nil { //nolint:gosec // The runtime may be another user.
-			return err
-		}
+	dir, err := d.makeTreeDir()
+	if err != nil {
+		return err
 	}
 	return unpack.Into(ctx, dir, func(t *unpack.Tree) error {
-		t.Mode = d.codeMode
+		t.Mode = d.stage.mode
 		return add(t)
 	})
+}
+
+// makeTreeDir returns where code that is a directory goes.
+func (d directories) makeTreeDir() (string, error) {
+	if d.fission == nil {
+		return d.code, nil
+	}
+	dir := filepath.Join(d.code, fissionCodeName(d.fission))
+	return dir, os.MkdirAll(dir, 0o755) //nolint:gosec // The runtime may be another user.
 }

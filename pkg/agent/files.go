@@ -3,8 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
+	"path/filepath"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/claim"
@@ -12,23 +12,56 @@ import (
 	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
-// directories are the volumes that the agent fills and the function reads.
+// directories are the volumes that the agent fills and the function reads, as the agent sees them.
 type directories struct {
-	code, secrets, configs string
+	code, startupCache, secrets, configs string
 
-	// codeMode is added to each file of the code. A ConfigMap, or a zip made on Windows, cannot mark one executable.
-	codeMode fs.FileMode
+	// stage is on the volume of the code and the start-up cache.
+	stage *stage
 
 	// fission is nil for any other runtime.
 	fission *claim.Fission
 }
 
+func newDirectories(work, secrets, configs string) directories {
+	return directories{
+		code:         filepath.Join(work, claim.CodeFolder),
+		startupCache: filepath.Join(work, claim.StartupCacheFolder),
+		stage:        &stage{dir: filepath.Join(work, "stage")},
+		secrets:      secrets,
+		configs:      configs,
+	}
+}
+
 func ownDirectories() directories {
-	d := directories{code: stoke.CodeDir, secrets: stoke.SecretsDir, configs: stoke.ConfigsDir, fission: setting[claim.Fission](claim.FissionEnv)}
+	d := newDirectories(claim.WorkDir, stoke.SecretsDir, stoke.ConfigsDir)
+	d.fission = setting[claim.Fission](claim.FissionEnv)
 	if isExecRuntime() {
-		d.codeMode = 0o111
+		// A ConfigMap, or a zip made on Windows, cannot mark a file executable.
+		d.stage.mode = 0o111
 	}
 	return d
+}
+
+// create makes the folders that the function's container mounts, which the kubelet would otherwise give to root.
+func (d directories) create() error {
+	return errors.Join(os.MkdirAll(d.code, 0o755), os.MkdirAll(d.startupCache, 0o755)) //nolint:gosec // As any folder of the code.
+}
+
+func (d directories) clearCode(ctx context.Context) error {
+	return unpack.Into(ctx, d.code, (*unpack.Tree).Clear)
+}
+
+// newSpool returns a file that is gone once it is closed.
+func (d directories) newSpool() (*os.File, error) {
+	spool, err := os.CreateTemp(filepath.Dir(d.code), "spool")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(spool.Name()); err != nil {
+		return nil, errors.Join(err, spool.Close())
+	}
+	return spool, nil
 }
 
 func isExecRuntime() bool { return os.Getenv(claim.RuntimeEnv) == loader.ExecCommand }

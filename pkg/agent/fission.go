@@ -75,6 +75,9 @@ func (f *fissionImage) isSameProcess() bool { return f.vouched.Load().isListenin
 // Done implements runtime. An image's end shows in isSameProcess, and it may come back.
 func (*fissionImage) Done() <-chan struct{} { return nil }
 
+// Fingerprint is empty, since the image saves no start-up cache.
+func (*fissionImage) Fingerprint() string { return "" }
+
 // Drain does nothing, since the image takes no such order.
 func (*fissionImage) Drain() {}
 

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"math"
 	"os"
 	"strings"
 	"time"
@@ -65,8 +64,7 @@ func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, reco
 			if err != nil {
 				return err
 			}
-			// The controller holds the code to its startTimeout.
-			if failure := p.loadWith(ctx, image, &claim.Request{Handler: handler, Timeout: math.MaxInt64}).Failure; failure != nil {
+			if failure := p.loadInstalled(ctx, image, ownRequest(handler)).Failure; failure != nil {
 				return &loadError{failure}
 			}
 			if err := os.WriteFile(record, []byte(strings.Join(started.sockets, " ")), 0o600); err != nil {

@@ -38,6 +38,17 @@ func (p *pod) claimHandler() http.Handler {
 		_ = http.NewResponseController(w).Flush()
 		writeState(w, p.load(context.WithoutCancel(r.Context()), &request))
 	})
+	mux.HandleFunc("PUT "+claim.PrefetchPath, func(w http.ResponseWriter, r *http.Request) {
+		var request claim.Prefetch
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			http.Error(w, "malformed list of functions", http.StatusBadRequest)
+			return
+		}
+		if p.isAlive() {
+			p.prefetcher.update(&request, p.runtime.Fingerprint(), time.Now())
+		}
+		writeState(w, p.currentState())
+	})
 	return mux
 }
 

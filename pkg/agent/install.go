@@ -10,7 +10,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/loader"
-	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
 var seedFile = filepath.Join(claim.IdentityDir, "seed")
@@ -18,10 +17,10 @@ var seedFile = filepath.Join(claim.IdentityDir, "seed")
 // install leaves the loader, and then the code if the pod loads itself, or else a key with which to be given it.
 func install(terminating context.Context, handler string) error {
 	dirs := ownDirectories()
-	if err := installLoader(dirs); err != nil {
+	if err := errors.Join(dirs.create(), installLoader(dirs)); err != nil {
 		return err
 	}
-	request, volume := &claim.Request{Handler: handler, Download: setting[claim.Download](claim.DownloadEnv)}, claim.SourceDir
+	request, volume := ownRequest(handler), claim.SourceDir
 	if request.Download != nil {
 		volume = claim.CredentialsDir
 	} else if _, err := os.Stat(volume); errors.Is(err, fs.ErrNotExist) {
@@ -41,7 +40,8 @@ func installLoader(dirs directories) error {
 	case isExecRuntime():
 		return loader.InstallExec(claim.LoaderDir)
 	default:
-		return loader.Install(claim.LoaderDir)
+		// The function's container mounts this volume read-only, so the kubelet could not make a mount point in it.
+		return errors.Join(loader.Install(claim.LoaderDir), os.MkdirAll(claim.StartupCacheDir, 0o700))
 	}
 }
 
@@ -70,9 +70,11 @@ func installCode(ctx context.Context, volume string, dirs directories, request *
 		return err
 	}
 	// An init container that runs again finds its own files.
-	if err := unpack.Into(ctx, dirs.code, (*unpack.Tree).Clear); err != nil {
+	dirs.stage.discardAllBut()()
+	if err := dirs.clearCode(ctx); err != nil {
 		return err
 	}
+	defer func() { dirs.stage.discardAllBut()() }()
 	return dirs.write(ctx, request)
 }
 

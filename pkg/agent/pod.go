@@ -2,9 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -12,22 +9,21 @@ import (
 	"stoke.dev/stoke/pkg/internal/loader"
 )
 
-const (
-	drainPollInterval = 50 * time.Millisecond
-	maxMessageBytes   = 1024
-)
+const drainPollInterval = 50 * time.Millisecond
 
 // runtime is the loader in the function's container.
 type runtime interface {
 	Load(ctx context.Context, order loader.Order) error
+	Fingerprint() string
 	Drain()
 	Done() <-chan struct{}
 }
 
 // pod is the agent's state. It is the arbiter of claims: it accepts one in its life.
 type pod struct {
-	uid  string
-	dirs directories
+	uid        string
+	dirs       directories
+	prefetcher *prefetcher
 
 	// Each is closed at a step in the pod's life. runtime is set before warm is closed.
 	warm, gone, drained chan struct{}
@@ -47,7 +43,7 @@ type pod struct {
 }
 
 func newPod(uid string, dirs directories) *pod {
-	p := &pod{uid: uid, dirs: dirs, exitGrace: exitGrace, warm: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{})}
+	p := &pod{uid: uid, dirs: dirs, prefetcher: newPrefetcher(dirs), exitGrace: exitGrace, warm: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{})}
 	p.awaitReady = func(ctx context.Context) bool { return await(ctx, p.warm) && p.isAlive() }
 	p.isSameProcess = func() bool { return true }
 	return p
@@ -108,45 +104,6 @@ func (p *pod) reserve(holder claim.Holder) bool {
 	}
 	p.state = claim.State{Holder: &holder, Loading: true}
 	return true
-}
-
-// load finishes a claim for which the pod is reserved.
-func (p *pod) load(ctx context.Context, request *claim.Request) claim.State {
-	return p.loadWith(ctx, p.runtime, request)
-}
-
-func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request) claim.State {
-	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
-	defer cancel()
-
-	err := p.dirs.write(ctx, request)
-	if err == nil {
-		err = r.Load(ctx, loader.Order{Dir: p.dirs.code, Handler: request.Handler, Env: request.Env, LingerSeconds: claim.Linger.Seconds()})
-	}
-	state := claim.State{Holder: &request.Holder}
-	if err != nil {
-		state.Failure = describe(err, request)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.state = state
-	return state
-}
-
-func describe(err error, request *claim.Request) *claim.Failure {
-	message, trace := err.Error(), ""
-	var failure *loader.LoadError
-	if errors.As(err, &failure) {
-		message, trace = failure.Message, failure.Log
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		message = fmt.Sprintf("the code was still loading after startTimeout, which is %s", request.Timeout)
-	}
-	message = claim.Redact(message, request.Hidden)
-	return &claim.Failure{
-		Message: strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], ""),
-		Log:     claim.Redact(trace, request.Hidden),
-		Time:    time.Now(),
-	}
 }
 
 func (p *pod) isDraining() bool {

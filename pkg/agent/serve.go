@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"math"
 	"net"
 	"net/http"
 	"os"
@@ -80,9 +79,7 @@ func serveMounted(terminating context.Context, handler string) error {
 		if err != nil {
 			return err
 		}
-		// The controller holds the code to its startTimeout.
-		request := &claim.Request{Handler: handler, Timeout: math.MaxInt64}
-		if failure := p.loadWith(context.WithoutCancel(terminating), runtime, request).Failure; failure != nil {
+		if failure := p.loadInstalled(context.WithoutCancel(terminating), runtime, ownRequest(handler)).Failure; failure != nil {
 			return &loadError{failure}
 		}
 		p.attach(runtime)

@@ -3,7 +3,10 @@ package agent
 import (
 	"encoding/json"
 	"log"
+	"math"
 	"os"
+
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 // setting reads a variable that the pod's template has as JSON. It returns nil if that is not set.
@@ -14,4 +17,17 @@ func setting[T any](name string) (value *T) {
 		}
 	}
 	return value
+}
+
+// ownRequest returns what the template of a pod that loads itself says of its code.
+func ownRequest(handler string) *claim.Request {
+	// The controller holds the code to its startTimeout.
+	request := &claim.Request{Download: setting[claim.Download](claim.DownloadEnv), Timeout: math.MaxInt64}
+	if entry := setting[claim.Entry](claim.EntryEnv); entry != nil {
+		request.Entry = *entry
+	}
+	if request.Handler = handler; request.Download != nil && request.Download.Store != nil {
+		request.Download.Store.Ticket = os.Getenv(claim.TicketEnv)
+	}
+	return request
 }

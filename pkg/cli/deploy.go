@@ -13,9 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
+	"stoke.dev/stoke/pkg/cli/internal/image"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/view"
 )
@@ -41,7 +43,7 @@ as in --max-pods=, returns one to its default. If the new code does not load, th
   stoke deploy ./shop --dry-run -o yaml > shop.yaml`,
 		Args: onePath,
 	}
-	request, flags := &deploy.Request{DefaultRegistry: os.Getenv(registryEnv)}, cmd.Flags()
+	request, flags := &deploy.Request{DefaultRegistry: os.Getenv(registryEnv), FindUser: image.FindUser}, cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&request.Name, "name", "", "The function's name, by default that of the file, the folder or the image")
 	completeFlag(cmd, "name", fromCluster(cluster, functionNames))
@@ -56,7 +58,7 @@ as in --max-pods=, returns one to its default. If the new code does not load, th
 	flags.BoolVar(&request.Force, "force", false, "Take over a Function or trigger that stoke deploy did not make")
 	flags.DurationVar(&request.Wait, "wait", defaultWait, "How long to wait for the function to answer; 0 does not wait")
 	isDryRun := flags.Bool("dry-run", false, "Print the manifests of a first deploy, with no cluster")
-	push := flags.Bool("push", false, "With --dry-run, push code that goes to a registry")
+	push := flags.Bool("push", false, "With --dry-run, send the code to its registry, or to the store")
 	format := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -123,7 +125,11 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 
 func printManifests(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request, push bool, format view.Format) error {
 	namespace, isGiven := cluster.Namespace()
-	objects, err := request.Manifests(cmd.Context(), namespace, push, progressOf(cmd))
+	var connect deploy.Connect
+	if push {
+		connect = func() (rollout.Writer, error) { return newWriter(cmd, cluster) }
+	}
+	objects, err := request.Manifests(cmd.Context(), namespace, connect, progressOf(cmd))
 	if err != nil {
 		return err
 	}

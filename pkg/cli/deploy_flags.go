@@ -19,7 +19,8 @@ import (
 const (
 	runtimeUsage   = "The `language`, if the code does not make it clear: node, python, go or exec"
 	handlerUsage   = "The entry point, as `FILE[:NAME]`"
-	noInstallUsage = "Take the dependencies as they are in the folder, node_modules included"
+	noInstallUsage = "Take the dependencies as they are in the folder, node_modules included, and build nothing"
+	noBuildUsage   = "Run no build script of package.json"
 )
 
 type spec = v1.FunctionSpec
@@ -51,8 +52,10 @@ var specFlags = []struct {
 	{"cpu", "", "Request this `quantity` of CPU, and set no limit, since a node takes spare CPU back; not on the pool", manifest.Resource(corev1.ResourceCPU)},
 	{"memory", "", "Request this `quantity` of memory, and make it the limit, since a node cannot take memory back; not on the pool", manifest.Resource(corev1.ResourceMemory)},
 	{"port", "", "The `number` of the port on which an image listens (default 8080)", manifest.Number(func(s *spec, n *int32) { s.Port = n })},
-	{"run-as-user", "", "Run as the user of this `ID`, which an image of root's needs; not on the pool", manifest.Number(func(s *spec, n *int64) { s.Pod.RunAsUser = n })},
+	{"run-as-user", "", "Run as the user of this `ID`; not on the pool", runAsUser},
 }
+
+var runAsUser = manifest.Number(func(s *spec, n *int64) { s.Pod.RunAsUser = n })
 
 func addSpecFlags(cmd *cobra.Command, request *deploy.Request) {
 	for _, flag := range specFlags {
@@ -65,6 +68,16 @@ func addSpecFlags(cmd *cobra.Command, request *deploy.Request) {
 			return edit.Check()
 		})
 	}
+	// For this command, it hides the flag of kubectl's that chooses a user of the kubeconfig.
+	cmd.Flags().Func("user", "Run an image as this `user`, by name or ID, which an image of root's needs", func(value string) error {
+		edit, err := runAsUser(value)
+		if err != nil {
+			request.UserName = value
+			return nil //nolint:nilerr // It is a name.
+		}
+		request.Edits = append(request.Edits, edit)
+		return edit.Check()
+	})
 	completeFlag(cmd, "executor", oneOf(v1.ExecutorPool, v1.ExecutorDeployment, v1.ExecutorContainer))
 	completeFlag(cmd, "protocol", oneOf(v1.ProtocolHTTP1, v1.ProtocolH2C))
 }
@@ -82,14 +95,19 @@ func addCodeFlags(cmd *cobra.Command, request *deploy.Request) {
 	flags.StringVar(&request.Environment, "environment", "", "The Environment to run in, by default the one named after the runtime")
 	choose(deploy.FlagRuntime, runtimeUsage)
 	choose(deploy.FlagHandler, handlerUsage)
-	flags.BoolFunc(deploy.FlagNoInstall, noInstallUsage, func(value string) error {
-		isSet, err := strconv.ParseBool(value)
-		request.Choices[deploy.FlagNoInstall] = strconv.FormatBool(isSet)
-		return err
-	})
+	toggle := func(name, usage string) {
+		flags.BoolFunc(name, usage, func(value string) error {
+			isSet, err := strconv.ParseBool(value)
+			request.Choices[name] = strconv.FormatBool(isSet)
+			return err
+		})
+	}
+	toggle(deploy.FlagNoInstall, noInstallUsage)
+	toggle(deploy.FlagNoBuild, noBuildUsage)
+	flags.BoolVar(&request.Reinstall, "reinstall", false, "Install the dependencies even if an earlier deploy has done so")
 	choose(deploy.FlagArch, "Build for this `processor`, by default that of the nodes")
 	choose(deploy.FlagPythonVersion, "Install for this `version`, by default the one in the image's name")
-	choose(deploy.FlagStore, "The `place` for the code, by default the first that fits: inline, configmap or registry")
+	choose(deploy.FlagStore, "The `place` for the code, by default inline if it fits and else stored; or configmap or registry")
 	choose(deploy.FlagRegistry, "Push large code below this `repository`, as in ghcr.io/team (default $"+registryEnv+")")
 	choose(deploy.FlagPullSecret, "The `Secret` with which pods pull the code or the image")
 	completeFlag(cmd, deploy.FlagRuntime, oneOf(project.Languages...))
@@ -103,14 +121,14 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	for flag, others := range map[string][]string{
 		"no-route":    {"route"},
 		"no-schedule": {"schedule"},
-		"image": {"environment", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagArch,
+		"image": {"environment", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
 			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
 	} {
 		if i := slices.IndexFunc(others, flags.Changed); i >= 0 && flags.Changed(flag) {
 			return usagef("--%s does not go with --%s", others[i], flag)
 		}
 	}
-	for flag, needed := range map[string]string{"time-zone": "schedule", "push": "dry-run"} {
+	for flag, needed := range map[string]string{"time-zone": "schedule", "push": "dry-run", "user": "image"} {
 		if flags.Changed(flag) && !flags.Changed(needed) {
 			return usagef("--%s needs --%s", flag, needed)
 		}

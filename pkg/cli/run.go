@@ -41,6 +41,7 @@ under the loader that a pod has. If a save does not load, the error is printed a
 	completeFlag(cmd, deploy.FlagRuntime, oneOf(project.Languages...))
 	flags.StringVar(&server.Project.Handler, deploy.FlagHandler, "", handlerUsage)
 	flags.BoolVar(&server.Project.NoInstall, deploy.FlagNoInstall, false, noInstallUsage)
+	flags.BoolVar(&server.Project.NoBuild, deploy.FlagNoBuild, false, noBuildUsage)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if server.Routes, err = readRoutes(); err != nil {

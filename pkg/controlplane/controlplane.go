@@ -33,6 +33,7 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/lastgood"
 	"stoke.dev/stoke/pkg/reconciler/scaler"
 	"stoke.dev/stoke/pkg/reconciler/serverlessservice"
+	"stoke.dev/stoke/pkg/reconciler/storedcode"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger"
 )
 
@@ -56,6 +57,7 @@ func Main() {
 		lastgood.NewController,
 		scaler.NewController,
 		serverlessservice.NewController,
+		storedcode.NewController,
 		timetrigger.NewController,
 	)
 	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, followedBy(controllers, trimCaches, leadership.start)...)

@@ -38,6 +38,7 @@ const (
 	publicPort    = 8080
 	activatorPort = 8081
 	probePort     = 8082
+	apiPort       = 8083
 	peerPort      = 8443
 
 	flushTimeout = 5 * time.Second
@@ -70,7 +71,7 @@ func Main() {
 	watcher := sharedmain.SetupConfigMapWatchOrDie(ctx, logger)
 	sharedmain.WatchLoggingConfigOrDie(ctx, watcher, logger, level, component)
 	sharedmain.WatchObservabilityConfigOrDie(ctx, watcher, profiler, logger, component)
-	store := config.Watch(ctx, watcher, func() {}, config.NetworkName, config.ObservabilityName)
+	store := config.Watch(ctx, watcher, func() {}, config.NetworkName, config.ObservabilityName, config.StoreName)
 	if err := watcher.Start(ctx.Done()); err != nil {
 		logger.Fatalw("Watching the ConfigMaps", zap.Error(err))
 	}
@@ -97,6 +98,10 @@ func Main() {
 
 // serve returns once the gateway has drained after terminating is closed.
 func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *keys.Gateway) error {
+	api, err := g.newAPI(ctx, kubeclient.Get(ctx), own, codeCacheDir)
+	if err != nil {
+		return err
+	}
 	d := &drainer{}
 	group, groupCtx := errgroup.WithContext(ctx)
 	start := func(port int, handler http.Handler, config *tls.Config) *http.Server {
@@ -120,6 +125,7 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 		start(publicPort, d.wrap(g.servePublic), nil),
 		start(activatorPort, d.wrap(g.serveActivator), nil),
 		start(peerPort, d.wrap(g.servePeer), peerTLS(own.Identity)),
+		start(apiPort, d.wrap(api.ServeHTTP), own.Identity.ServerTLS()),
 		start(probePort, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil),
 	}
 

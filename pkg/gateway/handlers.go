@@ -13,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -59,6 +60,11 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 
 // servePublic serves HTTPTriggers and nothing else.
 func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
+	g.serveByRoute(w, r, metav1.NamespaceAll)
+}
+
+// serveByRoute refuses a request whose route lies outside the namespace.
+func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace string) {
 	c := g.begin(r)
 	defer g.end(c, r)
 	if !strings.HasPrefix(c.path, "/") || hasDotSegment(c.path) {
@@ -73,6 +79,10 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 		}
 		w.Header().Set("Allow", strings.Join(match.Allowed, ", "))
 		c.refuse(w, errMethodNotAllowed)
+		return
+	}
+	if !isWithin(match.Trigger.Namespace, namespace) {
+		c.refuse(w, errOtherNamespace)
 		return
 	}
 
@@ -91,13 +101,23 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 
 // serveActivator serves the services' own URLs.
 func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
+	g.serveByName(w, r, metav1.NamespaceAll)
+}
+
+// serveByName knows no service outside the namespace.
+func (g *gateway) serveByName(w http.ResponseWriter, r *http.Request, namespace string) {
 	c := g.begin(r)
 	defer g.end(c, r)
-	if c.service = g.services.byHost(hostOf(r)); c.service == nil {
-		c.refuse(w, errUnknownHost)
+	if service := g.services.byHost(hostOf(r)); service != nil && isWithin(service.key.Namespace, namespace) {
+		c.service = service
+		g.call(w, r, c)
 		return
 	}
-	g.call(w, r, c)
+	c.refuse(w, errUnknownHost)
+}
+
+func isWithin(namespace, scope string) bool {
+	return scope == metav1.NamespaceAll || namespace == scope
 }
 
 // servePeer serves what another gateway has routed and rewritten already.

@@ -20,6 +20,7 @@ func (r *refusal) Error() string { return r.message }
 
 var (
 	errBadPath          = &refusal{http.StatusBadRequest, "bad-path", "The path must start with / and have no . or .. segment."}
+	errOtherNamespace   = &refusal{http.StatusForbidden, "other-namespace", "A route of another namespace takes this host and path."}
 	errNoRoute          = &refusal{http.StatusNotFound, "no-route", "No HTTPTrigger matches this host and path."}
 	errUnknownHost      = &refusal{http.StatusNotFound, "unknown-host", "No function has this host. Call one as http://name.namespace."}
 	errMethodNotAllowed = &refusal{http.StatusMethodNotAllowed, "method-not-allowed", "No HTTPTrigger on this path takes this method."}

@@ -1,4 +1,4 @@
-// Package webhook defaults and validates Stoke's kinds, and validates its ConfigMaps.
+// Package webhook defaults and validates Stoke's kinds, validates its ConfigMaps, and issues users' tickets.
 package webhook
 
 import (
@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -65,7 +66,9 @@ func Main() {
 }
 
 func newDefaulting(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-	return defaulting.NewAdmissionController(ctx, "defaulting.webhook.stoke.dev", "/defaulting", kinds, nil, disallowUnknownFields)
+	impl := defaulting.NewAdmissionController(ctx, "defaulting.webhook.stoke.dev", "/defaulting", kinds, nil, disallowUnknownFields)
+	impl.Reconciler = &ticketIssuer{admissionController: impl.Reconciler.(admissionController), kube: kubeclient.Get(ctx)}
+	return impl
 }
 
 func newValidation(ctx context.Context, _ configmap.Watcher) *controller.Impl {

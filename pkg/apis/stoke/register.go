@@ -36,7 +36,7 @@ const AgentPort = 8012
 
 // The directories that Stoke mounts in the function's container.
 const (
-	// CodeDir holds the function's source, and is its working directory.
+	// CodeDir holds the function's source, and is its working directory unless workingDir names a folder below it.
 	CodeDir = "/function"
 
 	// SecretsDir holds a directory for each of the function's Secrets.

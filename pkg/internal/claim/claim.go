@@ -60,6 +60,14 @@ const (
 	IdentityDir = "/identity"
 	// LoaderDir holds the loaders.
 	LoaderDir = stoke.RuntimeDir
+	// WorkDir is the whole volume of the code. The function's container mounts only the two folders below.
+	WorkDir = "/work"
+	// CodeFolder, in WorkDir, is what the function sees as its code.
+	CodeFolder = "function"
+	// StartupCacheFolder, in WorkDir, is what its loader sees as StartupCacheDir.
+	StartupCacheFolder = "cache"
+	// StartupCacheDir is where a loader finds and saves what speeds up the start of the code.
+	StartupCacheDir = LoaderDir + "/" + StartupCacheFolder
 	// ControllerKeyEnv holds the controller's public key.
 	ControllerKeyEnv = "STOKE_CONTROLLER_KEY"
 	// PodUIDEnv holds the pod's UID.
@@ -77,10 +85,17 @@ type Holder struct {
 // Files maps slash-separated relative paths to content.
 type Files map[string][]byte
 
+// Entry says how a function's code is started. Its fields are those of a Function's spec.
+type Entry struct {
+	Handler    string   `json:"handler,omitempty"`
+	Start      []string `json:"start,omitempty"`
+	WorkingDir string   `json:"workingDir,omitempty"`
+}
+
 // Request claims a pod and loads a function into it.
 type Request struct {
+	Entry
 	Holder  Holder            `json:"holder"`
-	Handler string            `json:"handler,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
 	Code    Files             `json:"code,omitempty"`
 	Secrets Files             `json:"secrets,omitempty"`

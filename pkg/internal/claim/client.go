@@ -29,7 +29,7 @@ type Client struct {
 // NewClient returns a client of the agent at address, which config must authenticate.
 func NewClient(address string, config *tls.Config) *Client {
 	return &Client{
-		url: "https://" + address + Path,
+		url: "https://" + address,
 		transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: patience}).DialContext,
 			TLSClientConfig:       config,
@@ -44,7 +44,7 @@ func NewClient(address string, config *tls.Config) *Client {
 func (c *Client) State(ctx context.Context) (State, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return c.call(ctx, http.MethodGet, nil)
+	return c.call(ctx, http.MethodGet, Path, nil)
 }
 
 // Claim returns once the code has loaded or has failed to. The agent carries on if the caller does not.
@@ -55,14 +55,26 @@ func (c *Client) Claim(ctx context.Context, request *Request) (State, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout+patience)
 	defer cancel()
-	return c.call(ctx, http.MethodPost, body)
+	return c.call(ctx, http.MethodPost, Path, body)
+}
+
+// Prefetch returns before the agent has done the work.
+func (c *Client) Prefetch(ctx context.Context, request *Prefetch) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_, err = c.call(ctx, http.MethodPut, PrefetchPath, body)
+	return err
 }
 
 // Close drops the idle connection.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-func (c *Client) call(ctx context.Context, method string, body []byte) (state State, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.url, bytes.NewReader(body))
+func (c *Client) call(ctx context.Context, method, path string, body []byte) (state State, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
 	if err != nil {
 		return state, err
 	}

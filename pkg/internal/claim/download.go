@@ -1,10 +1,12 @@
 package claim
 
-// How the template of a pod that loads itself describes a Download to the init container.
+// How the template of a pod that loads itself describes its code to the agent.
 const (
-	// DownloadEnv holds it as JSON, less its credentials.
+	// DownloadEnv holds a Download as JSON, less its ticket and its credentials.
 	DownloadEnv = "STOKE_DOWNLOAD"
-	// CredentialsDir holds those. No other container mounts it.
+	// EntryEnv holds an Entry as JSON, for the agent's own container, if it has more than a handler.
+	EntryEnv = "STOKE_ENTRY"
+	// CredentialsDir holds the credentials. No other container mounts it.
 	CredentialsDir = "/credentials"
 )
 
@@ -17,8 +19,10 @@ const (
 	CAKey           = "ca.crt"
 )
 
-// Download is code that the agent fetches: an archive at URL, or else an Image.
+// Download is code that the agent fetches: what is Stored under a digest, an archive at URL, or else an Image.
 type Download struct {
+	Stored string `json:"stored,omitempty"`
+
 	URL    string `json:"url,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 
@@ -28,4 +32,7 @@ type Download struct {
 	// Secret names the source's Secret, if any, and Credentials are its keys.
 	Secret      string `json:"secret,omitempty"`
 	Credentials Files  `json:"credentials,omitempty"`
+
+	// Store is set for all code that has a Digest.
+	Store *StoreAccess `json:"store,omitempty"`
 }

@@ -24,6 +24,7 @@ const (
 	RuntimesName   = "config-runtimes"
 	NamespacesName = "config-namespaces"
 	NetworkName    = "config-network"
+	StoreName      = "config-store"
 
 	// ObservabilityName is shared with knative.dev/pkg, which has most of its keys.
 	ObservabilityName = "config-observability"
@@ -56,6 +57,17 @@ type Config struct {
 	AccessLog bool
 
 	AllowedNamespaces []string
+
+	Store StoreSettings
+}
+
+// StoreSettings are the keys of config-store.
+type StoreSettings struct {
+	// URL is empty for Stoke's own store.
+	URL, Secret string
+	Replicas    int32
+
+	CodeBytes, PrefetchBytes int64
 }
 
 // ContainerResources are the defaults for one container. Nil is no request or limit.
@@ -102,6 +114,13 @@ func (c *Config) keys() map[string]map[string]key {
 			"trusted-proxies":      bind(&c.TrustedProxies, "", prefixes),
 			"gateways-per-service": bind(&c.GatewaysPerService, "3", between(1, 1000)),
 		},
+		StoreName: {
+			"url":            bind(&c.Store.URL, "", natsURLs),
+			"secret":         bind(&c.Store.Secret, "", objectName),
+			"replicas":       bind(&c.Store.Replicas, "1", between(1, 5)),
+			"code-bytes":     bind(&c.Store.CodeBytes, "2Gi", byteCount),
+			"prefetch-bytes": bind(&c.Store.PrefetchBytes, "128Mi", byteCount),
+		},
 		ObservabilityName: {
 			"access-log": bind(&c.AccessLog, "disabled", isEnabled),
 		},
@@ -144,6 +163,10 @@ func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 	}
 	if cm.Name == DefaultsName {
 		errs = append(errs, next.Function.check(""), next.Agent.check("agent-"))
+	}
+	if cm.Name == StoreName && next.Store.URL == "" && (next.Store.Replicas > 1 || next.Store.Secret != "") {
+		next.Store.Replicas = 1
+		errs = append(errs, errors.New(`the keys "replicas" and "secret" are for a NATS cluster of your own, which the key "url" must name`))
 	}
 	return &next, errors.Join(append(errs, shared.check(cm), checkKeys(cm, slices.Concat(own, shared.keys)))...)
 }

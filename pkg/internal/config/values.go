@@ -67,6 +67,34 @@ func quantity(text string) (*resource.Quantity, error) {
 	return &q, nil
 }
 
+func byteCount(text string) (int64, error) {
+	// A lower-case m means thousandths, and is a slip for Mi.
+	q, err := resource.ParseQuantity(text)
+	if err != nil || q.Sign() < 0 || strings.HasSuffix(text, "m") {
+		return 0, errors.New("expected a number of bytes such as 500Mi or 2Gi")
+	}
+	return q.Value(), nil
+}
+
+func objectName(text string) (string, error) {
+	if text != "" && len(validation.IsDNS1123Subdomain(text)) > 0 {
+		return "", errors.New("expected the name of a Secret in Stoke's namespace")
+	}
+	return text, nil
+}
+
+func natsURLs(text string) (string, error) {
+	var all []string
+	for item := range items(text) {
+		u, err := url.Parse(item)
+		if err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Host == "" || u.User != nil {
+			return "", errors.New("expected addresses such as nats://nats.example:4222, separated by commas; credentials belong in the Secret")
+		}
+		all = append(all, item)
+	}
+	return strings.Join(all, ","), nil
+}
+
 func image(text string) (string, error) {
 	if text == "" || strings.ContainsFunc(text, unicode.IsSpace) {
 		return "", errors.New("expected an image reference")

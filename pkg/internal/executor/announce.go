@@ -18,27 +18,32 @@ import (
 const announceKeyName = "key"
 
 // makeAnnounceKey returns the Secret with which a function's agents sign their addresses. Whoever may only
-// view a pod's spec must not be able to. Its name follows its content, so it is never updated.
+// view a pod's spec must not be able to.
 func makeAnnounceKey(in *input) *corev1.Secret {
-	key := in.AnnounceKey.For(string(in.function.UID))
+	return makeAgentSecret(in, "agent", announceKeyName, string(in.AnnounceKey.For(string(in.function.UID))))
+}
+
+// makeAgentSecret returns a Secret whose name follows its content, so that it is never updated.
+func makeAgentSecret(in *input, purpose, key, value string) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: in.function.Namespace,
-			Name:      kmeta.ChildName(in.function.Name, "-agent-"+string(key.For("name")[:8])),
+			Name:      kmeta.ChildName(in.function.Name, "-"+purpose+"-"+string(announce.Key(value).For("name")[:8])),
 			Labels:    map[string]string{stoke.FunctionLabelKey: in.function.Name},
 		},
 		Immutable: new(true),
-		Data:      map[string][]byte{announceKeyName: []byte(key)},
+		Data:      map[string][]byte{key: []byte(value)},
 	}
 }
 
-// makeAnnounceEnv passes the key in a variable, because the kubelet takes 300 ms to see that a volume is there.
+// fromAgentSecret passes a value in a variable, because the kubelet takes 300 ms to see that a volume is there.
+func fromAgentSecret(name string, secret *corev1.Secret, key string, isOptional bool) corev1.EnvVar {
+	ref := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: key, Optional: &isOptional}
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: ref}}
+}
+
 func makeAnnounceEnv(in *input, key *corev1.Secret) []corev1.EnvVar {
-	ref := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: key.Name}, Key: announceKeyName, Optional: new(true)}
-	return []corev1.EnvVar{
-		{Name: announce.AddressEnv, Value: in.AnnounceAddress},
-		{Name: announce.KeyEnv, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: ref}},
-	}
+	return []corev1.EnvVar{{Name: announce.AddressEnv, Value: in.AnnounceAddress}, fromAgentSecret(announce.KeyEnv, key, announceKeyName, true)}
 }
 
 // EarlyAddress returns where a starting pod will serve, if its agent alone decides that it is ready.

@@ -56,8 +56,21 @@ func makeRuntimeContainer(env *v1.EnvironmentSpec, cfg *config.Config) corev1.Co
 	if env.Runtime == v1.RuntimeExec {
 		container.Env = append(container.Env, fromPod(loader.HostEnv, "status.podIP"))
 	}
-	container.VolumeMounts = mount(true, loaderVolume, codeVolume)
+	// As in a container of its own, an app may write beside its code.
+	container.VolumeMounts = append(mount(true, loaderVolume), mountFolder(claim.CodeFolder, stoke.CodeDir))
+	if isInterpreted(env.Runtime) {
+		container.VolumeMounts = append(container.VolumeMounts, mountFolder(claim.StartupCacheFolder, claim.StartupCacheDir))
+	}
 	return container
+}
+
+func isInterpreted(runtime v1.Runtime) bool {
+	return runtime == v1.RuntimeNode || runtime == v1.RuntimePython
+}
+
+// mountFolder shows the function one folder of the code's volume. The rest may hold other functions' code.
+func mountFolder(folder, dir string) corev1.VolumeMount {
+	return corev1.VolumeMount{Name: codeVolume.name, SubPath: folder, MountPath: dir}
 }
 
 func makeAgentContainer(installation Installation, cfg *config.Config, volumes ...volume) corev1.Container {
@@ -72,8 +85,8 @@ func makeAgentContainer(installation Installation, cfg *config.Config, volumes .
 	}
 }
 
-func makeInstallContainer(installation Installation, cfg *config.Config, runtime v1.Runtime, target volume) corev1.Container {
-	container := makeAgentContainer(installation, cfg, loaderVolume, target)
+func makeInstallContainer(installation Installation, cfg *config.Config, runtime v1.Runtime) corev1.Container {
+	container := makeAgentContainer(installation, cfg, loaderVolume, codeVolume)
 	container.Name, container.Args = claim.InstallCommand, []string{claim.InstallCommand}
 	container.Env = []corev1.EnvVar{{Name: claim.RuntimeEnv, Value: string(runtime)}}
 	return container

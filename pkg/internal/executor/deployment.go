@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
 
@@ -22,18 +23,46 @@ func onDeployment(in *input) (*Workload, error) {
 		function.Resources = in.config.Resources(spec.Resources)
 	}
 
-	install := makeInstallContainer(in.Installation, in.config, env.Runtime, codeVolume)
+	install := makeInstallContainer(in.Installation, in.config, env.Runtime)
 	code, source, err := supplyCode(in, &install)
 	if err != nil {
 		return nil, err
 	}
-	agent := makeAgentContainer(in.Installation, in.config)
-	agent.Args = []string{claim.LoadCommand, spec.Handler}
+	agent, err := makeLoadingAgent(in)
+	if err != nil {
+		return nil, err
+	}
+	var ticket *corev1.Secret
+	if in.revision.Store != nil {
+		var variable corev1.EnvVar
+		ticket, variable = makeTicket(in)
+		install.Env, agent.Env = append(install.Env, variable), append(agent.Env, variable)
+	}
 
 	pod := makeOwnPod(in, withDefaultUser(overlay(env.Pod, spec.Pod)), function, agent, install)
 	pod.Spec.Volumes = slices.Concat(pod.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume), source)
 	err = adaptToFission(pod, in.environment, &claim.Holder{Function: in.function.Name, FunctionUID: string(in.function.UID)})
-	return &Workload{Environment: in.environment, Pod: pod, Code: code}, err
+	return &Workload{Environment: in.environment, Pod: pod, Code: code, Ticket: ticket}, err
+}
+
+// makeLoadingAgent returns the agent of a pod that loads itself.
+func makeLoadingAgent(in *input) (corev1.Container, error) {
+	agent, entry := makeAgentContainer(in.Installation, in.config), in.revision.Entry()
+	agent.Args = []string{claim.LoadCommand, entry.Handler}
+	var errs []error
+	set := func(name string, value any) {
+		variable, err := makeSetting(name, value)
+		agent.Env, errs = append(agent.Env, variable), append(errs, err)
+	}
+	if len(entry.Start) > 0 || entry.WorkingDir != "" {
+		set(claim.EntryEnv, entry)
+	}
+	// Only this container learns which start-up cache the loader can use.
+	if in.revision.Store != nil {
+		set(claim.DownloadEnv, downloadSetting(in))
+		agent.VolumeMounts = mount(false, codeVolume)
+	}
+	return agent, errors.Join(errs...)
 }
 
 // overlay lays a function's settings over its Environment's. Maps and lists add up; all else is replaced.

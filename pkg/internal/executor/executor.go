@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	corev1listers "k8s.io/client-go/listers/core/v1"
 	"knative.dev/pkg/network"
 	"knative.dev/pkg/system"
 
@@ -18,8 +19,10 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/problem"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/version"
 )
 
@@ -46,6 +49,9 @@ type Workload struct {
 
 	// AnnounceKey, if any, is a Secret that lets the pod's agent announce its address. It has no owner yet.
 	AnnounceKey *corev1.Secret
+
+	// Ticket, if any, is a Secret that lets the pod's agent use the store. It has no owner yet.
+	Ticket *corev1.Secret
 }
 
 // IsPooled reports whether the workload's pods are claimed from its Environment's pool.
@@ -62,6 +68,11 @@ type Installation struct {
 
 	AnnounceKey     announce.Key
 	AnnounceAddress string
+
+	// These are for agents to reach the store, through the gateways.
+	APIURL     string
+	GatewayKey identity.PublicKey
+	Tickets    ticket.Key
 }
 
 // InstallationOf returns the running controller's Installation.
@@ -73,6 +84,9 @@ func InstallationOf(own *keys.Controller) Installation {
 		AnnounceKey:   own.Announce,
 		// The final dot spares the resolver its search list.
 		AnnounceAddress: fmt.Sprint(network.GetServiceHostname("controller", system.Namespace()), ".:", announce.Port),
+		APIURL:          "https://" + network.GetServiceHostname(codeapi.Service, system.Namespace()) + ".",
+		GatewayKey:      own.Gateway,
+		Tickets:         own.AsGateway.Tickets,
 	}
 }
 
@@ -80,6 +94,7 @@ func InstallationOf(own *keys.Controller) Installation {
 type Resolver struct {
 	Installation
 	Environments listers.EnvironmentLister
+	Namespaces   corev1listers.NamespaceLister
 }
 
 // input is all that an executor builds from.
@@ -109,6 +124,9 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 		if in.environment, err = r.environment(ctx, fn.Namespace, &snapshot.Spec); err != nil {
 			return nil, err
 		}
+	}
+	if snapshot.Store, err = r.storeAccess(in); err != nil {
+		return nil, err
 	}
 	w, err := build(in)
 	if err != nil {
@@ -149,6 +167,12 @@ func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.F
 	}
 	if spec.Protocol == v1.ProtocolH2C && env.Spec.Runtime != v1.RuntimeExec {
 		return nil, environmentProblem(v1.ReasonProtocolUnsupported, "the %s runtime does not speak h2c", env.Spec.Runtime)
+	}
+	if len(spec.Start) > 0 && env.Spec.Runtime != v1.RuntimeNode {
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "start is for the node runtime, and Environment %q has %s; name a handler instead", env.Name, env.Spec.Runtime)
+	}
+	if spec.WorkingDir != "" && !isInterpreted(env.Spec.Runtime) {
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "workingDir is for the node and python runtimes, and Environment %q has %s", env.Name, env.Spec.Runtime)
 	}
 	if env.Spec.Runtime == v1.RuntimeFission {
 		return env, followFission(namespace, spec)

@@ -45,11 +45,11 @@ func followFission(namespace string, spec *v1.FunctionSpec) error {
 	return nil
 }
 
-// makeFissionContainer leaves the image its own entry point. Some images write beside the code.
+// makeFissionContainer leaves the image its own entry point.
 func makeFissionContainer(env *v1.EnvironmentSpec) corev1.Container {
 	container := makeFunctionContainer(env.Image, claim.FunctionPort)
 	container.VolumeMounts = []corev1.VolumeMount{
-		{Name: codeVolume.name, MountPath: claim.FissionCodeDir},
+		mountFolder(claim.CodeFolder, claim.FissionCodeDir),
 		{Name: podInfoVolumeName, MountPath: podInfoDir, ReadOnly: true},
 	}
 	return container

@@ -38,7 +38,7 @@ type volume struct {
 
 var (
 	loaderVolume   = volume{"stoke-loader", claim.LoaderDir, corev1.StorageMediumDefault}
-	codeVolume     = volume{"stoke-code", stoke.CodeDir, corev1.StorageMediumDefault}
+	codeVolume     = volume{"stoke-code", claim.WorkDir, corev1.StorageMediumDefault}
 	configsVolume  = volume{"stoke-configs", stoke.ConfigsDir, corev1.StorageMediumDefault}
 	secretsVolume  = volume{"stoke-secrets", stoke.SecretsDir, corev1.StorageMediumMemory}
 	identityVolume = volume{"stoke-identity", claim.IdentityDir, corev1.StorageMediumMemory}

@@ -27,7 +27,8 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 	function.Resources = cfg.Resources(env.Spec.Resources)
 	function.VolumeMounts = append(function.VolumeMounts, mount(true, configsVolume, secretsVolume)...)
 
-	install := makeInstallContainer(installation, cfg, env.Spec.Runtime, identityVolume)
+	install := makeInstallContainer(installation, cfg, env.Spec.Runtime)
+	install.VolumeMounts = append(install.VolumeMounts, mount(false, identityVolume)...)
 	agent := makeAgentContainer(installation, cfg, codeVolume, configsVolume, secretsVolume, identityVolume)
 	agent.Env = append(agent.Env,
 		corev1.EnvVar{Name: claim.ControllerKeyEnv, Value: string(installation.ControllerKey)},

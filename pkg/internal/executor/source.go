@@ -12,7 +12,6 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/version"
 )
 
 const sourceVolumeName = "stoke-source"
@@ -30,7 +29,7 @@ func supplyCode(in *input, install *corev1.Container) (code *corev1.ConfigMap, _
 		install.Args = append(install.Args, spec.Handler)
 	}
 
-	download := version.DownloadOf(&spec.Source)
+	download := downloadSetting(in)
 	if download == nil {
 		code, source := makeCode(in)
 		return code, volume(claim.SourceDir, corev1.VolumeSource{ConfigMap: source}), nil

@@ -108,14 +108,8 @@ func explain(err error, d *claim.Download) string {
 
 func newTransport(d *claim.Download) (*http.Transport, error) {
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return impatientConn{conn, stallTimeout}, nil
-		},
+		Proxy:       http.ProxyFromEnvironment,
+		DialContext: impatientDialer(connectTimeout),
 		// Some servers call a tar.gz gzip-encoded, and the checksum is of the file as it is stored.
 		DisableCompression: true,
 	}
@@ -130,6 +124,16 @@ func newTransport(d *claim.Download) (*http.Transport, error) {
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	return transport, nil
+}
+
+func impatientDialer(timeout time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn, stallTimeout}, nil
+	}
 }
 
 // impatientConn bounds each silence, so a large download may be slow but cannot hang.

@@ -48,10 +48,20 @@ func New(seed []byte) (*Identity, error) {
 
 // TLS returns the configuration, for a client or a server, of connections to the holder of peer alone.
 func (i *Identity) TLS(peer PublicKey) *tls.Config {
+	config := ClientTLS(peer)
+	config.Certificates, config.ClientAuth = []tls.Certificate{i.certificate}, tls.RequireAnyClientCert
+	return config
+}
+
+// ServerTLS returns the configuration of a server whose clients have no key, and prove who they are in another way.
+func (i *Identity) ServerTLS() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{i.certificate}, SessionTicketsDisabled: true}
+}
+
+// ClientTLS returns the configuration of such a client, which connects to the holder of peer alone.
+func ClientTLS(peer PublicKey) *tls.Config {
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{i.certificate},
-		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, //nolint:gosec // VerifyConnection checks the key in place of a chain and a name.
 		VerifyConnection: func(state tls.ConnectionState) error {

@@ -1,5 +1,5 @@
-// Package keys keeps the control plane's keys in two Secrets of the system namespace, one for each
-// side, so that a gateway never sees the controller's.
+// Package keys keeps the control plane's keys in Secrets of the system namespace, one for each process, so
+// that none sees more than it needs.
 package keys
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"time"
@@ -18,14 +19,19 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/announce"
 	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
 
 const (
 	controllerSecret = "controller-keys"
 	gatewaySecret    = "gateway-keys"
+	storeSecret      = "store-keys"
+	webhookSecret    = "webhook-keys"
 
 	seedKey       = "seed"
 	controllerKey = "controller-public-key"
+	clientKey     = "client-public-key"
+	ticketsKey    = "tickets"
 )
 
 // Controller is what the controller's replicas share.
@@ -37,12 +43,17 @@ type Controller struct {
 	Digest []byte
 
 	Announce announce.Key
+
+	// AsGateway lets the controller use the store and sign tickets, as a gateway does.
+	AsGateway *Gateway
 }
 
 // Gateway is what the gateways share.
 type Gateway struct {
 	Identity   *identity.Identity
 	Controller identity.PublicKey
+	Store      identity.PublicKey
+	Tickets    ticket.Key
 }
 
 // Derive makes every key from the controller's seed.
@@ -51,11 +62,28 @@ func Derive(seed []byte) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	gateway, err := identity.New(derive(seed, "gateway"))
+	gateway, err := deriveGateway(derive(seed, "gateway"), own.Public)
 	if err != nil {
 		return nil, err
 	}
-	return &Controller{Identity: own, Gateway: gateway.Public, Digest: derive(seed, "digest"), Announce: announce.Key(derive(seed, "announce"))}, nil
+	return &Controller{
+		Identity: own, Gateway: gateway.Identity.Public, AsGateway: gateway,
+		Digest: derive(seed, "digest"), Announce: announce.Key(derive(seed, "announce")),
+	}, nil
+}
+
+// deriveGateway takes all from the gateways' own seed, so that in an upgrade they need not wait for a controller
+// to add a key to their Secret.
+func deriveGateway(seed []byte, controller identity.PublicKey) (*Gateway, error) {
+	own, err := identity.New(seed)
+	if err != nil {
+		return nil, err
+	}
+	store, err := identity.New(derive(seed, "store"))
+	if err != nil {
+		return nil, err
+	}
+	return &Gateway{Identity: own, Controller: controller, Store: store.Public, Tickets: derive(seed, "tickets")}, nil
 }
 
 func derive(seed []byte, purpose string) []byte {
@@ -64,7 +92,7 @@ func derive(seed []byte, purpose string) []byte {
 	return mac.Sum(nil)
 }
 
-// Ensure returns the controller's keys, and fills in both Secrets, which are installed empty.
+// Ensure returns the controller's keys, and fills in the Secrets, which are installed empty.
 func Ensure(ctx context.Context, secrets corev1client.SecretInterface) (*Controller, error) {
 	var seed []byte
 	if err := fill(ctx, secrets, controllerSecret, func(stored map[string][]byte) map[string][]byte {
@@ -79,9 +107,18 @@ func Ensure(ctx context.Context, secrets corev1client.SecretInterface) (*Control
 	if err != nil {
 		return nil, err
 	}
-	return keys, fill(ctx, secrets, gatewaySecret, func(map[string][]byte) map[string][]byte {
-		return map[string][]byte{seedKey: derive(seed, "gateway"), controllerKey: []byte(keys.Identity.Public)}
-	})
+	gatewaySeed := derive(seed, "gateway")
+	for name, data := range map[string]map[string][]byte{
+		gatewaySecret: {seedKey: gatewaySeed, controllerKey: []byte(keys.Identity.Public)},
+		webhookSecret: {ticketsKey: keys.AsGateway.Tickets},
+		// The store gets these as variables, which must be text.
+		storeSecret: {seedKey: base64.StdEncoding.AppendEncode(nil, derive(gatewaySeed, "store")), clientKey: []byte(keys.Gateway)},
+	} {
+		if err := fill(ctx, secrets, name, func(map[string][]byte) map[string][]byte { return data }); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
 }
 
 // fill lets the API server settle a race between replicas: the loser reads what the winner wrote.
@@ -116,11 +153,23 @@ func AwaitGateway(ctx context.Context, secrets corev1client.SecretInterface) (*G
 	}); err != nil {
 		return nil, fmt.Errorf("reading Secret %q: %w", gatewaySecret, err)
 	}
-	own, err := identity.New(data[seedKey])
+	own, err := deriveGateway(data[seedKey], identity.PublicKey(data[controllerKey]))
 	if err != nil {
 		return nil, fmt.Errorf("reading Secret %q: %w", gatewaySecret, err)
 	}
-	return &Gateway{Identity: own, Controller: identity.PublicKey(data[controllerKey])}, nil
+	return own, nil
+}
+
+// ReadTickets returns the key with which the webhook signs tickets.
+func ReadTickets(ctx context.Context, secrets corev1client.SecretInterface) (ticket.Key, error) {
+	secret, err := secrets.Get(ctx, webhookSecret, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading Secret %q: %w", webhookSecret, err)
+	}
+	if len(secret.Data[ticketsKey]) == 0 {
+		return nil, fmt.Errorf("the Secret %q is empty until a controller has started", webhookSecret)
+	}
+	return secret.Data[ticketsKey], nil
 }
 
 type contextKey struct{}

@@ -58,7 +58,7 @@ func RunExec() (int, error) {
 	defer agent.Close()
 	stopWaiting := context.AfterFunc(terminating, func() { agent.Close() })
 	var order Order
-	if err := json.NewDecoder(agent).Decode(&order); err != nil || !stopWaiting() {
+	if err := errors.Join(json.NewEncoder(agent).Encode(message{}), json.NewDecoder(agent).Decode(&order)); err != nil || !stopWaiting() {
 		return 0, nil // The pod is going, unclaimed.
 	}
 
@@ -72,7 +72,7 @@ func RunExec() (int, error) {
 	}()
 	program := newProgram(connected, order, port)
 	exited, failure := program.start(connected, port)
-	if err := json.NewEncoder(agent).Encode(answer{Failure: failure}); err != nil {
+	if err := json.NewEncoder(agent).Encode(message{Failure: failure}); err != nil {
 		return 0, err
 	}
 	if failure != nil {

@@ -1,19 +1,22 @@
 // Package loader holds the programs that turn a stock Node.js or Python image into a function's
 // runtime, and the agent's end of the connection to them.
 //
-// A loader listens on the function's port, warms itself, and only then connects to the agent. The
-// agent sends one Order as a line of JSON, and the loader answers with one line: {} or
-// {"failure": ...}. Any line after that asks it to drain. The loader lives until it gets SIGTERM, or until
-// that connection closes and its callers have left.
+// A loader listens on the function's port, warms itself, and only then connects to the agent. Each message is a line
+// of JSON. The loader begins with {"fingerprint": ...}, and the agent sends one Order. The loader may then say what
+// it is {"waiting": ...} for, and ends with {} or {"failure": ...}. Any line from the agent after that asks it to
+// drain. The loader lives until it gets SIGTERM, or until that connection closes and its callers have left.
 package loader
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync/atomic"
+
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 const (
@@ -36,8 +39,12 @@ const maxAnswerBytes = 64 << 10
 type Order struct {
 	// Dir is the absolute path of the code.
 	Dir string `json:"dir"`
-	// Handler is "file:name", "file", or "" for the runtime's defaults.
-	Handler string `json:"handler"`
+	// Entry's handler is "file:name", "file", or "" for the runtime's defaults.
+	claim.Entry
+	// CacheDir, if set, has what an earlier load of the same code saved. With SaveCache it is empty, and the loader
+	// fills it before it answers.
+	CacheDir  string `json:"cacheDir,omitempty"`
+	SaveCache bool   `json:"saveCache,omitempty"`
 	// Env is set before the code is imported.
 	Env map[string]string `json:"env,omitempty"`
 	// LingerSeconds is how long a loader that has lost its agent waits for its callers to leave.
@@ -54,17 +61,22 @@ type LoadError struct {
 
 func (f *LoadError) Error() string { return f.Message }
 
-type answer struct {
-	Failure *LoadError `json:"failure"`
+// message is any line that a loader sends.
+type message struct {
+	Fingerprint string     `json:"fingerprint,omitempty"`
+	Waiting     string     `json:"waiting,omitempty"`
+	Failure     *LoadError `json:"failure,omitempty"`
 }
 
 // Loader is a warm runtime that takes one Order.
 type Loader struct {
-	conn    net.Conn
-	ordered atomic.Bool
-	serving atomic.Bool
-	outcome chan error
-	done    chan struct{}
+	conn        net.Conn
+	fingerprint string
+	waiting     atomic.Pointer[string]
+	ordered     atomic.Bool
+	serving     atomic.Bool
+	outcome     chan error
+	done        chan struct{}
 }
 
 // Accept waits for a loader to connect, which it does once it is warm.
@@ -73,19 +85,34 @@ func Accept(l net.Listener) (*Loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	loader := &Loader{conn: conn, outcome: make(chan error, 1), done: make(chan struct{})}
-	go loader.watch()
+	var greeting message
+	messages := json.NewDecoder(io.LimitReader(conn, maxAnswerBytes))
+	if err := messages.Decode(&greeting); err != nil {
+		return nil, errors.Join(fmt.Errorf("reading the loader's greeting: %w", err), conn.Close())
+	}
+	loader := &Loader{conn: conn, fingerprint: greeting.Fingerprint, outcome: make(chan error, 1), done: make(chan struct{})}
+	go loader.watch(messages)
 	return loader, nil
 }
 
-func (l *Loader) watch() {
+// Fingerprint names the interpreter's build, as far as that decides which start-up caches it can use. It is empty
+// for a loader that has no use for one.
+func (l *Loader) Fingerprint() string { return l.fingerprint }
+
+func (l *Loader) watch(messages *json.Decoder) {
 	defer close(l.done)
 	defer l.conn.Close()
 
-	var got answer
-	if err := json.NewDecoder(io.LimitReader(l.conn, maxAnswerBytes)).Decode(&got); err != nil {
-		l.outcome <- &LoadError{Message: "the runtime exited while loading the code; it may have crashed or run out of memory"}
-		return
+	var got message
+	for isWaiting := true; isWaiting; {
+		got = message{}
+		if err := messages.Decode(&got); err != nil {
+			l.outcome <- &LoadError{Message: "the runtime exited while loading the code; it may have crashed or run out of memory"}
+			return
+		}
+		if isWaiting = got.Waiting != ""; isWaiting {
+			l.waiting.Store(new(got.Waiting))
+		}
 	}
 	if got.Failure != nil {
 		l.outcome <- got.Failure
@@ -98,7 +125,7 @@ func (l *Loader) watch() {
 }
 
 // Load returns nil once the function's port serves the handler, a *LoadError if the code fails or
-// the runtime exits, and ctx.Err() if ctx ends first. After a LoadError a runtime that is still
+// the runtime exits, and ctx.Err() if ctx ends first and the loader has given no cause. After a LoadError a runtime that is still
 // alive answers 503 until Close.
 func (l *Loader) Load(ctx context.Context, o Order) error {
 	if l.ordered.Swap(true) {
@@ -110,6 +137,9 @@ func (l *Loader) Load(ctx context.Context, o Order) error {
 	case err := <-l.outcome:
 		return err
 	case <-ctx.Done():
+		if waiting := l.waiting.Load(); waiting != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return &LoadError{Message: *waiting}
+		}
 		return ctx.Err()
 	}
 }

@@ -53,7 +53,7 @@ func ObstacleOf(pod *corev1.Pod) *v1.Failure {
 			return describe(pod, v1.ReasonImagePullFailed, fmt.Sprintf("image %q cannot be pulled: %s", container.Image, waiting.Message), LastTransition(pod))
 		default:
 			if strings.Contains(waiting.Message, "runAsNonRoot") {
-				waiting.Message = fmt.Sprintf("image %q runs as root or as a named user; set spec.pod.runAsUser", container.Image)
+				waiting.Message = fmt.Sprintf("image %q runs as root or as a named user; give it a numeric user with --user of stoke deploy, or spec.pod.runAsUser", container.Image)
 			}
 			return describe(pod, waiting.Reason, waiting.Message, LastTransition(pod))
 		}

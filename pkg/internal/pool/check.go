@@ -50,6 +50,8 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 		return controller.NewPermanentError(fmt.Errorf("asking the agent: %w", err))
 	}
 	if state.Holder == nil {
+		// First, or a claim that is waiting for this pod would find its one connection busy.
+		p.prefetch(ctx, w)
 		return controller.NewRequeueAfter(p.offer(w))
 	}
 

@@ -112,6 +112,7 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 			s.backoff.Next(digest, s.pool.Clock.Now())
 		}
 	})
+	s.pool.noteUse(s)
 	s.pool.OnClaim(index.KeyOf(plan.Function))
 	return true
 }

@@ -16,6 +16,9 @@ type Plan struct {
 
 	// Obstacle is the reason that Latest is nil, unless waiting will mend that.
 	Obstacle string
+
+	// PrefetchBytes is how much stored code each empty pod may hold unpacked.
+	PrefetchBytes int64
 }
 
 // choose adds what the Set has seen of the latest version, and the Function's status does not show yet. A proof

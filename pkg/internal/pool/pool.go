@@ -26,6 +26,7 @@ import (
 type Agent interface {
 	State(ctx context.Context) (claim.State, error)
 	Claim(ctx context.Context, request *claim.Request) (claim.State, error)
+	Prefetch(ctx context.Context, request *claim.Prefetch) error
 	Close()
 }
 
@@ -61,6 +62,9 @@ type Pool struct {
 	pods    map[types.NamespacedName]*warmPod
 	shelves map[string]*shelf
 	sets    map[types.NamespacedName]*Set
+
+	// candidates are by shelf, and then by the Function's UID.
+	candidates map[string]map[types.UID]*candidate
 }
 
 // warmPod is a pod whose labels do not say yet how its claim ended.
@@ -76,12 +80,13 @@ type warmPod struct {
 // New returns a Pool that knows of no pod until Reconcile has seen it.
 func New(options Options) *Pool {
 	return &Pool{
-		Options: options,
-		lister:  corev1listers.NewPodLister(options.Pods),
-		owned:   index.ByOwner[*corev1.Pod](options.Pods),
-		pods:    map[types.NamespacedName]*warmPod{},
-		shelves: map[string]*shelf{},
-		sets:    map[types.NamespacedName]*Set{},
+		Options:    options,
+		lister:     corev1listers.NewPodLister(options.Pods),
+		owned:      index.ByOwner[*corev1.Pod](options.Pods),
+		pods:       map[types.NamespacedName]*warmPod{},
+		shelves:    map[string]*shelf{},
+		sets:       map[types.NamespacedName]*Set{},
+		candidates: map[string]map[types.UID]*candidate{},
 	}
 }
 

@@ -34,6 +34,10 @@ type Set struct {
 	ctx  context.Context // Claims outlive the pass that starts them.
 	stop context.CancelFunc
 
+	// The Pool's lock guards these two. usedAt is when a pod last loaded the function.
+	candidate *candidate
+	usedAt    time.Time
+
 	mu      sync.Mutex
 	plan    *Plan
 	claims  map[*pendingClaim]struct{}
@@ -55,6 +59,7 @@ func (p *Pool) Set(plan *Plan) *Set {
 			pool:    p,
 			uid:     plan.Function.UID,
 			plan:    plan,
+			usedAt:  plan.Function.CreationTimestamp.Time,
 			claims:  map[*pendingClaim]struct{}{},
 			retired: map[types.UID]*corev1.Pod{},
 			backoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
@@ -63,6 +68,7 @@ func (p *Pool) Set(plan *Plan) *Set {
 		s.ctx, s.stop = context.WithCancel(context.Background())
 		p.sets[key] = s
 	}
+	p.setCandidateLocked(s, candidateOf(plan, s.usedAt))
 	p.mu.Unlock()
 
 	s.mu.Lock()
@@ -81,6 +87,7 @@ func (p *Pool) Release(function types.NamespacedName) {
 func (p *Pool) releaseLocked(function types.NamespacedName) {
 	if s := p.sets[function]; s != nil {
 		s.stop()
+		p.setCandidateLocked(s, nil)
 		delete(p.sets, function)
 	}
 }

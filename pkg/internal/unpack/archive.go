@@ -51,7 +51,7 @@ func (t *Tree) addTarGz(content *io.SectionReader) error {
 	if err != nil {
 		return corrupt(err)
 	}
-	return t.addTar(plain, func(name string) (string, bool) { return name, true })
+	return t.AddTar(plain)
 }
 
 func corrupt(err error) error { return fmt.Errorf("the archive is corrupt or cut short: %w", err) }

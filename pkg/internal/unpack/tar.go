@@ -25,6 +25,11 @@ func (t *Tree) AddImage(files io.Reader, dir string) error {
 	return err
 }
 
+// AddTar writes the entries of an uncompressed tar.
+func (t *Tree) AddTar(stream io.Reader) error {
+	return t.addTar(stream, func(name string) (string, bool) { return name, true })
+}
+
 // addTar writes the entries that place has a name for.
 func (t *Tree) addTar(stream io.Reader, place func(string) (string, bool)) error {
 	for archive := tar.NewReader(stream); t.ctx.Err() == nil; {

@@ -21,6 +21,9 @@ func DownloadOf(source *v1.Source) *claim.Download {
 		}
 		return secret.Name
 	}
+	if s := source.Stored; s != nil {
+		return &claim.Download{Stored: s.Digest}
+	}
 	if a := source.Archive; a != nil {
 		return &claim.Download{URL: a.URL, SHA256: a.SHA256, Secret: nameOf(a.SecretRef)}
 	}

@@ -36,6 +36,14 @@ type Snapshot struct {
 
 	// PoolVolumes are those of the pods on which it will run, if they are a pool's. They are not stored.
 	PoolVolumes []v1.Volume `json:"-"`
+
+	// Store lets its agents use the store, if its code has a digest. It is not stored.
+	Store *claim.StoreAccess `json:"-"`
+}
+
+// Entry returns how the code is started.
+func (s *Snapshot) Entry() claim.Entry {
+	return claim.Entry{Handler: s.Spec.Handler, Start: s.Spec.Start, WorkingDir: s.Spec.WorkingDir}
 }
 
 // Reader gives the Secrets and ConfigMaps of a function's namespace.

@@ -65,6 +65,9 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 	if err != nil {
 		return nil, err
 	}
+	if download != nil {
+		download.Store = s.Store
+	}
 	if source := s.Spec.Source.ConfigMap; source != nil {
 		r.dependOn(references.ConfigMap, source.Name, references.Content(s.Code))
 	}
@@ -87,7 +90,7 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 		secrets:   r.secrets,
 		request: claim.Request{
 			Holder:   claim.Holder{Function: fn.Name, FunctionUID: string(fn.UID), Revision: s.Name, Version: sum},
-			Handler:  s.Spec.Handler,
+			Entry:    s.Entry(),
 			Code:     s.Code,
 			Download: download,
 			Secrets:  secrets,
@@ -101,6 +104,16 @@ func (v *Version) Request(pod *corev1.Pod, timeout time.Duration) *claim.Request
 	request := v.request
 	request.Env, request.Hidden, request.Timeout = environ(v.env, pod), v.hidden(), timeout
 	return &request
+}
+
+// IsStored reports whether the version's source is source.stored.
+func (v *Version) IsStored() bool {
+	return v.request.Download != nil && v.request.Download.Stored != ""
+}
+
+// Candidate returns what a warm pod needs in order to prefetch stored code.
+func (v *Version) Candidate(usedAt time.Time) claim.Candidate {
+	return claim.Candidate{Entry: v.request.Entry, Download: v.request.Download, UsedAt: usedAt}
 }
 
 // Redact removes the version's Secret values from text.

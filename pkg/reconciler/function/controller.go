@@ -15,6 +15,7 @@ import (
 	deploymentinformer "knative.dev/pkg/client/injection/kube/informers/apps/v1/deployment/filtered"
 	hpainformer "knative.dev/pkg/client/injection/kube/informers/autoscaling/v2/horizontalpodautoscaler"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap/filtered"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod/filtered"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
@@ -48,10 +49,14 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	pods := podinformer.Get(ctx, marks.RoleKey).Informer()
 
 	r := &reconciler{
-		kube:        kubeclient.Get(ctx),
-		stoke:       stokeclient.Get(ctx),
-		clock:       clock.RealClock{},
-		resolver:    &executor.Resolver{Installation: executor.InstallationOf(keys.FromContext(ctx)), Environments: environments.Lister()},
+		kube:  kubeclient.Get(ctx),
+		stoke: stokeclient.Get(ctx),
+		clock: clock.RealClock{},
+		resolver: &executor.Resolver{
+			Installation: executor.InstallationOf(keys.FromContext(ctx)),
+			Environments: environments.Lister(),
+			Namespaces:   namespaceinformer.Get(ctx).Lister(),
+		},
 		services:    services.Lister(),
 		revisions:   index.ByOwner[*appsv1.ControllerRevision](revisions.GetIndexer()),
 		deployments: index.ByOwner[*appsv1.Deployment](deployments.GetIndexer()),

@@ -131,7 +131,7 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 			return nil, err
 		}
 	}
-	o.lacksAnnounceKey = lacksAnnounceKey(ctx, reader, o.latest, o.proven)
+	o.missingSecrets = missingAgentSecrets(ctx, reader, o.latest, o.proven)
 	return o, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -29,8 +30,8 @@ type observation struct {
 	latest, proven *executor.Workload
 	problem        *problem.Error
 
-	// lacksAnnounceKey says that either has an AnnounceKey that does not exist yet.
-	lacksAnnounceKey bool
+	// missingSecrets names the AnnounceKey or Ticket of either that does not exist yet.
+	missingSecrets sets.Set[string]
 
 	// validFor is how soon the passing of time alone changes a conclusion, or 0.
 	validFor time.Duration

@@ -37,12 +37,17 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 			o.expiresIn(wait)
 			break
 		}
+		if w.Ticket != nil && o.missingSecrets.Has(w.Ticket.Name) {
+			if err := r.createTicket(ctx, fn, w); err != nil {
+				return deployment, err
+			}
+		}
 		deployed, err := r.deploy(ctx, fn, w, proofPods)
 		if err != nil {
 			return deployment, err
 		}
 		deployment = deployed
-		if w.AnnounceKey != nil && o.lacksAnnounceKey {
+		if w.AnnounceKey != nil && o.missingSecrets.Has(w.AnnounceKey.Name) {
 			r.createAnnounceKey(ctx, fn, w.AnnounceKey, deployment)
 		}
 	case deployment != nil && isHandedOver(deployment, w.Revision == fn.Status.ProvenRevision):

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	revisioninformer "knative.dev/pkg/client/injection/kube/informers/apps/v1/controllerrevision/filtered"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod/filtered"
 	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
 	"knative.dev/pkg/configmap"
@@ -61,12 +62,16 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		functions: functions.Lister(),
 		revisions: revisions.Lister(),
 		pods:      index.PodsByFunction(pods.GetIndexer()),
-		resolver:  &executor.Resolver{Installation: executor.InstallationOf(keys.FromContext(ctx)), Environments: environments.Lister()},
+		resolver: &executor.Resolver{
+			Installation: executor.InstallationOf(keys.FromContext(ctx)),
+			Environments: environments.Lister(),
+			Namespaces:   namespaceinformer.Get(ctx).Lister(),
+		},
 	}
 	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		lanes = pace.LanesOf(ctx, impl)
-		store := config.Watch(ctx, watcher, lanes.Slow().Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName)
+		store := config.Watch(ctx, watcher, lanes.Slow().Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName, config.StoreName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})
 	r.workloads = workload.NewCache(ctx, kubeclient.Get(ctx).Discovery(), podscalable.Get(ctx), workload.ServicesByTarget(services.GetIndexer()), impl.EnqueueKey)

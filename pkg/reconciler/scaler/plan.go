@@ -4,6 +4,7 @@ import (
 	"context"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/pool"
@@ -20,6 +21,8 @@ type plan struct {
 
 	// obstacle is the reason that neither can, unless waiting will mend that.
 	obstacle string
+
+	prefetchBytes int64
 }
 
 // plan does every look-up that a cold start would need, now.
@@ -27,7 +30,7 @@ func (r *reconciler) plan(ctx context.Context, fn *v1.Function, limits *v1.Limit
 	reader := r.references.Begin(index.KeyOf(fn))
 	defer reader.End()
 
-	p, status := &plan{function: fn, limits: limits}, &fn.Status
+	p, status := &plan{function: fn, limits: limits, prefetchBytes: config.FromContext(ctx).Store.PrefetchBytes}, &fn.Status
 	resolve := func(name string) (*executor.Workload, error) {
 		revision, missing := r.revisions.ControllerRevisions(fn.Namespace).Get(name)
 		if missing != nil {
@@ -55,5 +58,8 @@ func (p *plan) forPool() *pool.Plan {
 		}
 		return w
 	}
-	return &pool.Plan{Function: p.function, Limits: p.limits, Latest: pooled(p.latest), Proven: pooled(p.proven), Obstacle: p.obstacle}
+	return &pool.Plan{
+		Function: p.function, Limits: p.limits, Latest: pooled(p.latest), Proven: pooled(p.proven),
+		Obstacle: p.obstacle, PrefetchBytes: p.prefetchBytes,
+	}
 }

@@ -75,9 +75,19 @@ type FunctionSpec struct {
 
 	// Handler is the entry point, as file:name. The default is index.js:default for node;
 	// main.py:handler, else main.py:app, for python; and main for exec. For fission it is Fission's
-	// functionName, as the image reads it.
+	// functionName, as the image reads it. For python, the name __main__ runs the file as a script for each call.
 	// +optional
 	Handler string `json:"handler,omitempty"`
+
+	// Start is the command that starts a Node.js app which listens on a port, as in [node, dist/server.js]. It
+	// stands in place of handler.
+	// +optional
+	Start []string `json:"start,omitempty"`
+
+	// WorkingDir is the folder of the code in which a Node.js or Python app runs, such as its package in a
+	// workspace. The handler's file is relative to it. The default is the top of the code.
+	// +optional
+	WorkingDir string `json:"workingDir,omitempty"`
 
 	ContainerSpec `json:",inline"`
 
@@ -152,13 +162,23 @@ type Source struct {
 	// +optional
 	ConfigMap *corev1.LocalObjectReference `json:"configMap,omitempty"`
 
-	// Archive is a zip or tar.gz file of the code, which each pod downloads.
+	// Stored is code that stoke deploy has uploaded to the store, in this namespace.
+	// +optional
+	Stored *StoredSource `json:"stored,omitempty"`
+
+	// Archive is a zip or tar.gz file of the code. With a checksum, it is copied to the store when it first loads.
 	// +optional
 	Archive *ArchiveSource `json:"archive,omitempty"`
 
-	// Image is an OCI image of the code, which each pod downloads.
+	// Image is an OCI image of the code. It is copied to the store when it first loads.
 	// +optional
 	Image *ImageSource `json:"image,omitempty"`
+}
+
+// StoredSource is code in the store.
+type StoredSource struct {
+	// Digest names the code, as in sha256:0123...
+	Digest string `json:"digest"`
 }
 
 // ArchiveSource is code on an HTTP server.

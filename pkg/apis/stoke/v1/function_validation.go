@@ -43,11 +43,25 @@ func (s *FunctionSpec) validateCode() *apis.FieldError {
 	return validateOwnName("environment", s.Environment).Also(
 		s.Source.validate().ViaField("source"),
 		validateHandler(s.Handler),
+		s.validateStart(),
 		validateUnset("only the container executor has this", map[string]any{
 			"image": s.Image, "port": s.Port, "command": s.Command, "args": s.Args,
 			"readinessProbe": s.ReadinessProbe, "livenessProbe": s.LivenessProbe, "startupProbe": s.StartupProbe,
 		}),
 	)
+}
+
+func (s *FunctionSpec) validateStart() (errs *apis.FieldError) {
+	if len(s.Start) > 0 && s.Handler != "" {
+		errs = apis.ErrMultipleOneOf("handler", "start")
+	}
+	if len(s.Start) > 0 && s.Start[0] == "" {
+		errs = errs.Also(apis.ErrInvalidValue(`""`, "start[0]", "expected a program, such as node"))
+	}
+	if s.WorkingDir != "" && !isFileName(s.WorkingDir) {
+		errs = errs.Also(apis.ErrInvalidValue(fmt.Sprintf("%q", s.WorkingDir), "workingDir", "expected a folder of the code, such as packages/api"))
+	}
+	return errs
 }
 
 // validatePoolable refuses what a pod that is already running cannot be given.

@@ -29,9 +29,11 @@ var (
 func (s *Source) validate() *apis.FieldError {
 	return validateExactlyOne(map[string]bool{
 		"inline": len(s.Inline) > 0, "configMap": s.ConfigMap != nil, "archive": s.Archive != nil, "image": s.Image != nil,
+		"stored": s.Stored != nil,
 	}).Also(
 		validateInline(s.Inline).ViaField("inline"),
 		validateReference(s.ConfigMap).ViaField("configMap"),
+		s.Stored.validate().ViaField("stored"),
 		s.Archive.validate().ViaField("archive"),
 		s.Image.validate().ViaField("image"),
 	)
@@ -42,6 +44,16 @@ func validateReference(ref *corev1.LocalObjectReference) *apis.FieldError {
 		return nil
 	}
 	return validateObjectName("name", ref.Name)
+}
+
+func (s *StoredSource) validate() *apis.FieldError {
+	if s == nil {
+		return nil
+	}
+	if sum, ok := strings.CutPrefix(s.Digest, "sha256:"); !ok || !sha256Sum.MatchString(sum) {
+		return apis.ErrInvalidValue(fmt.Sprintf("%q", s.Digest), "digest", "expected sha256: and 64 hexadecimal digits, as stoke deploy writes them")
+	}
+	return nil
 }
 
 func (a *ArchiveSource) validate() (errs *apis.FieldError) {

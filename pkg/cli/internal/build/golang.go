@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"path"
 	"runtime"
 	"slices"
@@ -14,12 +15,12 @@ import (
 )
 
 // buildGo compiles where the code is, since its module may reach above its folder. That writes nothing there.
-func (w *Workspace) buildGo(ctx context.Context, p *project.Project) error {
+func (w *Workspace) buildGo(ctx context.Context, p *project.Project, r *Result) error {
 	tool, err := FindTool("build Go code", "go")
 	if err != nil {
 		return err
 	}
-	if err := w.copy(p, slices.DeleteFunc(slices.Clone(p.Files), isGoInput)); err != nil {
+	if err := copyFiles(r.Dir, p, slices.DeleteFunc(slices.Clone(p.Files), isGoInput)); err != nil {
 		return err
 	}
 	env, target := []string{"CGO_ENABLED=0"}, "."
@@ -35,22 +36,32 @@ func (w *Workspace) buildGo(ctx context.Context, p *project.Project) error {
 	if err == nil && name != "main" {
 		return fmt.Errorf("%s is the package %s, which is no program; name the folder of a main package that listens on $PORT", p.Dir, name)
 	}
+	program := "main"
+	if w.platform == nil && runtime.GOOS == "windows" {
+		program, r.Entry.Handler = "main.exe", "main.exe"
+	}
 	if err == nil {
 		// Without the commit, the paths and the build ID, the same code gives the same bytes.
-		_, err = w.run(ctx, p.Dir, env, tool, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", w.path(w.Program()), target)
+		_, err = w.run(ctx, p.Dir, env, tool, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", copyOf(r.Dir, program), target)
 	}
-	if err != nil {
-		return errors.New("go could not build the code, and says why above; mend that and try again")
+	if err == nil {
+		return nil
 	}
-	return nil
+	if users := cgoUsers(ctx, p.Dir, tool, target); users != "" {
+		return fmt.Errorf(`%s has import "C", and cgo is off because a pod's image has no C library to match; `+
+			"use a package in pure Go, or build an image and deploy that with --image", users)
+	}
+	return errors.New("go could not build the code, and says why above; mend that and try again")
 }
 
-// Program returns the name of a compiled function.
-func (w *Workspace) Program() string {
-	if w.platform == nil && runtime.GOOS == "windows" {
-		return "main.exe"
-	}
-	return "main"
+// cgoUsers names the packages of a program, other than standard ones, that have files for cgo. With cgo off, the
+// compiler leaves those out and reports only what is then undefined.
+func cgoUsers(ctx context.Context, dir, tool, target string) string {
+	cmd := exec.CommandContext(ctx, tool, "list", "-e", "-buildvcs=false", "-deps", "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}", target)
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=1")
+	names, _ := cmd.Output() // The build's own error stands then.
+	return strings.Join(strings.Fields(string(names)), ", ")
 }
 
 // isGoInput tells what only the compiler needs from what the program may open, such as a template.

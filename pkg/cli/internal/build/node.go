@@ -2,100 +2,141 @@ package build
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
-	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-var lockFiles = []string{"package-lock.json", "npm-shrinkwrap.json"}
-
-func (w *Workspace) installNode(ctx context.Context, p *project.Project) error {
-	if len(p.Package.Dependencies)+len(p.Package.OptionalDependencies) == 0 && p.Package.Workspaces == nil {
-		return nil
+func (w *Workspace) buildNode(ctx context.Context, p *project.Project, r *Result) (err error) {
+	if scripts := buildScriptsOf(p); len(scripts) > 0 {
+		err = w.runBuildScripts(ctx, p, scripts, r)
+	} else {
+		err = copyFiles(r.Dir, p, p.Files)
 	}
-	npm, err := FindTool("install from package.json", "npm")
+	if err == nil && r.Dependencies.Dir == "" {
+		r.Dependencies, err = w.installNode(ctx, p, false)
+	}
+	if err != nil || r.Entry.Start != nil {
+		return err
+	}
+	start, err := p.NodeEntry(r.has)
 	if err != nil {
 		return err
 	}
-	if err := dropPrepareScript(w.path(project.PackageJSON)); err != nil {
-		return err
+	if r.Entry = start.Entry; start.Note != "" {
+		w.progress.Printf("Using the usual entry point, since %s", start.Note)
 	}
-	// It may have the token of a private registry, so it is here for the install alone.
-	if p.OnDisk(".npmrc") {
-		if err := copyFile(w.path(".npmrc"), p.Path(".npmrc"), ""); err != nil {
-			return err
-		}
+	if start.HasTypeScript {
+		return w.compileTypeScript(p, r.Dir)
 	}
-
-	w.progress.Printf("Installing from package.json for %s", w.platform)
-	command := "ci"
-	if !slices.ContainsFunc(lockFiles, p.Has) {
-		command = "install"
-		w.progress.Printf("There is no package-lock.json, so the next install may get other versions")
-	}
-	if _, err := w.run(ctx, w.Dir, w.platform.npmEnv(), npm, command, "--omit=dev", "--no-audit", "--no-fund"); err != nil {
-		return errors.New("npm could not install from package.json, and says why above; mend that, or ship your own node_modules with --no-install")
-	}
-	// These differ between machines, and nothing reads them in a pod. The user's own lock file is copied again.
-	for _, name := range []string{".npmrc", "package-lock.json", "node_modules/.package-lock.json", "node_modules/.bin"} {
-		if err := os.RemoveAll(w.path(name)); err != nil {
-			return err
-		}
-	}
-	return w.checkAddons()
+	return nil
 }
 
-// dropPrepareScript removes a script that sets up a checkout, with tools from devDependencies.
-func dropPrepareScript(location string) error {
-	text, err := tree.ReadText(location)
+// buildScript is a call of npm in a package's folder.
+type buildScript struct {
+	dir  string
+	args []string
+}
+
+// buildScriptsOf builds the packages of a workspace before those that depend on them.
+func buildScriptsOf(p *project.Project) (scripts []buildScript) {
+	for _, member := range p.Members {
+		if member.Dir != p.WorkingDir && member.Scripts["build"] != "" && p.MayBuild() {
+			scripts = append(scripts, buildScript{member.Dir, []string{"run", "build"}})
+		}
+	}
+	for _, args := range p.BuildCommands() {
+		scripts = append(scripts, buildScript{p.WorkingDir, args})
+	}
+	return scripts
+}
+
+// runBuildScripts builds with the devDependencies, for this machine, and keeps only the app and what the build wrote.
+func (w *Workspace) runBuildScripts(ctx context.Context, p *project.Project, scripts []buildScript, r *Result) error {
+	npm, err := FindTool("run the build script", "npm")
 	if err != nil {
 		return err
 	}
-	var manifest map[string]any
-	if err := json.Unmarshal(text, &manifest); err != nil {
+	tools, err := w.installNode(ctx, p, true)
+	if err != nil {
 		return err
 	}
-	scripts, _ := manifest["scripts"].(map[string]any)
-	delete(scripts, "prepare")
-	if text, err = json.Marshal(manifest); err != nil {
+	dir, err := w.newDir()
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(location, text, 0o600)
-}
+	defer os.RemoveAll(dir)
+	if tools.Dir != "" {
+		err = linkTree(tools.Dir, dir, nil)
+	}
+	// Frameworks put values of .env.production into the pages that they build. The other such files are for a laptop.
+	if err := errors.Join(err, copyFiles(dir, p, p.Files), copyPrivate(dir, p, path.Join(p.WorkingDir, ".env.production"))); err != nil {
+		return err
+	}
 
-// npmEnv steers npm's choice of optional packages, and the scripts that download a compiled addon.
-func (p *Platform) npmEnv() []string {
-	if p == nil {
-		return nil
+	env := []string{"NO_COLOR=1", "npm_config_update_notifier=false"}
+	if p.StartsNext() {
+		// This is output: "standalone", which is a tenth of the size and needs no compiler at run time.
+		env = append(env, "NEXT_PRIVATE_STANDALONE=true")
 	}
-	cpu, libc := architectures[p.Arch].npm, "glibc"
-	if p.IsMusl {
-		libc = "musl"
-	}
-	return []string{
-		"npm_config_os=linux", "npm_config_cpu=" + cpu, "npm_config_libc=" + libc,
-		"npm_config_platform=linux", "npm_config_arch=" + cpu,
-		"npm_config_target_platform=linux", "npm_config_target_arch=" + cpu, "npm_config_target_libc=" + libc,
-	}
-}
-
-// checkAddons finds a package that compiled itself for this machine instead.
-func (w *Workspace) checkAddons() error {
-	if w.platform == nil {
-		return nil
-	}
-	files, err := tree.List(w.Dir, tree.All)
-	for _, file := range files {
-		if path.Ext(file.Name) == ".node" && strings.HasSuffix(path.Dir(file.Name), "/build/Release") && !w.platform.runs(w.path(file.Name)) {
-			return fmt.Errorf("%s was not compiled for %s; deploy from such a machine, or deploy an --image", file.Name, w.platform)
+	for _, script := range scripts {
+		name := "npm " + strings.Join(script.args, " ")
+		if script.dir != "" {
+			name += " in " + script.dir
+		}
+		w.progress.Printf("Building with %s", name)
+		if _, err := w.run(ctx, filepath.Join(dir, script.dir), env, append([]string{npm}, script.args...)...); err != nil {
+			return fmt.Errorf("%s failed, and says why above; mend that, or build it yourself and add --no-build", name)
 		}
 	}
-	return err
+	if isStandalone, err := w.takeStandaloneNext(p, dir, r); isStandalone || err != nil {
+		return err
+	}
+	return linkTree(dir, r.Dir, func(name string, entry fs.DirEntry) bool { return isBuildOutput(name, entry, tools) })
+}
+
+// isBuildOutput includes what a generator, such as Prisma's, has written among the dependencies.
+func isBuildOutput(name string, entry fs.DirEntry, tools Dependencies) bool {
+	if project.IsPrivate(entry.Name()) || project.MatchesAny(name, "**/.next/cache", "**/.turbo", "**/node_modules/{.cache,.tmp,.vite*}") {
+		return false
+	}
+	if entry.IsDir() || !isInModules(name) {
+		return true
+	}
+	if entry.Type() == fs.ModeSymlink {
+		_, missing := os.Lstat(filepath.Join(tools.Dir, name))
+		return missing != nil
+	}
+	info, err := entry.Info()
+	return err == nil && info.ModTime().After(tools.installedAt)
+}
+
+// takeStandaloneNext lays out a build of Next.js as its guide to Docker does.
+func (w *Workspace) takeStandaloneNext(p *project.Project, built string, r *Result) (isStandalone bool, _ error) {
+	app := filepath.Join(built, p.WorkingDir)
+	standalone := filepath.Join(app, ".next", "standalone")
+	if _, err := os.Stat(filepath.Join(standalone, p.WorkingDir, "server.js")); err != nil || !p.StartsNext() {
+		return false, nil //nolint:nilerr // It is some other build.
+	}
+	r.Entry.Handler, r.Entry.Start, r.Entry.WorkingDir = "", []string{"node", "server.js"}, p.WorkingDir
+	err := linkTree(standalone, r.Dir, func(name string, entry fs.DirEntry) bool {
+		return name != "node_modules" && !project.IsPrivate(entry.Name())
+	})
+	for _, folder := range []string{".next/static", "public"} {
+		if _, missing := os.Stat(filepath.Join(app, folder)); missing == nil {
+			err = errors.Join(err, linkTree(filepath.Join(app, folder), filepath.Join(r.Dir, p.WorkingDir, folder), nil))
+		}
+	}
+	// The packages that Next.js has picked out are for this machine. For any other, all are installed.
+	if w.platform.isThisMachine() {
+		r.Dependencies.Dir = r.Dir + "-dependencies"
+		err = errors.Join(err, linkTree(filepath.Join(standalone, "node_modules"), filepath.Join(r.Dependencies.Dir, "node_modules"), nil))
+	}
+	return true, err
 }

@@ -3,18 +3,20 @@ package build
 import (
 	"cmp"
 	"debug/elf"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 )
 
 // architectures has each tool's word for Kubernetes' own.
 var architectures = map[string]struct {
-	npm, pip string
-	machine  elf.Machine
+	npm, uv string
+	machine elf.Machine
 }{
 	"amd64":   {"x64", "x86_64", elf.EM_X86_64},
 	"arm64":   {"arm64", "aarch64", elf.EM_AARCH64},
-	"ppc64le": {"ppc64", "ppc64le", elf.EM_PPC64},
+	"ppc64le": {"ppc64", "powerpc64le", elf.EM_PPC64},
 	"s390x":   {"s390x", "s390x", elf.EM_S390},
 }
 
@@ -45,6 +47,22 @@ func (p *Platform) String() string {
 		return "this machine"
 	}
 	return "linux/" + p.Arch
+}
+
+// isThisMachine reports whether what is installed here runs on the platform. Nil stands for this machine.
+func (p *Platform) isThisMachine() bool {
+	if p == nil {
+		return true
+	}
+	muslLoaders, _ := filepath.Glob("/lib/ld-musl-*") // It fails only for a malformed pattern.
+	return runtime.GOOS == "linux" && runtime.GOARCH == p.Arch && p.IsMusl == (len(muslLoaders) > 0)
+}
+
+func (p *Platform) libc() string {
+	if p.IsMusl {
+		return "musl"
+	}
+	return "glibc"
 }
 
 // runs reports whether a compiled file is for the platform.

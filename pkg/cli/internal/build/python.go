@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
@@ -17,50 +18,131 @@ import (
 // newestGlibc is the minor version in Debian 12, on which the oldest supported stock images are built.
 const newestGlibc = 36
 
-// recordedTrace matches the line of a RECORD for a command, or for a package's origin.
-var recordedTrace = regexp.MustCompile(`(?m)^((\.\./)+bin/|.*\.dist-info/direct_url\.json,).*\n`)
+var (
+	// recordedTrace matches the line of a RECORD for a command, for a package's origin or for the time of its build.
+	recordedTrace = regexp.MustCompile(`(?m)^((\.\./)*bin/|.*\.dist-info/(direct_url|uv_cache)\.json,).*\n`)
 
-// FindPython returns this machine's interpreter.
-func FindPython(purpose string) (string, error) { return FindTool(purpose, "python3", "python") }
+	// localRequirement matches a list of dependencies that names other files of the project.
+	localRequirement = regexp.MustCompile(`(?m)^\s*(-[rcef]|--(req|con|edit|find)|\.|[\w-]+/)|file:|\b(path|workspace)\s*=|^dynamic\b`)
 
-func (w *Workspace) installPython(ctx context.Context, p *project.Project) error {
-	python, err := FindPython("install from requirements.txt")
-	if err != nil {
-		return err
-	}
-	// In the code's own folder, pip would skip each package whose top folder is there, such as google.
-	packages, err := os.MkdirTemp(w.Scratch, "packages-")
-	if err != nil {
-		return err
-	}
-	args := []string{"-m", "pip", "install", "--requirement", project.Requirements, "--target", packages,
-		"--no-compile", "--no-input", "--quiet", "--disable-pip-version-check"}
-	target, advice := w.platform.String(), "mend that, or bring your own packages with --no-install"
-	if w.platform != nil {
-		if w.platform.Python == "" {
-			return errors.New("the name of the Environment's image does not tell its version of Python; give it, as in --python-version 3.13")
-		}
-		args = append(args, w.platform.pipArgs()...)
-		target, advice = fmt.Sprintf("Python %s on %s", w.platform.Python, w.platform), "each package needs a wheel for that, or else deploy an --image"
-	}
+	asgiFrameworks = []string{"starlette", "quart", "litestar", "sanic", "blacksheep", "channels", "falcon"}
+)
 
-	w.progress.Printf("Installing from requirements.txt for %s", target)
-	// Many have pip refuse to work outside a virtual environment, to protect what --target does not touch.
-	if _, err := w.run(ctx, w.Dir, []string{"PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0"}, python, args...); err != nil {
-		return fmt.Errorf("pip could not install from requirements.txt for %s, and says why above; %s", target, advice)
-	}
-	if err := errors.Join(dropTraces(packages), os.RemoveAll(w.Dir)); err != nil {
+func (w *Workspace) buildPython(ctx context.Context, p *project.Project, r *Result) (err error) {
+	if err := copyFiles(r.Dir, p, p.Files); err != nil {
 		return err
 	}
-	// The user's own files are copied again, over the packages.
-	w.copied = nil
-	if err := os.Rename(packages, w.Dir); err != nil {
+	manifest, isASGI := p.PythonManifest(), p.LooksLikeASGI()
+	if !p.IsCompiled() {
+		return nil
+	}
+	if w.platform != nil && w.platform.Python == "" {
+		return errors.New("the name of the Environment's image does not tell its version of Python; give it, as in --python-version 3.13")
+	}
+	if r.Dependencies, err = w.reuse(p, install{
+		inputs:   pythonInputs(p),
+		settings: []any{manifest, isASGI, toolVersion("python3")},
+		isLocked: manifest == project.UVLock,
+		run:      func(dir string) error { return w.installPython(ctx, p, dir) },
+	}); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(p.Files, func(f tree.File) bool { _, err := os.Lstat(w.copyOf(f)); return err == nil }); i >= 0 {
+	if i := slices.IndexFunc(p.Files, func(f tree.File) bool { _, err := os.Lstat(copyOf(r.Dependencies.Dir, f.Name)); return err == nil }); i >= 0 {
 		w.progress.Printf("Your %s replaces what a package has under that name", p.Files[i].Name)
 	}
+	return writeOwnMetadata(r.Dir, &p.PyProject)
+}
+
+// pythonInputs returns the files that decide what is installed.
+func pythonInputs(p *project.Project) []string {
+	names := namesOf(p.Files, project.Requirements, project.PyProjectFile, project.UVLock, "uv.toml")
+	for _, name := range names {
+		if text, _ := tree.ReadText(p.Path(name)); localRequirement.Match(text) {
+			return namesOf(p.Files, "**")
+		}
+	}
+	return names
+}
+
+// installPython has uv work in a copy of the project, which it may write to, and install into another folder.
+func (w *Workspace) installPython(ctx context.Context, p *project.Project, packages string) error {
+	uv, err := w.findUV(ctx)
+	if err != nil {
+		return err
+	}
+	dir, err := w.newDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	// uv would fetch the interpreter that this names, though it is the pod's that counts.
+	if err := errors.Join(copyFiles(dir, p, p.Files), os.RemoveAll(filepath.Join(dir, ".python-version"))); err != nil {
+		return err
+	}
+	env, flags := pipSettings(ctx)
+	run := func(args ...string) error {
+		_, err := w.run(ctx, dir, env, slices.Concat([]string{uv, "--quiet", "--color=never"}, args)...)
+		return err
+	}
+	// As copies, the files can be changed without harm to uv's own cache.
+	pipInstall := slices.Concat([]string{"pip", "install", "--target", packages, "--link-mode=copy"}, flags, w.platform.uvArgs())
+	install := func(args ...string) error { return run(slices.Concat(pipInstall, args)...) }
+
+	target := w.platform.String()
+	if w.platform != nil {
+		target = fmt.Sprintf("Python %s on %s", w.platform.Python, w.platform)
+	}
+	if manifest := p.PythonManifest(); manifest != "" {
+		w.progress.Printf("Installing from %s for %s", manifest, target)
+		if manifest == project.UVLock {
+			// With pyproject.toml too, a lock file that is out of date leaves nothing out, or fails.
+			const locked = "stoke-locked.txt"
+			if err = run("export", "--frozen", "--no-default-groups", "--no-emit-project", "--no-editable", "--output-file", locked); err == nil {
+				err = install("--requirements", locked, "--requirements", project.PyProjectFile)
+			}
+		} else {
+			err = install("--requirements", manifest)
+		}
+		if err != nil {
+			return fmt.Errorf("uv could not install from %s for %s, and says why above; mend that, or deploy an --image", manifest, target)
+		}
+	}
+	if err := w.addASGIServer(p, packages, install); err != nil {
+		return err
+	}
+	return dropTraces(packages)
+}
+
+// addASGIServer adds what an ASGI app runs on. uv keeps the versions that are installed, where they will do.
+func (w *Workspace) addASGIServer(p *project.Project, packages string, install func(...string) error) error {
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(packages, name, "__init__.py"))
+		return err == nil || p.Has(name+"/__init__.py")
+	}
+	if !p.LooksLikeASGI() && !slices.ContainsFunc(asgiFrameworks, has) {
+		return nil
+	}
+	if !has("uvicorn") {
+		w.progress.Printf("Adding uvicorn, on which an ASGI app runs")
+		if install("uvicorn") != nil {
+			return errors.New("uv could not install uvicorn, and says why above; add a version that fits to the app's dependencies")
+		}
+	}
+	if !has("websockets") && !has("wsproto") && install("websockets") != nil {
+		w.progress.Printf("The package websockets could not be added, so the app can take no WebSocket")
+	}
 	return nil
+}
+
+// writeOwnMetadata lets a project that is a package ask importlib.metadata for its version, as it can once installed.
+func writeOwnMetadata(dir string, own *project.PyProject) error {
+	name, version := regexp.MustCompile(`[-_.]+`).ReplaceAllString(strings.ToLower(own.Project.Name), "_"), own.Project.Version
+	folder := name + "-" + version + ".dist-info"
+	if own.BuildSystem == nil || name == "" || version == "" || filepath.Base(folder) != folder {
+		return nil
+	}
+	metadata := fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: %s\n", own.Project.Name, version)
+	return errors.Join(os.MkdirAll(filepath.Join(dir, folder), 0o700), os.WriteFile(filepath.Join(dir, folder, "METADATA"), []byte(metadata), 0o600))
 }
 
 // dropTraces removes what tells of this machine: the packages' commands, which name its interpreter, the
@@ -76,23 +158,26 @@ func dropTraces(packages string) error {
 		if err != nil {
 			return err
 		}
-		origin := filepath.Join(filepath.Dir(record), "direct_url.json")
-		if err := errors.Join(os.WriteFile(record, recordedTrace.ReplaceAll(text, nil), 0o600), os.RemoveAll(origin)); err != nil { //nolint:gosec // Both lie in our own temporary folder.
+		origin, builtAt := filepath.Join(filepath.Dir(record), "direct_url.json"), filepath.Join(filepath.Dir(record), "uv_cache.json")
+		if err := errors.Join(os.WriteFile(record, recordedTrace.ReplaceAll(text, nil), 0o600), os.RemoveAll(origin), os.RemoveAll(builtAt)); err != nil { //nolint:gosec // All lie in our own temporary folder.
 			return err
 		}
 	}
-	return os.RemoveAll(filepath.Join(packages, "bin"))
+	return errors.Join(os.RemoveAll(filepath.Join(packages, "bin")), os.RemoveAll(filepath.Join(packages, ".lock")))
 }
 
-func (p *Platform) pipArgs() []string {
-	args := []string{"--only-binary=:all:", "--implementation=cp", "--python-version=" + p.Python}
-	arch := architectures[p.Arch].pip
+func (p *Platform) uvArgs() []string {
+	if p == nil {
+		// stoke run starts this interpreter.
+		python, _ := FindPython("")
+		return []string{"--python=" + python}
+	}
+	arch := architectures[p.Arch].uv
+	platform := fmt.Sprintf("%s-manylinux_2_%d", arch, newestGlibc)
 	if p.IsMusl {
-		return append(args, "--platform=musllinux_1_2_"+arch, "--platform=musllinux_1_1_"+arch)
+		platform = arch + "-unknown-linux-musl"
+	} else if p.Arch != "amd64" && p.Arch != "arm64" {
+		platform = arch + "-unknown-linux-gnu"
 	}
-	// pip does not infer that a newer C library runs wheels for an older one.
-	for minor := newestGlibc; minor >= 5; minor-- {
-		args = append(args, fmt.Sprintf("--platform=manylinux_2_%d_%s", minor, arch))
-	}
-	return append(args, "--platform=manylinux2014_"+arch)
+	return []string{"--python-version=" + p.Python, "--python-platform=" + platform}
 }

@@ -1,4 +1,4 @@
-// Package build makes a project ready to load, in a copy: it installs the dependencies or compiles the code.
+// Package build makes a project ready to load, in a copy: it installs the dependencies and compiles the code.
 package build
 
 import (
@@ -10,27 +10,36 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"strings"
 	"time"
-
-	"golang.org/x/text/unicode/norm"
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/cli/internal/tree"
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
-// Workspace is a temporary copy of a project. A later Build installs again only if the dependencies have changed.
-type Workspace struct {
-	// Dir holds the code as a pod gets it. Each install makes a new one, and leaves the old to the code that
-	// runs there. Scratch is for anything else. All of them go with the Workspace.
-	Dir, Scratch string
+// maxShownLines is how much of a failed tool's output the user is shown. The cause is at the end.
+const maxShownLines = 40
 
+// Workspace is where projects are built. Their dependencies outlast it, in the user's cache.
+type Workspace struct {
+	// Scratch is a folder that goes with the Workspace.
+	Scratch string
+
+	// Reinstall has dependencies installed even if the cache has them.
+	Reinstall bool
+
+	cache    string
 	platform *Platform
 	progress *terminal.Progress
-	copied   []tree.File
-	// installedFrom lists the files whose dependencies are in Dir.
-	installedFrom []tree.File
+}
+
+// Result is the code as a pod gets it: the app's own files, laid over its dependencies.
+type Result struct {
+	// Dir is new for each build.
+	Dir          string
+	Dependencies Dependencies
+	Entry        claim.Entry
 }
 
 // NewWorkspace builds for a pod's platform, or with none for this machine.
@@ -43,127 +52,80 @@ func NewWorkspace(platform *Platform, progress *terminal.Progress) (*Workspace, 
 	if scratch, err = filepath.EvalSymlinks(scratch); err != nil {
 		return nil, err
 	}
-	return &Workspace{Dir: filepath.Join(scratch, "function"), Scratch: scratch, platform: platform, progress: progress}, nil
+	cache, err := cacheDir()
+	if err != nil || os.MkdirAll(filepath.Join(cache, "installs"), 0o700) != nil {
+		// A CI job may have no home that it can write.
+		cache = scratch
+	}
+	return &Workspace{Scratch: scratch, cache: cache, platform: platform, progress: progress}, os.MkdirAll(filepath.Join(cache, "installs"), 0o700)
 }
 
-// Close removes the copy.
+// Close removes the copies.
 func (w *Workspace) Close() error { return os.RemoveAll(w.Scratch) }
 
-// Build brings Dir up to date with the project.
-func (w *Workspace) Build(ctx context.Context, p *project.Project) error {
-	if p.Language == project.Go {
-		return w.buildGo(ctx, p)
+func (w *Workspace) newDir() (string, error) { return os.MkdirTemp(w.Scratch, "function-") }
+
+// Build leaves nothing behind if it fails.
+func (w *Workspace) Build(ctx context.Context, p *project.Project) (*Result, error) {
+	dir, err := w.newDir()
+	if err != nil {
+		return nil, err
 	}
-	if from := dependencyFiles(p); !slices.Equal(from, w.installedFrom) {
-		if err := w.reinstall(ctx, p); err != nil {
-			return err
+	r := &Result{Dir: dir, Entry: claim.Entry{Handler: p.Handler}}
+	switch p.Language {
+	case project.Go:
+		err = w.buildGo(ctx, p, r)
+	case project.Node:
+		err = w.buildNode(ctx, p, r)
+	case project.Python:
+		err = w.buildPython(ctx, p, r)
+	default:
+		if err = copyFiles(dir, p, p.Files); err == nil {
+			err = mendScript(copyOf(dir, p.EntryFile()))
 		}
-		w.installedFrom = from
 	}
-	// After an install, this also undoes what the installer did to the user's files.
-	if err := w.copy(p, p.Files); err != nil {
-		return err
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	if p.Language == project.Exec {
-		return mendScript(w.path(p.Entry()))
-	}
-	return w.mendSources(p)
+	return r, nil
 }
 
-// dependencyFiles returns the files that decide what is installed.
-func dependencyFiles(p *project.Project) []tree.File {
-	if p.NoInstall || !p.Has(p.Language.Manifest()) {
+// Merge puts the dependencies in Dir, beneath the app's own files.
+func (r *Result) Merge() error {
+	if r.Dependencies.Dir == "" {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(p.Files), func(f tree.File) bool {
-		return f.Name != p.Language.Manifest() && !slices.Contains(lockFiles, f.Name)
-	})
-}
-
-// reinstall moves to a new Dir, unless the install there fails.
-func (w *Workspace) reinstall(ctx context.Context, p *project.Project) error {
-	dir, err := os.MkdirTemp(w.Scratch, "function-")
-	if err != nil {
+	own := r.Dir + "-own"
+	if err := os.Rename(r.Dir, own); err != nil {
 		return err
 	}
-	next := Workspace{Dir: dir, Scratch: w.Scratch, platform: w.platform, progress: w.progress}
-	if err := next.install(ctx, p); err != nil {
-		return errors.Join(err, os.RemoveAll(dir))
-	}
-	*w = next
-	return nil
+	return errors.Join(linkTree(r.Dependencies.Dir, r.Dir, nil), linkTree(own, r.Dir, nil), os.RemoveAll(own))
 }
 
-func (w *Workspace) install(ctx context.Context, p *project.Project) error {
-	if dependencyFiles(p) == nil {
-		return nil
-	}
-	if err := w.copy(p, p.Files); err != nil {
-		return err
-	}
-	if p.Language == project.Node {
-		return w.installNode(ctx, p)
-	}
-	return w.installPython(ctx, p)
-}
-
-func (w *Workspace) path(name string) string { return filepath.Join(w.Dir, filepath.FromSlash(name)) }
-
-// copyOf composes the accents of a file's name, as a pod does when it unpacks an archive.
-func (w *Workspace) copyOf(file tree.File) string { return w.path(norm.NFC.String(file.Name)) }
-
-// copy replaces the files of the last copy.
-func (w *Workspace) copy(p *project.Project, files []tree.File) error {
-	if err := os.MkdirAll(w.Dir, 0o700); err != nil {
-		return err
-	}
-	for _, file := range w.copied {
-		if err := os.RemoveAll(w.copyOf(file)); err != nil {
-			return err
+// has reports whether a pod will have a file.
+func (r *Result) has(name string) bool {
+	for _, dir := range []string{r.Dir, r.Dependencies.Dir} {
+		if info, err := os.Lstat(copyOf(dir, name)); dir != "" && filepath.IsLocal(name) && err == nil && !info.IsDir() {
+			return true
 		}
 	}
-	w.copied = files
-	for _, file := range files {
-		if err := copyFile(w.copyOf(file), p.Path(file.Name), norm.NFC.String(file.Link)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return false
 }
 
-func copyFile(to, from, link string) error {
-	// What was a directory at the last copy may be a file now.
-	if err := errors.Join(os.RemoveAll(to), os.MkdirAll(filepath.Dir(to), 0o700)); err != nil {
-		return err
-	}
-	if link != "" {
-		return os.Symlink(filepath.FromSlash(link), to)
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE, 0o700) //nolint:gosec // Any file may be a program.
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
-}
-
-// run returns what a tool printed. If it fails, the user is shown that.
-func (w *Workspace) run(ctx context.Context, dir string, env []string, tool string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, tool, args...)
+// run returns what a tool printed on its standard output. If it fails, the user is shown its last lines.
+func (w *Workspace) run(ctx context.Context, dir string, env []string, command ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // Running the user's tools is the point.
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	cmd.Env = append(cmd.Environ(), env...)
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var stdout, both bytes.Buffer
+	inOrder := terminal.NewProgress(&both)
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(&stdout, inOrder), inOrder
 	err := cmd.Run()
 	if err != nil && ctx.Err() == nil {
-		w.progress.Block(stdout.String() + stderr.String())
+		lines := strings.Split(strings.TrimSpace(both.String()), "\n")
+		w.progress.Block(strings.Join(lines[max(len(lines)-maxShownLines, 0):], "\n"))
 	}
-	return string(bytes.TrimSpace(stdout.Bytes())), err
+	return strings.TrimSpace(stdout.String()), err
 }
 
 // ErrNoTool is the cause of a failure that no change to the code will mend.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/build"
@@ -13,6 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/pack"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 var pythonVersion = regexp.MustCompile(`^3\.\d+$`)
@@ -24,6 +26,13 @@ type code struct {
 	environment *v1.Environment
 	choices     map[string]string
 	workspace   *build.Workspace
+	built       *build.Result
+
+	// entry is not final until the code is built.
+	entry claim.Entry
+
+	// user is the ID that was found in an image.
+	user *int64
 }
 
 // CheckChoice refuses a value that a remembered flag cannot have.
@@ -70,39 +79,48 @@ func (r *Request) open(fn *v1.Function) (*code, error) {
 		Language:  project.Language(c.choices[FlagRuntime]),
 		Handler:   c.choices[FlagHandler],
 		NoInstall: c.choices[FlagNoInstall] == "true",
+		NoBuild:   c.choices[FlagNoBuild] == "true",
+		// A file with a misspelt handler must not become a script that anyone can run.
+		MayBeScript: r.Schedule != "" || strings.HasSuffix(fn.Spec.Handler, ":"+project.ScriptExport),
 	})
 	if err != nil {
 		return nil, err
 	}
 	runtime := c.project.Language.Runtime()
 	c.environment = manifest.Environment(cmp.Or(r.Environment, string(runtime)), runtime)
-	c.Source.Inline = map[string]string{"unbuilt": ""}
+	c.entry.Handler, c.Source.Inline = c.project.Handler, map[string]string{"unbuilt": ""}
 	return c, nil
 }
 
 // build leaves files behind until close.
-func (r *Request) build(ctx context.Context, c *code, platform *build.Platform, progress *terminal.Progress) (err error) {
+func (r *Request) build(ctx context.Context, c *code, platform *build.Platform, isDryRun bool, progress *terminal.Progress) (err error) {
 	if c.workspace, err = build.NewWorkspace(platform, progress); err != nil {
 		return err
 	}
 	if caveat := c.project.Caveat(); caveat != "" {
 		progress.Printf("%s", caveat)
 	}
-	if err := c.workspace.Build(ctx, c.project); err != nil {
+	c.workspace.Reinstall = r.Reinstall
+	if c.built, err = c.workspace.Build(ctx, c.project); err != nil {
 		return err
 	}
-	packed, err := pack.Folder(c.workspace.Dir, pack.Options{
-		Function: r.Name,
-		Store:    pack.Store(c.choices[FlagStore]),
-		Registry: cmp.Or(c.choices[FlagRegistry], r.DefaultRegistry),
-		Scratch:  c.workspace.Scratch,
-	})
-	if err != nil {
+	c.entry = c.built.Entry
+	registry := cmp.Or(c.choices[FlagRegistry], r.DefaultRegistry)
+	if err := c.pack(pack.Options{Function: r.Name, Store: pack.Store(c.choices[FlagStore]), Registry: registry, AvoidsStore: isDryRun || registry != ""}); err != nil {
 		return err
 	}
-	c.Code = *packed
-	progress.Printf("Packed %s (%s, %s): %s", r.Name, c.project.Language, c.project.Entry(), c.Summary)
+	entry := cmp.Or(strings.Join(c.entry.Start, " "), c.entry.Handler, c.project.EntryFile())
+	progress.Printf("Packed %s (%s, %s): %s", r.Name, c.project.Language, entry, c.Summary)
 	return nil
+}
+
+func (c *code) pack(options pack.Options) error {
+	options.Scratch = c.workspace.Scratch
+	packed, err := pack.Pack(c.built, options)
+	if err == nil {
+		c.Code = *packed
+	}
+	return err
 }
 
 func (c *code) push(ctx context.Context, progress *terminal.Progress) error {

@@ -67,6 +67,9 @@ func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Func
 			return nil, err
 		}
 	}
+	if err := r.findUser(ctx, existing, c, w.Progress); err != nil {
+		return nil, err
+	}
 	return c, r.apply(existing.DeepCopy(), c)
 }
 
@@ -76,7 +79,10 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 		if err != nil {
 			return nil, err
 		}
-		if err := r.build(ctx, c, platform, w.Progress); err != nil {
+		if err := r.build(ctx, c, platform, false, w.Progress); err != nil {
+			return nil, err
+		}
+		if err := c.store(ctx, w, existing); err != nil {
 			return nil, err
 		}
 		if err := c.push(ctx, w.Progress); err != nil {

@@ -15,9 +15,12 @@ import (
 // maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
 const maxAppliedBytes = 190 << 10
 
+// Connect returns the cluster, for code that has to be uploaded there.
+type Connect func() (rollout.Writer, error)
+
 // Manifests returns what a first deploy would create, in the order to apply it. They are marked as
-// manifests, so a later deploy does not fight whatever applies them.
-func (r *Request) Manifests(ctx context.Context, namespace string, push bool, progress *terminal.Progress) (objects []runtime.Object, _ error) {
+// manifests, so a later deploy does not fight whatever applies them. If push is nil, the code goes nowhere.
+func (r *Request) Manifests(ctx context.Context, namespace string, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
 	triggers := r.triggers(namespace, true)
 	c, err := r.open(fn)
@@ -26,6 +29,11 @@ func (r *Request) Manifests(ctx context.Context, namespace string, push bool, pr
 	}
 	if err := r.apply(fn.DeepCopy(), c); err != nil {
 		return nil, err
+	}
+	if r.UserName != "" {
+		if err := r.findUser(ctx, fn, c, progress); err != nil {
+			return nil, err
+		}
 	}
 	defer c.close(progress)
 	if c.project != nil {
@@ -46,8 +54,8 @@ func (r *Request) Manifests(ctx context.Context, namespace string, push bool, pr
 	return objects, r.apply(fn, c)
 }
 
-func (r *Request) codeManifests(ctx context.Context, c *code, push bool, progress *terminal.Progress) (objects []runtime.Object, _ error) {
-	if err := r.build(ctx, c, c.platform(config.Default(), ""), progress); err != nil {
+func (r *Request) codeManifests(ctx context.Context, c *code, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
+	if err := r.build(ctx, c, c.platform(config.Default(), ""), true, progress); err != nil {
 		return nil, err
 	}
 	// One that the user names is taken to have a manifest of its own.
@@ -57,13 +65,22 @@ func (r *Request) codeManifests(ctx context.Context, c *code, push bool, progres
 	if c.ConfigMap != nil {
 		objects = append(objects, c.ConfigMap)
 		if c.ConfigMap.Size() > maxAppliedBytes {
-			progress.Printf(`The ConfigMap is too large for a plain apply; use "kubectl apply --server-side", or --store registry`)
+			progress.Printf(`The ConfigMap is too large for a plain apply; use "kubectl apply --server-side", or --store stored`)
 		}
 	}
-	if push {
+	switch {
+	case push != nil && c.Objects != nil:
+		w, err := push()
+		if err != nil {
+			return nil, err
+		}
+		progress.Printf("The code is only in the namespace %s, and is removed after a day unless a Function names it", w.Namespace)
+		return objects, c.upload(ctx, w)
+	case push != nil:
 		return objects, c.push(ctx, progress)
-	}
-	if c.Image != nil {
+	case c.Objects != nil:
+		progress.Printf("The code has not been uploaded; add --push before these manifests are applied, or name a --registry")
+	case c.Image != nil:
 		progress.Printf("The image has not been pushed; add --push before these manifests are applied")
 	}
 	return objects, nil

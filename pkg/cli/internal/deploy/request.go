@@ -24,10 +24,11 @@ const (
 	FlagRegistry      = "registry"
 	FlagPullSecret    = "pull-secret"
 	FlagNoInstall     = "no-install"
+	FlagNoBuild       = "no-build"
 )
 
 // rememberedFlags lists those flags.
-var rememberedFlags = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall}
+var rememberedFlags = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall, FlagNoBuild}
 
 // Request is what the user typed. What it does not name stays as it is.
 type Request struct {
@@ -46,7 +47,11 @@ type Request struct {
 	Schedule, TimeZone  string
 	NoRoute, NoSchedule bool
 
-	Reset, Force bool
+	// UserName is a user of the image to run as. FindUser may be nil if there is none.
+	UserName string
+	FindUser UserFinder
+
+	Reset, Force, Reinstall bool
 	// Wait is how long a rollout may take; with 0 it is not followed.
 	Wait time.Duration
 }
@@ -82,15 +87,17 @@ func (r *Request) remember(fn *v1.Function) {
 // apply lays the request and its code over a Function's spec. With an image there is no code.
 func (r *Request) apply(fn *v1.Function, c *code) error {
 	s := &fn.Spec
+	forgetFoundUser(fn)
 	if r.Reset {
 		*s = v1.FunctionSpec{}
 	}
+	s.Handler, s.Start, s.WorkingDir = c.entry.Handler, c.entry.Start, c.entry.WorkingDir
 	if (s.Image == "") != (r.Image == "") {
 		s.Executor, s.ContainerSpec, s.Pod.ImagePullSecrets = "", v1.ContainerSpec{}, nil
 	}
 	if r.Image != "" {
 		secret, isChosen := r.Choices[FlagPullSecret]
-		s.Image, s.Environment, s.Source, s.Handler = r.Image, "", v1.Source{}, ""
+		s.Image, s.Environment, s.Source = r.Image, "", v1.Source{}
 		if isChosen {
 			s.Pod.ImagePullSecrets = nil
 		}
@@ -102,7 +109,7 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 		if old := s.Source.Image; !isChosen && old != nil && old.PullSecret != nil {
 			secret = old.PullSecret.Name
 		}
-		s.Environment, s.Source, s.Handler = c.environment.Name, *c.Source.DeepCopy(), c.project.Handler
+		s.Environment, s.Source = c.environment.Name, *c.Source.DeepCopy()
 		if s.Source.Image != nil && secret != "" {
 			s.Source.Image.PullSecret = &corev1.LocalObjectReference{Name: secret}
 		}
@@ -110,6 +117,7 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 	for _, edit := range r.Edits {
 		edit(s)
 	}
+	r.applyUser(fn, c)
 	return validate(fn, fn.UID != "" && !r.Reset)
 }
 

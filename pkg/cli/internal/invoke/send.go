@@ -15,22 +15,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/gateway"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/cli/internal/tunnel"
 	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 // Send calls a function by its name, or else by one of its routes.
 func Send(client *kube.Client, function string, request *http.Request, isRouted bool) (_ *http.Response, err error) {
-	port, host := tunnel.Activator, function+"."+client.Namespace
+	host := function + "." + client.Namespace
 	if isRouted {
-		port = tunnel.Public
 		if host, err = routedHost(client, function, request); err != nil {
 			return nil, err
 		}
 	}
 	request.URL.Host, request.Host = host, host
-	response, err := tunnel.Transport(client, port).RoundTrip(request)
+	response, err := gateway.Transport(client, isRouted).RoundTrip(request)
 	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("the connection to the gateway broke before %s replied; it may have run, so see %s", function, client.Scope.Command("stoke logs", function))
 	}

@@ -118,9 +118,8 @@ func (s *Server) replace(ctx context.Context) error {
 		}()
 		if old != nil {
 			s.retiring.Go(func() {
-				if old.retire(ctx); old.dir != next.dir {
-					_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
-				}
+				old.retire(ctx)
+				_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
 			})
 		}
 	case ctx.Err() != nil || isFirst && errors.Is(err, build.ErrNoTool):
@@ -152,14 +151,18 @@ func (s *Server) load(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.workspace.Build(ctx, p); err != nil {
+	built, err := s.workspace.Build(ctx, p)
+	if err != nil {
 		return nil, err
 	}
-	order := loader.Order{Dir: s.workspace.Dir, Handler: p.Handler, Env: s.Env}
-	if p.Language == project.Go {
-		order.Handler = s.workspace.Program()
+	var started *process
+	if err = built.Merge(); err == nil {
+		started, err = start(ctx, args, loader.Order{Dir: built.Dir, Entry: built.Entry, Env: s.Env}, s.Progress)
 	}
-	return start(ctx, args, order, s.Progress)
+	if err != nil {
+		_ = os.RemoveAll(built.Dir) // It goes with the workspace otherwise.
+	}
+	return started, err
 }
 
 // acquire returns the process for one call. One that has crashed is replaced first, as its pod would be.

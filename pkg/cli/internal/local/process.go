@@ -76,10 +76,16 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 	if err != nil {
 		return nil, err
 	}
+	// The earlier code still has its $PORT, and the user's own may be that of stoke run.
+	appPort, err := freePort()
+	if err != nil {
+		return nil, err
+	}
 	alive, kill := context.WithCancel(context.Background())
 	p := &process{address: net.JoinHostPort(loopback, port), dir: order.Dir, kill: kill, exited: make(chan struct{})}
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
-	cmd.Env = append(os.Environ(), loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
+	cmd.Env = append(os.Environ(), "PORT="+appPort,
+		loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
 	output, sink := io.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = sink, sink, time.Second
 	if err := cmd.Start(); err != nil {

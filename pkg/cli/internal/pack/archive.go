@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
@@ -20,8 +22,36 @@ func isProgram(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("#!")) || bytes.HasPrefix(start, []byte(elfMagic))
 }
 
-// writeArchive makes a tar.gz with no times or owners, and returns its size.
-func writeArchive(location, dir string, files []tree.File) (int64, error) {
+// file is one of the code's, with the folder that it lies in.
+type file struct {
+	tree.File
+	dir string
+}
+
+func (f file) open() (*os.File, error) { return os.Open(filepath.Join(f.dir, f.Name)) }
+
+func listFiles(dir string) (files []file, _ error) {
+	if dir == "" {
+		return nil, nil
+	}
+	found, err := tree.List(dir, tree.All)
+	for _, f := range found {
+		files = append(files, file{f, dir})
+	}
+	return files, err
+}
+
+// overlay returns the app's files, and those of the dependencies that they do not replace, in the order of one folder.
+func overlay(dependencies, app []file) []file {
+	all := slices.Concat(app, dependencies)
+	slices.SortStableFunc(all, func(a, b file) int {
+		return strings.Compare(strings.ReplaceAll(a.Name, "/", "\x00"), strings.ReplaceAll(b.Name, "/", "\x00"))
+	})
+	return slices.CompactFunc(all, func(a, b file) bool { return a.Name == b.Name })
+}
+
+// writeArchive makes a tar.gz, and returns its size.
+func writeArchive(location string, files []file) (int64, error) {
 	out, err := os.Create(location)
 	if err != nil {
 		return 0, err
@@ -30,22 +60,27 @@ func writeArchive(location, dir string, files []tree.File) (int64, error) {
 	buffered := bufio.NewWriter(out)
 	compressed := gzip.NewWriter(buffered)
 	archive := tar.NewWriter(compressed)
-	for _, file := range files {
-		if err := add(archive, dir, file); err != nil {
-			return 0, err
-		}
-	}
-	if err := errors.Join(archive.Close(), compressed.Close(), buffered.Flush()); err != nil {
+	if err := errors.Join(addAll(archive, files), archive.Close(), compressed.Close(), buffered.Flush()); err != nil {
 		return 0, err
 	}
 	return out.Seek(0, io.SeekCurrent)
 }
 
-func add(archive *tar.Writer, dir string, file tree.File) error {
+// addAll writes no times or owners.
+func addAll(archive *tar.Writer, files []file) error {
+	for _, file := range files {
+		if err := add(archive, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func add(archive *tar.Writer, file file) error {
 	if file.Link != "" {
 		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: file.Name, Linkname: file.Link, Mode: 0o777})
 	}
-	opened, err := os.Open(filepath.Join(dir, file.Name))
+	opened, err := file.open()
 	if err != nil {
 		return err
 	}

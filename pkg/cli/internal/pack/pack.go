@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/build"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
@@ -17,15 +18,16 @@ import (
 // Store is where code is kept.
 type Store string
 
-// The stores, from the smallest.
+// The places for code.
 const (
 	Inline    Store = "inline"
+	Stored    Store = "stored"
 	ConfigMap Store = "configmap"
 	Registry  Store = "registry"
 )
 
 // Stores lists them all.
-var Stores = []Store{Inline, ConfigMap, Registry}
+var Stores = []Store{Inline, Stored, ConfigMap, Registry}
 
 const (
 	maxConfigMapBytes = 1000 << 10
@@ -35,8 +37,10 @@ const (
 // Options say where the code goes.
 type Options struct {
 	Function string
-	// Store is by default the smallest that fits.
+	// Store is by default inline if the code fits there, and else Stoke's store.
 	Store Store
+	// AvoidsStore has the default be a ConfigMap, or else the Registry, before it is Stoke's store.
+	AvoidsStore bool
 	// Registry is the repository below which the function gets its own.
 	Registry string
 	// Scratch is a folder that lasts until the code has been pushed.
@@ -49,23 +53,32 @@ type Code struct {
 	// At most one of these is set.
 	ConfigMap *corev1.ConfigMap
 	Image     *Image
+	Objects   []Object
 
 	// Summary tells the user how much went where.
 	Summary string
 }
 
-// Folder packs all that dir holds.
-func Folder(dir string, o Options) (*Code, error) {
-	files, err := tree.List(dir, tree.All)
+// ErrTooLarge is the cause of the error for code that was to go in a ConfigMap.
+var ErrTooLarge = errors.New("a ConfigMap takes " + tree.Size(maxConfigMapBytes))
+
+// Pack packs all that a build has made.
+func Pack(built *build.Result, o Options) (*Code, error) {
+	app, err := listFiles(built.Dir)
 	if err != nil {
 		return nil, err
 	}
+	dependencies, err := listFiles(built.Dependencies.Dir)
+	if err != nil {
+		return nil, err
+	}
+	files := overlay(dependencies, app)
 	count := fmt.Sprint(len(files), " files")
 	if len(files) == 1 {
 		count = "1 file"
 	}
 	if o.Store == "" || o.Store == Inline {
-		inline, err := readInline(dir, files)
+		inline, err := readInline(files)
 		if err == nil {
 			return &Code{Source: v1.Source{Inline: inline}, Summary: count + ", inline"}, nil
 		} else if o.Store == Inline {
@@ -73,8 +86,12 @@ func Folder(dir string, o Options) (*Code, error) {
 		}
 	}
 
+	if o.Store == Stored || o.Store == "" && !o.AvoidsStore {
+		return forStore(dependencies, app, built.Dependencies.Memo, o.Scratch, count)
+	}
+
 	archive := filepath.Join(o.Scratch, archiveName)
-	size, err := writeArchive(archive, dir, files)
+	size, err := writeArchive(archive, files)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +103,9 @@ func Folder(dir string, o Options) (*Code, error) {
 		source := v1.Source{ConfigMap: &corev1.LocalObjectReference{Name: code.Name}}
 		return &Code{Source: source, ConfigMap: code, Summary: summary + ", in a ConfigMap"}, err
 	case o.Store == ConfigMap:
-		return nil, fmt.Errorf("the code packs to %s, and a ConfigMap takes %s; use --store registry", tree.Size(size), tree.Size(maxConfigMapBytes))
+		return nil, fmt.Errorf("the code packs to %s, and %w; choose another --store", tree.Size(size), ErrTooLarge)
+	case o.Store == "" && o.Registry == "":
+		return forStore(dependencies, app, built.Dependencies.Memo, o.Scratch, count)
 	case o.Registry == "":
 		return nil, fmt.Errorf("the code packs to %s and needs a registry that the cluster can reach; name one with --registry or $STOKE_REGISTRY", tree.Size(size))
 	}
@@ -98,13 +117,13 @@ func Folder(dir string, o Options) (*Code, error) {
 	return &Code{Source: source, Image: image, Summary: summary + ", for " + image.reference.Repository.String()}, nil
 }
 
-func readInline(dir string, files []tree.File) (map[string]string, error) {
+func readInline(files []file) (map[string]string, error) {
 	var inline manifest.Inline
 	for _, file := range files {
 		if file.Link != "" {
 			return nil, errors.New(file.Name + " is a link")
 		}
-		opened, err := os.Open(filepath.Join(dir, file.Name))
+		opened, err := file.open()
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package project
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
 // Language is a runtime, or Go, which is built for the exec runtime.
@@ -39,41 +37,31 @@ func (l Language) Runtime() v1.Runtime {
 
 // The files that list dependencies.
 const (
-	PackageJSON  = "package.json"
-	Requirements = "requirements.txt"
+	PackageJSON   = "package.json"
+	Requirements  = "requirements.txt"
+	PyProjectFile = "pyproject.toml"
+	UVLock        = "uv.lock"
 )
 
 // conventions tell how to recognise a language. The first of the entries is the runtime's default.
 var conventions = map[Language]struct {
-	manifest            string
-	extensions, entries []string
+	manifests, extensions, entries []string
 }{
-	Node:   {PackageJSON, []string{".js", ".mjs", ".cjs", ".ts", ".mts"}, []string{"index.js", "index.mjs", "index.cjs", "app.js", "server.js"}},
-	Python: {Requirements, []string{".py"}, []string{"main.py", "app.py"}},
-	Go:     {"go.mod", []string{".go"}, []string{"main.go"}},
-	Exec:   {"", nil, []string{"main"}},
+	Node:   {[]string{PackageJSON}, []string{".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx"}, []string{"index.js", "index.mjs", "index.cjs", "app.js", "server.js"}},
+	Python: {[]string{Requirements, PyProjectFile}, []string{".py"}, []string{"main.py", "app.py"}},
+	Go:     {[]string{"go.mod"}, []string{".go"}, []string{"main.go"}},
+	Exec:   {nil, nil, []string{"main"}},
 }
 
-// Package is what matters of a package.json.
-type Package struct {
-	Main                 string         `json:"main"`
-	Dependencies         map[string]any `json:"dependencies"`
-	OptionalDependencies map[string]any `json:"optionalDependencies"`
-	Workspaces           any            `json:"workspaces"`
-}
-
-// Manifest returns the name of the file that lists the language's dependencies.
-func (l Language) Manifest() string { return conventions[l].manifest }
-
-// Entry returns the file that the runtime loads.
-func (p *Project) Entry() string {
+// EntryFile returns the file of Handler.
+func (p *Project) EntryFile() string {
 	file, _, _ := strings.Cut(p.Handler, ":")
 	return cmp.Or(file, conventions[p.Language].entries[0])
 }
 
-// IsSource reports whether the runtime parses a file. Any other is data.
+// IsSource reports whether the runtime or its installer parses a file. Any other is data.
 func (p *Project) IsSource(name string) bool {
-	return p.Language != Exec && languageOf(name) == p.Language || p.Language == Node && name == PackageJSON
+	return p.Language != Exec && languageOf(name) == p.Language || slices.Contains(conventions[p.Language].manifests, path.Base(name))
 }
 
 func languageOf(file string) Language {
@@ -85,17 +73,18 @@ func languageOf(file string) Language {
 	return Exec
 }
 
-func (p *Project) detect(o Options) (err error) {
-	file, export, _ := strings.Cut(filepath.ToSlash(o.Handler), ":")
+func (p *Project) detect() (err error) {
+	file, export, _ := strings.Cut(filepath.ToSlash(p.options.Handler), ":")
 	if file == "" && p.IsLoneFile {
 		file = p.Files[0].Name
 	}
-	p.Language = o.Language
+	p.Language = p.options.Language
 	if file != "" {
 		file = path.Clean(file)
 		p.Language = cmp.Or(p.Language, languageOf(file))
 	}
-	if err := p.readPackage(); err != nil {
+	p.options.Handler = strings.TrimSuffix(file+":"+export, ":")
+	if err := p.readManifests(); err != nil {
 		return err
 	}
 	if p.Language == "" {
@@ -103,32 +92,64 @@ func (p *Project) detect(o Options) (err error) {
 			return err
 		}
 	}
+	if p.Language == Node {
+		return p.checkNodeEntry()
+	}
 	if file == "" {
 		var usual string
 		file, usual, _ = strings.Cut(p.findEntry(p.Language), ":")
 		export = cmp.Or(export, usual)
 	}
-	if err := p.checkEntry(file); err != nil {
-		return err
+	if file == "" && p.Language == Go {
+		return fmt.Errorf("%s has no Go files; name the folder of the main package", p.Dir)
 	}
-	if p.Language != Go && (export != "" || file != conventions[p.Language].entries[0]) {
-		p.Handler = strings.TrimSuffix(norm.NFC.String(file)+":"+export, ":")
+	if file = cmp.Or(file, conventions[p.Language].entries[0]); !p.Has(file) {
+		return p.explainMissing(file, "")
+	}
+	if p.Language == Python && export == "" {
+		if export = p.pythonExport(file); export == ScriptExport && !p.options.MayBeScript {
+			export = ""
+		}
+	}
+	if p.Language != Go {
+		p.Handler = handlerOf(p.Language, file, export)
 	}
 	return nil
 }
 
-func (p *Project) readPackage() error {
-	if !p.Has(PackageJSON) || cmp.Or(p.Language, Node) != Node {
+// checkNodeEntry finds a mistake early where no install or build can bear on the entry point.
+func (p *Project) checkNodeEntry() error {
+	if len(p.BuildCommands()) > 0 || p.Package.Scripts["start"] != "" {
 		return nil
 	}
-	text, err := tree.ReadText(p.Path(PackageJSON))
-	if err == nil {
-		err = json.Unmarshal(text, &p.Package)
+	start, err := p.NodeEntry(p.Has)
+	p.Handler = start.Handler
+	return err
+}
+
+// handlerOf is empty where the runtime's default will do. It composes accents, as a pod's file names are.
+func handlerOf(language Language, file, export string) string {
+	if export == "" && file == conventions[language].entries[0] {
+		return ""
 	}
-	if err != nil {
-		return fmt.Errorf("%s cannot be read: %w; mend it and try again", p.Path(PackageJSON), err)
+	return strings.TrimSuffix(norm.NFC.String(file)+":"+export, ":")
+}
+
+func (p *Project) readManifests() (err error) {
+	if p.Has(PackageJSON) && cmp.Or(p.Language, Node) == Node {
+		p.Top, err = ReadPackage(p.Path(PackageJSON))
 	}
-	return nil
+	if p.Package = p.Top; p.WorkingDir != "" {
+		p.Package = p.Members[len(p.Members)-1].Package
+	}
+	if p.isStandaloneNext {
+		// Its package.json is a copy of the project's, whose scripts are for the sources.
+		p.Package.Scripts = map[string]string{"start": "node server.js"}
+	}
+	if err == nil && p.Has(PyProjectFile) && cmp.Or(p.Language, Python) == Python {
+		err = p.readPyProject()
+	}
+	return err
 }
 
 func (p *Project) guessLanguage() (Language, error) {
@@ -137,16 +158,20 @@ func (p *Project) guessLanguage() (Language, error) {
 		if p.findEntry(language) != "" {
 			runnable = append(runnable, language)
 		}
-		if p.Has(language.Manifest()) {
+		if slices.ContainsFunc(conventions[language].manifests, p.Has) {
 			declared = append(declared, language)
 		}
 	}
 	both := slices.DeleteFunc(slices.Clone(runnable), func(l Language) bool { return !slices.Contains(declared, l) })
 	switch {
+	case p.WorkingDir != "":
+		return Node, nil
 	case len(both) == 1:
 		return both[0], nil
-	case len(runnable) == 1:
+	case len(runnable) == 1 && (len(declared) != 1 || p.Package.Scripts["start"] == ""):
 		return runnable[0], nil
+	case len(declared) == 1 && p.Package.Scripts["start"] != "":
+		return Node, nil
 	case len(runnable) > 1:
 		return "", fmt.Errorf("%s could be any of %v; choose one with --runtime", p.Dir, runnable)
 	case p.findEntry(Exec) != "":
@@ -160,44 +185,42 @@ func (p *Project) guessLanguage() (Language, error) {
 
 // findEntry returns a handler, or "" if the folder does not make it clear.
 func (p *Project) findEntry(language Language) string {
-	entries := conventions[language].entries
-	if language == Node && p.Package.Main != "" {
-		entries = slices.Concat([]string{path.Clean(p.Package.Main), path.Clean(p.Package.Main) + ".js"}, entries)
+	switch entries := conventions[language].entries; {
+	case language == Node:
+		return p.findNodeFile(p.Has)
+	case language == Python:
+		return p.findPythonEntry()
+	case p.Has(entries[0]):
+		return entries[0]
+	case language == Go:
+		return append(p.filesAtTop(Go), "")[0]
+	default:
+		return ""
 	}
-	if i := slices.IndexFunc(entries, p.Has); i >= 0 {
-		return entries[i]
-	}
-	var atTop []string
-	for _, file := range p.Files {
-		if isDjango, _ := path.Match("*/wsgi.py", file.Name); isDjango && language == Python {
-			return file.Name + ":application"
-		}
-		if language != Exec && languageOf(file.Name) == language && !strings.Contains(file.Name, "/") {
-			atTop = append(atTop, file.Name)
-		}
-	}
-	// A package.json that names a missing file means that a build has yet to make it.
-	if len(atTop) == 1 && (language != Node || p.Package.Main == "" || p.Package.Main == "index.js") || len(atTop) > 0 && language == Go {
-		return atTop[0]
-	}
-	return ""
 }
 
-func (p *Project) checkEntry(file string) error {
-	if file == "" && p.Language == Go {
-		return fmt.Errorf("%s has no Go files; name the folder of the main package", p.Dir)
+// filesAtTop returns the sources in a language that lie directly in the app's folder.
+func (p *Project) filesAtTop(language Language) (names []string) {
+	for _, file := range p.Files {
+		if path.Dir(file.Name) == cmp.Or(p.WorkingDir, ".") && languageOf(file.Name) == language {
+			names = append(names, path.Base(file.Name))
+		}
 	}
-	if file == "" && p.Language == Node && p.Package.Main != "" {
-		file = path.Clean(p.Package.Main)
-	}
-	switch file = cmp.Or(file, conventions[p.Language].entries[0]); {
-	case p.Has(file):
-		return nil
+	return names
+}
+
+// explainMissing says why the app's folder lacks its entry point, which something may name.
+func (p *Project) explainMissing(file, namedBy string) error {
+	switch dir := filepath.Join(p.Dir, p.WorkingDir); {
 	case p.IsLoneFile:
 		return fmt.Errorf("the handler's file is %s, but only %s is taken; name the folder, or give --handler %[2]s:NAME", file, p.Files[0].Name)
-	case p.OnDisk(file):
+	case len(p.BuildCommands()) > 0:
+		return fmt.Errorf("the build made no %s; mend %s, or name the entry point with --handler", file, cmp.Or(namedBy, "main of package.json"))
+	case p.OnDisk(path.Join(p.WorkingDir, file)):
 		return fmt.Errorf("the entry point %s is left out by .gitignore or .stokeignore, or is no file; bring it back with a line such as !dist/ in .stokeignore, or give another --handler", file)
+	case namedBy != "":
+		return fmt.Errorf("%s has no %s, which %s runs; add a build script that makes it, or name the entry point with --handler", dir, file, namedBy)
 	default:
-		return fmt.Errorf("%s has no %s; build it first, or name the entry point with --handler", p.Dir, file)
+		return fmt.Errorf("%s has no %s; build it first, or name the entry point with --handler", dir, file)
 	}
 }

@@ -22,6 +22,8 @@ desktop.ini
 .idea/
 .vscode/
 __pycache__/
+.pnp.*
+.yarn/cache/
 *.env
 *~
 .#*
@@ -31,7 +33,7 @@ __pycache__/
 // IsPrivate reports whether a file or folder of this base name may hold secrets. No pattern can bring it back.
 func IsPrivate(base string) bool {
 	base = strings.ToLower(base)
-	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc"}, base) || strings.HasPrefix(base, ".env.")
+	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc", ".yarnrc", ".yarnrc.yml"}, base) || strings.HasPrefix(base, ".env.")
 }
 
 func (p *Project) newFilter() tree.Filter {
@@ -49,7 +51,7 @@ func (p *Project) newFilter() tree.Filter {
 		return nil
 	}
 	rootErr := read("")
-	installs := !p.NoInstall && p.OnDisk(PackageJSON)
+	installs := p.MayInstall() && (p.OnDisk(PackageJSON) || p.WorkingDir != "")
 
 	return func(name string, isDir bool) (bool, error) {
 		switch {

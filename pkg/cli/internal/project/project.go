@@ -3,12 +3,14 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -21,52 +23,65 @@ type Options struct {
 	Handler  string
 	// NoInstall takes the dependencies as they are in the folder.
 	NoInstall bool
+	// NoBuild runs no build script.
+	NoBuild bool
+	// MayBeScript lets a Python file that has nothing to serve be run as a script.
+	MayBeScript bool
 }
 
 // Project is the code of one function.
 type Project struct {
+	// Dir is the folder that the user named, or the top of the workspace that has it as a member.
 	Dir   string
 	Files []tree.File
 	// IsLoneFile is true if the user named a file, so nothing else of Dir belongs to it.
 	IsLoneFile bool
-	NoInstall  bool
 
 	Language Language
-	// Handler is empty where the runtime's default will do. Its accents are composed, as a pod's file names are.
+	// Handler is empty where the runtime's default will do. For Node.js, only the build knows it for sure.
 	Handler string
-	// Package is empty if there is no package.json.
-	Package Package
+
+	// Package is the app's package.json, and Top the one in Dir. They are empty if there is none.
+	Package, Top Package
+	PyProject    PyProject
+
+	// WorkingDir is the app's folder in a workspace, and Members the packages there that it needs, itself last.
+	WorkingDir string
+	Members    []Member
+
+	options          Options
+	isStandaloneNext bool
 }
 
 // Open reads the file or folder at location.
 func Open(location string, o Options) (*Project, error) {
-	p, err := list(location, o.NoInstall)
+	p, err := list(location, o)
 	if err != nil {
 		return nil, err
 	}
 	if len(p.Files) == 0 {
 		return nil, fmt.Errorf("%s has no files, or only ignored ones; add an index.js, a main.py or a main.go, or name another folder", p.Dir)
 	}
-	return p, p.detect(o)
+	return p, p.detect()
 }
 
 // Snapshot lists what Open would read, so that a change can be seen.
 func Snapshot(location string, o Options) ([]tree.File, error) {
-	p, err := list(location, o.NoInstall)
+	p, err := list(location, o)
 	if err != nil {
 		return nil, err
 	}
 	return p.Files, nil
 }
 
-func list(location string, noInstall bool) (*Project, error) {
+func list(location string, o Options) (*Project, error) {
 	resolved, info, err := resolve(location)
 	if err != nil {
 		return nil, err
 	}
 	if info.IsDir() {
-		p := &Project{Dir: resolved, NoInstall: noInstall}
-		p.Files, err = tree.List(p.Dir, p.newFilter())
+		p := &Project{Dir: resolved, options: o}
+		err := p.listFolder()
 		if errors.Is(err, fs.ErrPermission) {
 			err = fmt.Errorf("%w; list it in .stokeignore, or name another folder", err)
 		}
@@ -75,9 +90,36 @@ func list(location string, noInstall bool) (*Project, error) {
 	if IsPrivate(info.Name()) {
 		return nil, fmt.Errorf("%s is never deployed, since it may hold secrets; name the function's file or folder", location)
 	}
-	p := &Project{Dir: filepath.Dir(resolved), IsLoneFile: true}
+	p := &Project{Dir: filepath.Dir(resolved), IsLoneFile: true, options: o}
 	p.Files, err = tree.List(p.Dir, func(name string, _ bool) (bool, error) { return name == info.Name(), nil })
 	return p, err
+}
+
+func (p *Project) listFolder() (err error) {
+	// What Next.js has built to run alone has its packages with it.
+	if p.isStandaloneNext = p.OnDisk("server.js") && p.OnDisk(".next/required-server-files.json") && filepath.Base(p.Dir) == "standalone"; p.isStandaloneNext {
+		p.options.NoInstall = true
+	}
+	var top string
+	var members []Member
+	// A folder with a lock file of its own installs alone.
+	isNode := cmp.Or(p.options.Language, Node) == Node && (p.options.Handler == "" || languageOf(strings.Split(p.options.Handler, ":")[0]) == Node)
+	if isNode && p.MayInstall() && p.OnDisk(PackageJSON) && !slices.ContainsFunc(LockFiles, p.OnDisk) {
+		if top, members, err = findWorkspace(p.Dir); err != nil {
+			return err
+		}
+	}
+	if i := slices.IndexFunc(members, func(m Member) bool { return filepath.Join(top, m.Dir) == p.Dir }); i >= 0 {
+		p.Dir, p.WorkingDir, p.Members = top, members[i].Dir, neededMembers(members, members[i].Dir)
+	}
+	isNotIgnored := p.newFilter()
+	p.Files, err = tree.List(p.Dir, func(name string, isDir bool) (bool, error) {
+		if p.WorkingDir != "" && !p.isForWorkspace(members, name, isDir) {
+			return false, nil
+		}
+		return isNotIgnored(name, isDir)
+	})
+	return err
 }
 
 func resolve(location string) (string, fs.FileInfo, error) {
@@ -94,20 +136,36 @@ func resolve(location string) (string, fs.FileInfo, error) {
 	return resolved, info, err
 }
 
+// MayInstall reports whether dependencies are installed, and not taken as they are.
+func (p *Project) MayInstall() bool { return !p.options.NoInstall }
+
+// MayBuild reports whether build scripts are run.
+func (p *Project) MayBuild() bool { return p.MayInstall() && !p.options.NoBuild }
+
 // IsCompiled reports whether the build depends on the pods' processor.
 func (p *Project) IsCompiled() bool {
-	return p.Language == Go || !p.NoInstall && p.Has(p.Language.Manifest())
+	switch p.Language {
+	case Node:
+		return p.MayInstall() && p.Has(PackageJSON)
+	case Python:
+		return p.MayInstall() && (p.PythonManifest() != "" || p.LooksLikeASGI())
+	default:
+		return p.Language == Go
+	}
 }
 
 // Caveat names dependencies that the user may expect to be installed, and that will not be.
 func (p *Project) Caveat() string {
-	switch manifest := p.Language.Manifest(); {
-	case p.NoInstall || p.Language == Go || p.Language == Exec:
+	manifests := conventions[p.Language].manifests
+	switch i := slices.IndexFunc(manifests, p.OnDisk); {
+	case !p.MayInstall() || p.Language == Go || p.Language == Exec:
 		return ""
-	case p.IsLoneFile && p.OnDisk(manifest):
-		return fmt.Sprintf("Only %s is taken; name its folder to install from %s", p.Files[0].Name, manifest)
-	case p.Language == Python && !p.Has(manifest) && (p.Has("pyproject.toml") || p.Has("Pipfile")):
-		return "Nothing is installed without a requirements.txt; export one if the code has dependencies"
+	case p.IsLoneFile && i >= 0:
+		return fmt.Sprintf("Only %s is taken; name its folder to install from %s", p.Files[0].Name, manifests[i])
+	case p.Language == Python && p.PythonManifest() == "" && p.Has("Pipfile"):
+		return "A Pipfile is not read; write a requirements.txt with pipenv requirements"
+	case p.Language == Python && p.PythonManifest() == PyProjectFile && (p.Has("poetry.lock") || p.Has("pdm.lock")):
+		return "Only a uv.lock is read, so other versions may be installed than those locked; export a requirements.txt to keep them"
 	default:
 		return ""
 	}

@@ -168,6 +168,8 @@ func describeCode(spec *v1.FunctionSpec) (text string) {
 	switch source := spec.Source; {
 	case spec.Image != "":
 		return "the image " + spec.Image
+	case source.Stored != nil:
+		text = fmt.Sprintf("in the store as %.19s", source.Stored.Digest)
 	case source.ConfigMap != nil:
 		text = "in the ConfigMap " + source.ConfigMap.Name
 	case source.Image != nil:
@@ -181,6 +183,12 @@ func describeCode(spec *v1.FunctionSpec) (text string) {
 	}
 	if spec.Handler != "" {
 		text += ", with the handler " + spec.Handler
+	}
+	if len(spec.Start) > 0 {
+		text += ", started by " + strings.Join(spec.Start, " ")
+	}
+	if spec.WorkingDir != "" {
+		text += ", in its folder " + spec.WorkingDir
 	}
 	return text
 }

@@ -2,7 +2,18 @@ import { once } from "node:events";
 import net from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 
-/** @typedef {{dir: string, handler: string, env?: Record<string, string>, lingerSeconds: number}} Order */
+/**
+ * @typedef {object} Order
+ * @property {string} dir
+ * @property {string} [handler]
+ * @property {string[]} [start]
+ * @property {string} [workingDir]
+ * @property {Record<string, string>} [env]
+ * @property {string} [cacheDir]
+ * @property {boolean} [saveCache]
+ * @property {number} lingerSeconds
+ */
+
 /** @typedef {{message: string, log: string}} Failure */
 
 const RETRY_MS = 10;
@@ -46,8 +57,8 @@ export function receiveOrder(agent) {
 
 /**
  * @param {net.Socket} agent
- * @param {{failure?: Failure}} answer
+ * @param {{fingerprint?: string, waiting?: string, failure?: Failure}} message
  */
-export function sendAnswer(agent, answer) {
-  agent.write(`${JSON.stringify(answer)}\n`);
+export function sendMessage(agent, message) {
+  agent.write(`${JSON.stringify(message)}\n`);
 }

@@ -11,7 +11,16 @@ const RETHROW_FILE = "stoke-rethrow";
 const LOADER_DIR = path.dirname(import.meta.dirname);
 
 /** A mistake that the loader found itself, so that a trace would add nothing. */
-export class LoadError extends Error {}
+export class LoadError extends Error {
+  /**
+   * @param {string} message
+   * @param {string} [log] the end of what another process printed
+   */
+  constructor(message, log = "") {
+    super(message);
+    this.log = log;
+  }
+}
 
 /**
  * @param {unknown} error
@@ -19,7 +28,9 @@ export class LoadError extends Error {}
  * @returns {import("./agent.mjs").Failure}
  */
 export function describeFailure(error, dir) {
-  if (error instanceof LoadError) return { message: clip(error.message, MAX_MESSAGE_BYTES), log: "" };
+  if (error instanceof LoadError) {
+    return { message: clip(error.message, MAX_MESSAGE_BYTES), log: clip(error.log.trim(), MAX_LOG_BYTES) };
+  }
   if (!types.isNativeError(error) && !(error instanceof Error)) {
     const thrown = inspect(error, { breakLength: Number.POSITIVE_INFINITY }).split("\n")[0];
     return { message: clip(`the code threw ${thrown}`, MAX_MESSAGE_BYTES), log: "" };

@@ -1,117 +1,167 @@
+import cluster from "node:cluster";
 import fs from "node:fs";
-import http from "node:http";
-import { createRequire } from "node:module";
+import Module, { createRequire } from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
+import { ServerChoice } from "./choice.mjs";
+import { applyVariables, runCommand, toScript } from "./command.mjs";
+import { brief, findListener } from "./exports.mjs";
 import { LoadError } from "./failure.mjs";
-import { fetchListener } from "./fetch.mjs";
-import { plainListener } from "./plain.mjs";
 
-const MAX_LISTED = 12;
+// Importing these would have Node.js search their text for exports, in every warm pod.
+const require = createRequire(import.meta.url);
+/** @type {typeof import("./cache.cjs")} */
+const { useStartupCache } = require("./cache.cjs");
+/** @type {typeof import("./listen.cjs")} */
+const { watchListeners } = require("./listen.cjs");
+
+/** @typedef {import("./agent.mjs").Order} Order */
+/** @typedef {import("./server.mjs").App} App */
 
 /**
- * Imports the handler that an order names.
- * @param {import("./agent.mjs").Order} order
- * @returns {Promise<import("./server.mjs").Listener>}
+ * Tells the agent what the load is waiting for, and resolves if nothing that could end the wait is left to run.
+ * @typedef {(cause: string) => Promise<void>} Wait
  */
-export async function load({ dir, handler, env }) {
-  Object.assign(process.env, env);
+
+const READS_PORT = /\benv(\.PORT\b|\[["']PORT["']\])/;
+
+/**
+ * Runs the code that an order names, until it has exported a handler or one of its servers listens.
+ * @param {Order} order
+ * @param {Wait} wait
+ * @returns {Promise<App>}
+ */
+export async function load(order, wait) {
+  Object.assign(process.env, order.env);
+  const dir = path.resolve(order.dir, order.workingDir ?? "");
+  if (!fs.existsSync(dir)) throw new LoadError(`the code has no folder ${order.workingDir}, which workingDir names`);
   process.chdir(dir);
 
-  const [givenFile, givenName] = handler.split(":");
-  const file = givenFile || "index.js";
-  const name = givenName || "default";
-  const location = path.resolve(dir, file);
-  if (!fs.statSync(location, { throwIfNoEntry: false })?.isFile()) {
-    throw new LoadError(`${file} not found; the code has: ${brief(listFiles(dir))}`);
+  const choice = new ServerChoice();
+  const command = order.start && applyVariables(order.start);
+  const script = command && toScript(command);
+  if (command && !script) {
+    wait("the start command was still running, but no HTTP server of Node.js listened in time");
+    return runCommand(command, order, choice);
   }
+
+  const finishCache = order.cacheDir ? useStartupCache(order.cacheDir) : undefined;
+  const listeners = watchListeners((servers) => choice.hear(servers));
+  const hearWorker = (/** @type {unknown} */ _worker, /** @type {import("node:cluster").Address} */ where) =>
+    choice.hear([listeningOfWorker(where)]);
+  cluster.on("listening", hearWorker);
+  const app = await (script ? runScript(script, choice, wait) : importHandler(order, choice, listeners, wait));
+  if (typeof app === "function") {
+    listeners.stop();
+    cluster.off("listening", hearWorker);
+  }
+  finishCache?.(Boolean(order.saveCache));
+  return app;
+}
+
+/**
+ * An exported handler comes before a server that listens, which may be one for metrics.
+ * @param {Order} order
+ * @param {ServerChoice} choice
+ * @param {{isPending(): boolean}} listeners
+ * @param {Wait} wait
+ * @returns {Promise<App>}
+ */
+async function importHandler({ handler = "" }, choice, listeners, wait) {
+  const [givenFile, name] = handler.split(":");
+  const file = givenFile || "index.js";
+  const location = path.resolve(file);
+  if (!fs.statSync(location, { throwIfNoEntry: false })?.isFile()) throw notFound(file);
+  followSourceMapOf(location);
 
   const namespace = await import(pathToFileURL(location).href);
-  // Most modules are settled here, without the cost of finding out whether they are CommonJS.
-  return toListener(namespace[name]) ?? requireListener(exportsOf(namespace, location), file, name);
-}
-
-/**
- * @param {any} value
- * @returns {import("./server.mjs").Listener | undefined}
- */
-function toListener(value) {
-  if (value instanceof http.Server) return serverListener(value);
-  if (typeof value === "function") return isClass(value) ? undefined : plainListener(value);
-  return typeof value?.fetch === "function" ? fetchListener(value) : undefined;
-}
-
-/**
- * Passes events on to a server that does not listen itself. WebSocket libraries attach to one.
- * @param {http.Server} server
- * @returns {import("./server.mjs").Listener}
- */
-function serverListener(server) {
-  /** @type {import("./server.mjs").Listener} */
-  const listener = (req, res) => {
-    if (!server.emit("request", req, res)) res.writeHead(426, { upgrade: "websocket" }).end();
-    return undefined;
-  };
-  if (server.listenerCount("upgrade") > 0) listener.upgrade = (...event) => server.emit("upgrade", ...event);
-  return listener;
-}
-
-/**
- * @param {Record<string, unknown>} exported
- * @param {string} file
- * @param {string} name
- */
-function requireListener(exported, file, name) {
-  if (Object.keys(exported).length === 0) {
-    throw new LoadError(`${file} exports nothing; export the handler or the app, and do not call listen()`);
+  const found = findListener(namespace, location, file, name || "default");
+  if (found instanceof LoadError) {
+    if (name) throw found;
+    return awaitServer(choice, location, found, wait);
   }
-  if (!Object.hasOwn(exported, name)) {
-    throw new LoadError(`${file} has no export "${name}"; it exports: ${brief(Object.keys(exported))}`);
-  }
-  const listener = toListener(exported[name]);
-  if (listener) return listener;
-  throw new LoadError(
-    `export "${name}" of ${file} is ${kindOf(exported[name])}; ` +
-      "it must be a function (req, res), an object with a fetch(request) method or an http.Server",
-  );
+  // The app that is exported may also have a server of its own, with WebSockets attached.
+  while (listeners.isPending()) await new Promise(setImmediate);
+  return choice.heard.find(({ server }) => server?.listeners("request").includes(namespace.default)) ?? found;
 }
 
 /**
- * `import` sees only those exports of a CommonJS module that show in its text.
- * @param {Record<string, unknown>} namespace
+ * Runs a file as `node FILE` would. A server that listens comes before an export, since the app may be getting ready
+ * until it calls `listen`.
+ * @param {import("./command.mjs").Script} script
+ * @param {ServerChoice} choice
+ * @param {Wait} wait
+ * @returns {Promise<App>}
+ */
+async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
+  const requireHere = createRequire(path.resolve("package.json"));
+  let location;
+  try {
+    location = requireHere.resolve(path.resolve(file));
+  } catch {
+    throw notFound(file);
+  }
+  if (sourceMaps) process.setSourceMapsEnabled(true);
+  followSourceMapOf(location);
+  process.argv = [process.execPath, path.resolve(file), ...args];
+  for (const preload of preloads) requireHere(preload);
+
+  const source = fs.readFileSync(location, "utf8");
+  choice.expectsPort = READS_PORT.test(source);
+  Module.runMain(location);
+  // This gets the module that is running, and does not run it again. Its top-level await need never end.
+  const evaluated = new Promise(setImmediate).then(() => import(pathToFileURL(location).href));
+  const namespace = await Promise.race([evaluated, choice.choose().then(() => undefined)]);
+  if (!namespace) return choice.choose();
+
+  const found = findListener(namespace, location, file, "default");
+  if (!(found instanceof LoadError) && !/\blisten\b/.test(source)) return found;
+  return awaitServer(choice, location, found, wait);
+}
+
+/**
+ * @param {ServerChoice} choice
  * @param {string} location
- * @returns {Record<string, unknown>}
+ * @param {import("./server.mjs").Listener | LoadError} exported what counts if the code ends with no server listening
+ * @param {Wait} wait
+ * @returns {Promise<App>}
  */
-function exportsOf(namespace, location) {
-  const isCommonJS = fs.realpathSync.native(location) in createRequire(location).cache;
-  if (!isCommonJS) return namespace;
-  const exported = namespace.default;
-  return Object(exported) === exported && !Array.isArray(exported) ? Object(exported) : { default: exported };
+async function awaitServer(choice, location, exported, wait) {
+  choice.expectsPort = READS_PORT.test(fs.readFileSync(location, "utf8"));
+  const where = choice.expectsPort ? ` on $PORT, which is ${process.env.PORT},` : "";
+  const cause = `${path.relative("", location)} was still running, but no plain HTTP server listened${where} in time`;
+  const idle = wait(exported instanceof LoadError ? `${cause}: ${exported.message}` : cause);
+  const app = await Promise.race([choice.choose(), idle.then(() => exported)]);
+  if (app instanceof LoadError) throw app;
+  return app;
 }
 
-/** @param {unknown} value */
-function isClass(value) {
-  return typeof value === "function" && /^class\s/.test(Function.prototype.toString.call(value));
+/**
+ * stoke deploy compiles TypeScript beside its source, and stack traces should name the lines of that.
+ * @param {string} location
+ */
+function followSourceMapOf(location) {
+  if (fs.existsSync(`${location}.map`) && fs.existsSync(location.replace(/js$/, "ts"))) {
+    process.setSourceMapsEnabled(true);
+  }
 }
 
-/** @param {unknown} value */
-function kindOf(value) {
-  if (value === null || value === undefined) return String(value);
-  if (isClass(value)) return "a class";
-  if (value instanceof Promise) return "a promise";
-  return typeof value === "object" ? "an object with no fetch method" : `a ${typeof value}`;
+/**
+ * @param {import("node:cluster").Address} where
+ * @returns {import("./listen.cjs").Listening}
+ */
+function listeningOfWorker({ address, port }) {
+  const isOnPort = port === Number(process.env.PORT);
+  return port > 0
+    ? { port, isOnPort, address: { address: address ?? "127.0.0.1", port, family: "" } }
+    : { port: 0, isOnPort, address };
 }
 
-/** @param {string} dir */
-function listFiles(dir) {
-  return fs
-    .readdirSync(dir, { withFileTypes: true })
+/** @param {string} file */
+function notFound(file) {
+  const names = fs
+    .readdirSync(".", { withFileTypes: true })
     .filter((entry) => !entry.name.startsWith("."))
     .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name));
-}
-
-/** @param {string[]} names */
-function brief(names) {
-  const listed = names.toSorted().slice(0, MAX_LISTED).join(", ") || "nothing";
-  return names.length > MAX_LISTED ? `${listed} and ${names.length - MAX_LISTED} more` : listed;
+  return new LoadError(`${file} not found; the code has: ${brief(names)}`);
 }

@@ -1,4 +1,5 @@
-import { connectToAgent, receiveOrder, sendAnswer } from "./agent.mjs";
+import v8 from "node:v8";
+import { connectToAgent, receiveOrder, sendMessage } from "./agent.mjs";
 import { describeFailure, LoadError } from "./failure.mjs";
 import { load } from "./load.mjs";
 import { FunctionServer } from "./server.mjs";
@@ -10,6 +11,7 @@ const agentAddress = String(process.env.STOKE_AGENT);
 const port = Number(process.env.STOKE_PORT);
 delete process.env.STOKE_AGENT;
 delete process.env.STOKE_PORT;
+process.env.PORT ??= "8080";
 
 const server = new FunctionServer();
 /** @type {import("node:net").Socket | undefined} */
@@ -34,6 +36,7 @@ await server.listen(port, process.env.STOKE_BIND);
 await warmUp();
 agent = await connectToAgent(agentAddress);
 agent.on("close", exit);
+sendMessage(agent, { fingerprint: `node ${process.version} ${process.arch} ${v8.cachedDataVersionTag()}` });
 await obey(agent, await receiveOrder(agent));
 
 /**
@@ -48,17 +51,28 @@ async function obey(agent, order) {
     loading = false;
     const failure = describeFailure(error, order.dir);
     console.error(`The function failed to load: ${failure.message}\n${failure.log}`);
-    sendAnswer(agent, { failure });
+    sendMessage(agent, { failure });
+  };
+
+  /** @type {import("./load.mjs").Wait} */
+  const wait = (cause) => {
+    sendMessage(agent, { waiting: cause });
+    // Node.js says when the app has nothing left to do, once nothing of the loader's holds the process.
+    agent.unref();
+    server.holdProcess(false);
+    return new Promise((resolve) => process.once("beforeExit", () => resolve()));
   };
 
   loading = true;
   process.on("uncaughtException", fail);
   process.on("exit", (code) => fail(new LoadError(`the code exited with status ${code} while loading`)));
-  const listener = await load(order).catch(fail);
-  if (!listener || !loading) return;
+  const app = await load(order, wait).catch(fail);
+  agent.ref();
+  server.holdProcess(true);
+  if (!app || !loading) return;
   loading = false;
-  server.serve(listener);
-  sendAnswer(agent, {});
+  server.serve(app);
+  sendMessage(agent, {});
 
   agent.on("data", () => server.drain());
   agent.off("close", exit).on("close", () => server.awaitNoCallers(order.lingerSeconds).then(exit));

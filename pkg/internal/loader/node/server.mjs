@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import http from "node:http";
+import net from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
 
 /**
@@ -10,6 +11,8 @@ import { setTimeout as delay } from "node:timers/promises";
 /** @typedef {(req: http.IncomingMessage, socket: import("node:stream").Duplex, head: Buffer) => unknown} Upgrade */
 
 /** @typedef {Respond & {upgrade?: Upgrade}} Listener */
+
+/** @typedef {Listener | import("./listen.cjs").Listening} App */
 
 // Twice what the gateway lets in, to leave room for the headers that it adds.
 const MAX_HEADER_BYTES = 128 * 1024;
@@ -47,11 +50,28 @@ export class FunctionServer {
     return /** @type {import("node:net").AddressInfo} */ (this.#server.address()).port;
   }
 
-  /** @param {Listener} listener */
-  serve(listener) {
-    this.#listener = listener;
-    // Without this, a request that asks for an upgrade is an ordinary one.
-    if (listener.upgrade) this.#server.on("upgrade", listener.upgrade);
+  /** @param {App} app */
+  serve(app) {
+    if (typeof app === "function") {
+      this.#listener = app;
+      // Without this, a request that asks for an upgrade is an ordinary one.
+      if (app.upgrade) this.#server.on("upgrade", app.upgrade);
+      return;
+    }
+    // The app's own server gets whole connections, so that its options and events work as they do on its own port.
+    const { server, address } = app;
+    this.#server.removeAllListeners("connection");
+    this.#server.on("connection", (socket) => (server ? server.emit("connection", socket) : relay(socket, address)));
+    if (!server) return;
+    // The gateway closes idle connections, and would race with a server that did so first.
+    server.keepAliveTimeout = 0;
+    server.prependListener("request", (_req, res) => this.#draining && res.setHeader("connection", "close"));
+  }
+
+  /** @param {boolean} holds whether the port keeps the process from ending */
+  holdProcess(holds) {
+    if (holds) this.#server.ref();
+    else this.#server.unref();
   }
 
   /** Closing a connection after a reply is safe, but closing an idle one races with its next call. */
@@ -70,6 +90,19 @@ export class FunctionServer {
   close() {
     this.#server.close();
   }
+}
+
+/**
+ * Passes a connection on to a server in another process.
+ * @param {net.Socket} caller
+ * @param {net.AddressInfo | string} address
+ */
+function relay(caller, address) {
+  const target = typeof address === "string" ? { path: address } : { host: address.address, port: address.port };
+  const app = net.connect({ ...target, noDelay: true, allowHalfOpen: true });
+  caller.on("error", () => app.destroy()).on("close", () => app.destroy());
+  app.on("error", () => caller.destroy());
+  caller.pipe(app).pipe(caller);
 }
 
 /**

@@ -4,10 +4,13 @@ import os
 import signal
 import sys
 import threading
+from contextlib import ExitStack
 from queue import SimpleQueue
 from types import FrameType
 
+from . import bytecode
 from .agent import Agent, Order
+from .asgi import AsgiApp, serve_asgi
 from .failure import describe_failure
 from .load import load
 from .server import Server, listen
@@ -24,7 +27,7 @@ def run() -> None:
     server.start()
     warm_up()
 
-    agent = Agent(agent_address)
+    agent = Agent(agent_address, bytecode.fingerprint())
     # Threads start before the order comes, so that the first caller does not wait for them.
     ordered: SimpleQueue[Order] = SimpleQueue()
     threading.Thread(target=_follow_agent, args=(agent, server, ordered), daemon=True).start()
@@ -33,18 +36,40 @@ def run() -> None:
         return
     ordered.put(order)
 
-    # User code is imported on the main thread, the only one that may set signal handlers.
+    _serve(order, server, agent)
+    threading.Event().wait()
+
+
+def _serve(order: Order, server: Server, agent: Agent) -> None:
+    """User code is imported on the main thread, the only one that may set signal handlers."""
+    loading = ExitStack()
+    loaded = False
+
+    def report_loaded() -> None:
+        nonlocal loaded
+        loading.close()
+        loaded = True
+        _exit_after_sigterm_handler(at_once=not isinstance(app, AsgiApp))
+        agent.answer(None)
+
     try:
-        server.app = load(order)
+        with loading:
+            loading.enter_context(bytecode.cached(order.cache_dir, order.save_cache))
+            app = load(order)
+            if isinstance(app, AsgiApp):
+                # uvicorn raises the signal again once it has shut down, for the handler that it found.
+                _exit_after_sigterm_handler(at_once=True)
+                serve_asgi(app, server, report_loaded)
+                sys.exit(0)
+            server.app = app
+            report_loaded()
     except BaseException as error:
+        if loaded:
+            raise
         failure = describe_failure(error, order.dir)
         print(f"The function failed to load: {failure.message}\n{failure.log}", file=sys.stderr)
         signal.signal(signal.SIGTERM, _exit_at_once)
         agent.answer(failure)
-    else:
-        _exit_after_user_sigterm_handler()
-        agent.answer(None)
-    threading.Event().wait()
 
 
 def _exit_at_once(_signal: int, _frame: FrameType | None) -> None:
@@ -59,15 +84,17 @@ def _follow_agent(agent: Agent, server: Server, ordered: SimpleQueue[Order]) -> 
     os._exit(0)
 
 
-def _exit_after_user_sigterm_handler() -> None:
-    user_handler = signal.getsignal(signal.SIGTERM)
+def _exit_after_sigterm_handler(at_once: bool) -> None:
+    """Gives the handler that is in place a few seconds. That of uvicorn only begins the app's shutdown."""
+    handler = signal.getsignal(signal.SIGTERM)
 
     def terminate(number: int, frame: FrameType | None) -> None:
         deadline = threading.Timer(SHUTDOWN_GRACE_SECONDS, os._exit, [0])
         deadline.daemon = True
         deadline.start()
-        if callable(user_handler) and user_handler is not _exit_at_once:
-            user_handler(number, frame)
-        sys.exit(0)
+        if callable(handler) and handler is not _exit_at_once:
+            handler(number, frame)
+        if at_once:
+            sys.exit(0)
 
     signal.signal(signal.SIGTERM, terminate)

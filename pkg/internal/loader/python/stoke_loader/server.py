@@ -37,23 +37,36 @@ class Server:
         self.app: App = _not_loaded
         self._listener = listener
         self._callers: set[socket.socket] = set()
-        self._draining = False
+        self._count_other_callers: Callable[[], int] | None = None
+        self._acceptor = threading.Thread(target=self._accept_until_handed_over, daemon=True)
+        self.draining = False
 
     def start(self) -> None:
-        threading.Thread(target=self._accept_forever, daemon=True).start()
+        self._acceptor.start()
+
+    def hand_over(self, count_callers: Callable[[], int]) -> socket.socket:
+        """Leaves the port to another server. It never closes, so no caller is refused in between."""
+        self._count_other_callers = count_callers
+        # Only a connection ends an accept that is under way.
+        with socket.create_connection(("127.0.0.1", self._listener.getsockname()[1])):
+            self._acceptor.join()
+        return self._listener
 
     def drain(self) -> None:
         """Closing a connection after a reply is safe, but closing an idle one races with its next call."""
-        self._draining = True
+        self.draining = True
 
     def wait_for_no_callers(self, seconds: float) -> None:
         self.drain()
         deadline = time.monotonic() + seconds
-        while self._callers and time.monotonic() < deadline:
+        while self._has_callers() and time.monotonic() < deadline:
             time.sleep(POLL_SECONDS)
 
-    def _accept_forever(self) -> None:
-        while True:
+    def _has_callers(self) -> bool:
+        return bool(self._callers or (self._count_other_callers and self._count_other_callers()))
+
+    def _accept_until_handed_over(self) -> None:
+        while self._count_other_callers is None:
             try:
                 connection, _ = self._listener.accept()
                 threading.Thread(target=self.serve_connection, args=(connection,), daemon=True).start()
@@ -84,7 +97,7 @@ class Server:
             Reply(connection, UNREADABLE_REQUEST).send_error(error.status, str(error))
             return False
 
-        reply.keep_alive &= not self._draining
+        reply.keep_alive &= not self.draining
         try:
             self.app(head, body, reply)
         except CallerGoneError:

@@ -4,7 +4,9 @@ import gc
 import socket
 from collections.abc import Callable
 
+from .asgi import AsgiApp
 from .load import to_app
+from .preload import preload
 from .request import Request
 from .server import Server
 
@@ -25,11 +27,14 @@ def _wsgi(_environ: object, start_response: Callable[..., object]) -> list[bytes
 
 
 def warm_up() -> None:
+    preload()
     # A port of its own, so that no real caller can be answered by these handlers.
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = Server(listener)
         for handler in (_wsgi, _asynchronous, _plain):
-            server.app = to_app(handler, __file__, handler.__name__)
+            app = to_app(handler, __file__, handler.__name__)
+            assert not isinstance(app, AsgiApp)
+            server.app = app
             with socket.create_connection(listener.getsockname()) as caller:
                 caller.sendall(REQUEST)
                 caller.shutdown(socket.SHUT_WR)

@@ -1,0 +1,30 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: config-store
+  namespace: stoke-system
+  labels:
+    app.kubernetes.io/part-of: stoke
+  annotations:
+    knative.dev/example-checksum: "9d6ed7a4"
+data:
+  _example: |
+    # This key is only documentation. To change a value, copy its line up into data.
+
+    # A NATS cluster of your own, with JetStream, in place of the StatefulSet "store". Separate the
+    # addresses of its servers by commas. Nothing is moved there: deploy stored code again.
+    url: ""
+
+    # The Secret of this namespace with that cluster's credentials: username and password, token or
+    # creds, and ca.crt, tls.crt and tls.key. Stoke may read the one named store-credentials.
+    secret: ""
+
+    # How many of that cluster's servers keep each namespace's data.
+    replicas: "1"
+
+    # How much code each namespace may have in the store, as it is packed.
+    code-bytes: "2Gi"
+
+    # How much stored code each warm pod unpacks ahead of a claim, for the functions of its
+    # Environment that were last woken. It takes that much of the node's disk. 0 turns it off.
+    prefetch-bytes: "128Mi"

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Installs what the tests and the benchmark need besides the cluster, and tells them where it is.
+
+# The packages of the test apps. They come from conda-forge and are packed as wheels, so the tests need no PyPI.
+readonly PYTHON_PACKAGES=(
+  "$PYTHON_PIN" uv=0.12.21 django=6.0.3 fastapi-core=0.136.3 flask=3.1.3 uvicorn=0.54.0 websockets=16.0
+)
+
+use_app_tools() {
+  local node python
+  node=$(pinned_prefix stoke-node "$NODE_PIN")
+  python=$(pinned_prefix stoke-test "${PYTHON_PACKAGES[@]}")
+  if [[ ! $python/wheels -nt $python/conda-meta/history ]]; then
+    step "Packing the test apps' Python packages as wheels"
+    rm -rf "$python"/wheels{,.partial}
+    "$python/bin/python" -I test/apps/wheels.py "$python/wheels.partial"
+    mv "$python"/wheels{.partial,}
+  fi
+  # Of that prefix only uv goes on the PATH, so that this machine's Python stays another version than the pods'.
+  mkdir -p "$python/uv-only"
+  [[ -e $python/uv-only/uv ]] || ln -s "$python/bin/uv" "$python/uv-only/uv"
+  export PATH=$node/bin:$python/uv-only:$PATH STOKE_TEST_PYTHON=$python
+}
+
+use_test_tools() {
+  local missing=()
+  have git || missing+=(git)
+  # The race detector needs cgo.
+  have gcc || missing+=(gcc libc6-dev)
+  have prometheus || missing+=(prometheus)
+  have python3 || missing+=(python3)
+  python3 -m pip --version >/dev/null 2>&1 || missing+=(python3-pip)
+  ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+  use_app_tools
+}

@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/loader"
+)
+
+const (
+	maxMessageBytes = 1024
+
+	// tidyDelay keeps the removal of unused layers from competing with the function's first calls.
+	tidyDelay = 2 * time.Second
+)
+
+// load finishes a claim for which the pod is reserved.
+func (p *pod) load(ctx context.Context, request *claim.Request) claim.State {
+	p.prefetcher.stop()
+	return p.loadWith(ctx, p.runtime, request, p.dirs.write)
+}
+
+// loadInstalled loads the code that the init container has left.
+func (p *pod) loadInstalled(ctx context.Context, r runtime, request *claim.Request) claim.State {
+	return p.loadWith(ctx, r, request, func(context.Context, *claim.Request) error { return nil })
+}
+
+func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, writeFiles func(context.Context, *claim.Request) error) claim.State {
+	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
+	defer cancel()
+
+	order := loader.Order{Dir: stoke.CodeDir, Entry: request.Entry, Env: request.Env, LingerSeconds: claim.Linger.Seconds()}
+	cache := p.dirs.newStartupCache(request.Download, request.Entry, r.Fingerprint())
+	var restoring sync.WaitGroup
+	if cache != nil {
+		order.CacheDir = claim.StartupCacheDir
+		restoring.Go(func() { order.SaveCache = cache.restore(ctx) })
+	}
+	err := writeFiles(ctx, request)
+	if restoring.Wait(); err == nil {
+		err = r.Load(ctx, order)
+	}
+
+	state := claim.State{Holder: &request.Holder}
+	if err != nil {
+		state.Failure = describe(err, request)
+	} else if order.SaveCache {
+		cache.save(ctx)
+	}
+	time.AfterFunc(tidyDelay, p.tidy)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state = state
+	return state
+}
+
+// tidy gives back disk and memory, since the agent idles for the rest of the pod's life.
+func (p *pod) tidy() {
+	p.dirs.stage.discardAllBut()()
+	debug.FreeOSMemory()
+}
+
+func describe(err error, request *claim.Request) *claim.Failure {
+	message, trace := err.Error(), ""
+	var failure *loader.LoadError
+	if errors.As(err, &failure) {
+		message, trace = failure.Message, failure.Log
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		message = fmt.Sprintf("the code was still loading after startTimeout, which is %s", request.Timeout)
+	}
+	message = claim.Redact(message, request.Hidden)
+	return &claim.Failure{
+		Message: strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], ""),
+		Log:     claim.Redact(trace, request.Hidden),
+		Time:    time.Now(),
+	}
+}

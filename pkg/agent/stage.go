@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/fetch"
+	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/unpack"
+)
+
+const discardedPrefix = "discarded-"
+
+// stage holds unpacked layers on the code's volume, where the function's container cannot see them. A layer gets its
+// folder's name only once its digest is known to match, and from there it reaches the function by a few renames.
+type stage struct {
+	dir string
+
+	// mode is added to each file.
+	mode fs.FileMode
+
+	manifests sync.Map // of *bundle.Manifest, by digest
+}
+
+func (s *stage) folderOf(layer string) string {
+	return filepath.Join(s.dir, base64.RawURLEncoding.EncodeToString([]byte(layer)))
+}
+
+func (s *stage) manifest(ctx context.Context, store *fetch.Store, digest string, patience time.Duration) (manifest *bundle.Manifest, _ error) {
+	if known, ok := s.manifests.Load(digest); ok {
+		return known.(*bundle.Manifest), nil
+	}
+	if err := store.Await(ctx, digest, patience, func(content io.Reader) (err error) {
+		manifest, err = bundle.ReadManifest(content)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	s.manifests.Store(digest, manifest)
+	return manifest, nil
+}
+
+// fetch unpacks a layer, unless that has been done. What a failed attempt leaves goes with the next discard.
+func (s *stage) fetch(ctx context.Context, store *fetch.Store, layer string, patience time.Duration) error {
+	if _, err := os.Stat(s.folderOf(layer)); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	var partial string
+	if err := store.Await(ctx, layer, patience, func(content io.Reader) (err error) {
+		if partial, err = os.MkdirTemp(s.dir, "partial-"); err != nil {
+			return err
+		}
+		return unpack.Into(ctx, partial, func(t *unpack.Tree) error {
+			t.Mode = s.mode
+			return bundle.UnpackLayer(t, content)
+		})
+	}); err != nil {
+		return err
+	}
+	return os.Rename(partial, s.folderOf(layer))
+}
+
+// move lays a layer that has been fetched over dir.
+func (s *stage) move(layer, dir string) error { return moveEntries(s.folderOf(layer), dir) }
+
+// moveEntries merges folders that both sides have, and replaces anything else. It follows no link.
+func moveEntries(from, to string) error {
+	entries, err := os.ReadDir(from)
+	for _, entry := range entries {
+		source, target := filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())
+		switch existing, missing := os.Lstat(target); {
+		case missing != nil:
+			err = os.Rename(source, target)
+		case existing.IsDir() && entry.IsDir():
+			err = moveEntries(source, target)
+		default:
+			err = errors.Join(os.RemoveAll(target), os.Rename(source, target))
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// discardAllBut takes the other layers out of use at once, and returns the function that frees their room. That
+// takes about as long as unpacking them did, and may run beside anything else.
+func (s *stage) discardAllBut(layers ...string) (free func()) {
+	kept := map[string]bool{}
+	for _, layer := range layers {
+		kept[s.folderOf(layer)] = true
+	}
+	entries, _ := os.ReadDir(s.dir) // There is no folder before the first fetch.
+	var discarded []string
+	for _, entry := range entries {
+		folder := filepath.Join(s.dir, entry.Name())
+		if kept[folder] || strings.HasPrefix(entry.Name(), discardedPrefix) {
+			continue
+		}
+		if aside := filepath.Join(s.dir, discardedPrefix+rand.Text()); os.Rename(folder, aside) == nil {
+			discarded = append(discarded, aside)
+		}
+	}
+	return func() {
+		for _, folder := range discarded {
+			_ = os.RemoveAll(folder) // It goes with the pod otherwise.
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	goruntime "runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/fetch"
+	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+)
+
+const (
+	// storePatience is how long a load waits for a store that cannot be reached, if startTimeout allows. It is a little
+	// less than the default of that, so that a pod which loads itself reports the cause before it is overdue.
+	storePatience = 100 * time.Second
+
+	// copyPatience is the same for code whose origin has failed. The store may never have had a copy, or a volume.
+	copyPatience = 15 * time.Second
+
+	uploadTimeout = time.Minute
+)
+
+// writeStored lays out code that stoke deploy has uploaded.
+func (d directories) writeStored(ctx context.Context, download *claim.Download) error {
+	store := fetch.NewStore(download.Store)
+	manifest, err := d.stage.manifest(ctx, store, download.Stored, storePatience)
+	if err != nil {
+		return explainStoredFailure(download.Stored, err)
+	}
+	fetches, fetchCtx := errgroup.WithContext(ctx)
+	for _, layer := range manifest.Layers {
+		fetches.Go(func() error { return d.stage.fetch(fetchCtx, store, layer.Digest, storePatience) })
+	}
+	if err := fetches.Wait(); err != nil {
+		return explainStoredFailure(download.Stored, err)
+	}
+	dir, err := d.makeTreeDir()
+	for _, layer := range manifest.Layers {
+		err = errors.Join(err, d.stage.move(layer.Digest, dir))
+	}
+	return err
+}
+
+func explainStoredFailure(digest string, err error) error {
+	if errors.Is(err, codeapi.ErrNotFound) || errors.Is(err, codeapi.ErrCorrupt) {
+		return fmt.Errorf("fetching the code %.19s: %w; upload it to this namespace with stoke deploy", digest, err)
+	}
+	// Not wrapped, since the cause says more than that the load has run out of time.
+	return fmt.Errorf("fetching the code %.19s from the store: %s", digest, err.Error())
+}
+
+// writeThroughCopy lays out an archive or an image from its copy in the store. If there is none, it does so from
+// the origin, and makes the copy before any of the function's code can change the files.
+func (d directories) writeThroughCopy(ctx context.Context, download *claim.Download, handler string) error {
+	store, name := fetch.NewStore(download.Store), d.copyName(download, handler)
+	copyErr := d.stage.fetch(ctx, store, name, 0)
+	if copyErr == nil {
+		return d.stage.move(name, d.code)
+	}
+	isMissing := errors.Is(copyErr, codeapi.ErrNotFound)
+	err := d.download(ctx, download, handler)
+	switch {
+	case err == nil && isMissing:
+		if err := d.upload(ctx, store, name, d.code); err != nil {
+			log.Print("The code was not copied to the store, so the next pod needs its origin too: ", err)
+		}
+	case err != nil && !isMissing && d.stage.fetch(ctx, store, name, copyPatience) == nil:
+		return errors.Join(d.clearCode(ctx), d.stage.move(name, d.code))
+	}
+	return err
+}
+
+// copyName depends on all that decides how a download is laid out.
+func (d directories) copyName(download *claim.Download, handler string) string {
+	variant := []string{download.SubPath, goruntime.GOARCH, handler, d.stage.mode.String()}
+	if d.fission != nil {
+		variant = append(variant, fmt.Sprint(d.fission.Version, d.fission.KeepArchive))
+	}
+	return bundle.DerivedName(download.Store.FunctionUID, download.Digest(), bundle.Copy, variant...)
+}
+
+// upload stores a folder as one layer.
+func (d directories) upload(ctx context.Context, store *fetch.Store, name, dir string) error {
+	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
+	defer cancel()
+	// The function's container can write the folder, and a link there must not lead to the agent's own files.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	spool, err := d.newSpool()
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	if err := bundle.WriteLayer(spool, func(archive *tar.Writer) error { return archive.AddFS(root.FS()) }); err != nil {
+		return err
+	}
+	size, err := spool.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	return store.Put(ctx, name, io.NewSectionReader(spool, 0, size))
+}

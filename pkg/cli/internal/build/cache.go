@@ -1,0 +1,162 @@
+package build
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"stoke.dev/stoke/pkg/cli/internal/project"
+)
+
+const (
+	cacheEnv = "STOKE_CACHE_DIR"
+
+	// cacheFormat changes whenever the same inputs would be installed differently.
+	cacheFormat = 1
+
+	// unlockedLifetime is how long an install that no lock file decided is reused. After that, newer versions are due.
+	unlockedLifetime = 24 * time.Hour
+
+	// The cache keeps the maxInstalls that were used last, and any that another command may be reading now.
+	maxInstalls = 20
+	inUseWithin = time.Hour
+)
+
+// installerVariables begin the names of those that can change what is installed.
+var installerVariables = []string{"NPM_CONFIG_", "PNPM_", "YARN_", "PIP_", "UV_"}
+
+// install is one set of dependencies.
+type install struct {
+	// inputs are the files of the project that decide it, and settings all else that does.
+	inputs   []string
+	settings []any
+	isLocked bool
+
+	// run leaves the dependencies in dir, which is empty.
+	run func(dir string) error
+}
+
+// Dependencies are an install in the cache, which never changes.
+type Dependencies struct {
+	// Dir holds them as a pod does. Memo is a folder in which to keep what has been made of them, or nothing.
+	Dir, Memo string
+
+	installedAt time.Time
+}
+
+func cacheDir() (string, error) {
+	if dir := os.Getenv(cacheEnv); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "stoke"), err
+}
+
+// reuse returns an earlier install of the same inputs, or else makes it.
+func (w *Workspace) reuse(p *project.Project, i install) (Dependencies, error) {
+	key, err := w.keyOf(p, i)
+	if err != nil {
+		return Dependencies{}, err
+	}
+	installs := filepath.Join(w.cache, "installs")
+	// An install gets a new name each time, so that one which is replaced can still be read.
+	earlier, _ := filepath.Glob(filepath.Join(installs, key+"-*")) // A pattern that is malformed finds nothing.
+	if len(earlier) > 0 && !w.Reinstall {
+		if found, err := dependenciesIn(slices.Max(earlier)); err == nil && (i.isLocked || time.Since(found.installedAt) < unlockedLifetime) {
+			return found, os.Chtimes(found.Memo, time.Time{}, time.Now())
+		}
+	}
+
+	// The installers run outside the user's home, where they would take any package.json for the top of a workspace.
+	dir, err := w.newDir()
+	if err != nil {
+		return Dependencies{}, err
+	}
+	defer os.RemoveAll(dir)
+	if err := i.run(dir); err != nil {
+		return Dependencies{}, err
+	}
+	partial, err := os.MkdirTemp(installs, "partial-")
+	if err != nil {
+		return Dependencies{}, err
+	}
+	files, entry := filepath.Join(partial, "files"), filepath.Join(installs, fmt.Sprintf("%s-%x", key, time.Now().UnixNano()))
+	if os.Rename(dir, files) != nil {
+		err = linkTree(dir, files, nil)
+	}
+	if err = errors.Join(err, os.Chtimes(files, time.Time{}, time.Now())); err == nil {
+		err = os.Rename(partial, entry)
+	}
+	if err != nil {
+		return Dependencies{}, errors.Join(err, os.RemoveAll(partial))
+	}
+	prune(installs)
+	return dependenciesIn(entry)
+}
+
+func dependenciesIn(entry string) (Dependencies, error) {
+	found := Dependencies{Dir: filepath.Join(entry, "files"), Memo: entry}
+	info, err := os.Stat(found.Dir)
+	if err == nil {
+		found.installedAt = info.ModTime()
+	}
+	return found, err
+}
+
+func (w *Workspace) keyOf(p *project.Project, i install) (string, error) {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%d %#v %#v\n", cacheFormat, w.platform, i.settings)
+	for _, variable := range slices.Sorted(slices.Values(os.Environ())) {
+		if slices.ContainsFunc(installerVariables, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(variable), prefix) }) {
+			fmt.Fprintf(hash, "%q\n", variable)
+		}
+	}
+	for _, name := range i.inputs {
+		file, err := os.Open(p.Path(name))
+		if err != nil {
+			continue // It is absent, or a link to nowhere.
+		}
+		size, _ := io.Copy(hash, file) // A link to a folder has no content.
+		fmt.Fprintf(hash, "%q %d\n", name, size)
+		if err := file.Close(); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
+}
+
+// prune only frees room, so it gives up quietly.
+func prune(installs string) {
+	entries, _ := os.ReadDir(installs)
+	usedAt := func(entry os.DirEntry) time.Time {
+		if info, err := entry.Info(); err == nil {
+			return info.ModTime()
+		}
+		return time.Now()
+	}
+	slices.SortFunc(entries, func(a, b os.DirEntry) int { return usedAt(b).Compare(usedAt(a)) })
+	for _, entry := range entries[min(maxInstalls, len(entries)):] {
+		// It loses its name first, so that no command finds half of it.
+		aside := filepath.Join(installs, "partial-"+strings.TrimPrefix(entry.Name(), "partial-"))
+		if time.Since(usedAt(entry)) > inUseWithin && (aside == filepath.Join(installs, entry.Name()) || os.Rename(filepath.Join(installs, entry.Name()), aside) == nil) {
+			_ = os.RemoveAll(aside)
+		}
+	}
+}
+
+// toolVersion stands for the version of a program, without the cost of running it.
+func toolVersion(name string) string {
+	location, _ := FindTool("", name)
+	info, err := os.Stat(location)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(location, info.Size(), info.ModTime().Unix())
+}

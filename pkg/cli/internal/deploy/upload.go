@@ -1,0 +1,85 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/gateway"
+	"stoke.dev/stoke/pkg/cli/internal/pack"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+)
+
+// storePatience outlasts a restart of the store. Tests shorten it.
+var storePatience = 20 * time.Second
+
+// store uploads code that is packed for the store. If that cannot take it and the user named no place, small code
+// goes in a ConfigMap.
+func (c *code) store(ctx context.Context, w rollout.Writer, existing *v1.Function) error {
+	err := c.upload(ctx, w)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	isPassing := !errors.Is(err, codeapi.ErrRefused) && !errors.Is(err, gateway.ErrNoTicket)
+	if running := existing.Spec.Source.Stored; running != nil && *running == *c.Source.Stored && isPassing {
+		return nil
+	}
+	if c.choices[FlagStore] == "" {
+		switch packErr := c.pack(pack.Options{Function: existing.Name, Store: pack.ConfigMap}); {
+		case packErr == nil:
+			w.Progress.Printf("The code goes in a ConfigMap, since %v", err)
+			return nil
+		case !errors.Is(packErr, pack.ErrTooLarge):
+			return packErr
+		}
+	}
+	if isPassing {
+		w.Progress.Printf("Trying again for %s, since %v", storePatience, err)
+		_ = wait.PollUntilContextTimeout(ctx, storePatience/20, storePatience, false, func(context.Context) (bool, error) { // err has the outcome.
+			err = c.upload(ctx, w)
+			return err == nil || errors.Is(err, codeapi.ErrRefused), nil
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("the code cannot be uploaded: %w; ask the cluster's administrator to see to that, "+
+			"or push the code to a --registry, or deploy an --image", err)
+	}
+	return nil
+}
+
+func (c *code) upload(ctx context.Context, w rollout.Writer) error {
+	for _, object := range c.Objects {
+		// A ticket may not outlast a large upload.
+		client, err := gateway.CodeClient(ctx, w.Client)
+		if err != nil {
+			return err
+		}
+		if err = client.Keep(ctx, object.Digest); errors.Is(err, codeapi.ErrNotFound) {
+			if object.Content != "" {
+				w.Progress.Printf("Uploading the %s: %s", object.Content, tree.Size(object.Size))
+			}
+			err = put(ctx, client, object)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func put(ctx context.Context, client *codeapi.Client, object pack.Object) error {
+	file, err := os.Open(object.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return client.Put(ctx, object.Digest, io.NewSectionReader(file, 0, object.Size))
+}

@@ -1,0 +1,244 @@
+package project
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+	"stoke.dev/stoke/pkg/internal/claim"
+)
+
+var (
+	// runners watch files or compile TypeScript, and otherwise do what node does.
+	runners = []string{"node", "nodemon", "node-dev", "tsx", "ts-node", "ts-node-dev", "ts-node-esm"}
+
+	// developmentFlags are those of node that a pod has no use for: it has no .env file, and gets TypeScript compiled.
+	developmentFlags = regexp.MustCompile(`^(--watch|--env-file(-if-exists)?=(\./)?\.env(\..*)?|--experimental-(strip|transform)-types|` +
+		`(-r|--require|--import|--loader|--experimental-loader)=(tsx|ts-node|tsconfig-paths)(/.*)?)$`)
+
+	flagsWithValue = []string{"-r", "--require", "--import", "--loader", "--experimental-loader", "--env-file", "--env-file-if-exists", "-C", "--conditions"}
+	sourceFile     = regexp.MustCompile(`^[^-].*\.[cm]?[jt]sx?$`)
+	typeScriptFile = regexp.MustCompile(`\.([cm]?)tsx?$`)
+)
+
+// Package is what matters of a package.json.
+type Package struct {
+	Name                 string            `json:"name"`
+	Main                 string            `json:"main"`
+	Type                 string            `json:"type"`
+	PackageManager       string            `json:"packageManager"`
+	Scripts              map[string]string `json:"-"`
+	Dependencies         map[string]any    `json:"dependencies"`
+	OptionalDependencies map[string]any    `json:"optionalDependencies"`
+	DevDependencies      map[string]any    `json:"devDependencies"`
+	Workspaces           any               `json:"workspaces"`
+}
+
+// ReadPackage reads a package.json.
+func ReadPackage(location string) (Package, error) {
+	var read struct {
+		Package
+		// People keep comments here, as lists.
+		Scripts map[string]any `json:"scripts"`
+	}
+	text, err := tree.ReadText(location)
+	if err == nil {
+		err = json.Unmarshal(text, &read)
+	}
+	if err != nil {
+		return Package{}, fmt.Errorf("%s cannot be read: %w; mend it and try again", location, err)
+	}
+	read.Package.Scripts = map[string]string{}
+	for name, script := range read.Scripts {
+		read.Package.Scripts[name], _ = script.(string)
+	}
+	return read.Package, nil
+}
+
+// IsTypeScript reports whether a file has to be compiled.
+func IsTypeScript(name string) bool { return typeScriptFile.MatchString(name) }
+
+// CompiledName returns the name of the JavaScript that a TypeScript file becomes, and any other name as it is.
+func CompiledName(name string) string { return typeScriptFile.ReplaceAllString(name, ".${1}js") }
+
+// BuildCommands returns what builds the app, as arguments of npm: the build script, and the steps at the head of
+// the start script that build it.
+func (p *Project) BuildCommands() (commands [][]string) {
+	if p.options.NoInstall || p.options.NoBuild {
+		return nil
+	}
+	if p.Package.Scripts["build"] != "" {
+		commands = append(commands, []string{"run", "build"})
+	}
+	steps, _ := p.Package.stepsOf("start", 0) // NodeEntry reports that.
+	for _, s := range steps {
+		if s.buildScript != "" && s.buildScript != "build" {
+			commands = append(commands, []string{"run", s.buildScript})
+		} else if s.program == "tsc" {
+			commands = append(commands, []string{"exec", "--call", s.text})
+		}
+	}
+	return commands
+}
+
+// StartsNext reports whether the app is one of Next.js with no server of its own.
+func (p *Project) StartsNext() bool {
+	start := p.Package.Scripts["start"]
+	return p.Package.Dependencies["next"] != nil && p.options.Handler == "" &&
+		(start == "" || strings.Contains(start, "next start") || strings.Contains(start, "standalone"))
+}
+
+// NodeStart is how a Node.js app is started.
+type NodeStart struct {
+	claim.Entry
+
+	// HasTypeScript says that the entry names what compiling the app's TypeScript will make.
+	HasTypeScript bool
+
+	// Note tells the user why the start script is not used.
+	Note string
+}
+
+// NodeEntry decides how the app is started, given which files a pod will have. Their names are relative to Dir.
+func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
+	inApp := func(name string) bool { return has(path.Join(p.WorkingDir, name)) }
+	var start NodeStart
+	for _, script := range []string{"start", "start:prod"} {
+		if p.options.Handler != "" || p.Package.Scripts[script] == "" {
+			continue
+		}
+		steps, err := p.Package.stepsOf(script, 0)
+		if err != nil {
+			return start, err
+		}
+		steps = slices.DeleteFunc(steps, func(s step) bool { return s.buildScript != "" || s.program == "tsc" })
+		if len(steps) == 0 {
+			continue
+		}
+		last := &steps[len(steps)-1]
+		file := p.runAsNode(last, inApp)
+		if file != "" && !inApp(file) {
+			return start, p.explainMissing(file, "the "+script+" script")
+		}
+		if i := slices.IndexFunc(steps, func(s step) bool { return !p.canRun(s.program, has) }); i >= 0 {
+			start.Note = fmt.Sprintf("the %s script runs %s, which is not among the dependencies", script, steps[i].program)
+			continue
+		}
+		return NodeStart{Entry: claim.Entry{Start: commandOf(steps), WorkingDir: p.WorkingDir}, HasTypeScript: IsTypeScript(file)}, nil
+	}
+
+	file, export, _ := strings.Cut(p.options.Handler, ":")
+	if file == "" {
+		file = p.findNodeFile(inApp)
+	}
+	switch {
+	case file == "" && start.Note != "":
+		return start, fmt.Errorf("%s; move it there from devDependencies, or name the entry point with --handler", start.Note)
+	case file == "" || !inApp(file):
+		return start, p.explainMissing(p.defaultNodeFile(file), "")
+	}
+	start.Entry = claim.Entry{Handler: handlerOf(Node, CompiledName(file), export), WorkingDir: p.WorkingDir}
+	start.HasTypeScript = IsTypeScript(file)
+	return start, nil
+}
+
+func (p *Project) defaultNodeFile(file string) string {
+	switch {
+	case file != "":
+		return file
+	case p.Package.Main != "":
+		return path.Clean(p.Package.Main)
+	default:
+		return conventions[Node].entries[0]
+	}
+}
+
+// runAsNode rewrites a step that runs a file, so that plain node can run it in a pod. It returns that file.
+func (p *Project) runAsNode(s *step, has func(string) bool) (file string) {
+	if s.needsShell || !slices.Contains(runners, s.program) {
+		return ""
+	}
+	var flags []string
+	args := s.args
+	if s.program == "node" {
+		flags, args = splitNodeFlags(args)
+	} else if i := slices.IndexFunc(args, sourceFile.MatchString); i >= 0 {
+		args = args[i:]
+	} else if len(args) == 0 || !strings.Contains(args[len(args)-1], "/") {
+		args = []string{"."}
+	} else {
+		args = args[len(args)-1:]
+	}
+	if len(args) == 0 || slices.ContainsFunc(flags, func(flag string) bool { return flag == "-e" || flag == "--eval" }) {
+		return ""
+	}
+	if file = path.Clean(args[0]); file == "." {
+		file = p.defaultNodeFile(p.findNodeFile(has))
+	} else if found := resolveNodeFile(file, has); found != "" {
+		file = found
+	}
+	s.program, s.args = "node", slices.Concat(flags, []string{CompiledName(file)}, args[1:])
+	return file
+}
+
+// splitNodeFlags drops the developmentFlags.
+func splitNodeFlags(args []string) (flags, rest []string) {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		flag := args[:1]
+		if slices.Contains(flagsWithValue, args[0]) && len(args) > 1 {
+			flag = args[:2]
+		}
+		if !developmentFlags.MatchString(strings.Join(flag, "=")) {
+			flags = append(flags, flag...)
+		}
+		args = args[len(flag):]
+	}
+	return flags, args
+}
+
+// canRun is false for a program that only a package among the devDependencies can have brought. Any other may be
+// in the runtime's image.
+func (p *Project) canRun(program string, has func(string) bool) bool {
+	inImage := []string{"", "node", "npm", "npx", "sh", "bash", "cd", "cp", "echo", "env", "export", "ln", "mkdir", "mv", "rm", "set", "sleep", "test", "touch"}
+	return slices.Contains(inImage, program) || strings.Contains(program, "/") ||
+		has(path.Join(p.WorkingDir, "node_modules/.bin", program)) || has(path.Join("node_modules/.bin", program))
+}
+
+// findNodeFile returns the first of the usual entry points that exists.
+func (p *Project) findNodeFile(has func(string) bool) string {
+	if p.Package.Main != "" {
+		if file := resolveNodeFile(path.Clean(p.Package.Main), has); file != "" {
+			return file
+		}
+	}
+	candidates := slices.Clone(conventions[Node].entries)
+	folders := []string{".", "src"}
+	if len(p.BuildCommands()) > 0 {
+		folders = []string{"dist", "build", ".", "src"}
+	}
+	for _, folder := range folders {
+		for _, name := range []string{"index", "server", "main", "app"} {
+			candidates = append(candidates, path.Join(folder, name+".js"), path.Join(folder, name+".ts"))
+		}
+	}
+	if i := slices.IndexFunc(candidates, has); i >= 0 {
+		return candidates[i]
+	}
+	// A package.json that names a missing file means that a build has yet to make it.
+	if scripts := p.filesAtTop(Node); len(scripts) == 1 && (p.Package.Main == "" || p.Package.Main == "index.js") {
+		return scripts[0]
+	}
+	return ""
+}
+
+func resolveNodeFile(name string, has func(string) bool) string {
+	candidates := []string{name, name + ".js", name + ".ts", name + "/index.js", name + "/index.ts"}
+	if i := slices.IndexFunc(candidates, has); i >= 0 {
+		return candidates[i]
+	}
+	return ""
+}

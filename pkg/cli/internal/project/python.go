@@ -1,0 +1,134 @@
+package project
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+)
+
+// ScriptExport, as a handler's name, has a Python file run as a script for each call.
+const ScriptExport = "__main__"
+
+// pythonEntries are patterns of the usual entry points after main.py and app.py, each with its usual name.
+var pythonEntries = []string{
+	"*/wsgi.py:application", "wsgi.py", "asgi.py", "application.py", "server.py", "api.py",
+	"app/main.py", "app/app.py", "app/api.py", "src/main.py", "src/app.py", "*/asgi.py", "*/main.py", "src/*/main.py", "src/*/app.py", "app/__init__.py",
+}
+
+var (
+	frameworkApp = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?(?:FastAPI|Flask|Starlette|Quart|Litestar|Sanic)\(`)
+	asgiCode     = regexp.MustCompile(`\bscope\b[^,()]*,\s*receive\b|\bget_asgi_application\b`)
+
+	// loggingHandler is how a plain script most often comes to have the name "handler".
+	loggingHandler = regexp.MustCompile(`(?m)^\s*handler\s*=\s*[\w.]*Handler\(`)
+)
+
+// PyProject is what matters of a pyproject.toml.
+type PyProject struct {
+	Project struct {
+		Name, Version string
+		Dependencies  []string
+		Dynamic       []string
+	}
+	BuildSystem map[string]any `toml:"build-system"`
+	Tool        struct {
+		FastAPI struct{ Entrypoint string }
+		Poetry  struct{ Dependencies map[string]any }
+	}
+}
+
+func (p *Project) readPyProject() error {
+	text, err := tree.ReadText(p.Path(PyProjectFile))
+	if err == nil {
+		err = toml.Unmarshal(text, &p.PyProject)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be read: %w; mend it and try again", p.Path(PyProjectFile), err)
+	}
+	return nil
+}
+
+// PythonManifest returns the file that lists the dependencies, or nothing. A pyproject.toml beside a requirements.txt
+// often has only the settings of tools.
+func (p *Project) PythonManifest() string {
+	declared := p.PyProject.Project
+	switch {
+	case p.Has(UVLock) && p.Has(PyProjectFile):
+		return UVLock
+	case p.Has(Requirements):
+		return Requirements
+	case len(declared.Dependencies)+len(p.PyProject.Tool.Poetry.Dependencies) > 0 || slices.Contains(declared.Dynamic, "dependencies"):
+		return PyProjectFile
+	default:
+		return ""
+	}
+}
+
+// LooksLikeASGI reports whether the entry point is an ASGI app by its own text, whatever it depends on.
+func (p *Project) LooksLikeASGI() bool {
+	text, _ := tree.ReadText(p.Path(p.EntryFile())) // The build meets the same error, and reports it.
+	return asgiCode.Match(text)
+}
+
+// findPythonEntry returns a handler, or "" if the folder does not make it clear.
+func (p *Project) findPythonEntry() string {
+	if module, name, ok := strings.Cut(p.PyProject.Tool.FastAPI.Entrypoint, ":"); ok {
+		file := strings.ReplaceAll(module, ".", "/")
+		candidates := []string{file + ".py", file + "/__init__.py", "src/" + file + ".py"}
+		if i := slices.IndexFunc(candidates, p.Has); i >= 0 {
+			return candidates[i] + ":" + name
+		}
+	}
+	var found []string
+	for _, entry := range slices.Concat(conventions[Python].entries, pythonEntries[:1], p.onlyScript(), pythonEntries[1:]) {
+		pattern, name, _ := strings.Cut(entry, ":")
+		for _, file := range p.Files {
+			if matches, _ := path.Match(pattern, file.Name); matches || pattern == file.Name {
+				found = append(found, strings.TrimSuffix(file.Name+":"+name, ":"))
+			}
+		}
+	}
+	// "uv init" leaves a main.py that only prints a greeting, beside the real app.
+	for _, entry := range found {
+		if file, _, _ := strings.Cut(entry, ":"); p.pythonExport(file) != ScriptExport {
+			return entry
+		}
+	}
+	return append(found, "")[0]
+}
+
+func (p *Project) onlyScript() []string {
+	if scripts := p.filesAtTop(Python); len(scripts) == 1 {
+		return scripts
+	}
+	return nil
+}
+
+// pythonExport returns the name to serve from a file: nothing if the loader's default may be there, and ScriptExport
+// if nothing to serve can be. It goes by the text, since importing a script would run it.
+func (p *Project) pythonExport(file string) string {
+	text, _ := tree.ReadText(p.Path(file)) // The build meets the same error, and reports it.
+	text = loggingHandler.ReplaceAll(text, nil)
+	mayDefine := func(name string) bool {
+		return regexp.MustCompile(`(?m)^\s*(?:(?:async\s+)?def\s+|class\s+)` + name + `\b|^\s*` + name + `\s*(?::[^=\n]+)?=[^=]|` +
+			`\bimport\s+(?:\([^)]*|[^\n(]*)\b` + name + `\s*(?:[,)#]|$)`).Match(text)
+	}
+	switch app := frameworkApp.FindSubmatch(text); {
+	case app != nil && !mayDefine("handler") && !mayDefine("app"):
+		return string(app[1])
+	case mayDefine("create_app") && !regexp.MustCompile(`(?m)^(app|application|handler)\b|^def handler\b`).Match(text):
+		return "create_app"
+	case mayDefine("application") && !mayDefine("handler") && !mayDefine("app"):
+		return "application"
+	case mayDefine("handler") || mayDefine("app") || regexp.MustCompile(`\bimport\s+\*`).Match(text):
+		return ""
+	default:
+		return ScriptExport
+	}
+}

@@ -1,0 +1,71 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/logging"
+	"knative.dev/pkg/system"
+
+	"stoke.dev/stoke/pkg/gateway/internal/api"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/storage"
+)
+
+const (
+	codeCacheDir = "/cache/code"
+
+	// storeClaimName is that of the volume of the StatefulSet "store".
+	storeClaimName = "data-store-0"
+
+	// explainTimeout is short because an agent waits for the answer before it goes to the code's origin.
+	explainTimeout = 500 * time.Millisecond
+)
+
+// newAPI returns the handler of the port for the command line and for agents.
+func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *keys.Gateway, cacheDir string) (http.Handler, error) {
+	logger := logging.FromContext(ctx)
+	return api.NewHandler(api.Options{
+		Tickets:  own.Tickets,
+		Logger:   logger,
+		CacheDir: cacheDir,
+		Store: storage.New(storage.Options{
+			Settings: func() config.StoreSettings { return g.config().Store },
+			Secrets:  kube.CoreV1().Secrets(system.Namespace()),
+			Keys:     own,
+		}),
+		ExplainOutage: func(ctx context.Context) string {
+			if g.config().Store.URL != "" {
+				return ""
+			}
+			return explainMissingVolume(ctx, kube)
+		},
+		NewCallServer: func(namespace string, isRouted bool) *http.Server {
+			serve := g.serveByName
+			if isRouted {
+				serve = g.serveByRoute
+			}
+			return newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, namespace) }), g.timeouts, logger)
+		},
+	})
+}
+
+func explainMissingVolume(ctx context.Context, kube kubernetes.Interface) string {
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	claim, err := kube.CoreV1().PersistentVolumeClaims(system.Namespace()).Get(ctx, storeClaimName, metav1.GetOptions{})
+	switch {
+	case err != nil || claim.Status.Phase != corev1.ClaimPending:
+		return ""
+	case ptr.Deref(claim.Spec.StorageClassName, "") == "":
+		return "it has no volume, because the cluster has no default StorageClass"
+	default:
+		return "it is waiting for a volume of the StorageClass " + *claim.Spec.StorageClassName
+	}
+}

@@ -1,0 +1,72 @@
+// Package api is the port on which a gateway serves holders of tickets: the command line, through the API server's
+// Service proxy, and the agents of functions' pods. A ticket reaches one namespace.
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
+	"stoke.dev/stoke/pkg/internal/trust/tunnel"
+)
+
+// Options are what the API works with.
+type Options struct {
+	Tickets ticket.Key
+	Store   *storage.Store
+	Logger  *zap.SugaredLogger
+
+	// CacheDir is a folder for the API alone, which is emptied at the start.
+	CacheDir string
+
+	// ExplainOutage returns why the store cannot be reached, or nothing if that is not known.
+	ExplainOutage func(context.Context) string
+
+	// NewCallServer returns the server of the calls that a user sends through a tunnel, to the functions of one
+	// namespace. They go by the routes, or else by name.
+	NewCallServer func(namespace string, isRouted bool) *http.Server
+}
+
+// NewHandler returns the API.
+func NewHandler(options Options) (http.Handler, error) {
+	cache, err := newCache(options.CacheDir, maxCacheBytes)
+	if err != nil {
+		return nil, err
+	}
+	code := &codeHandler{Options: options, cache: cache, uploads: newTurns(uploadsPerNamespace)}
+
+	mux := http.NewServeMux()
+	handle := func(pattern string, next func(http.ResponseWriter, *http.Request, ticket.Ticket)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			holder, err := options.Tickets.Verify(r.Header.Get(ticket.Header), time.Now())
+			if err != nil {
+				// Not a 401, which a client of the API server would take for the expiry of its own credentials.
+				refuse(w, http.StatusForbidden, "bad-ticket", err.Error())
+				return
+			}
+			next(w, r, holder)
+		})
+	}
+	handle("GET "+codeapi.Path+"{name...}", code.wrap(code.get))
+	handle("PUT "+codeapi.Path+"{name...}", code.wrap(code.put))
+	handle("POST "+codeapi.Path+"{name...}", code.wrap(code.keep))
+	handle("GET "+tunnel.Path, func(w http.ResponseWriter, r *http.Request, holder ticket.Ticket) {
+		if !holder.IsUser() {
+			refuse(w, http.StatusForbidden, "bad-ticket", "an agent's ticket cannot call functions")
+			return
+		}
+		tunnel.Serve(w, r, options.NewCallServer(holder.Namespace, r.URL.Query().Has(tunnel.RoutedParameter)))
+	})
+	return mux, nil
+}
+
+func refuse(w http.ResponseWriter, status int, code, message string) {
+	w.Header().Set(stoke.ErrorHeader, code)
+	http.Error(w, message, status)
+}

@@ -1,0 +1,179 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
+
+	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
+)
+
+const (
+	// uploadsPerNamespace bounds the room that one tenant's unfinished uploads take on a gateway's disk.
+	uploadsPerNamespace = 2
+
+	// stallTimeout is how long an upload may send nothing.
+	stallTimeout = time.Minute
+)
+
+// badRequestError is a mistake in the request itself.
+type badRequestError string
+
+func (e badRequestError) Error() string { return string(e) }
+
+// object is what a request is about.
+type object struct {
+	namespace storage.Namespace
+	name      string
+}
+
+func (o object) key() string { return o.namespace.UID + "/" + o.name }
+
+type codeHandler struct {
+	Options
+	cache   *cache
+	fills   singleflight.Group
+	uploads *turns
+}
+
+// mayUse keeps an agent from writing what any other function runs, and a user from writing what pods trust
+// without a digest.
+func mayUse(holder ticket.Ticket, method, name string) bool {
+	if bundle.IsDigest(name) {
+		return holder.IsUser() || method == http.MethodGet
+	}
+	functionUID, _ := bundle.ParseDerivedName(name)
+	return !holder.IsUser() && functionUID == holder.FunctionUID
+}
+
+func (h *codeHandler) wrap(next func(http.ResponseWriter, *http.Request, object) error) func(http.ResponseWriter, *http.Request, ticket.Ticket) {
+	return func(w http.ResponseWriter, r *http.Request, holder ticket.Ticket) {
+		o := object{storage.Namespace{Name: holder.Namespace, UID: holder.NamespaceUID}, r.PathValue("name")}
+		if !mayUse(holder, r.Method, o.name) {
+			refuse(w, http.StatusForbidden, "bad-ticket", "the ticket does not allow that")
+		} else if err := next(w, r, o); err != nil {
+			h.report(w, r, err)
+		}
+	}
+}
+
+func (h *codeHandler) report(w http.ResponseWriter, r *http.Request, err error) {
+	switch _, isBad := errors.AsType[badRequestError](err); {
+	case isBad:
+		refuse(w, http.StatusBadRequest, "bad-upload", err.Error())
+	case errors.Is(err, storage.ErrNotFound):
+		refuse(w, http.StatusNotFound, "not-stored", err.Error())
+	case errors.Is(err, storage.ErrQuota):
+		refuse(w, http.StatusInsufficientStorage, "store-quota", err.Error()+"; code that no revision names is removed after a day")
+	case errors.Is(err, storage.ErrFull):
+		refuse(w, http.StatusInsufficientStorage, "store-full", "its volume is full")
+	case errors.Is(err, storage.ErrUnreachable):
+		if cause := h.ExplainOutage(r.Context()); cause != "" {
+			err = fmt.Errorf("%w: %s", storage.ErrUnreachable, cause)
+		}
+		refuse(w, http.StatusServiceUnavailable, "store-unavailable", err.Error())
+	default:
+		h.Logger.Warnw("A request for stored code failed", "method", r.Method, zap.Error(err))
+		refuse(w, http.StatusServiceUnavailable, "store-unavailable", "the store failed: "+err.Error())
+	}
+}
+
+func (h *codeHandler) keep(w http.ResponseWriter, r *http.Request, o object) error {
+	err := h.Store.KeepCode(r.Context(), o.namespace, o.name)
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func (h *codeHandler) get(w http.ResponseWriter, r *http.Request, o object) error {
+	file, found := h.cache.open(o.key())
+	if file == nil {
+		// The pods of a burst all ask at once, and the first of them may leave.
+		if _, err, _ := h.fills.Do(o.key(), func() (any, error) { return nil, h.fill(context.WithoutCancel(r.Context()), o) }); err != nil {
+			return err
+		}
+		if file, found = h.cache.open(o.key()); file == nil {
+			return errors.New("the gateway's cache is too busy")
+		}
+	}
+	defer file.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(found.size, 10))
+	w.Header().Set(codeapi.DigestHeader, found.digest)
+	// The caller checks the digest too. If this copy is damaged, its next attempt gets a new one from the store.
+	hash := sha256.New()
+	if _, err := io.Copy(w, io.TeeReader(file, hash)); err == nil && bundle.DigestOfHash(hash) != found.digest {
+		h.cache.forget(o.key())
+	}
+	return nil
+}
+
+func (h *codeHandler) fill(ctx context.Context, o object) error {
+	return h.cache.add(o.key(), func(file *os.File) (string, error) {
+		return h.Store.GetCode(ctx, o.namespace, o.name, func(content io.Reader) error {
+			_, err := io.Copy(file, content)
+			return err
+		})
+	})
+}
+
+// put takes the whole body before the store sees any, so an upload that is cut or damaged leaves nothing there.
+func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) error {
+	want := r.Header.Get(codeapi.DigestHeader)
+	if bundle.IsDigest(o.name) {
+		want = o.name
+	}
+	if r.ContentLength <= 0 || r.ContentLength > codeapi.MaxObjectBytes {
+		return badRequestError(fmt.Sprintf("an upload must state its length, of at most %d MiB", codeapi.MaxObjectBytes>>20))
+	}
+	done, err := h.uploads.await(r.Context(), o.namespace.UID)
+	if err != nil {
+		return err
+	}
+	defer done()
+
+	err = h.cache.add(o.key(), func(file *os.File) (string, error) {
+		hash := sha256.New()
+		size, err := io.Copy(io.MultiWriter(file, hash), impatientReader{r.Body, http.NewResponseController(w)})
+		switch digest := bundle.DigestOfHash(hash); {
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return "", badRequestError("the upload was cut short")
+		case err != nil:
+			return "", err
+		case digest != want:
+			return "", badRequestError(fmt.Sprintf("the upload's digest is %s, and not %q", digest, want))
+		default:
+			return digest, h.Store.PutCode(r.Context(), o.namespace, o.name, io.NewSectionReader(file, 0, size))
+		}
+	})
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+// impatientReader bounds each silence of a body, so that an upload may be slow but cannot hang.
+type impatientReader struct {
+	body    io.Reader
+	control *http.ResponseController
+}
+
+func (r impatientReader) Read(p []byte) (int, error) {
+	// A deadline cannot be set on a connection that has closed, which the read reports.
+	_ = r.control.SetReadDeadline(time.Now().Add(stallTimeout))
+	defer func() { _ = r.control.SetReadDeadline(time.Time{}) }()
+	return r.body.Read(p)
+}

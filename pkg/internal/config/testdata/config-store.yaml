@@ -1,0 +1,1 @@
+../../../../config/400-config/config-store.yaml

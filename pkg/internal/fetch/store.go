@@ -1,0 +1,59 @@
+package fetch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+)
+
+const (
+	// storeConnectTimeout is short because code that has an origin waits this long where a NetworkPolicy drops
+	// the pod's connections to the gateways.
+	storeConnectTimeout = time.Second
+
+	firstStorePause = 50 * time.Millisecond
+	maxStorePause   = time.Second
+
+	// doubtfulAttempts are given to an object that is missing or damaged. A replica of the store may be a moment
+	// behind, and a gateway drops a damaged copy once it has served it.
+	doubtfulAttempts = 4
+)
+
+// Store is the store as one function's agent may use it.
+type Store struct{ codeapi.Client }
+
+// NewStore does not connect.
+func NewStore(access *claim.StoreAccess) *Store {
+	return &Store{codeapi.Client{URL: access.URL, Ticket: access.Ticket, Transport: &http.Transport{
+		DialContext:         impatientDialer(storeConnectTimeout),
+		TLSClientConfig:     identity.ClientTLS(identity.PublicKey(access.GatewayKey)),
+		TLSHandshakeTimeout: connectTimeout,
+		DisableCompression:  true,
+	}}}
+}
+
+// Await is Get for an object that should exist. While the store cannot be reached, it goes on trying for as long as
+// patience. It calls use once for each attempt that gets as far as the content.
+func (s *Store) Await(ctx context.Context, name string, patience time.Duration, use func(io.Reader) error) error {
+	deadline, doubts := time.Now().Add(patience), 0
+	for delay := firstStorePause; ; delay = min(2*delay, maxStorePause) {
+		var useErr error
+		err := s.Get(ctx, name, func(content io.Reader) error {
+			useErr = use(content)
+			return useErr
+		})
+		if errors.Is(err, codeapi.ErrNotFound) || errors.Is(err, codeapi.ErrCorrupt) {
+			doubts++
+		}
+		isFinal := errors.Is(err, useErr) || errors.Is(err, codeapi.ErrRefused) || doubts == doubtfulAttempts
+		if isFinal || time.Now().Add(delay).After(deadline) || !pause(ctx, delay) {
+			return err
+		}
+	}
+}

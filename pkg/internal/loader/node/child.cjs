@@ -1,0 +1,16 @@
+// Each Node.js process below a start command preloads this, and tells the loader where its servers listen.
+const net = require("node:net");
+const { useStartupCache } = require("./cache.cjs");
+const { watchListeners } = require("./listen.cjs");
+
+/** @type {{port: number, cacheDir?: string, saveCache?: boolean}} */
+const { port, cacheDir, saveCache } = JSON.parse(String(process.env.STOKE_LOADER));
+const finishCache = cacheDir ? useStartupCache(cacheDir) : undefined;
+
+watchListeners((servers) => {
+  finishCache?.(Boolean(saveCache));
+  const loader = net.connect(port, "127.0.0.1").unref();
+  // A server must not outlive a loader that was killed.
+  loader.on("error", () => {}).on("close", () => process.exit(1));
+  loader.resume().write(`${JSON.stringify(servers.map(({ server, ...listening }) => listening))}\n`);
+});

@@ -1,0 +1,34 @@
+package bundle
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"stoke.dev/stoke/pkg/internal/unpack"
+)
+
+// windowBytes is most of the memory that a layer takes to write or read. An agent has little.
+const windowBytes = 2 << 20
+
+// WriteLayer compresses the entries that add writes.
+func WriteLayer(w io.Writer, add func(*tar.Writer) error) error {
+	compressed, err := zstd.NewWriter(w, zstd.WithWindowSize(windowBytes), zstd.WithEncoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(compressed)
+	return errors.Join(add(archive), archive.Close(), compressed.Close())
+}
+
+// UnpackLayer writes a layer's entries to a tree.
+func UnpackLayer(t *unpack.Tree, layer io.Reader) error {
+	plain, err := zstd.NewReader(layer, zstd.WithDecoderMaxWindow(windowBytes), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	return t.AddTar(plain)
+}

@@ -1,0 +1,62 @@
+// Package bundle is the format of code in the store: a manifest that lists layers, each a tar compressed with
+// zstd, and the names under which all of these are kept.
+package bundle
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Format is the version of the manifest and its layers. Stored code outlives upgrades, so every earlier one must still open.
+const Format = 1
+
+const (
+	maxManifestBytes = 16 << 10
+	maxLayers        = 4
+)
+
+// ErrNotAManifest is the error for an object that is something else, such as a layer.
+var ErrNotAManifest = errors.New("it is not code that stoke deploy has stored")
+
+// Manifest is the object that source.stored names.
+type Manifest struct {
+	Format int `json:"format"`
+
+	// Layers are unpacked in order, and a later one's file replaces an earlier one's.
+	Layers []Layer `json:"layers"`
+}
+
+// Layer is one archive of files.
+type Layer struct {
+	Digest string `json:"digest"`
+
+	// DiskBytes is about how much room the files take once they are unpacked.
+	DiskBytes int64 `json:"diskBytes"`
+}
+
+// ReadManifest refuses an object that is not a manifest which this release can use.
+func ReadManifest(r io.Reader) (*Manifest, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxManifestBytes))
+	if err != nil {
+		return nil, err
+	}
+	var m Manifest
+	switch {
+	case json.Unmarshal(content, &m) != nil || m.Format == 0:
+		return nil, ErrNotAManifest
+	case m.Format != Format:
+		return nil, fmt.Errorf("it has format %d, and this release reads %d", m.Format, Format)
+	case len(m.Layers) == 0 || len(m.Layers) > maxLayers:
+		return nil, ErrNotAManifest
+	}
+	for i, layer := range m.Layers {
+		isRepeated := slices.ContainsFunc(m.Layers[:i], func(other Layer) bool { return other.Digest == layer.Digest })
+		if !IsDigest(layer.Digest) || layer.DiskBytes < 0 || isRepeated {
+			return nil, ErrNotAManifest
+		}
+	}
+	return &m, nil
+}

@@ -1,0 +1,129 @@
+// Package codeapi is the protocol by which agents and the command line reach stored code through a gateway. The
+// agent links it, so it imports nothing of Kubernetes.
+package codeapi
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
+	"stoke.dev/stoke/pkg/internal/unpack"
+)
+
+const (
+	// Service is the name of the Service, in Stoke's namespace, of the gateways' API.
+	Service = "api"
+
+	// Path, followed by an object's name, takes a GET or a PUT. A POST keeps an object that exists from being
+	// removed as unused, and so stands in for a PUT of the same bytes.
+	Path = "/v1/code/"
+
+	// DigestHeader has the digest of the body of a PUT, or of the reply to a GET.
+	DigestHeader = "X-Stoke-Digest"
+
+	// MaxObjectBytes is the size of the largest object.
+	MaxObjectBytes = unpack.MaxBytes
+
+	maxMessageBytes = 2 << 10
+)
+
+// The errors of a Client, which wrap the gateway's own words. Any other error may pass by itself.
+var (
+	ErrNotFound = errors.New("the store does not have it")
+	ErrRefused  = errors.New("the store refused it")
+	ErrCorrupt  = errors.New("what arrived does not match its digest")
+)
+
+// Client works in the namespace of its ticket.
+type Client struct {
+	Transport http.RoundTripper
+	URL       string
+	Ticket    string
+}
+
+// Keep returns ErrNotFound if the object has to be uploaded.
+func (c *Client) Keep(ctx context.Context, name string) error {
+	return c.call(ctx, http.MethodPost, name, func(*http.Request) {}, func(*http.Response) error { return nil })
+}
+
+// Put uploads an object, unless one of that name exists.
+func (c *Client) Put(ctx context.Context, name string, content *io.SectionReader) error {
+	fromStart := func() io.Reader { return io.NewSectionReader(content, 0, content.Size()) }
+	digest, err := bundle.DigestOf(fromStart())
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPut, name, func(r *http.Request) {
+		r.Body, r.ContentLength = io.NopCloser(fromStart()), content.Size()
+		r.Header.Set(DigestHeader, digest)
+	}, func(*http.Response) error { return nil })
+}
+
+// Get streams an object to use. The object is checked only at its end, so whatever use has made of it must be
+// thrown away if Get fails.
+func (c *Client) Get(ctx context.Context, name string, use func(io.Reader) error) error {
+	return c.call(ctx, http.MethodGet, name, func(*http.Request) {}, func(response *http.Response) error {
+		want, hash := name, sha256.New()
+		if !bundle.IsDigest(name) {
+			want = response.Header.Get(DigestHeader)
+		}
+		body := &stickyReader{Reader: io.TeeReader(io.LimitReader(response.Body, MaxObjectBytes), hash)}
+		useErr := use(body)
+		// Only the digest tells an object that was damaged on its way from one that is malformed.
+		if _, err := io.Copy(io.Discard, body); err != nil {
+			return fmt.Errorf("the download was cut short: %w", err)
+		}
+		if bundle.DigestOfHash(hash) != want {
+			return ErrCorrupt
+		}
+		return useErr
+	})
+}
+
+func (c *Client) call(ctx context.Context, method, name string, prepare func(*http.Request), read func(*http.Response) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+Path+name, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set(ticket.Header, c.Ticket)
+	prepare(request)
+	response, err := c.Transport.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("no gateway can be reached: %w", err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusMultipleChoices {
+		return read(response)
+	}
+	message, _ := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes)) // The status says enough without it.
+	switch message = bytes.TrimSpace(message); {
+	case response.Header.Get(stoke.ErrorHeader) == "":
+		return fmt.Errorf("no gateway can be reached: %s: %s", response.Status, message)
+	case response.StatusCode == http.StatusNotFound:
+		return ErrNotFound
+	case response.StatusCode == http.StatusServiceUnavailable:
+		return errors.New(string(message))
+	default:
+		return fmt.Errorf("%w: %s", ErrRefused, message)
+	}
+}
+
+// stickyReader repeats its first error, where a reply's body may go on to report a clean end.
+type stickyReader struct {
+	io.Reader
+	err error
+}
+
+func (s *stickyReader) Read(p []byte) (n int, _ error) {
+	if s.err == nil {
+		n, s.err = s.Reader.Read(p)
+	}
+	return n, s.err
+}

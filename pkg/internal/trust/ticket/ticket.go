@@ -1,0 +1,97 @@
+// Package ticket signs and checks what lets a user, or a function's agent, use the gateways' API in one namespace.
+package ticket
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+)
+
+const (
+	// Header carries a ticket to a gateway.
+	Header = "X-Stoke-Ticket"
+
+	// RequestKey is the annotation that turns the dry run of a new Function into a request for a ticket. Its value
+	// is a Challenge. The API server has authorized the user by the time that the webhook sees the request.
+	RequestKey = stoke.GroupName + "/ticket-request"
+
+	// Cause is the type of the cause, in the webhook's answer, whose message is the ticket.
+	Cause = "StokeTicket"
+
+	// Lifetime is how long a user's ticket can start requests, and so how long it outlives the user's rights.
+	Lifetime = 2 * time.Minute
+)
+
+var (
+	errInvalid = errors.New("the ticket is missing, or was not issued by this installation of Stoke")
+	errExpired = errors.New("the ticket has expired")
+
+	encoding = base64.RawURLEncoding
+)
+
+// Ticket says who is calling.
+type Ticket struct {
+	Namespace    string `json:"namespace"`
+	NamespaceUID string `json:"namespaceUID"`
+
+	// FunctionUID is set for an agent. Its ticket does not expire, because a Deployment's pods start with no controller.
+	FunctionUID string `json:"functionUID,omitempty"`
+
+	// Challenge and Expires are set for a user. The challenge makes a ticket useless to whoever finds it in an
+	// audit log, since only the user has the secret that it was made from.
+	Challenge string    `json:"challenge,omitempty"`
+	Expires   time.Time `json:"expires,omitzero"`
+}
+
+// IsUser reports whether the holder may write Functions in the namespace.
+func (t Ticket) IsUser() bool { return t.FunctionUID == "" }
+
+// Challenge returns what a user who has made up a secret sends in order to get a ticket.
+func Challenge(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return encoding.EncodeToString(sum[:])
+}
+
+// WithSecret returns the value of Header for a user's signed ticket.
+func WithSecret(signed, secret string) string { return signed + "." + secret }
+
+// Key signs and checks tickets.
+type Key []byte
+
+// Sign returns the ticket as text.
+func (k Key) Sign(t Ticket) (string, error) {
+	claims, err := json.Marshal(t)
+	payload := encoding.EncodeToString(claims)
+	return payload + "." + k.signature(payload), err
+}
+
+// Verify reads the value of Header.
+func (k Key) Verify(text string, now time.Time) (Ticket, error) {
+	payload, rest, _ := strings.Cut(text, ".")
+	signature, secret, _ := strings.Cut(rest, ".")
+	if !hmac.Equal([]byte(signature), []byte(k.signature(payload))) {
+		return Ticket{}, errInvalid
+	}
+	var t Ticket
+	claims, err := encoding.DecodeString(payload)
+	switch {
+	case err != nil || json.Unmarshal(claims, &t) != nil || t.IsUser() && t.Challenge != Challenge(secret):
+		return Ticket{}, errInvalid
+	case t.IsUser() && now.After(t.Expires):
+		return Ticket{}, errExpired
+	default:
+		return t, nil
+	}
+}
+
+func (k Key) signature(payload string) string {
+	mac := hmac.New(sha256.New, k)
+	mac.Write([]byte(payload))
+	return encoding.EncodeToString(mac.Sum(nil))
+}

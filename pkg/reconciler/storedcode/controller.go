@@ -1,0 +1,54 @@
+// Package storedcode removes from the store the code that no revision names, and that of deleted namespaces.
+package storedcode
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	revisioninformer "knative.dev/pkg/client/injection/kube/informers/apps/v1/controllerrevision/filtered"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
+	pkgreconciler "knative.dev/pkg/reconciler"
+	"knative.dev/pkg/system"
+
+	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/storage"
+)
+
+// NewController returns a controller with one key. Only the store knows which namespaces have code, and those that
+// were deleted while no controller ran would have no key of their own.
+func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+	namespaces := namespaceinformer.Get(ctx)
+	key := types.NamespacedName{Namespace: system.Namespace(), Name: "stored-code"}
+
+	r := &reconciler{
+		kube:       kubeclient.Get(ctx),
+		clock:      clock.RealClock{},
+		namespaces: namespaces.Lister(),
+		functions:  functioninformer.Get(ctx).Lister(),
+		revisions:  revisioninformer.Get(ctx, marks.RoleKey).Lister(),
+	}
+	r.PromoteFunc = func(bucket pkgreconciler.Bucket, enqueue func(pkgreconciler.Bucket, types.NamespacedName)) error {
+		enqueue(bucket, key)
+		return nil
+	}
+	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "storedcode", Logger: logging.FromContext(ctx).Named("storedcode")})
+	settings := config.Watch(ctx, watcher, func() { impl.EnqueueKey(key) }, config.StoreName)
+	r.store = storage.New(storage.Options{
+		Settings: func() config.StoreSettings { return settings.Load().Store },
+		Secrets:  r.kube.CoreV1().Secrets(system.Namespace()),
+		Keys:     keys.FromContext(ctx).AsGateway,
+	})
+
+	index.Watch(namespaces.Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(any) { impl.EnqueueKey(key) }})
+	return impl
+}

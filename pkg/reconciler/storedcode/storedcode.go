@@ -1,0 +1,167 @@
+package storedcode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	appsv1listers "k8s.io/client-go/listers/apps/v1"
+	corev1listers "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
+	pkgreconciler "knative.dev/pkg/reconciler"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/version"
+)
+
+const (
+	sweepInterval = 10 * time.Minute
+
+	// retryInterval is for a store that cannot be reached, which on a cluster with no StorageClass is for good.
+	retryInterval = 30 * time.Second
+)
+
+type reconciler struct {
+	pkgreconciler.LeaderAwareFuncs
+
+	kube       kubernetes.Interface
+	clock      clock.PassiveClock
+	store      *storage.Store
+	namespaces corev1listers.NamespaceLister
+	functions  listers.FunctionLister
+	revisions  appsv1listers.ControllerRevisionLister
+}
+
+// Reconcile implements controller.Reconciler.
+func (r *reconciler) Reconcile(ctx context.Context, key string) error {
+	name, err := cache.ParseObjectName(key)
+	if err != nil || !r.IsLeaderFor(name.AsNamespacedName()) {
+		return controller.NewSkipKey(key)
+	}
+	owners, err := r.store.CodeOwners(ctx)
+	if err != nil {
+		logging.FromContext(ctx).Debugw("Unused code cannot be removed now", zap.Error(err))
+		return controller.NewRequeueAfter(retryInterval)
+	}
+	for _, owner := range owners {
+		// One namespace's failure must not keep the others' code for ever.
+		if err := r.reconcileOwner(ctx, owner); err != nil {
+			logging.FromContext(ctx).Warnw("Unused code was not removed", "namespace", owner.Name, zap.Error(err))
+		}
+	}
+	return controller.NewRequeueAfter(sweepInterval)
+}
+
+func (r *reconciler) reconcileOwner(ctx context.Context, owner storage.Owner) error {
+	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
+	defer cancel()
+
+	if namespace, err := r.namespaces.Get(owner.Name); err == nil && string(namespace.UID) == owner.UID {
+		isInUse, err := r.usage(ctx, owner.Namespace)
+		if err != nil {
+			return err
+		}
+		return r.store.SweepCode(ctx, owner.Namespace, isInUse, r.clock.Now())
+	}
+	if !owner.IsOurs {
+		return nil
+	}
+	// The cache may only lack a namespace that is new.
+	namespace, err := r.kube.CoreV1().Namespaces().Get(ctx, owner.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && string(namespace.UID) != owner.UID {
+		return r.store.DeleteCode(ctx, owner.Namespace)
+	}
+	return err
+}
+
+// usage returns the test of whether an object in the store belongs to code that the namespace may yet run.
+func (r *reconciler) usage(ctx context.Context, namespace storage.Namespace) (isInUse func(name string) bool, _ error) {
+	uses, err := r.uses(namespace.Name)
+	if err != nil {
+		return nil, err
+	}
+	uploaded := sets.New[string]()
+	for u := range uses {
+		if !u.isStored || uploaded.Has(u.digest) {
+			continue
+		}
+		layers, err := r.layersOf(ctx, namespace, u.digest)
+		if err != nil {
+			return nil, err
+		}
+		uploaded.Insert(u.digest).Insert(layers...)
+	}
+	return func(name string) bool {
+		functionUID, digest := bundle.ParseDerivedName(name)
+		return uploaded.Has(name) || uses.HasAny(use{functionUID, digest, true}, use{functionUID, digest, false})
+	}, nil
+}
+
+// use is a function's claim on the code of a digest.
+type use struct {
+	functionUID, digest string
+	isStored            bool
+}
+
+// uses counts specs too, since a Function that is invalid or in a namespace that is not allowed gets no revision.
+func (r *reconciler) uses(namespace string) (sets.Set[use], error) {
+	uses := sets.New[use]()
+	add := func(functionUID string, source *v1.Source) {
+		uses.Insert(use{functionUID, version.DownloadOf(source).Digest(), source.Stored != nil})
+	}
+	functions, err := r.functions.Functions(namespace).List(labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	for _, fn := range functions {
+		add(string(fn.UID), &fn.Spec.Source)
+	}
+	revisions, err := r.revisions.ControllerRevisions(namespace).List(labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	for _, revision := range revisions {
+		if owner := marks.Controller(revision, &v1.Function{}); owner != nil {
+			// One that cannot be read may name any code, so nothing is removed.
+			snapshot, err := version.Open(revision)
+			if err != nil {
+				return nil, err
+			}
+			add(string(owner.UID), &snapshot.Spec.Source)
+		}
+	}
+	return uses, nil
+}
+
+// layersOf returns nothing for a digest that names no code.
+func (r *reconciler) layersOf(ctx context.Context, namespace storage.Namespace, digest string) (layers []string, _ error) {
+	var manifest *bundle.Manifest
+	_, err := r.store.GetCode(ctx, namespace, digest, func(content io.Reader) (err error) {
+		manifest, err = bundle.ReadManifest(content)
+		return err
+	})
+	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, bundle.ErrNotAManifest) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", digest, err)
+	}
+	for _, layer := range manifest.Layers {
+		layers = append(layers, layer.Digest)
+	}
+	return layers, nil
+}
