@@ -109,7 +109,10 @@ spec:
         - podSelector:
             matchLabels:
               app.kubernetes.io/name: stoke
-            matchExpressions:
-              - {key: app.kubernetes.io/component, operator: In, values: [controller, gateway]}
+              app.kubernetes.io/component: controller
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: stoke
+              app.kubernetes.io/component: gateway
     - ports:
         - {port: 8080, protocol: TCP} # probes

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "468f7884"
+    knative.dev/example-checksum: "f3bb2a8c"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -30,6 +30,6 @@ data:
     # The same for the container "agent" and the init container. Change them to meet a LimitRange.
     # The largest code and Secrets that are allowed may need all of the 128Mi.
     agent-cpu-request: "1m"
-    agent-cpu-limit: "500m"
+    agent-cpu-limit: "1"
     agent-memory-request: "8Mi"
     agent-memory-limit: "128Mi"

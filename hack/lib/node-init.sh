@@ -64,7 +64,7 @@ start etcd --data-dir etcd --unsafe-no-fsync
 start kube-apiserver --etcd-servers http://127.0.0.1:2379 \
   --advertise-address "$NODE_IP" --service-cluster-ip-range "$SERVICE_CIDR" \
   --tls-cert-file tls.crt --tls-private-key-file tls.key \
-  --token-auth-file tokens.csv --authorization-mode RBAC \
+  --token-auth-file tokens.csv --client-ca-file tls.crt --authorization-mode RBAC \
   --service-account-issuer https://kubernetes.default.svc \
   --service-account-key-file service-accounts.key --service-account-signing-key-file service-accounts.key \
   --kubelet-client-certificate tls.crt --kubelet-client-key tls.key --kubelet-preferred-address-types InternalIP
@@ -72,6 +72,7 @@ await 90 "the API server" kubectl get --raw /readyz
 
 start kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
   --root-ca-file tls.crt --service-account-private-key-file service-accounts.key \
+  --cluster-signing-cert-file tls.crt --cluster-signing-key-file tls.key \
   --flex-volume-plugin-dir "$STATE/volume-plugins" --kube-api-qps 200 --kube-api-burst 400
 start kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
 start kube-proxy --kubeconfig "$KUBECONFIG" --hostname-override node --cluster-cidr "$POD_CIDR" \

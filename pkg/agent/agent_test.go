@@ -31,7 +31,7 @@ func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {
 }
 
 func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {
-	listener, p := must(net.Listen("tcp", "127.0.0.1:0")), newPod("uid", directories{})
+	listener, p := must(net.Listen("tcp", "127.0.0.1:0")), newPod("uid", tempDirectories(t))
 	p.watchPort(listener.Addr().String())
 	check(t, "Ready", true, p.awaitReady(t.Context()))
 	check(t, "Confirmed, for itself and for another", []bool{true, false}, []bool{p.confirm("uid"), p.confirm("other")})
@@ -41,7 +41,7 @@ func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {
 	client := must(net.Dial("tcp", listener.Addr().String()))
 	defer listener.Close()
 	defer client.Close()
-	p = newPod("uid", directories{})
+	p = newPod("uid", tempDirectories(t))
 	p.watchPort(client.LocalAddr().String())
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()

@@ -21,7 +21,8 @@ func tempDirectories(t *testing.T) directories {
 		path := filepath.Join(parent, name)
 		return must(path, os.Mkdir(path, 0o755))
 	}
-	return directories{code: dir("code"), secrets: dir("secrets"), configs: dir("configs")}
+	d := newDirectories(parent, dir("secrets"), dir("configs"))
+	return must(d, d.create())
 }
 
 func checkError(t *testing.T, err error, want string) {
@@ -45,7 +46,7 @@ func TestOnlyALoneArchiveOfCodeIsUnpacked(t *testing.T) {
 		Configs: claim.Files{"flags/empty": nil},
 	}))
 	check(t, "Files", files{
-		"code/lib/index.js": "code", "code/data.zip": string(archive), "secrets/db/keystore": string(archive), "configs/flags/empty": "",
+		"function/lib/index.js": "code", "function/data.zip": string(archive), "secrets/db/keystore": string(archive), "configs/flags/empty": "",
 	}, ut.Contents(filepath.Dir(d.code)))
 }
 

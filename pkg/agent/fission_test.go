@@ -39,7 +39,7 @@ func (f *fakeImage) Open(name string) (fs.File, error) {
 
 // attach returns a pod with a newly started agent.
 func (f *fakeImage) attach(version int32) (*pod, *fissionImage) {
-	p := newPod("uid", directories{})
+	p := newPod("uid", directories{stage: &stage{}})
 	image := newFissionImage(&claim.Fission{Version: version, Namespace: "team"}, func() *claim.Holder {
 		return &claim.Holder{Function: "hello", FunctionUID: "hello-uid"}
 	})

@@ -35,6 +35,8 @@ type fakeRuntime struct {
 	drains  atomic.Bool
 }
 
+func (*fakeRuntime) Fingerprint() string { return "" }
+
 func (r *fakeRuntime) Drain() { r.drains.Store(true) }
 
 func (r *fakeRuntime) Done() <-chan struct{} { return r.done }
@@ -137,7 +139,7 @@ func TestOneClaimInAPodsLife(t *testing.T) {
 
 		winner := <-winners
 		check(t, "State", claim.State{Holder: &request(winner).Holder}, f.state())
-		check(t, "Order", loader.Order{Dir: f.pod.dirs.code, Handler: winner, Env: map[string]string{"NAME": winner}, LingerSeconds: 60}, <-f.runtime.orders)
+		check(t, "Order", loader.Order{Dir: "/function", Entry: claim.Entry{Handler: winner}, Env: map[string]string{"NAME": winner}, LingerSeconds: 60}, <-f.runtime.orders)
 		check(t, "Secrets", map[string]string{winner: "value"}, ut.Contents(f.pod.dirs.secrets))
 		status, _ := f.claim(t.Context(), request(winner))
 		check(t, "The winner's second claim", http.StatusConflict, status)

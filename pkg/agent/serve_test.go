@@ -16,7 +16,7 @@ import (
 
 func TestProbePortHoldsNoClient(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	server := newProbeServer(newPod("uid", directories{}).probeHandler(), 300*time.Millisecond)
+	server := newProbeServer(newPod("uid", tempDirectories(t)).probeHandler(), 300*time.Millisecond)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 
@@ -44,7 +44,7 @@ func TestProbePortHoldsNoClient(t *testing.T) {
 func TestClaimPortDropsASilentClient(t *testing.T) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	own := must(identity.New(identity.NewSeed()))
-	server := newServer(newPod("uid", directories{}).claimHandler(), 300*time.Millisecond)
+	server := newServer(newPod("uid", tempDirectories(t)).claimHandler(), 300*time.Millisecond)
 	go func() { _ = server.Serve(tls.NewListener(listener, own.TLS(own.Public))) }()
 	defer server.Close()
 

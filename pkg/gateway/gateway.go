@@ -29,6 +29,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/storage/idlememory"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
@@ -90,6 +91,7 @@ func Main() {
 	// A request before the tables are full would get a 404 that is not true.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)
 	go g.tally.report(ctx, g.reporter.Send)
+	go idlememory.Release(ctx)
 
 	if err := g.serve(ctx, signals.NewContext().Done(), own); err != nil {
 		logger.Fatalw("Serving", zap.Error(err))

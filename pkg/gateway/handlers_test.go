@@ -110,3 +110,20 @@ func TestWeightsAreExact(t *testing.T) {
 		t.Error("Shares (-want, +got):", diff)
 	}
 }
+
+// A user's tunnel is served by these two, for the namespace of its ticket.
+func TestCallsThatAreLimitedToANamespace(t *testing.T) {
+	f, sks := newFixture(t), function("fn")
+	f.expose(sks, f.namedPod("fn"))
+	status := func(serve func(http.ResponseWriter, *http.Request, string), namespace string) int {
+		server := f.server(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, namespace) }))
+		server.Start()
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil))
+		request.Host = sks.Name + "." + sks.Namespace
+		response := must(server.Client().Do(request)) //nolint:bodyclose // It is closed below.
+		return must(response.StatusCode, response.Body.Close())
+	}
+	check(t, "By route and by name, for its own namespace and for another", []int{200, 200, 403, 404}, []int{
+		status(f.serveByRoute, sks.Namespace), status(f.serveByName, sks.Namespace), status(f.serveByRoute, "other"), status(f.serveByName, "other"),
+	})
+}

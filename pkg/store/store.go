@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/storage/idlememory"
 )
 
 const (
@@ -66,6 +67,7 @@ func run(terminating context.Context) error {
 	}
 	defer nats.Shutdown()
 
+	go idlememory.Release(terminating)
 	probes := &http.Server{Addr: probeAddress, ReadTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if !nats.JetStreamEnabled() {
 			http.Error(w, "JetStream has turned itself off", http.StatusServiceUnavailable)

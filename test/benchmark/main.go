@@ -29,6 +29,7 @@ type bench struct {
 	samples         int
 	baselineSamples int
 	wakeSamples     int
+	appSamples      int
 	seed            uint64
 	functions       int
 	soakTime        time.Duration
@@ -46,6 +47,8 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"idle-memory", idleMemory},
 	{"cold-start", coldStart},
+	{"apps", apps},
+	{"redeploy", redeploy},
 	{"container-wake", containerWake},
 	{"refresh", refresh},
 	{"warm-rate", warmRate},
@@ -92,12 +95,13 @@ func run() (err error) {
 	chartPath := flag.String("chart", "", "an SVG file in which to draw the figures")
 	flag.IntVar(&b.functions, "functions", 2000, "scale: the number of functions, at least 200")
 	flag.IntVar(&b.samples, "samples", 20, "cold-start, refresh: measurements of each of Stoke's figures")
-	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, refresh, pacing, scale: measurements of the baseline")
+	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, apps, refresh, pacing, scale: measurements of the baseline")
 	flag.IntVar(&b.wakeSamples, "wake-samples", 12, "container-wake: measurements of the function, and of the baseline")
+	flag.IntVar(&b.appSamples, "app-samples", 7, "apps: measurements of each app, with and without prefetching")
 	flag.Uint64Var(&b.seed, "seed", 1, "container-wake: the seed of the samples' offsets")
 	flag.DurationVar(&b.soakTime, "soak-time", 20*time.Minute, "soak: how long it lasts")
 	flag.Parse()
-	if min(b.samples, b.baselineSamples, b.wakeSamples) < 1 {
+	if min(b.samples, b.baselineSamples, b.wakeSamples, b.appSamples) < 1 {
 		return errors.New("each figure needs at least one sample")
 	}
 	if b.functions < 200 {

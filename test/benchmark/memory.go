@@ -37,7 +37,7 @@ func idleMemory(ctx context.Context, b *bench) error {
 		return err
 	}
 	var total float64
-	for _, component := range []string{"controller", "gateway", "webhook"} {
+	for _, component := range []string{"controller", "gateway", "webhook", "store"} {
 		used, err := b.mostMemory(ctx, cluster.SystemNamespace, cluster.OfComponent(component), component)
 		if err != nil {
 			return err
@@ -45,7 +45,7 @@ func idleMemory(ctx context.Context, b *bench) error {
 		fmt.Printf("The %s: %.1f MiB\n", component, used)
 		total += used
 	}
-	return b.record(within("Idle agent", inMiB, agent, targetAgentMiB), within("Idle controller, gateway and webhook", inMiB, total, targetControlPlaneMiB))
+	return b.record(within("Idle agent", inMiB, agent, targetAgentMiB), within("Idle controller, gateway, webhook and store", inMiB, total, targetControlPlaneMiB))
 }
 
 // memorySample is the MiB of the largest replica of each, at one size of a fleet.

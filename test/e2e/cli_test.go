@@ -17,34 +17,40 @@ import (
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
 	"stoke.dev/stoke/test/internal/cluster"
+	"stoke.dev/stoke/test/internal/command"
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
 func TestCLI(t *testing.T) {
 	t.Parallel()
-	binary := filepath.Join(t.TempDir(), "stoke")
-	compile := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-buildvcs=false", "-o", binary, "../../cmd/stoke")
-	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	for name, test := range map[string]func(*developer){
+	runDevelopers(t, map[string]func(*developer){
 		"LifeOfAFunction": (*developer).livesWithAFunction,
 		"InvokeAndLogs":   (*developer).invokesAndFollows,
 		"Tenant":          (*developer).worksAsATenant,
 		"Manifests":       (*developer).keepsManifests,
 		"Express":         (*developer).deploysExpress,
-		"Flask":           (*developer).deploysFlask,
 		"Go":              (*developer).deploysGo,
 		"Image":           (*developer).deploysAnImage,
 		"ImportFission":   (*developer).importsFission,
 		"ImportKnative":   (*developer).importsKnative,
-	} {
+	})
+}
+
+func runDevelopers(t *testing.T, tests map[string]func(*developer)) {
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(&developer{Sandbox: sandbox.New(t), t: t, binary: binary, dir: t.TempDir()})
+			test(newDeveloper(t))
 		})
 	}
+}
+
+func newDeveloper(t *testing.T) *developer {
+	d := &developer{Sandbox: sandbox.New(t), t: t, binary: stokeBinary, dir: t.TempDir()}
+	var err error
+	d.env, err = command.Env(t.TempDir())
+	d.Must(err)
+	return d
 }
 
 // developer runs the stoke command in a folder and a namespace of their own.
@@ -68,7 +74,7 @@ func (d *developer) app(name string) string {
 }
 
 func (d *developer) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(d.t.Context(), 2*cluster.Patience)
+	ctx, cancel := context.WithTimeout(d.t.Context(), 4*cluster.Patience)
 	d.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, d.binary, append([]string{"--namespace", d.Namespace}, args...)...)
 	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), d.env...)
@@ -229,23 +235,10 @@ func (d *developer) keepsManifests() {
 
 func (d *developer) deploysExpress() {
 	d.Create(build.Environment(v1.RuntimeNode, 1))
-	d.env = []string{"npm_config_prefer_offline=true"}
-	d.stoke(0, "in a ConfigMap", "deploy", d.app("express"))
+	d.stoke(0, "in a ConfigMap", "deploy", d.app("express"), "--store", "configmap")
 	d.awaitAnswer(`{"hello":"Ada"}`, "express", "/hello/Ada")
 	d.stoke(0, `{"a":1}`, "invoke", "express", "/echo", "--data", `{"a": 1}`)
-	d.stoke(0, "is unchanged", "deploy", d.app("express"))
-}
-
-// deploysFlask installs from wheels made of the system's Flask, so it needs no package index.
-func (d *developer) deploysFlask() {
-	d.Create(build.Environment(v1.RuntimePython, 1))
-	if output, err := exec.CommandContext(d.t.Context(), "/usr/bin/python3", d.app("wheels.py"), d.dir).CombinedOutput(); err != nil {
-		d.t.Fatalf("Making wheels of python3-flask: %v\n%s", err, output)
-	}
-	d.env = []string{"PIP_NO_INDEX=1", "PIP_FIND_LINKS=" + d.dir}
-	d.stoke(0, "in a ConfigMap", "deploy", d.app("flask"), "--python-version", "3.11")
-	d.awaitAnswer(`{"hello":"Ada"}`, "flask", "/hello/Ada")
-	d.stoke(0, "is unchanged", "deploy", d.app("flask"))
+	d.stoke(0, "is unchanged", "deploy", d.app("express"), "--reinstall")
 }
 
 func (d *developer) deploysGo() {

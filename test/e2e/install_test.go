@@ -28,8 +28,8 @@ import (
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
-// guardedPorts are the demand port and the peer port, by who may call them.
-var guardedPorts = map[string][]string{"gateway": {"controller:8443", "gateway:8443"}}
+// guardedPorts are the demand port, the peer port and the store's, by who may call them.
+var guardedPorts = map[string][]string{"gateway": {"controller:8443", "gateway:8443", "store:4222"}, "controller": {"store:4222"}}
 
 // The test cluster enforces no NetworkPolicy, so all that can be seen is what they say.
 func TestEveryPodHasABudgetAndAPolicyForEachPort(t *testing.T) {

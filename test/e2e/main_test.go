@@ -5,24 +5,37 @@
 package e2e
 
 import (
+	"context"
 	"flag"
 	"log"
+	"os"
 	"testing"
 
 	"stoke.dev/stoke/test/internal/cluster"
+	"stoke.dev/stoke/test/internal/command"
 )
 
 // testsAtOnce suits two cores: tests mostly wait, but each pod that starts takes about a second of CPU.
 const testsAtOnce = "5"
+
+var stokeBinary string
 
 func TestMain(m *testing.M) {
 	// Flags are parsed later, so -parallel still overrides this.
 	if err := flag.Set("test.parallel", testsAtOnce); err != nil {
 		log.Fatal(err)
 	}
-	// Built now, it takes no time from a test that is waiting for something else.
+	// Built now, these take no time from a test that is waiting for something else.
 	if _, err := cluster.AppImage(); err != nil {
 		log.Fatal(err)
 	}
+	dir, err := os.MkdirTemp("", "e2e-")
+	if err == nil {
+		stokeBinary, err = command.Build(context.Background(), dir)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
 	m.Run()
 }

@@ -47,12 +47,12 @@ func TestRelease(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		pushed := regexp.MustCompile(`/(agent|controller|gateway|webhook):` + releaseVersion + `@sha256:`)
-		if images := pushed.FindAll(text, -1); len(images) != 4 || strings.Contains(string(text), "ko://") {
-			t.Errorf("Want all four images by digest, got %s", images)
+		pushed := regexp.MustCompile(`/(agent|controller|gateway|store|webhook):` + releaseVersion + `@sha256:`)
+		if images := pushed.FindAll(text, -1); len(images) != 5 || strings.Contains(string(text), "ko://") {
+			t.Errorf("Want all five images by digest, got %s", images)
 		}
-		if labels := strings.Count(string(text), "app.kubernetes.io/version: "+releaseVersion); labels != len(cluster.Components) {
-			t.Errorf("%d objects are labelled with the version, want each Deployment", labels)
+		if labels := strings.Count(string(text), "app.kubernetes.io/version: "+releaseVersion); labels != len(cluster.Components)+1 {
+			t.Errorf("%d objects are labelled with the version, want each Deployment and the store", labels)
 		}
 		objects := func(file string) sets.Set[string] {
 			return sets.New(strings.Fields(mustRun(t, dir, "kubectl", "get", "--filename", file, "--output", "name"))...)

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"context"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +13,13 @@ import (
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/certificate/csr"
+	"k8s.io/client-go/util/keyutil"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
@@ -60,7 +67,7 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 		{"webhook", s.Namespace, nothingOfUsers},
 		{"webhook", cluster.SystemNamespace, rights{
 			"list secrets webhook-certs": true, "list secrets": false, "watch secrets": false, "get secrets controller-keys": false,
-			"get secrets gateway-keys": false, "update configmaps config-runtimes": false,
+			"get secrets store-keys": false, "get secrets gateway-keys": false, "update configmaps config-runtimes": false,
 		}},
 		{"webhook", "", rights{
 			"update validatingwebhookconfigurations.admissionregistration.k8s.io config.webhook.stoke.dev": true,
@@ -97,28 +104,54 @@ func TestKubernetesRolesCoverStokesKinds(t *testing.T) {
 	}
 }
 
-// worksAsATenant has the role edit in one namespace, and no more.
+// worksAsATenant signs in with a client certificate, and has the role edit in one namespace and no more.
 func (d *developer) worksAsATenant() {
-	user := "tenant-of-" + d.Namespace
+	user, other := "tenant-of-"+d.Namespace, newDeveloper(d.t)
 	d.MustKubectl("create", "rolebinding", "edit", "--clusterrole", "edit", "--user", user)
+	other.MustKubectl("create", "rolebinding", "view", "--clusterrole", "view", "--user", user)
 	d.Deploy(build.Environment(v1.RuntimeNode, 1))
+	other.Deploy(build.Environment(v1.RuntimeNode, 1), build.Node("theirs", says("theirs")))
+	d.env = append(d.env, "KUBECONFIG="+d.kubeconfigOf(user))
+	other.env = d.env
+
+	d.writeApp("hello", 2<<20)
+	d.stoke(0, "Uploading the app", "deploy", "hello")
+	d.stoke(0, "in the store", "describe", "hello")
+	d.stoke(0, "hello", "invoke", "hello")
+	d.awaitAnswer("hello", "hello", "/"+d.Namespace+"/hello", "--routed")
+	other.stoke(1, "takes the right to create Functions in the namespace "+other.Namespace, "invoke", "theirs")
+	d.stoke(0, "hello", "delete", "hello")
+
+	// Of Stoke's namespace, every user has the proxy to the gateways' API, which asks for a ticket.
+	const proxy = "/api/v1/namespaces/" + cluster.SystemNamespace + "/services/"
+	for path, want := range map[string]string{"https:api:https/proxy/v1/tunnel": "the ticket is missing", "activator/proxy/": "cannot get"} {
+		if got, _ := d.Kubectl("", "get", "--as", user, "--raw", proxy+path); !strings.Contains(got, want) {
+			d.t.Errorf("%s answers %q, want %q", path, got, want)
+		}
+	}
+}
+
+// kubeconfigOf has the cluster sign a certificate for a user.
+func (d *developer) kubeconfigOf(user string) string {
+	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
+	d.Must(err)
+	key, err := keyutil.ParsePrivateKeyPEM(keyPEM)
+	d.Must(err)
+	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: user}, nil, nil)
+	d.Must(err)
+	name, uid, err := csr.RequestCertificate(d.Cluster.Kube, request, user, certificatesv1.KubeAPIServerClientSignerName, nil, []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, key)
+	d.Must(err)
+	d.MustKubectl("certificate", "approve", name)
+	ctx, cancel := context.WithTimeout(d.t.Context(), cluster.Patience)
+	defer cancel()
+	certificate, err := csr.WaitForCertificate(ctx, d.Cluster.Kube, name, uid)
+	d.Must(err)
+
 	config, err := clientcmd.LoadFromFile(os.Getenv("KUBECONFIG"))
 	d.Must(err)
 	d.Must(clientcmd.ResolveLocalPaths(config))
-	config.AuthInfos[config.Contexts[config.CurrentContext].AuthInfo].Impersonate = user
+	config.AuthInfos[config.Contexts[config.CurrentContext].AuthInfo] = &clientcmdapi.AuthInfo{ClientCertificateData: certificate, ClientKeyData: keyPEM}
 	path := filepath.Join(d.t.TempDir(), "kubeconfig")
 	d.Must(clientcmd.WriteToFile(*config, path))
-	d.env = []string{"KUBECONFIG=" + path}
-
-	d.write("hello.js", says("hello"))
-	d.stoke(0, "hello", "deploy", "hello.js")
-	d.stoke(0, "hello", "describe", "hello")
-	d.stoke(1, cluster.SystemNamespace, "invoke", "hello")
-
-	d.MustKubectl("create", "rolebinding", user, "--namespace", cluster.SystemNamespace, "--role", "stoke-invoke", "--user", user)
-	d.t.Cleanup(func() { d.MustKubectl("delete", "rolebinding", user, "--namespace", cluster.SystemNamespace) })
-	invoker := rights{"create pods/portforward": true, "create pods/exec": false, "get pods/log": false, "list secrets": false}
-	d.Await("the right to invoke", func() error { return invoker.check(d.t, d.Sandbox, user, cluster.SystemNamespace) })
-	d.stoke(0, "hello", "invoke", "hello")
-	d.stoke(0, "hello", "delete", "hello")
+	return path
 }

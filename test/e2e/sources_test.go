@@ -46,7 +46,7 @@ func TestDownloadedCode(t *testing.T) {
 	if _, err := os.Stat(modules); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("The app's dependencies are not installed:", err)
 	}
-	s, store := sandbox.New(t), newStore(sandbox.New(t))
+	s, origin := sandbox.New(t), newOrigin(sandbox.New(t))
 	folder := filepath.Join(t.TempDir(), "my app")
 	s.Must(os.CopyFS(folder, fstest.MapFS{
 		"index.js":                {Data: []byte(expressApp)},
@@ -59,13 +59,13 @@ func TestDownloadedCode(t *testing.T) {
 	packed, err := exec.CommandContext(t.Context(), "tar", "--create", "--gzip", "--directory", filepath.Dir(folder), "my app").Output()
 	s.Must(err)
 	zipped := zipOf(s, os.DirFS(filepath.Dir(folder)))
-	s.Deploy(store.access("access", storePassword), build.Environment(v1.RuntimeNode, 2))
+	s.Deploy(origin.access("access", originPassword), build.Environment(v1.RuntimeNode, 2))
 
 	var functions []*v1.Function
 	for i, executor := range codeExecutors {
 		for kind, source := range map[string]v1.Source{
-			"archive": store.file("/"+string(executor), [][]byte{zipped, packed}[i], "access"),
-			"image":   store.image(packed, "my app", "access"),
+			"archive": origin.file("/"+string(executor), [][]byte{zipped, packed}[i], "access"),
+			"image":   origin.image(packed, "my app", "access"),
 		} {
 			fn := build.Function(fmt.Sprint(kind, "-on-", executor), v1.RuntimeNode, source)
 			fn.Spec.Executor = executor
@@ -76,29 +76,29 @@ func TestDownloadedCode(t *testing.T) {
 	var request call.Request
 	for _, fn := range functions {
 		s.AwaitReady(fn)
-		store.expectCalledBy(true, s.AwaitPods(cluster.OfFunction(fn.Name), 1))
+		origin.expectCalledBy(true, s.AwaitPods(cluster.OfFunction(fn.Name), 1))
 		request = s.Route(fn)
 		s.Expect(request, call.OK("hello world"))
-		s.Expect(request.Get("/find/"+storePassword), call.OK(""))
-		s.Expect(request.Get("/find/"+basicAuth(storePassword)), call.OK(""))
+		s.Expect(request.Get("/find/"+originPassword), call.OK(""))
+		s.Expect(request.Get("/find/"+basicAuth(originPassword)), call.OK(""))
 	}
-	store.expectCalledBy(false, awaitComponent(t.Context(), s, "controller"))
-	expectUnmentioned(s, storePassword)
+	origin.expectCalledBy(false, awaitComponent(t.Context(), s, "controller"))
+	expectUnmentioned(s, originPassword)
 
 	last := functions[len(functions)-1]
 	s.Update(last, func() { last.Spec.Secrets = []v1.Mount{{Name: "access"}} })
-	s.AwaitReply(request.Get("/find/"+storePassword), call.OK("/secrets/access/password"))
+	s.AwaitReply(request.Get("/find/"+originPassword), call.OK("/secrets/access/password"))
 }
 
 func TestBadDownloadsAreExplained(t *testing.T) {
 	t.Parallel()
-	s, store := sandbox.New(t), newStore(sandbox.New(t))
+	s, origin := sandbox.New(t), newOrigin(sandbox.New(t))
 	const stalePassword = "lastyears"
-	stale := store.access("stale", stalePassword)
+	stale := origin.access("stale", stalePassword)
 	s.Deploy(stale, build.Environment(v1.RuntimeNode, 2))
 
 	good := zipOf(s, fstest.MapFS{"index.js": {Data: []byte(says("mended"))}})
-	changed, missing := store.file("/public/changed", good, ""), store.file("/public/missing", good, "")
+	changed, missing := origin.file("/public/changed", good, ""), origin.file("/public/missing", good, "")
 	changed.Archive.SHA256 = strings.Repeat("0", 64)
 	missing.Archive.URL += ".zip"
 	for i, test := range []struct {
@@ -108,10 +108,10 @@ func TestBadDownloadsAreExplained(t *testing.T) {
 	}{
 		{changed, v1.ExecutorDeployment, "wrong checksum"},
 		{missing, v1.ExecutorPool, "/public/missing.zip: the server answered 404"},
-		{store.file("/public/half", good[:len(good)/2], ""), v1.ExecutorPool, "corrupt or cut short"},
-		{store.file("/public/outside", zipWithEntry(s, "../secrets/a", 0), ""), v1.ExecutorPool, `"../secrets/a" lies outside`},
-		{store.file("/public/large", zipWithEntry(s, "a", 513<<20), ""), v1.ExecutorPool, "limit of 512 MiB"},
-		{store.image(archive(t, "../apps/flask"), "", "stale"), v1.ExecutorDeployment, `401 Unauthorized; check the credentials in Secret "stale"`},
+		{origin.file("/public/half", good[:len(good)/2], ""), v1.ExecutorPool, "corrupt or cut short"},
+		{origin.file("/public/outside", zipWithEntry(s, "../secrets/a", 0), ""), v1.ExecutorPool, `"../secrets/a" lies outside`},
+		{origin.file("/public/large", zipWithEntry(s, "a", 513<<20), ""), v1.ExecutorPool, "limit of 512 MiB"},
+		{origin.image(archive(t, "../apps/flask"), "", "stale"), v1.ExecutorDeployment, `401 Unauthorized; check the credentials in Secret "stale"`},
 	} {
 		fn := build.Function(fmt.Sprint("bad-", i), v1.RuntimeNode, test.source)
 		fn.Spec.Executor = test.executor
@@ -122,11 +122,11 @@ func TestBadDownloadsAreExplained(t *testing.T) {
 		}
 	}
 
-	fn := build.Function("denied", v1.RuntimeNode, store.file("/private", good, stale.Name))
+	fn := build.Function("denied", v1.RuntimeNode, origin.file("/private", good, stale.Name))
 	s.Create(fn)
 	s.AwaitFailure(fn, v1.ReasonLoadFailed, "401 Unauthorized")
 	expectUnmentioned(s, stalePassword)
-	s.Update(stale, func() { stale.StringData = store.access("", storePassword).StringData })
+	s.Update(stale, func() { stale.StringData = origin.access("", originPassword).StringData })
 	s.AwaitReady(fn)
 	s.Expect(s.Route(fn), call.OK("mended"))
 }

@@ -88,7 +88,7 @@ func (c *Config) keys() map[string]map[string]key {
 			"memory-limit":   bind(&c.Function.MemoryLimit, "", quantity),
 
 			"agent-cpu-request":    bind(&c.Agent.CPURequest, "1m", quantity),
-			"agent-cpu-limit":      bind(&c.Agent.CPULimit, "500m", quantity),
+			"agent-cpu-limit":      bind(&c.Agent.CPULimit, "1", quantity),
 			"agent-memory-request": bind(&c.Agent.MemoryRequest, "8Mi", quantity),
 			"agent-memory-limit":   bind(&c.Agent.MemoryLimit, "128Mi", quantity),
 		},

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -62,7 +63,9 @@ func function(spec string) *v1.Function {
 func resolve(t *testing.T, env *v1.Environment, fn *v1.Function) (*Workload, error) {
 	environments := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
 	check(t, "Add()", nil, environments.Add(env))
-	r := &Resolver{Installation: installation, Environments: listers.NewEnvironmentLister(environments)}
+	namespaces := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
+	check(t, "Add()", nil, namespaces.Add(parse[corev1.Namespace]("metadata: {name: team, uid: team-uid}")))
+	r := &Resolver{Installation: installation, Environments: listers.NewEnvironmentLister(environments), Namespaces: corev1listers.NewNamespaceLister(namespaces)}
 	return r.Resolve(config.Default().ToContext(t.Context()), anyObject{}, fn, must(version.MakeRevision(t.Context(), anyObject{}, fn)))
 }
 
@@ -89,6 +92,11 @@ func TestBuilders(t *testing.T) {
 	w := must(resolve(t, env, fn))
 	checkGolden(t, "deployment", MakeDeployment(fn, w, 1))
 	checkGolden(t, "code", w.Code)
+
+	fn = function("executor: deployment, environment: node, start: [node, server.js], workingDir: api, source: {stored: {digest: 'sha256:0123'}}")
+	w = must(resolve(t, env, fn))
+	checkGolden(t, "stored-deployment", MakeDeployment(fn, w, 1))
+	checkGolden(t, "ticket", w.Ticket)
 
 	fn = function(contained + `port: 3000, command: [serve], args: [-v], livenessProbe: {grpc: {port: 3000}}, resources: {limits: {cpu: 1}},
 		envFrom: [{secretRef: {name: db}}], configMaps: [{name: flags, mountPath: /etc/flags, optional: true}], scaling: {minPods: 2, targetCPUPercent: 70}`)

@@ -20,9 +20,8 @@ const (
 	firstStorePause = 50 * time.Millisecond
 	maxStorePause   = time.Second
 
-	// doubtfulAttempts are given to an object that is missing or damaged. A replica of the store may be a moment
-	// behind, and a gateway drops a damaged copy once it has served it.
-	doubtfulAttempts = 4
+	// maxCorruptions allows for a damaged copy in each gateway, which drops that once it has served it.
+	maxCorruptions = 4
 )
 
 // Store is the store as one function's agent may use it.
@@ -41,17 +40,17 @@ func NewStore(access *claim.StoreAccess) *Store {
 // Await is Get for an object that should exist. While the store cannot be reached, it goes on trying for as long as
 // patience. It calls use once for each attempt that gets as far as the content.
 func (s *Store) Await(ctx context.Context, name string, patience time.Duration, use func(io.Reader) error) error {
-	deadline, doubts := time.Now().Add(patience), 0
+	deadline, corruptions := time.Now().Add(patience), 0
 	for delay := firstStorePause; ; delay = min(2*delay, maxStorePause) {
 		var useErr error
 		err := s.Get(ctx, name, func(content io.Reader) error {
 			useErr = use(content)
 			return useErr
 		})
-		if errors.Is(err, codeapi.ErrNotFound) || errors.Is(err, codeapi.ErrCorrupt) {
-			doubts++
+		if errors.Is(err, codeapi.ErrCorrupt) {
+			corruptions++
 		}
-		isFinal := errors.Is(err, useErr) || errors.Is(err, codeapi.ErrRefused) || doubts == doubtfulAttempts
+		isFinal := errors.Is(err, useErr) || errors.Is(err, codeapi.ErrRefused) || errors.Is(err, codeapi.ErrNotFound) || corruptions == maxCorruptions
 		if isFinal || time.Now().Add(delay).After(deadline) || !pause(ctx, delay) {
 			return err
 		}

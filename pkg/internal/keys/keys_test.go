@@ -27,7 +27,7 @@ func secret(name string, seed []byte) *corev1.Secret {
 }
 
 func installed() *fake.Clientset {
-	return fake.NewSimpleClientset(secret(controllerSecret, nil), secret(gatewaySecret, nil))
+	return fake.NewSimpleClientset(secret(controllerSecret, nil), secret(gatewaySecret, nil), secret(storeSecret, nil), secret(webhookSecret, nil))
 }
 
 func ensure(t *testing.T, client *fake.Clientset) *Controller {

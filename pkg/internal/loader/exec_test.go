@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 // TestMain lets this binary stand in for the agent's, and for a user's program.
@@ -66,7 +68,7 @@ func TestExecFailures(t *testing.T) {
 		{"#!/bin/sh\r\n", "", "main needs an interpreter", ""},
 		{"#!/bin/sh\nprintf %03000d 0 >&2; ls main >&2; exit 3", "", "main ended before it listened on $PORT: exit status 3", strings.Repeat("0", 2043) + "main\n"},
 	} {
-		_, err := startExec(t, test.script, Order{Handler: test.handler})
+		_, err := startExec(t, test.script, Order{Entry: claim.Entry{Handler: test.handler}})
 		if got := new(LoadError); !errors.As(err, &got) || !strings.HasPrefix(got.Message, test.message) || got.Log != test.log {
 			t.Errorf("got %#v, want %q with the log %q", err, test.message, test.log)
 		}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 // chunked hides a body's length from the client.
@@ -63,7 +65,7 @@ func serveForm(t *testing.T, handler string) *process {
 	if strings.Contains(handler, ".py") {
 		runtime = "python"
 	}
-	return serve(t, runtime, Order{Dir: absolute(t, "testdata"), Handler: handler})
+	return serve(t, runtime, Order{Dir: absolute(t, "testdata"), Entry: claim.Entry{Handler: handler}})
 }
 
 func forEachForm(t *testing.T, handlers []string, test func(*testing.T, *process)) {

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"stoke.dev/stoke/pkg/internal/claim"
 )
 
 func TestModuleForms(t *testing.T) {
@@ -41,12 +42,15 @@ func TestModuleForms(t *testing.T) {
 		{"python", "module of a package", "site1/wsgi.py:application", files{
 			"site1/__init__.py": "", "site1/wsgi.py": "from .core import application", "site1/core.py": "def application" + wsgi,
 		}},
+		{"python", "package that imports its app", "app/main.py", files{"app/__init__.py": "from .main import handler\nonce = handler", "app/main.py": "import app\nassert not hasattr(app, 'once')\ndef handler" + py}},
+		{"python", "src layout", "src/shop/main.py", files{"src/shop/main.py": "from shop.core import handler", "src/shop/core.py": "def handler" + py}},
+		{"python", "factory", "app/__init__.py:create_app", files{"app/__init__.py": "def inner" + wsgi + "\ndef create_app(): return inner"}},
 		{"python", "named like a standard module", "queue.py", files{"queue.py": "from queue import Queue\ndef handler" + py}},
 		{"python", "BOM and CRLF", "", files{"main.py": "\ufeff# hi\r\ndef handler" + py + "\r\n"}},
 	}
 	for _, test := range tests {
 		t.Run(test.runtime+"/"+test.name, func(t *testing.T) {
-			p := serve(t, test.runtime, Order{Dir: write(t, test.code), Handler: test.handler})
+			p := serve(t, test.runtime, Order{Dir: write(t, test.code), Entry: claim.Entry{Handler: test.handler}})
 			if got := p.get(t, "/"); got.Body != "hello" {
 				t.Errorf("got %+v, want hello", got)
 			}
@@ -66,9 +70,10 @@ func TestLoadFailures(t *testing.T) {
 	}{
 		{"node", "missing file", files{"app.js": "", "lib/a.js": ""}, "index.js not found; the code has: app.js, lib/", ""},
 		{"node", "missing ESM export", files{"index.js": "export const a = 1, b = 2"}, `index.js has no export "default"; it exports: a, b`, ""},
-		{"node", "no export", files{"index.js": "const app = 1"}, `index.js exports nothing; export the handler or the app, and do not call listen()`, ""},
+		{"node", "no export", files{"index.js": "const app = 1"}, `index.js exports nothing and never listens; export a handler, or call listen()`, ""},
 		{"node", "missing CommonJS export", files{"index.js": "exports.handler = () => {}"}, `index.js has no export "default"; it exports: handler`, ""},
 		{"node", "wrong type", files{"index.js": "export default 42"}, `export "default" of index.js is a number; it must be`, ""},
+		{"node", "Fastify plugin", files{"index.js": "module.exports = async function (fastify, opts) {}"}, `index.js exports a Fastify plugin`, ""},
 		{"node", "class", files{"index.js": "export default class A {}"}, `export "default" of index.js is a class`, ""},
 		{"node", "missing package", files{"index.js": "\nimport 'absent'"}, "index.js:2: Error: Cannot find package 'absent'", "absent"},
 		{"node", "missing sibling", files{"index.js": "\nimport a from './a.js'"}, "index.js:2: Error: Cannot find module 'a.js'", "a.js"},
@@ -86,7 +91,7 @@ func TestLoadFailures(t *testing.T) {
 		{"python", "missing name", files{"main.py": "import os\ndef main(request): pass"}, `main.py has no "handler" or "app"; it defines: main`, ""},
 		{"python", "wrong type", files{"main.py": "handler = 42"}, `"handler" in main.py is of type int; it must be`, ""},
 		{"python", "wrong parameters", files{"main.py": "def handler(event, context): pass"}, `"handler" in main.py takes (event, context); it must be`, ""},
-		{"python", "ASGI", files{"main.py": "class A:\n async def __call__(self, scope, receive, send): pass\napp = A()"}, `"app" in main.py looks like an ASGI app`, ""},
+		{"python", "ASGI", files{"main.py": "import sys; sys.modules['uvicorn'] = None\nclass A:\n async def __call__(self, scope, receive, send): pass\napp = A()"}, `an ASGI app runs on uvicorn, which the code lacks`, ""},
 		{"python", "missing module", files{"main.py": "\nimport absent"}, "main.py:2: ModuleNotFoundError: No module named 'absent'", "import absent"},
 		{"python", "syntax", files{"main.py": "\r\n\r\ndef (:\r\n"}, "main.py:3: SyntaxError", "def (:"},
 		{"python", "imported syntax", files{"main.py": "import lib", "lib.py": "\ndef (:"}, "lib.py:2: SyntaxError", "import lib"},
@@ -137,14 +142,14 @@ func TestFrameworks(t *testing.T) {
 	for _, app := range []string{"express", "hono", "flask"} {
 		t.Run(app, func(t *testing.T) {
 			dir := absolute(t, filepath.Join("..", "..", "..", "test", "apps", app))
-			command := installed(t, "node")
+			var p *process
 			if app == "flask" {
-				command = installed(t, "python")
-				command[0] = pythonWithFlask(t)
+				p = pythonWithPackages(t)
 			} else if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
 				missing(t, "`npm ci` to be run in "+dir)
+			} else {
+				p = start(t, "node")
 			}
-			p := startCommand(t, command)
 			must(t, p.load(t, Order{Dir: dir}))
 
 			json := http.Header{"Content-Type": {"application/json"}}
@@ -158,15 +163,4 @@ func TestFrameworks(t *testing.T) {
 			}
 		})
 	}
-}
-
-func pythonWithFlask(t *testing.T) string {
-	t.Helper()
-	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(python, "-c", "import flask").Run() == nil {
-			return python
-		}
-	}
-	missing(t, "Flask (on Debian, the package python3-flask)")
-	return ""
 }

@@ -108,7 +108,7 @@ func TestFailureOf(t *testing.T) {
 		"no image":            {newPod(t, waiting("reason: ErrImagePull, message: not found")), `ImagePullFailed: image "app" cannot be pulled: not found`, true},
 		"an image of root": {
 			newPod(t, waiting("reason: CreateContainerConfigError, message: container has runAsNonRoot")),
-			`CreateContainerConfigError: image "app" runs as root or as a named user; set spec.pod.runAsUser`, true,
+			`CreateContainerConfigError: image "app" runs as root or as a named user; give it a numeric user with --user of stoke deploy, or spec.pod.runAsUser`, true,
 		},
 	} {
 		type outcome struct {

@@ -54,6 +54,7 @@ type fakeAgent struct {
 	state       claim.State
 	unreachable error
 	claims      int
+	prefetched  []string
 
 	// garbled fails claim after claim, though the pod stays empty.
 	garbled bool

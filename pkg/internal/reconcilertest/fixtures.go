@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/kmap"
@@ -37,6 +38,9 @@ var (
 
 	// Installation is that of every World.
 	Installation = executor.InstallationOf(controllerKeys)
+
+	// Namespace is that of the other fixtures. Only code that uses the store needs it to exist.
+	Namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "ns", UID: "namespace-ns"}}
 )
 
 // Meta returns the metadata of an object in the namespace "ns", whose UID is "<kind>-<name>".
@@ -172,7 +176,9 @@ func VersionOf(fn *v1.Function, refs ...Object) Version {
 			_ = environments.Add(obj) // It fails only for an object with no name.
 		}
 	}
-	resolver := executor.Resolver{Installation: Installation, Environments: listers.NewEnvironmentLister(environments)}
+	namespaces := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	_ = namespaces.Add(Namespace)
+	resolver := executor.Resolver{Installation: Installation, Environments: listers.NewEnvironmentLister(environments), Namespaces: corev1listers.NewNamespaceLister(namespaces)}
 
 	v := Version{Function: With(fn), Stored: must(version.MakeRevision(ctx, reader(refs), fn))}
 	v.Workload = must(resolver.Resolve(ctx, reader(refs), fn, v.Stored))

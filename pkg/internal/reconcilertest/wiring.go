@@ -29,7 +29,7 @@ type WiringTest struct {
 	Rows []WiringRow
 }
 
-// WiringRow has one of Object, Update, Config and Read.
+// WiringRow has one of Object, Update, Delete, Config and Read.
 type WiringRow struct {
 	Name string
 
@@ -38,6 +38,9 @@ type WiringRow struct {
 
 	// Update replaces one of the test's Objects.
 	Update runtime.Object
+
+	// Delete removes one of them.
+	Delete runtime.Object
 
 	// Config is an edit of one of Stoke's ConfigMaps.
 	Config *corev1.ConfigMap
@@ -81,6 +84,9 @@ func (wt WiringTest) Test(t *testing.T, newController injection.ControllerConstr
 			case row.Update != nil:
 				w.Cache(row.Update)
 				expect("the update")
+			case row.Delete != nil:
+				w.Uncache(row.Delete)
+				expect("the deletion")
 			case row.Config != nil:
 				w.Watcher.OnChange(row.Config)
 				expect("the edit")

@@ -36,6 +36,7 @@ import (
 	deploymentinformer "knative.dev/pkg/client/injection/kube/informers/apps/v1/deployment/filtered"
 	hpainformer "knative.dev/pkg/client/injection/kube/informers/autoscaling/v2/horizontalpodautoscaler"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap/filtered"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod/filtered"
 	serviceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/service/filtered"
 	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
@@ -113,6 +114,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 	inject[*v1.HTTPTrigger](w, triggerinformer.Key{}, listers.NewHTTPTriggerLister)
 	inject[*v1.ServerlessService](w, sksinformer.Key{}, listers.NewServerlessServiceLister)
 	inject[*v1.TimeTrigger](w, timetriggerinformer.Key{}, listers.NewTimeTriggerLister)
+	inject[*corev1.Namespace](w, namespaceinformer.Key{}, corev1listers.NewNamespaceLister)
 	inject[*autoscalingv2.HorizontalPodAutoscaler](w, hpainformer.Key{}, autoscalingv2listers.NewHorizontalPodAutoscalerLister)
 	for _, filtered := range []*informer{
 		inject[*appsv1.ControllerRevision](w, revisioninformer.Key{Selector: marks.RoleKey}, appsv1listers.NewControllerRevisionLister),

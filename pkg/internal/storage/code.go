@@ -19,6 +19,9 @@ import (
 const (
 	codeBucketPrefix = "stoke-code-v1-"
 
+	// streamPrefix begins the name of any object store's stream.
+	streamPrefix = "OBJ_"
+
 	// These are the keys of a bucket's metadata.
 	namespaceKey    = "stoke.dev/namespace"
 	installationKey = "stoke.dev/installation"
@@ -134,7 +137,7 @@ func (s *Store) openBucket(ctx context.Context, namespace Namespace) (*bucket, e
 		return nil, err
 	}
 	b := &bucket{name: codeBucketPrefix + namespace.UID}
-	if b.stream, err = js.Stream(ctx, "OBJ_"+b.name); errors.Is(err, jetstream.ErrStreamNotFound) {
+	if b.stream, err = js.Stream(ctx, streamPrefix+b.name); errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, ErrNotFound
 	} else if err != nil {
 		return nil, err
@@ -150,10 +153,16 @@ func (s *Store) configureBucket(ctx context.Context, namespace Namespace) (*buck
 	if err != nil {
 		return nil, err
 	}
-	if _, err := js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
-		Bucket:   codeBucketPrefix + namespace.UID,
-		Replicas: int(s.options.Settings().Replicas),
-		Metadata: map[string]string{namespaceKey: namespace.Name, installationKey: string(s.options.Keys.Controller)},
+	name := codeBucketPrefix + namespace.UID
+	// This is the stream that the library makes for an object store, less AllowDirect. With that, a replica which is
+	// behind may answer that an object does not exist.
+	if _, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name:        streamPrefix + name,
+		Subjects:    []string{"$O." + name + ".C.>", "$O." + name + ".M.>"},
+		Discard:     jetstream.DiscardNew,
+		AllowRollup: true,
+		Replicas:    int(s.options.Settings().Replicas),
+		Metadata:    map[string]string{namespaceKey: namespace.Name, installationKey: string(s.options.Keys.Controller)},
 	}); err != nil {
 		return nil, err
 	}

@@ -38,9 +38,15 @@ type Tree struct {
 	entriesLeft int
 	buffer      []byte
 
-	// parent is the last entry's directory. Most entries share it, which saves walking the path for each.
-	parent     *os.Root
-	parentName string
+	// parent is the last entry's directory, and the last of those that are open on the way to it. Most entries share
+	// all or most of them, which saves walking the whole path for each.
+	parent *os.Root
+	open   []openDir
+}
+
+type openDir struct {
+	name string
+	*os.Root
 }
 
 // Into lets fill write to dir, until ctx ends.
@@ -107,25 +113,41 @@ func (t *Tree) write(name string, mode fs.FileMode, content io.Reader) error {
 }
 
 // enter makes dir, and makes it the parent.
-func (t *Tree) enter(dir string) (err error) {
-	if dir == t.parentName {
+func (t *Tree) enter(dir string) error {
+	for len(t.open) > 0 && !strings.HasPrefix(dir+"/", t.open[len(t.open)-1].name+"/") {
+		t.open[len(t.open)-1].Close()
+		t.open = t.open[:len(t.open)-1]
+	}
+	if dir == "." {
+		t.parent = t.root
 		return nil
 	}
-	t.leaveParent()
-	if err := t.root.MkdirAll(dir, 0o755); err != nil {
+	if len(t.open) > 0 && t.open[len(t.open)-1].name == dir {
+		t.parent = t.open[len(t.open)-1].Root
+		return nil
+	}
+	if err := t.enter(path.Dir(dir)); err != nil {
 		return err
 	}
-	if t.parent, err = t.root.OpenRoot(dir); err == nil {
-		t.parentName = dir
+	if err := t.parent.Mkdir(path.Base(dir), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	entered, err := t.parent.OpenRoot(path.Base(dir))
+	if err != nil {
+		// It may be a link that leads out of its own directory, and yet stays within the tree.
+		entered, err = t.root.OpenRoot(dir)
+	}
+	if err == nil {
+		t.parent, t.open = entered, append(t.open, openDir{dir, entered})
 	}
 	return err
 }
 
 func (t *Tree) leaveParent() {
-	if t.parent != nil {
-		t.parent.Close()
+	for _, dir := range t.open {
+		dir.Close()
 	}
-	t.parent, t.parentName = nil, ""
+	t.parent, t.open = nil, nil
 }
 
 func (t *Tree) writeFile(name string, mode fs.FileMode, content io.Reader) error {

@@ -140,7 +140,7 @@ func TestRequest(t *testing.T) {
 	v := must(referring(t).resolve())
 	check(t, "Request()", &claim.Request{
 		Holder:  claim.Holder{Function: "hello", FunctionUID: "uid", Revision: v.Revision, Version: v.Digest},
-		Handler: "index.js",
+		Entry:   claim.Entry{Handler: "index.js"},
 		Env:     map[string]string{"S": "secret-key", "C": "config-key", "S_k": "secret-all", "C_k": "config-all"},
 		Code:    claim.Files{"index.js": []byte("code")},
 		Secrets: claim.Files{"file/k": []byte("secret-file"), "a/b/k": []byte("secret-pinned")},

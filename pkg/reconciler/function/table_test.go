@@ -9,6 +9,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1listers "k8s.io/client-go/listers/core/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/controller"
 	rtesting "knative.dev/pkg/reconciler/testing"
@@ -30,10 +31,14 @@ const key = "ns/hello"
 
 var factory = rt.Factory(key, func(w *rt.World) controller.Reconciler {
 	r := &reconciler{
-		kube:        kubeclient.Get(w.Ctx),
-		stoke:       stokeclient.Get(w.Ctx),
-		clock:       w.Clock,
-		resolver:    &executor.Resolver{Installation: rt.Installation, Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{}))},
+		kube:  kubeclient.Get(w.Ctx),
+		stoke: stokeclient.Get(w.Ctx),
+		clock: w.Clock,
+		resolver: &executor.Resolver{
+			Installation: rt.Installation,
+			Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{})),
+			Namespaces:   corev1listers.NewNamespaceLister(w.Indexer(&corev1.Namespace{})),
+		},
 		services:    listers.NewServerlessServiceLister(w.Indexer(&v1.ServerlessService{})),
 		revisions:   index.ByOwner[*appsv1.ControllerRevision](w.Indexer(&appsv1.ControllerRevision{})),
 		deployments: index.ByOwner[*appsv1.Deployment](w.Indexer(&appsv1.Deployment{})),

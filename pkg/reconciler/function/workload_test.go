@@ -2,12 +2,14 @@ package function
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -25,6 +27,34 @@ func announceKey(v rt.Version) *corev1.Secret {
 	key := v.AnnounceKey.DeepCopy()
 	key.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "hello"}}
 	return key
+}
+
+func TestTicket(t *testing.T) {
+	withSource := func(source v1.Source) (rt.Version, *corev1.Secret) {
+		v := rt.VersionOf(hello(rt.OnDeployment, rt.On(func(fn *v1.Function) { fn.Spec.Source = source })))
+		ticket := v.Ticket.DeepCopy()
+		ticket.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(v.Function)}
+		return v, ticket
+	}
+	sum := strings.Repeat("0", 64)
+	stored, ticket := withSource(v1.Source{Stored: &v1.StoredSource{Digest: "sha256:" + sum}})
+	archive, _ := withSource(v1.Source{Archive: &v1.ArchiveSource{URL: "https://example.com/a.zip", SHA256: sum}})
+	quota := rt.Failing("create", "secrets", errors.New("quota"))
+
+	rtesting.TableTest{{
+		Name:        "it comes before the Deployment",
+		Objects:     world(stored, nil, rt.Namespace),
+		WantCreates: rt.Objects{ticket, stored.Deployment(0, 0)},
+	}, {
+		Name:    "steady state",
+		Objects: world(stored, nil, rt.Namespace, ticket, stored.Deployment(0, 0)),
+	}, {
+		Name:         "code that has an origin serves without",
+		Objects:      world(archive, nil, rt.Namespace),
+		WithReactors: quota,
+		WantCreates:  rt.Objects{ticket, archive.Deployment(0, 0)},
+		WantEvents:   []string{"Warning SlowWake Each pod downloads the code from its origin without the agent's Secret: quota"},
+	}}.Test(t, factory)
 }
 
 func TestDeployment(t *testing.T) {

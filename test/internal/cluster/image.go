@@ -13,8 +13,9 @@ import (
 var (
 	AppImage     = sync.OnceValues(func() (string, error) { return buildImage("app") })
 	FissionImage = sync.OnceValues(func() (string, error) { return buildImage("fission") })
+	NATSImage    = sync.OnceValues(func() (string, error) { return buildImage("nats") })
 	ProxyImage   = sync.OnceValues(func() (string, error) { return buildImage("proxy") })
-	StoreImage   = sync.OnceValues(func() (string, error) { return buildImage("store") })
+	OriginImage  = sync.OnceValues(func() (string, error) { return buildImage("origin") })
 )
 
 func buildImage(name string) (string, error) {

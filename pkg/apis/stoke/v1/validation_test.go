@@ -62,13 +62,17 @@ func TestEnvironmentValidation(t *testing.T) {
 
 func TestExecutorValidation(t *testing.T) {
 	cases{
-		"":                      "environment source.archive source.configMap source.image source.inline",
-		"executor: lambda":      "executor",
-		"executor: container":   "image",
-		onPool + "port: 80":     "port",
-		onPool + "pod: {}":      "",
-		onPool + "image: app":   "environment source",
-		onContainer + "port: 0": "port",
+		"":                    "environment source.archive source.configMap source.image source.inline source.stored",
+		"executor: lambda":    "executor",
+		"executor: container": "image",
+		onPool + "port: 80":   "port",
+		onPool + "start: [node, a.js], workingDir: a/b":           "",
+		onPool + "start: [node], handler: a.js, workingDir: ../a": "handler start workingDir",
+		onContainer + "start: [node]":                             "start",
+		"environment: a, source: {stored: {digest: abc}}":         "source.stored.digest",
+		onPool + "pod: {}":                                        "",
+		onPool + "image: app":                                     "environment source",
+		onContainer + "port: 0":                                   "port",
 
 		onPool + "resources: {limits: {cpu: 1}}, pod: {runAsUser: 1}":                     "pod resources",
 		onPool + "scaling: {minPods: 1, targetCPUPercent: 70}":                            "scaling.targetCPUPercent",

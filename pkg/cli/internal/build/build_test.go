@@ -24,11 +24,15 @@ type fixture struct {
 	*Workspace
 	t      *testing.T
 	source string
+	// folder is the one below source that is deployed, and result its last build.
+	folder string
+	result *Result
 	output clitest.Output
 }
 
 func newFixture(t *testing.T, platform *Platform, files clitest.Files) *fixture {
 	f := &fixture{t: t, source: clitest.Folder(t, files)}
+	t.Setenv(cacheEnv, t.TempDir())
 	var err error
 	f.Workspace, err = NewWorkspace(platform, terminal.NewProgress(&f.output))
 	clitest.Must(t, err)
@@ -40,16 +44,18 @@ func newFixture(t *testing.T, platform *Platform, files clitest.Files) *fixture 
 func (f *fixture) build() (clitest.Files, error) {
 	f.t.Helper()
 	before := clitest.Read(f.t, f.source)
-	p, err := project.Open(f.source, project.Options{})
+	p, err := project.Open(filepath.Join(f.source, f.folder), project.Options{})
 	clitest.Must(f.t, err)
-	err = f.Build(f.t.Context(), p)
+	result, err := f.Build(f.t.Context(), p)
 	if diff := cmp.Diff(before, clitest.Read(f.t, f.source)); diff != "" {
 		f.t.Errorf("The user's folder has changed (-before +after):\n%s", diff)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, &f.output)
 	}
-	return clitest.Read(f.t, f.Dir), nil
+	f.result = result
+	clitest.Must(f.t, result.Merge())
+	return clitest.Read(f.t, result.Dir), nil
 }
 
 func (f *fixture) mustBuild(want map[string]bool) clitest.Files {
@@ -114,7 +120,12 @@ func TestNodeInstallsForThePod(t *testing.T) {
 	if installs := strings.Count(f.output.String(), "Installing"); installs != 1 {
 		t.Errorf("An edit of the code made %d installs in all, want 1", installs)
 	}
-	inUse := f.Dir
+	f.Reinstall = true
+	f.mustBuild(nil)
+	if installs := strings.Count(f.output.String(), "Installing"); installs != 2 {
+		t.Errorf("Reinstall made %d installs in all, want 2", installs)
+	}
+	inUse := f.result.Dir
 	before := clitest.Read(t, inUse)
 	clitest.Write(t, f.source, clitest.Files{"package.json": `{"dependencies": {"gone": "file:gone.tgz"}}`})
 	_, err := f.build()
@@ -142,19 +153,23 @@ func TestNodeFailures(t *testing.T) {
 	clitest.WantError(t, err, "npm is needed to install from package.json")
 }
 
-// wheel holds a module whose text is the wheel's tag.
-func wheel(t *testing.T, tag string) string {
+// wheelOf holds a module whose text is the wheel's tag.
+func wheelOf(t *testing.T, version, tag string) string {
+	return zipOf(t, "fast", version, tag, map[string]string{
+		"space/theirs.py": "", "fast.py": tag, "fast-" + version + ".dist-info/entry_points.txt": "[console_scripts]\nfast = fast:main\n",
+	})
+}
+
+func zipOf(t *testing.T, name, version, tag string, files map[string]string) string {
+	info := name + "-" + version + ".dist-info/"
+	files[info+"METADATA"] = "Metadata-Version: 2.1\nName: " + name + "\nVersion: " + version + "\n"
+	files[info+"WHEEL"], files[info+"RECORD"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: "+tag+"\n", ""
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
-	for name, content := range map[string]string{
-		"space/theirs.py":                     "",
-		"fast.py":                             tag,
-		"fast-1.0.dist-info/METADATA":         "Metadata-Version: 2.1\nName: fast\nVersion: 1.0\n",
-		"fast-1.0.dist-info/WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: " + tag + "\n",
-		"fast-1.0.dist-info/entry_points.txt": "[console_scripts]\nfast = fast:main\n",
-		"fast-1.0.dist-info/RECORD":           "",
-	} {
-		file, err := archive.Create(name)
+	for name, content := range files {
+		header := &zip.FileHeader{Name: name}
+		header.SetMode(0o755)
+		file, err := archive.CreateHeader(header)
 		clitest.Must(t, err)
 		_, err = file.Write([]byte(content))
 		clitest.Must(t, err)
@@ -164,10 +179,10 @@ func wheel(t *testing.T, tag string) string {
 }
 
 func TestPythonInstallsForThePod(t *testing.T) {
-	clitest.Need(t, "pip3")
+	clitest.NeedTestTools(t)
 	index := t.TempDir()
 	for _, tag := range []string{"cp313-cp313-manylinux_2_28_aarch64", "cp313-cp313-manylinux1_x86_64", "cp312-cp312-musllinux_1_2_x86_64", "cp313-cp313-win_amd64"} {
-		clitest.Write(t, index, clitest.Files{"fast-1.0-" + tag + ".whl": wheel(t, tag)})
+		clitest.Write(t, index, clitest.Files{"fast-1.0-" + tag + ".whl": wheelOf(t, "1.0", tag)})
 	}
 	t.Setenv("PIP_NO_INDEX", "1")
 	t.Setenv("PIP_FIND_LINKS", index)
@@ -189,10 +204,10 @@ func TestPythonInstallsForThePod(t *testing.T) {
 }
 
 func TestPythonPackagesMergeWithTheCodeAndLeaveNoTrace(t *testing.T) {
-	clitest.Need(t, "pip3")
+	clitest.NeedTestTools(t)
 	t.Setenv("PIP_NO_INDEX", "1")
 	const name = "fast-1.0-py3-none-any.whl"
-	f := newFixture(t, nil, clitest.Files{"main.py": "", "space/mine.py": "", "fast.py": "mine", "requirements.txt": "./" + name, name: wheel(t, "py3-none-any")})
+	f := newFixture(t, nil, clitest.Files{"main.py": "", "space/mine.py": "", "fast.py": "mine", "requirements.txt": "./" + name, name: wheelOf(t, "1.0", "py3-none-any")})
 	built := f.mustBuild(map[string]bool{"space/mine.py": true, "space/theirs.py": true, "fast-1.0.dist-info/direct_url.json": false})
 	if built["fast.py"] != "mine" || !strings.Contains(f.output.String(), "Your fast.py replaces") {
 		t.Errorf("fast.py is %q, after:\n%s", built["fast.py"], &f.output)
@@ -208,13 +223,17 @@ func TestGo(t *testing.T) {
 	files := clitest.Files{"go.mod": "module example.com/a\n", "a.go": "package main\nfunc main() {}\n", "page.html": "", "main": "an old build"}
 	f, elsewhere := newFixture(t, platform, files), newFixture(t, platform, files)
 	built := f.mustBuild(map[string]bool{"page.html": true, "a.go": false, "go.mod": false})
-	if !platform.runs(f.path("main")) || built["main"] != elsewhere.mustBuild(nil)["main"] {
+	if !platform.runs(copyOf(f.result.Dir, "main")) || built["main"] != elsewhere.mustBuild(nil)["main"] {
 		t.Errorf("The program is not for %s, or differs between folders", platform)
 	}
 
 	clitest.Write(t, f.source, clitest.Files{"a.go": "package main\nfunc main() { oops }\n"})
 	_, err := f.build()
 	clitest.WantError(t, err, "a.go:2")
+	clitest.Write(t, f.source, clitest.Files{"a.go": "package main\nfunc main() { one() }\n", "c.go": "package main\nimport \"C\"\nfunc one() {}\n"})
+	_, err = f.build()
+	clitest.WantError(t, err, `example.com/a has import "C", and cgo is off`)
+	clitest.Must(t, os.Remove(filepath.Join(f.source, "c.go")))
 	clitest.Write(t, f.source, clitest.Files{"a.go": "package library\n"})
 	_, err = f.build()
 	clitest.WantError(t, err, "the package library, which is no program")

@@ -40,6 +40,17 @@ func Need(t *testing.T, program string) {
 	}
 }
 
+// NeedTestTools skips a test that needs what hack/test.sh installs, or npm's registry, except in CI. It returns the
+// prefix that has Python's packages.
+func NeedTestTools(t *testing.T) string {
+	t.Helper()
+	prefix := os.Getenv("STOKE_TEST_PYTHON")
+	if prefix == "" && os.Getenv("CI") == "" {
+		t.Skip("this test runs through hack/test.sh")
+	}
+	return prefix
+}
+
 // Folder returns a new one with the files.
 func Folder(t *testing.T, files Files) string {
 	t.Helper()
@@ -59,14 +70,17 @@ func Write(t *testing.T, dir string, files Files) {
 	}
 }
 
-// Read returns all that a folder holds.
+// Read returns all that a folder holds, and for a link its target.
 func Read(t *testing.T, dir string) Files {
 	t.Helper()
 	list, err := tree.List(dir, tree.All)
 	Must(t, err)
 	files := Files{}
 	for _, file := range list {
-		content, err := os.ReadFile(filepath.Join(dir, file.Name))
+		content, err := []byte(file.Link), error(nil)
+		if file.Link == "" {
+			content, err = os.ReadFile(filepath.Join(dir, file.Name))
+		}
 		Must(t, err)
 		files[file.Name] = string(content)
 	}

@@ -95,7 +95,7 @@ func TestLaterDeploysChangeOnlyWhatTheyName(t *testing.T) {
 
 func TestCodeAndSpecChangeInOneWrite(t *testing.T) {
 	f := newFixture(t, clitest.Files{"index.js": "1", "logo.png": "\x89"})
-	f.deploy(Request{NoRoute: true}, "create environments", "create configmaps", "create functions", "update configmaps")
+	f.deploy(Request{NoRoute: true, Choices: map[string]string{FlagStore: "configmap"}}, "create environments", "create configmaps", "create functions", "update configmaps")
 	f.deploy(Request{})
 	clitest.Write(t, f.dir, clitest.Files{"index.js": "2"})
 	fn := f.deploy(Request{Edits: []manifest.Edit{retain}}, "create configmaps", "update functions", "update configmaps", "delete configmaps")
@@ -186,7 +186,7 @@ func TestAppliedManifestsAreNoLongerDeploys(t *testing.T) {
 	f := newFixture(t, nil)
 	request := Request{Name: shop.Name, Image: "example.com/shop"}
 	fn, route := f.deploy(request, "create functions", "create httptriggers"), f.route()
-	manifests, err := request.Manifests(t.Context(), f.Namespace, false, f.writer.Progress)
+	manifests, err := request.Manifests(t.Context(), f.Namespace, nil, f.writer.Progress)
 	clitest.Must(t, err)
 	// As kubectl apply does, keep the labels that a manifest does not name.
 	maps.Copy(fn.Labels, manifests[0].(metav1.Object).GetLabels())

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"stoke.dev/stoke/pkg/cli/internal/build"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 )
 
@@ -30,7 +31,8 @@ func noise(size int) string {
 
 func folder(t *testing.T, dir string, o Options) (*Code, error) {
 	o.Function, o.Scratch = "shop", t.TempDir()
-	return Folder(dir, o)
+	o.AvoidsStore = true
+	return Pack(&build.Result{Dir: dir}, o)
 }
 
 func TestTheSmallestStoreThatFits(t *testing.T) {
@@ -48,10 +50,10 @@ func TestTheSmallestStoreThatFits(t *testing.T) {
 		"an unusual name":         {files: clitest.Files{"a\tb.js": ""}, want: ConfigMap},
 		"much text":               {files: clitest.Files{"a.js": strings.Repeat("a", 2<<20)}, want: ConfigMap},
 		"large":                   {files: clitest.Files{"a": noise(1 << 20)}, options: Options{Registry: "example.com/team/"}, want: Registry},
-		"large, with no registry": {files: clitest.Files{"a": noise(1 << 20)}, wantErr: "--registry or $STOKE_REGISTRY"},
+		"large, with no registry": {files: clitest.Files{"a": noise(1 << 20)}, want: Stored},
 		"a registry with no host": {files: clitest.Files{"a": ""}, options: Options{Store: Registry, Registry: "team"}, wantErr: `"team" is no registry`},
 		"forced inline":           {files: clitest.Files{"a.png": "\x89PNG"}, options: Options{Store: Inline}, wantErr: "a.png is not plain UTF-8"},
-		"forced into a ConfigMap": {files: clitest.Files{"a": noise(1 << 20)}, options: Options{Store: ConfigMap}, wantErr: "use --store registry"},
+		"forced into a ConfigMap": {files: clitest.Files{"a": noise(1 << 20)}, options: Options{Store: ConfigMap}, wantErr: "choose another --store"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			code, err := folder(t, clitest.Folder(t, test.files), test.options)
@@ -61,7 +63,7 @@ func TestTheSmallestStoreThatFits(t *testing.T) {
 			}
 			clitest.Must(t, err)
 			s := code.Source
-			if got := (map[Store]bool{Inline: cmp.Equal(clitest.Files(s.Inline), test.files), ConfigMap: s.ConfigMap != nil, Registry: s.Image != nil}); !got[test.want] {
+			if got := (map[Store]bool{Inline: cmp.Equal(clitest.Files(s.Inline), test.files), ConfigMap: s.ConfigMap != nil, Registry: s.Image != nil, Stored: s.Stored != nil}); !got[test.want] {
 				t.Errorf("The code is %s, want it %s", code.Summary, test.want)
 			}
 		})
@@ -74,7 +76,7 @@ func TestOnlyContentCounts(t *testing.T) {
 	clitest.Must(t, os.Chmod(filepath.Join(touched, "index.js"), 0o777))
 	clitest.Must(t, os.Chtimes(filepath.Join(touched, "run"), time.Unix(1, 0), time.Unix(1, 0)))
 	clitest.Write(t, edited, clitest.Files{"index.js": "c"})
-	for _, store := range []Store{ConfigMap, Registry} {
+	for _, store := range []Store{Stored, ConfigMap, Registry} {
 		var codes []*Code
 		for _, dir := range []string{first, touched, edited} {
 			code, err := folder(t, dir, Options{Store: store, Registry: "example.com/team"})
@@ -126,4 +128,24 @@ func TestRefusedPushSaysToSignIn(t *testing.T) {
 		w.WriteHeader(http.StatusUnauthorized)
 	}), clitest.Folder(t, clitest.Files{"a": ""}))
 	clitest.WantError(t, err, "docker login 127.0.0.1:")
+}
+
+func TestOnlyTheAppChangesWithTheApp(t *testing.T) {
+	dependencies := build.Dependencies{Dir: clitest.Folder(t, clitest.Files{"node_modules/lib/index.js": "lib"}), Memo: t.TempDir()}
+	digests := func(app string, dependencies build.Dependencies) (all []string) {
+		built := &build.Result{Dir: clitest.Folder(t, clitest.Files{"index.js": app, "run": "#!/bin/sh"}), Dependencies: dependencies}
+		code, err := Pack(built, Options{Scratch: t.TempDir()})
+		clitest.Must(t, err)
+		for _, object := range code.Objects {
+			all = append(all, object.Digest)
+		}
+		return all
+	}
+	first, edited := digests("app", dependencies), digests("edited", dependencies)
+	if len(first) != 3 || first[0] != edited[0] || first[1] == edited[1] || first[2] == edited[2] {
+		t.Errorf("The objects are %v and then %v, want the same dependencies and another app and manifest", first, edited)
+	}
+	if elsewhere := digests("app", build.Dependencies{Dir: dependencies.Dir}); !cmp.Equal(first, elsewhere) {
+		t.Errorf("The objects are %v here and %v on another machine", first, elsewhere)
+	}
 }

@@ -159,10 +159,15 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 			return digest, h.Store.PutCode(r.Context(), o.namespace, o.name, io.NewSectionReader(file, 0, size))
 		}
 	})
-	if err == nil {
-		w.WriteHeader(http.StatusNoContent)
+	if err != nil {
+		return err
 	}
-	return err
+	// The store keeps the first upload of a name. Only a digest says that this one has the same content.
+	if !bundle.IsDigest(o.name) {
+		h.cache.forget(o.key())
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
 // impatientReader bounds each silence of a body, so that an upload may be slow but cannot hang.

@@ -37,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-01beead3c7
         stoke.dev/role: serving
-        stoke.dev/version: b147c0934ae22cfb
+        stoke.dev/version: dfa6219422c5a968
     spec:
       automountServiceAccountToken: false
       containers:
@@ -125,7 +125,7 @@ spec:
         name: agent
         resources:
           limits:
-            cpu: 500m
+            cpu: "1"
             memory: 128Mi
           requests:
             cpu: 1m

@@ -37,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-4137413798
         stoke.dev/role: serving
-        stoke.dev/version: 702c52717957e931
+        stoke.dev/version: 0348d6d3658f4d0a
     spec:
       automountServiceAccountToken: false
       containers:
@@ -55,7 +55,7 @@ spec:
         name: agent
         resources:
           limits:
-            cpu: 500m
+            cpu: "1"
             memory: 128Mi
           requests:
             cpu: 1m
@@ -119,7 +119,10 @@ spec:
           readOnly: true
         - mountPath: /function
           name: stoke-code
-          readOnly: true
+          subPath: function
+        - mountPath: /stoke/cache
+          name: stoke-code
+          subPath: cache
         - mountPath: /secrets/db
           name: stoke-files-0
           readOnly: true
@@ -136,7 +139,7 @@ spec:
         name: install
         resources:
           limits:
-            cpu: 500m
+            cpu: "1"
             memory: 128Mi
           requests:
             cpu: 1m
@@ -152,7 +155,7 @@ spec:
         volumeMounts:
         - mountPath: /stoke
           name: stoke-loader
-        - mountPath: /function
+        - mountPath: /work
           name: stoke-code
         - mountPath: /source
           name: stoke-source

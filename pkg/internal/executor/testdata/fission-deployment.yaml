@@ -38,7 +38,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-b85801b310
         stoke.dev/role: serving
-        stoke.dev/version: 8120b35405fcf990
+        stoke.dev/version: 07fc5c532c131949
     spec:
       automountServiceAccountToken: false
       containers:
@@ -58,7 +58,7 @@ spec:
         name: agent
         resources:
           limits:
-            cpu: 500m
+            cpu: "1"
             memory: 128Mi
           requests:
             cpu: 1m
@@ -118,6 +118,7 @@ spec:
         volumeMounts:
         - mountPath: /userfunc
           name: stoke-code
+          subPath: function
         - mountPath: /etc/podinfo
           name: stoke-podinfo
           readOnly: true
@@ -142,7 +143,7 @@ spec:
         name: install
         resources:
           limits:
-            cpu: 500m
+            cpu: "1"
             memory: 128Mi
           requests:
             cpu: 1m
@@ -158,7 +159,7 @@ spec:
         volumeMounts:
         - mountPath: /stoke
           name: stoke-loader
-        - mountPath: /function
+        - mountPath: /work
           name: stoke-code
         - mountPath: /credentials
           name: stoke-source

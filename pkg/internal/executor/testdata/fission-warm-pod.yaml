@@ -6,7 +6,7 @@ metadata:
     stoke.dev/environment: node
     stoke.dev/fission: "true"
     stoke.dev/role: warm
-    stoke.dev/template: "4526201152"
+    stoke.dev/template: 64c48ef829
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -33,7 +33,7 @@ spec:
     name: agent
     resources:
       limits:
-        cpu: 500m
+        cpu: "1"
         memory: 128Mi
       requests:
         cpu: 1m
@@ -46,7 +46,7 @@ spec:
       readOnlyRootFilesystem: true
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
-    - mountPath: /function
+    - mountPath: /work
       name: stoke-code
     - mountPath: /configs
       name: stoke-configs
@@ -91,6 +91,7 @@ spec:
     volumeMounts:
     - mountPath: /userfunc
       name: stoke-code
+      subPath: function
     - mountPath: /etc/podinfo
       name: stoke-podinfo
       readOnly: true
@@ -113,7 +114,7 @@ spec:
     name: install
     resources:
       limits:
-        cpu: 500m
+        cpu: "1"
         memory: 128Mi
       requests:
         cpu: 1m
@@ -128,6 +129,8 @@ spec:
     volumeMounts:
     - mountPath: /stoke
       name: stoke-loader
+    - mountPath: /work
+      name: stoke-code
     - mountPath: /identity
       name: stoke-identity
   restartPolicy: Never

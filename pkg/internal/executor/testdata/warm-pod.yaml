@@ -5,7 +5,7 @@ metadata:
   labels:
     stoke.dev/environment: node
     stoke.dev/role: warm
-    stoke.dev/template: 9df30a1792
+    stoke.dev/template: 81f53472dc
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -30,7 +30,7 @@ spec:
     name: agent
     resources:
       limits:
-        cpu: 500m
+        cpu: "1"
         memory: 128Mi
       requests:
         cpu: 1m
@@ -43,7 +43,7 @@ spec:
       readOnlyRootFilesystem: true
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
-    - mountPath: /function
+    - mountPath: /work
       name: stoke-code
     - mountPath: /configs
       name: stoke-configs
@@ -95,7 +95,10 @@ spec:
       readOnly: true
     - mountPath: /function
       name: stoke-code
-      readOnly: true
+      subPath: function
+    - mountPath: /stoke/cache
+      name: stoke-code
+      subPath: cache
     - mountPath: /configs
       name: stoke-configs
       readOnly: true
@@ -113,7 +116,7 @@ spec:
     name: install
     resources:
       limits:
-        cpu: 500m
+        cpu: "1"
         memory: 128Mi
       requests:
         cpu: 1m
@@ -128,6 +131,8 @@ spec:
     volumeMounts:
     - mountPath: /stoke
       name: stoke-loader
+    - mountPath: /work
+      name: stoke-code
     - mountPath: /identity
       name: stoke-identity
   restartPolicy: Never

@@ -1,7 +1,7 @@
 // Each Node.js process below a start command preloads this, and tells the loader where its servers listen.
 const net = require("node:net");
 const { useStartupCache } = require("./cache.cjs");
-const { watchListeners } = require("./listen.cjs");
+const { readsPort, watchListeners } = require("./listen.cjs");
 
 /** @type {{port: number, cacheDir?: string, saveCache?: boolean}} */
 const { port, cacheDir, saveCache } = JSON.parse(String(process.env.STOKE_LOADER));
@@ -12,5 +12,9 @@ watchListeners((servers) => {
   const loader = net.connect(port, "127.0.0.1").unref();
   // A server must not outlive a loader that was killed.
   loader.on("error", () => {}).on("close", () => process.exit(1));
-  loader.resume().write(`${JSON.stringify(servers.map(({ server, ...listening }) => listening))}\n`);
+  // A package's program may read $PORT only as its default.
+  const main = require.main?.filename ?? process.argv[1] ?? "";
+  const expectsPort = /\.[cm]?js$/.test(main) && !main.includes("node_modules") && readsPort(main);
+  const report = { expectsPort, servers: servers.map(({ server, ...listening }) => listening) };
+  loader.resume().write(`${JSON.stringify(report)}\n`);
 });

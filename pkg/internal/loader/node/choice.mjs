@@ -2,16 +2,20 @@ import { LoadError } from "./failure.mjs";
 
 /** @typedef {import("./listen.cjs").Listening} Listening */
 
+const PORT_PATIENCE_MS = 5000;
+
 /** Decides which of an app's servers gets the function's calls: its only one, or the one on $PORT. */
 export class ServerChoice {
   /** @type {Listening[]} */
   heard = [];
 
-  /** Set this if the app is known to read $PORT. A server for metrics may well listen before the real one. */
+  /** Set this if the app seems to read $PORT. A server for metrics may well listen before the real one. */
   expectsPort = false;
 
   /** @type {Listening | undefined} */
   #chosen;
+  /** @type {Promise<Listening> | undefined} */
+  #choice;
   /** @type {((servers: Listening[]) => void) | undefined} */
   #decide;
 
@@ -24,10 +28,11 @@ export class ServerChoice {
 
   /** @returns {Promise<Listening>} */
   choose() {
-    return new Promise((resolve, reject) => {
+    this.#choice ??= new Promise((resolve, reject) => {
       this.#decide = (servers) => {
         const onPort = servers.find((server) => server.isOnPort);
-        if (servers.length === 0 || (this.expectsPort && !onPort)) return;
+        if (servers.length === 0) return;
+        if (this.expectsPort && !onPort) return void setTimeout(() => this.#stopExpectingPort(), PORT_PATIENCE_MS);
         const first = onPort ?? servers.find((server) => server.port !== 0) ?? servers[0];
         const rival = servers.find((server) => isRival(server, first));
         if (rival && !onPort) return reject(new LoadError(listensTwice(first, rival)));
@@ -37,6 +42,14 @@ export class ServerChoice {
       };
       this.#decide(this.heard);
     });
+    return this.#choice;
+  }
+
+  #stopExpectingPort() {
+    if (this.#chosen || !this.expectsPort) return;
+    console.error("The start was delayed to see whether the app would also listen on $PORT; set PORT to the app's port");
+    this.expectsPort = false;
+    this.#decide?.(this.heard);
   }
 
   /**

@@ -66,7 +66,12 @@ export function toScript([program, ...rest]) {
 export async function runCommand([program, ...args], { cacheDir, saveCache }, choice) {
   const reports = net.createServer((socket) => {
     const lines = readline.createInterface({ input: socket.unref() });
-    lines.on("line", (line) => choice.hear(JSON.parse(line))).on("error", () => {});
+    lines.on("error", () => {});
+    lines.on("line", (line) => {
+      const { expectsPort, servers } = JSON.parse(line);
+      choice.expectsPort = expectsPort;
+      choice.hear(servers);
+    });
   });
   await once(reports.listen(0, "127.0.0.1").unref(), "listening");
   const { port } = /** @type {net.AddressInfo} */ (reports.address());

@@ -79,6 +79,7 @@ function exportsOf(namespace, location) {
   const isCommonJS = fs.realpathSync.native(location) in createRequire(location).cache;
   if (!isCommonJS) return namespace;
   const exported = namespace.default;
+  if (typeof exported === "function") return { default: exported, ...exported };
   return Object(exported) === exported && !Array.isArray(exported) ? Object(exported) : { default: exported };
 }
 

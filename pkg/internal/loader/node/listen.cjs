@@ -1,4 +1,5 @@
 // This is CommonJS because child.cjs, which uses it, is preloaded with --require.
+const fs = require("node:fs");
 const http = require("node:http");
 const net = require("node:net");
 
@@ -99,4 +100,12 @@ function interceptErrors(server, handle) {
   };
 }
 
-module.exports = { watchListeners };
+/**
+ * Tells by its text whether a file is likely to listen on $PORT.
+ * @param {string} file
+ */
+function readsPort(file) {
+  return /\benv(\.PORT\b|\[["']PORT["']\])/.test(fs.readFileSync(file, "utf8"));
+}
+
+module.exports = { readsPort, watchListeners };

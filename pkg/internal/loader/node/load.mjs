@@ -13,7 +13,7 @@ const require = createRequire(import.meta.url);
 /** @type {typeof import("./cache.cjs")} */
 const { useStartupCache } = require("./cache.cjs");
 /** @type {typeof import("./listen.cjs")} */
-const { watchListeners } = require("./listen.cjs");
+const { readsPort, watchListeners } = require("./listen.cjs");
 
 /** @typedef {import("./agent.mjs").Order} Order */
 /** @typedef {import("./server.mjs").App} App */
@@ -22,8 +22,6 @@ const { watchListeners } = require("./listen.cjs");
  * Tells the agent what the load is waiting for, and resolves if nothing that could end the wait is left to run.
  * @typedef {(cause: string) => Promise<void>} Wait
  */
-
-const READS_PORT = /\benv(\.PORT\b|\[["']PORT["']\])/;
 
 /**
  * Runs the code that an order names, until it has exported a handler or one of its servers listens.
@@ -78,6 +76,7 @@ async function importHandler({ handler = "" }, choice, listeners, wait) {
   const found = findListener(namespace, location, file, name || "default");
   if (found instanceof LoadError) {
     if (name) throw found;
+    choice.expectsPort = readsPort(location);
     return awaitServer(choice, location, found, wait);
   }
   // The app that is exported may also have a server of its own, with WebSockets attached.
@@ -106,8 +105,7 @@ async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
   process.argv = [process.execPath, path.resolve(file), ...args];
   for (const preload of preloads) requireHere(preload);
 
-  const source = fs.readFileSync(location, "utf8");
-  choice.expectsPort = READS_PORT.test(source);
+  choice.expectsPort = readsPort(location);
   Module.runMain(location);
   // This gets the module that is running, and does not run it again. Its top-level await need never end.
   const evaluated = new Promise(setImmediate).then(() => import(pathToFileURL(location).href));
@@ -115,7 +113,7 @@ async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
   if (!namespace) return choice.choose();
 
   const found = findListener(namespace, location, file, "default");
-  if (!(found instanceof LoadError) && !/\blisten\b/.test(source)) return found;
+  if (!(found instanceof LoadError) && !/\blisten\b/.test(fs.readFileSync(location, "utf8"))) return found;
   return awaitServer(choice, location, found, wait);
 }
 
@@ -127,9 +125,7 @@ async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
  * @returns {Promise<App>}
  */
 async function awaitServer(choice, location, exported, wait) {
-  choice.expectsPort = READS_PORT.test(fs.readFileSync(location, "utf8"));
-  const where = choice.expectsPort ? ` on $PORT, which is ${process.env.PORT},` : "";
-  const cause = `${path.relative("", location)} was still running, but no plain HTTP server listened${where} in time`;
+  const cause = `${path.relative("", location)} was still running, but no plain HTTP server listened in time`;
   const idle = wait(exported instanceof LoadError ? `${cause}: ${exported.message}` : cause);
   const app = await Promise.race([choice.choose(), idle.then(() => exported)]);
   if (app instanceof LoadError) throw app;

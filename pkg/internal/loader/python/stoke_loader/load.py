@@ -85,7 +85,7 @@ def _to_script(file: str, path: str, roots: list[str]) -> App:
 def _import_file(path: str, roots: list[str]) -> ModuleType:
     sys.path[:0] = roots
     for root in roots:
-        forget_shadowed(root)
+        forget_shadowed(root, path)
     if os.path.dirname(path) not in roots:
         # Last, so that the modules of a package do not hide top-level ones.
         sys.path.append(os.path.dirname(path))

@@ -4,6 +4,8 @@ import importlib
 import os
 import sys
 
+from . import STARTUP_MODULES
+
 # None of these reads a variable as it is imported, since a function's own are not set yet.
 MODULES = (
     "dataclasses",
@@ -22,22 +24,21 @@ MODULES = (
     "uuid",
 )
 
-_preloaded: set[str] = set()
-
 
 def preload() -> None:
-    before = set(sys.modules)
     for name in MODULES:
         importlib.import_module(name)
-    _preloaded.update(name for name in sys.modules if name.partition(".")[0] not in before)
 
 
-def forget_shadowed(folder: str) -> None:
-    """Lets a module of the app, such as its own email.py, come before a preloaded one, as under plain python."""
-    tops = {name.partition(".")[0] for name in _preloaded} - set(sys.builtin_module_names)
+def forget_shadowed(folder: str, entry_file: str) -> None:
+    """Lets a module of the app, such as its own email.py, come before one that only the loader has imported.
+
+    The entry point's file is left out, so that one called queue.py can import the standard module of that name.
+    """
     for entry in os.listdir(folder):
-        top = entry.removesuffix(".py")
-        if top in tops and (entry != top or os.path.exists(os.path.join(folder, entry, "__init__.py"))):
-            for name in _preloaded:
-                if name.partition(".")[0] == top:
-                    sys.modules.pop(name, None)
+        top, path = entry.removesuffix(".py"), os.path.join(folder, entry)
+        if top not in sys.modules or top in STARTUP_MODULES or top in sys.builtin_module_names or path == entry_file:
+            continue
+        if entry != top or os.path.exists(os.path.join(path, "__init__.py")):
+            for name in [name for name in sys.modules if name.partition(".")[0] == top]:
+                del sys.modules[name]

@@ -1,4 +1,4 @@
-// Store holds the code that the e2e tests' functions download, in memory. It is a registry, and a file server
+// Origin holds the code that the e2e tests' functions download, in memory. It is a registry, and a file server
 // that takes PUT. Only the files below /public/ need no $PASSWORD.
 package main
 
@@ -30,7 +30,7 @@ func main() {
 	log.Fatal(http.ListenAndServe(":8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		log.Print("called by ", r.RemoteAddr)
 		if _, password, _ := r.BasicAuth(); password != os.Getenv("PASSWORD") && !strings.HasPrefix(r.URL.Path, "/public/") {
-			w.Header().Set("WWW-Authenticate", `Basic realm="store"`)
+			w.Header().Set("WWW-Authenticate", `Basic realm="origin"`)
 			// A careless server, whose words must not reach a status.
 			http.Error(w, "wrong password: "+password, http.StatusUnauthorized)
 			return

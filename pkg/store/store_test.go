@@ -1,0 +1,45 @@
+//go:build unix
+
+package store
+
+import (
+	"crypto/tls"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"stoke.dev/stoke/pkg/internal/identity"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestOnlyStokeConnectsAndEachWriteIsSynced(t *testing.T) {
+	newIdentity := func() *identity.Identity { return must(identity.New(identity.NewSeed())) }
+	own, gateway, stranger := newIdentity(), newIdentity(), newIdentity()
+	options := must(newOptions(t.TempDir(), own, gateway.Public))
+	options.Host, options.Port, options.NoLog = "127.0.0.1", -1, true
+	server := must(start(options))
+	defer server.Shutdown()
+
+	for name, test := range map[string]struct {
+		config *tls.Config
+		want   bool
+	}{
+		"a gateway":   {gateway.TLS(own.Public), true},
+		"another key": {stranger.TLS(own.Public), false},
+		"no key":      {identity.ClientTLS(own.Public), false},
+	} {
+		conn, err := nats.Connect(server.ClientURL(), nats.Secure(test.config), nats.TLSHandshakeFirst())
+		if conn.Close(); (err == nil) != test.want {
+			t.Errorf("%s: Connect() = %v, want success: %t", name, err, test.want)
+		}
+	}
+	if config := server.JetStreamConfig(); !config.SyncAlways || config.MaxStore != options.JetStreamMaxStore || config.MaxStore <= 0 {
+		t.Errorf("JetStream runs with %+v, want a sync of each write and a limit below the volume's size", config)
+	}
+}

@@ -1,0 +1,1 @@
+export const priceOf = (item: string): number => item.length;
