@@ -54,7 +54,9 @@ func (p *prefetcher) update(request *claim.Prefetch, fingerprint string, now tim
 	for _, c := range request.Candidates {
 		p.candidates[c.Download.Store.FunctionUID] = candidate{c, now}
 	}
-	p.maxBytes, p.isOutdated = request.MaxBytes, true
+	if p.isOutdated = true; len(request.Candidates) > 0 {
+		p.maxBytes = request.MaxBytes
+	}
 	if p.cancel == nil && !p.isStopped {
 		ctx, cancel := context.WithCancel(context.Background())
 		p.cancel = cancel
@@ -87,6 +89,12 @@ func (p *prefetcher) work(ctx context.Context, fingerprint string) {
 		maxBytes := p.maxBytes
 		recent := slices.SortedFunc(maps.Values(p.candidates), func(a, b candidate) int { return b.UsedAt.Compare(a.UsedAt) })
 		p.mu.Unlock()
+		p.dirs.stage.manifests.Range(func(digest, _ any) bool {
+			if !slices.ContainsFunc(recent, func(c candidate) bool { return c.Download.Stored == digest }) {
+				p.dirs.stage.manifests.Delete(digest)
+			}
+			return true
+		})
 		p.fetch(ctx, p.choose(ctx, recent, maxBytes, fingerprint))
 	}
 }

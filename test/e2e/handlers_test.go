@@ -16,7 +16,7 @@ import (
 	"stoke.dev/stoke/test/internal/sandbox"
 )
 
-const debianPackages = "/usr/lib/python3/dist-packages"
+var pythonPackages = filepath.Join(os.Getenv("STOKE_TEST_PYTHON"), "lib/python3.13/site-packages")
 
 func TestHandlerForms(t *testing.T) {
 	t.Parallel()
@@ -55,8 +55,8 @@ func TestFrameworksFromArchives(t *testing.T) {
 		{name: "express", runtime: v1.RuntimeNode, needs: "../apps/express/node_modules"},
 		{name: "hono", runtime: v1.RuntimeNode, needs: "../apps/hono/node_modules"},
 		{
-			name: "flask", runtime: v1.RuntimePython, needs: filepath.Join(debianPackages, "flask"),
-			dependencies: []string{"--directory", debianPackages, "flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "click", "blinker"},
+			name: "flask", runtime: v1.RuntimePython, needs: filepath.Join(pythonPackages, "flask"),
+			dependencies: []string{"--directory", pythonPackages, "flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "click", "blinker"},
 		},
 	} {
 		t.Run(app.name, func(t *testing.T) {

@@ -125,6 +125,7 @@ func testReinstall(t *testing.T, manifest string) {
 		scale("0", "gateway", "webhook")
 		awaitNoPod(cluster.OfComponent("gateway"))
 		scale("0", "controller")
+		s.MustKubectl("scale", "statefulset/store", "--namespace", cluster.SystemNamespace, "--replicas", "0")
 		awaitNoPod("app.kubernetes.io/part-of=stoke")
 		flags := build.ConfigMap("config-defaults", nil)
 		flags.Labels = map[string]string{"app.kubernetes.io/part-of": "stoke"}
@@ -177,6 +178,8 @@ func installer(t *testing.T, s *sandbox.Sandbox, manifest string) (install func(
 		for _, component := range cluster.Components {
 			awaitComponent(ctx, s, component)
 		}
+		_, err = s.Cluster.AwaitPods(ctx, cluster.SystemNamespace, cluster.OfComponent("store"), 1)
+		s.Must(err)
 		s.Cluster.Gateway, err = s.Cluster.ServiceAddress(ctx, cluster.SystemNamespace, "gateway")
 		s.Must(err)
 		host, _, err := net.SplitHostPort(s.Cluster.Gateway)

@@ -195,15 +195,13 @@ func TestWithoutTheStore(t *testing.T) {
 	d.stoke(0, "for the store", "deploy", "stored", "--idle-timeout", "1s")
 	d.AwaitPods(cluster.OfFunction("stored"), 0)
 	// Each gateway that a pod has asked keeps a copy, and the pod tries until it finds one that has.
+	t.Cleanup(func() { d.scaleStore(1) })
 	d.scaleStore(0)
 	d.stoke(0, "stored", "invoke", "stored")
 
 	const isDefault = "storageclass.kubernetes.io/is-default-class"
 	d.MustKubectl("annotate", "storageclass", "local", isDefault+"-")
-	t.Cleanup(func() {
-		d.MustKubectl("annotate", "storageclass", "local", isDefault+"=true")
-		d.scaleStore(1)
-	})
+	t.Cleanup(func() { d.MustKubectl("annotate", "storageclass", "local", isDefault+"=true") })
 	d.inSystem("delete", "persistentvolumeclaim", "data-store-0")
 	d.inSystem("scale", "statefulset/store", "--replicas=1")
 	d.inSystem("wait", "--for=create", "persistentvolumeclaim/data-store-0")

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -138,6 +139,10 @@ func TestCrashingWorkloadIsExplainedAndCanBeFixed(t *testing.T) {
 	s := sandbox.New(t)
 	app, sks := build.Deployment("app", 0, s.AppImage(), crashingCommand...), build.Sleeper("sleeper", "Deployment", "app", "")
 	sks.Spec.StartTimeout = "5s"
+	// With no probe, the pod is Ready for the moment before it crashes, and a gateway may hear of that.
+	app.Spec.Template.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
+		ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(8080)}}, PeriodSeconds: 1,
+	}
 	s.Deploy(app, sks)
 	request := s.Route(sks).Get("/show")
 	expectNoStart(t, request)

@@ -25,16 +25,20 @@ const (
 )
 
 // Store is the store as one function's agent may use it.
-type Store struct{ codeapi.Client }
+type Store struct {
+	codeapi.Client
+	transport *http.Transport
+}
 
 // NewStore does not connect.
 func NewStore(access *claim.StoreAccess) *Store {
-	return &Store{codeapi.Client{URL: access.URL, Ticket: access.Ticket, Transport: &http.Transport{
+	transport := &http.Transport{
 		DialContext:         impatientDialer(storeConnectTimeout),
 		TLSClientConfig:     identity.ClientTLS(identity.PublicKey(access.GatewayKey)),
 		TLSHandshakeTimeout: connectTimeout,
 		DisableCompression:  true,
-	}}}
+	}
+	return &Store{codeapi.Client{URL: access.URL, Ticket: access.Ticket, Transport: transport}, transport}
 }
 
 // Await is Get for an object that should exist. While the store cannot be reached, it goes on trying for as long as
@@ -54,5 +58,7 @@ func (s *Store) Await(ctx context.Context, name string, patience time.Duration, 
 		if isFinal || time.Now().Add(delay).After(deadline) || !pause(ctx, delay) {
 			return err
 		}
+		// A new connection may reach another gateway, which has a copy of its own.
+		s.transport.CloseIdleConnections()
 	}
 }

@@ -44,6 +44,7 @@ func TestAppsThatListen(t *testing.T) {
 		"once its database is there": `setTimeout(() => server("app").listen(+process.env.A), 50)`,
 		"after a server for metrics": `server("metrics").listen(+process.env.A); setTimeout(() => server("app").listen(process.env.PORT), 50)`,
 		"beside one for its own use": `server("own").listen(0); server("app").listen(+process.env.A)`,
+		"after one for its own use":  `server("own").listen(0); setTimeout(() => server("app").listen(+process.env.A), 30)`,
 		"after trying a port":        `const trial = server("trial").listen(+process.env.A, () => trial.close(() => server("app").listen(+process.env.B)))`,
 		"and calls itself": `let text; require("http").createServer((req, res) => req.url === "/inner" ? res.end("app") :
 			fetch("http://127.0.0.1:" + process.env.A + "/inner").then((r) => r.text()).then((t) => res.end(t))).listen(+process.env.A)`,
@@ -77,8 +78,9 @@ func TestStartCommands(t *testing.T) {
 		"an app that is exported before it is ready": {
 			[]string{"node", "a.js"}, files{"a.js": serverPrelude + `module.exports = () => "early"; setTimeout(() => server("ready").listen(0), 50)`}, "ready",
 		},
-		"a handler that never listens": {[]string{"node", "a.js"}, files{"a.js": `setInterval(() => {}, 1000); module.exports = () => "handler"`}, "handler"},
-		"a flag of node's own":         {[]string{"node", "--expose-gc", "a.js"}, files{"a.js": serverPrelude + `server(typeof gc).listen(0)`}, "function"},
+		"a handler that never listens": {[]string{"node", "a.js"}, files{"a.js": `setInterval(() => {}, 1000); // Do not call app.listen().
+			module.exports = () => "handler"`}, "handler"},
+		"a flag of node's own": {[]string{"node", "--expose-gc", "a.js"}, files{"a.js": serverPrelude + `server(typeof gc).listen(0)`}, "function"},
 		"workers of a cluster": {
 			[]string{"node", "a.js"}, files{"a.js": serverPrelude + `const c = require("cluster"); c.isPrimary ? [c.fork(), c.fork()] : server(c.isWorker).listen(process.env.PORT)`}, "true",
 		},
@@ -148,6 +150,8 @@ func TestAppThatListensShutsDownByItself(t *testing.T) {
 			p := serve(t, "node", appOrder(t, files{"index.js": serverPrelude + `const app = server("app").listen(0);
 				process.on("SIGTERM", () => app.close(() => setTimeout(() => console.error("closed the database"), 20)))`}, command...))
 			p.get(t, "/")
+			p.Drain()
+			eventually(t, "a reply that closes its connection", func() bool { return p.open(t, http.MethodGet, "/", http.Header{}, nil).Close })
 			p.client.CloseIdleConnections()
 			must(t, p.cmd.Process.Signal(syscall.SIGTERM))
 			p.awaitCleanExit(t)
@@ -277,6 +281,7 @@ func TestStartupCacheChangesNothing(t *testing.T) {
 			"index.js":  `module.exports = async () => [await require("lib")(), require("./plug" + "in"), (await import("./" + "plugin.js")).default].join(" ")`,
 			"plugin.js": `module.exports = "AAAA"`,
 			"node_modules/lib/index.js": `const { Worker } = require("worker_threads"), inner = require("./inner");
+				try { require.resolve("./made") } catch { require("fs").writeFileSync(__dirname + "/made.js", "") } require("./made");
 				module.exports = () => new Promise((done) => new Worker(__dirname + "/worker.js").on("message", (data) => done(inner + " " + data)))`,
 			"node_modules/lib/inner.js":  "\nmodule.exports = new Error().stack.match(/inner.js:\\d+/)[0]",
 			"node_modules/lib/worker.js": `require("worker_threads").parentPort.postMessage(require("fs").readFileSync(__dirname + "/data", "utf8"))`,
@@ -304,6 +309,7 @@ def handler(request): return " ".join([lib.where(), importlib.metadata.version("
 				t.Fatalf("Nothing was saved (%v)", err)
 			}
 			order.SaveCache = false
+			must(t, os.RemoveAll(filepath.Join(order.Dir, "node_modules/lib/made.js")))
 			expect("From the cache", test.want)
 			// The length stays, which is all that V8 itself would compare.
 			must(t, os.WriteFile(filepath.Join(order.Dir, test.editedFile), []byte(strings.Replace(test.code[test.editedFile], "AAAA", "BBBB", 1)), 0o600))

@@ -45,6 +45,9 @@ func TestModuleForms(t *testing.T) {
 		{"python", "package that imports its app", "app/main.py", files{"app/__init__.py": "from .main import handler\nonce = handler", "app/main.py": "import app\nassert not hasattr(app, 'once')\ndef handler" + py}},
 		{"python", "src layout", "src/shop/main.py", files{"src/shop/main.py": "from shop.core import handler", "src/shop/core.py": "def handler" + py}},
 		{"python", "factory", "app/__init__.py:create_app", files{"app/__init__.py": "def inner" + wsgi + "\ndef create_app(): return inner"}},
+		{"python", "backport of a standard module", "", files{
+			"main.py": "import uuid\nuuid.uuid4()\ndef handler" + py, "uuid.py": "", "uuid-1.30.dist-info/RECORD": "uuid.py,,\n",
+		}},
 		{"python", "named like a standard module", "queue.py", files{"queue.py": "from queue import Queue\ndef handler" + py}},
 		{"python", "BOM and CRLF", "", files{"main.py": "\ufeff# hi\r\ndef handler" + py + "\r\n"}},
 	}

@@ -73,6 +73,9 @@ type warmPod struct {
 	agent Agent
 	lent  bool
 
+	// prefetches says that its agent has been told of code to prefetch.
+	prefetches bool
+
 	// returnedAt is when a claim last gave it back. If it is still empty, that claim failed.
 	returnedAt time.Time
 }

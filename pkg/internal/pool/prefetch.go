@@ -80,14 +80,17 @@ func (p *Pool) noteUse(s *Set) {
 func (p *Pool) prefetch(ctx context.Context, w *warmPod) {
 	p.mu.Lock()
 	recent := slices.Collect(maps.Values(p.candidates[shelfKey(w.pod)]))
+	// A pod that has prefetched code lets go of it when it is no longer told of it.
+	w.prefetches = w.prefetches || len(recent) > 0
+	prefetches := w.prefetches
 	p.mu.Unlock()
-	if len(recent) == 0 {
+	if !prefetches {
 		return
 	}
 	slices.SortFunc(recent, func(a, b *candidate) int { return b.UsedAt.Compare(a.UsedAt) })
-	request := &claim.Prefetch{MaxBytes: recent[0].maxBytes}
+	request := &claim.Prefetch{}
 	for _, c := range recent[:min(len(recent), maxCandidates)] {
-		request.Candidates = append(request.Candidates, c.Candidate)
+		request.MaxBytes, request.Candidates = c.maxBytes, append(request.Candidates, c.Candidate)
 	}
 	if err := w.agent.Prefetch(ctx, request); err != nil {
 		p.Logger.Debugw("A warm pod was not told which code to prefetch", "pod", index.KeyOf(w.pod).String(), zap.Error(err))

@@ -63,5 +63,7 @@ func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {
 		expect(prefetchDelay, "a", "b")
 		r.Release(index.KeyOf(storedPlan(t, "a", true).Function))
 		expect(checkInterval, "b")
+		r.Release(index.KeyOf(storedPlan(t, "b", true).Function))
+		expect(checkInterval)
 	})
 }

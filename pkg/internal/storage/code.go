@@ -56,7 +56,8 @@ type bucket struct {
 	stream  jetstream.Stream
 }
 
-// PutCode stores an object, unless one of that name exists. It returns once the object is on disk.
+// PutCode stores an object, unless one of that name exists. It returns once the object is on disk. Calls that run
+// side by side see the same free room, so a process should make one at a time for each namespace.
 func (s *Store) PutCode(ctx context.Context, namespace Namespace, name string, content *io.SectionReader) error {
 	err := s.KeepCode(ctx, namespace, name)
 	if !errors.Is(err, ErrNotFound) {
@@ -176,14 +177,7 @@ func (b *bucket) put(ctx context.Context, name string, content *io.SectionReader
 	transfer, cancel := context.WithTimeout(ctx, timeToTransfer(content.Size()))
 	defer cancel()
 	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(chunkBytes, content.Size()))}}
-	info, err := b.objects.Put(transfer, meta, io.NewSectionReader(content, 0, content.Size()))
-	if err != nil {
-		return err
-	}
-	// Uploads that run side by side have each seen the same free room.
-	if err = b.checkRoom(ctx, 0, limit); errors.Is(err, ErrQuota) {
-		return errors.Join(err, b.remove(ctx, info))
-	}
+	_, err := b.objects.Put(transfer, meta, io.NewSectionReader(content, 0, content.Size()))
 	return err
 }
 

@@ -25,22 +25,29 @@ type Owner struct {
 	IsOurs bool
 }
 
-// CodeOwners lists the namespaces that have code.
+// CodeOwners lists the namespaces that have code. With an error, it returns those that it could read.
 func (s *Store) CodeOwners(ctx context.Context) (owners []Owner, _ error) {
 	js, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	buckets := js.ObjectStores(ctx)
-	for status := range buckets.Status() {
-		if uid, isCode := strings.CutPrefix(status.Bucket(), codeBucketPrefix); isCode {
-			owners = append(owners, Owner{
-				Namespace: Namespace{Name: status.Metadata()[namespaceKey], UID: uid},
-				IsOurs:    s.isOurs(status.Metadata()),
-			})
+	// A listing of more than names waits for every server of a cluster, even one that has died.
+	listing := js.StreamNames(ctx)
+	var uids []string
+	for name := range listing.Name() {
+		if uid, isCode := strings.CutPrefix(name, streamPrefix+codeBucketPrefix); isCode {
+			uids = append(uids, uid)
 		}
 	}
-	return owners, buckets.Error()
+	errs := []error{listing.Err()}
+	for _, uid := range uids {
+		stream, err := js.Stream(ctx, streamPrefix+codeBucketPrefix+uid)
+		if errs = append(errs, err); err == nil {
+			metadata := stream.CachedInfo().Config.Metadata
+			owners = append(owners, Owner{Namespace: Namespace{Name: metadata[namespaceKey], UID: uid}, IsOurs: s.isOurs(metadata)})
+		}
+	}
+	return owners, errors.Join(errs...)
 }
 
 func (s *Store) isOurs(metadata map[string]string) bool {

@@ -32,7 +32,7 @@ import (
 const (
 	sweepInterval = 10 * time.Minute
 
-	// retryInterval is for a store that cannot be reached, which on a cluster with no StorageClass is for good.
+	// retryInterval follows a failure. On a cluster with no StorageClass, every pass fails.
 	retryInterval = 30 * time.Second
 )
 
@@ -53,18 +53,20 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	if err != nil || !r.IsLeaderFor(name.AsNamespacedName()) {
 		return controller.NewSkipKey(key)
 	}
+	next := sweepInterval
 	owners, err := r.store.CodeOwners(ctx)
 	if err != nil {
-		logging.FromContext(ctx).Debugw("Unused code cannot be removed now", zap.Error(err))
-		return controller.NewRequeueAfter(retryInterval)
+		logging.FromContext(ctx).Debugw("Not all stored code can be listed now", zap.Error(err))
+		next = retryInterval
 	}
 	for _, owner := range owners {
 		// One namespace's failure must not keep the others' code for ever.
 		if err := r.reconcileOwner(ctx, owner); err != nil {
 			logging.FromContext(ctx).Warnw("Unused code was not removed", "namespace", owner.Name, zap.Error(err))
+			next = retryInterval
 		}
 	}
-	return controller.NewRequeueAfter(sweepInterval)
+	return controller.NewRequeueAfter(next)
 }
 
 func (r *reconciler) reconcileOwner(ctx context.Context, owner storage.Owner) error {

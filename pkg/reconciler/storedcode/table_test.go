@@ -70,7 +70,7 @@ func TestReconcile(t *testing.T) {
 		})
 	}
 	left := func(want ...string) []func(*testing.T, *rtesting.TableRow) {
-		return append(rt.Requeued(sweepInterval), rt.After(func(w *rt.World) {
+		return rt.After(func(w *rt.World) {
 			var got []string
 			for _, o := range objects {
 				if err := nats.Store("ours").KeepCode(w.Ctx, namespace, o.name); !errors.Is(err, storage.ErrNotFound) {
@@ -80,7 +80,7 @@ func TestReconcile(t *testing.T) {
 			if diff := cmp.Diff(want, got); diff != "" {
 				w.Errorf("The store (-want +got):\n%s", diff)
 			}
-		})...)
+		})
 	}
 	unreadable := rt.With(stored.Stored, rt.On(func(r *appsv1.ControllerRevision) { r.Data.Raw = []byte(`{"format": 99}`) }))
 	madeAgain := rt.With(rt.Namespace, rt.On(func(n *corev1.Namespace) { n.UID = "another" }))
@@ -88,7 +88,7 @@ func TestReconcile(t *testing.T) {
 	table := rtesting.TableTest{{
 		Name:           "what no revision names goes",
 		Objects:        rt.Objects{rt.Namespace},
-		PostConditions: left(),
+		PostConditions: append(left(), rt.Requeued(sweepInterval)...),
 	}, {
 		Name:           "a revision keeps its code, and what its function has derived from that",
 		Objects:        rt.Objects{rt.Namespace, stored.Stored},
@@ -104,7 +104,7 @@ func TestReconcile(t *testing.T) {
 	}, {
 		Name:           "a revision of a later release keeps everything",
 		Objects:        rt.Objects{rt.Namespace, unreadable},
-		PostConditions: left(all...),
+		PostConditions: append(left(all...), rt.Requeued(retryInterval)...),
 	}, {
 		Name:           "a deleted namespace's code goes",
 		Objects:        rt.Objects{stored.Stored},

@@ -120,9 +120,13 @@ func TestTypeScriptWithNoBuildScript(t *testing.T) {
 				"src/main.ts":       `import { colour } from "~/lib"; import data from "../data.json";` + test.main,
 				"src/lib/index.ts":  `import { Colour } from "./colour.js"; import type { Gone } from "gone"; export const colour: Colour = Colour.Green`,
 				"src/lib/colour.ts": `export enum Colour { Red, Green }`, "src/lib/late.ts": `export default "late"`, "data.json": `{"n": 2}`,
+				"vitest.config.ts": "export default await import.meta.url", "src/query.ts": "export const query = `select *\nfrom \"~/lib\";\n`",
 			})
 			if got := f.printed(); got != test.want {
 				t.Errorf("The app printed %q, want %q", got, test.want)
+			}
+			if built := f.mustBuild(map[string]bool{"src/query.ts": false, "src/query.js.map": false}); !strings.Contains(built["src/query.js"], `from "~/lib";`) {
+				t.Errorf("Text that looks like an import has been changed:\n%s", built["src/query.js"])
 			}
 			clitest.Write(t, f.source, clitest.Files{"src/lib/late.ts": "\nconst = 1"})
 			_, err := f.build()

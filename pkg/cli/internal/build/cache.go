@@ -45,8 +45,8 @@ type install struct {
 
 // Dependencies are an install in the cache, which never changes.
 type Dependencies struct {
-	// Dir holds them as a pod does. Memo is a folder in which to keep what has been made of them, or nothing.
-	Dir, Memo string
+	// Dir holds them as a pod does. PackedDir keeps their packed form for the next deploy, if it is set.
+	Dir, PackedDir string
 
 	installedAt time.Time
 }
@@ -70,7 +70,7 @@ func (w *Workspace) reuse(p *project.Project, i install) (Dependencies, error) {
 	earlier, _ := filepath.Glob(filepath.Join(installs, key+"-*")) // A pattern that is malformed finds nothing.
 	if len(earlier) > 0 && !w.Reinstall {
 		if found, err := dependenciesIn(slices.Max(earlier)); err == nil && (i.isLocked || time.Since(found.installedAt) < unlockedLifetime) {
-			return found, os.Chtimes(found.Memo, time.Time{}, time.Now())
+			return found, os.Chtimes(found.PackedDir, time.Time{}, time.Now())
 		}
 	}
 
@@ -102,7 +102,7 @@ func (w *Workspace) reuse(p *project.Project, i install) (Dependencies, error) {
 }
 
 func dependenciesIn(entry string) (Dependencies, error) {
-	found := Dependencies{Dir: filepath.Join(entry, "files"), Memo: entry}
+	found := Dependencies{Dir: filepath.Join(entry, "files"), PackedDir: entry}
 	info, err := os.Stat(found.Dir)
 	if err == nil {
 		found.installedAt = info.ModTime()

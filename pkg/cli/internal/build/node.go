@@ -32,8 +32,8 @@ func (w *Workspace) buildNode(ctx context.Context, p *project.Project, r *Result
 	if r.Entry = start.Entry; start.Note != "" {
 		w.progress.Printf("Using the usual entry point, since %s", start.Note)
 	}
-	if start.HasTypeScript {
-		return w.compileTypeScript(p, r.Dir)
+	if start.TypeScript != "" {
+		return w.compileTypeScript(p, r.Dir, path.Join(p.WorkingDir, start.TypeScript))
 	}
 	return nil
 }

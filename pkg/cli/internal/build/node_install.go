@@ -63,7 +63,8 @@ func (w *Workspace) installNode(ctx context.Context, p *project.Project, withDev
 
 // nodeInputs returns the files that decide what is installed.
 func nodeInputs(p *project.Project) []string {
-	patterns := slices.Concat(project.LockFiles, project.InstallFiles, []string{"**/" + project.PackageJSON})
+	// Prisma's packages generate their client from the project's schema as they are installed.
+	patterns := slices.Concat(project.LockFiles, project.InstallFiles, []string{"**/" + project.PackageJSON, "**/*.prisma", "**/prisma.config.*"})
 	for _, member := range append([]project.Member{{Package: p.Top}}, p.Members...) {
 		// These scripts may read any file, and npm runs node-gyp where there is a binding.gyp.
 		if member.Scripts["preinstall"]+member.Scripts["install"]+member.Scripts["postinstall"] != "" || p.Has(path.Join(member.Dir, "binding.gyp")) {

@@ -15,17 +15,20 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-var (
-	// importOfFile matches an import as esbuild prints it, with its keyword, its path and any attributes.
-	importOfFile    = regexp.MustCompile(`(\bfrom |\bimport |\bimport\(|\brequire\()"([^"\\\n]+)"( with )?`)
-	declarationFile = regexp.MustCompile(`\.d\.[cm]?ts$`)
+// compiledBanner has the loader follow source maps, so that stack traces name the lines of the TypeScript.
+const compiledBanner = "// Compiled from TypeScript by stoke deploy."
 
-	errNeedsModules = errors.New("the code has import.meta or a top-level await")
+var (
+	// importOfFile matches an import as esbuild prints it, in three parts of which the path is the second. A statement
+	// has lines of its own, which tells it from text such as a query's: select * from "users".
+	importOfFile = regexp.MustCompile(`(?m)(^(?:import |(?:import |export |\} )(?:[^"'\x60\n]* )?from )|\b(?:import|require)\()"([^"\\\n]+)"(;$| with \{|[,)])`)
+
+	declarationFile = regexp.MustCompile(`\.d\.[cm]?ts$`)
 )
 
-// compileTypeScript writes each file's JavaScript beside it. A bundle would change __dirname, and break computed
-// imports and workers.
-func (w *Workspace) compileTypeScript(p *project.Project, dir string) error {
+// compileTypeScript replaces each file by its JavaScript, as in the output of tsc. A bundle would change __dirname,
+// and break computed imports and workers.
+func (w *Workspace) compileTypeScript(p *project.Project, dir, entry string) error {
 	files, err := tree.List(dir, func(name string, _ bool) (bool, error) { return !isInModules(name), nil })
 	if err != nil {
 		return err
@@ -37,9 +40,16 @@ func (w *Workspace) compileTypeScript(p *project.Project, dir string) error {
 		return err
 	}
 	c := &compiler{Workspace: w, project: p, dir: dir}
-	// Where package.json does not say, Node.js tells a module by its syntax.
-	if err = c.compileAll(files, api.FormatCommonJS); errors.Is(err, errNeedsModules) {
-		err = c.compileAll(files, api.FormatESModule)
+	compiled, err := c.compileAll(files, c.usualFormat(entry))
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		err = errors.Join(err, os.Remove(copyOf(dir, file.Name)))
+	}
+	for _, file := range compiled {
+		// What is there may be a hard link into the cache.
+		err = errors.Join(err, os.RemoveAll(file.Path), os.WriteFile(file.Path, file.Contents, 0o600))
 	}
 	return err
 }
@@ -72,7 +82,30 @@ type output struct {
 	extension string
 }
 
-func (c *compiler) compileAll(files []tree.File, usual api.Format) error {
+// usualFormat is that of the files whose package.json names none. It is CommonJS unless the entry point, or a file
+// that it imports, can only be a module.
+func (c *compiler) usualFormat(entry string) api.Format {
+	trial := api.Build(api.BuildOptions{
+		AbsWorkingDir: c.dir, EntryPoints: []string{"./" + entry}, Bundle: true, Packages: api.PackagesExternal,
+		Platform: api.PlatformNode, Format: api.FormatCommonJS, LogLevel: api.LogLevelSilent,
+	})
+	if len(modulesAmong(trial)) > 0 {
+		return api.FormatESModule
+	}
+	return api.FormatCommonJS
+}
+
+// modulesAmong names the files that have import.meta or a top-level await, and were compiled as CommonJS.
+func modulesAmong(result api.BuildResult) (names []string) {
+	for _, message := range slices.Concat(result.Errors, result.Warnings) {
+		if message.ID == "empty-import-meta" || strings.HasPrefix(message.Text, "Top-level await") {
+			names = append(names, "./"+message.Location.File)
+		}
+	}
+	return names
+}
+
+func (c *compiler) compileAll(files []tree.File, usual api.Format) (compiled []api.OutputFile, _ error) {
 	groups := map[output][]string{}
 	for _, file := range files {
 		o := output{usual, path.Ext(project.CompiledName(file.Name))}
@@ -83,28 +116,28 @@ func (c *compiler) compileAll(files []tree.File, usual api.Format) error {
 		}
 		groups[o] = append(groups[o], "./"+file.Name)
 	}
-	var compiled []api.OutputFile
-	for o, names := range groups {
-		result := c.compile(names, o)
-		if o.format == api.FormatCommonJS && o.extension == ".js" && slices.ContainsFunc(slices.Concat(result.Errors, result.Warnings), needsModules) {
-			return errNeedsModules
+	// A file that the app does not import, such as a tool's settings, may be a module among CommonJS.
+	commonJS, modules := output{api.FormatCommonJS, ".js"}, output{api.FormatESModule, ".js"}
+	for len(groups[commonJS]) > 0 {
+		strays := modulesAmong(c.compile(groups[commonJS], commonJS))
+		before := len(groups[commonJS])
+		if groups[commonJS] = slices.DeleteFunc(groups[commonJS], func(name string) bool { return slices.Contains(strays, name) }); len(groups[commonJS]) == before {
+			break
 		}
+		groups[modules] = append(groups[modules], slices.Compact(slices.Sorted(slices.Values(strays)))...)
+	}
+	for o, names := range groups {
+		if len(names) == 0 {
+			continue
+		}
+		result := c.compile(names, o)
 		if len(result.Errors) > 0 {
 			c.progress.Block(strings.Join(api.FormatMessages(result.Errors[:min(len(result.Errors), 5)], api.FormatMessagesOptions{Kind: api.ErrorMessage}), ""))
-			return errors.New("the TypeScript does not compile, for the reason above; mend that and try again")
+			return nil, errors.New("the TypeScript does not compile, for the reason above; mend that and try again")
 		}
 		compiled = append(compiled, result.OutputFiles...)
 	}
-	for _, file := range compiled {
-		if err := errors.Join(os.RemoveAll(file.Path), os.WriteFile(file.Path, file.Contents, 0o600)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func needsModules(message api.Message) bool {
-	return message.ID == "empty-import-meta" || strings.HasPrefix(message.Text, "Top-level await")
+	return compiled, nil
 }
 
 func (c *compiler) isInModulePackage(name string) bool {
@@ -129,15 +162,14 @@ func (c *compiler) compile(names []string, o output) api.BuildResult {
 		Engines:       []api.Engine{{Name: api.EngineNode, Version: "20.19"}},
 		// As tsc does, since import() of CommonJS would wrap the module's default export a second time.
 		Supported:      map[string]bool{"dynamic-import": o.format == api.FormatESModule},
-		Sourcemap:      api.SourceMapLinked,
+		Sourcemap:      api.SourceMapInline,
+		Banner:         map[string]string{"js": compiledBanner},
 		SourcesContent: api.SourcesContentExclude,
 		LogLevel:       api.LogLevelSilent,
 		Plugins: []api.Plugin{{Name: "imports", Setup: func(build api.PluginBuild) {
 			build.OnEnd(func(result *api.BuildResult) (api.OnEndResult, error) {
 				for i, file := range result.OutputFiles {
-					if !strings.HasSuffix(file.Path, ".map") {
-						result.OutputFiles[i].Contents = c.rewriteImports(build, file)
-					}
+					result.OutputFiles[i].Contents = c.rewriteImports(build, file)
 				}
 				return api.OnEndResult{}, nil
 			})
@@ -150,7 +182,7 @@ func (c *compiler) compile(names []string, o output) api.BuildResult {
 func (c *compiler) rewriteImports(build api.PluginBuild, file api.OutputFile) []byte {
 	return importOfFile.ReplaceAllFunc(file.Contents, func(statement []byte) []byte {
 		match := importOfFile.FindStringSubmatch(string(statement))
-		keyword, specifier, attributes := match[1], match[2], match[3]
+		before, specifier, after := match[1], match[2], match[3]
 		found := build.Resolve(specifier, api.ResolveOptions{ResolveDir: filepath.Dir(file.Path), Kind: api.ResolveJSImportStatement})
 		inCode, err := filepath.Rel(c.dir, found.Path)
 		if err != nil || found.External || !filepath.IsLocal(inCode) || isInModules(filepath.ToSlash(inCode)) {
@@ -161,9 +193,9 @@ func (c *compiler) rewriteImports(build api.PluginBuild, file api.OutputFile) []
 		if err != nil || isMember && !project.IsTypeScript(relative) {
 			return statement
 		}
-		if attributes == "" && keyword == "from " && path.Ext(relative) == ".json" {
-			attributes = ` with { type: "json" }`
+		if after == ";" && path.Ext(relative) == ".json" {
+			after = ` with { type: "json" };`
 		}
-		return []byte(keyword + `"./` + project.CompiledName(filepath.ToSlash(relative)) + `"` + attributes)
+		return []byte(before + `"./` + project.CompiledName(filepath.ToSlash(relative)) + `"` + after)
 	})
 }

@@ -28,8 +28,8 @@ func (c *code) store(ctx context.Context, w rollout.Writer, existing *v1.Functio
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	isPassing := !errors.Is(err, codeapi.ErrRefused) && !errors.Is(err, gateway.ErrNoTicket)
-	if running := existing.Spec.Source.Stored; running != nil && *running == *c.Source.Stored && isPassing {
+	isTransient := !errors.Is(err, codeapi.ErrRefused) && !errors.Is(err, gateway.ErrNoTicket)
+	if running := existing.Spec.Source.Stored; running != nil && *running == *c.Source.Stored && isTransient {
 		return nil
 	}
 	if c.choices[FlagStore] == "" {
@@ -41,7 +41,7 @@ func (c *code) store(ctx context.Context, w rollout.Writer, existing *v1.Functio
 			return packErr
 		}
 	}
-	if isPassing {
+	if isTransient {
 		w.Progress.Printf("Trying again for %s, since %v", storePatience, err)
 		_ = wait.PollUntilContextTimeout(ctx, storePatience/20, storePatience, false, func(context.Context) (bool, error) { // err has the outcome.
 			err = c.upload(ctx, w)

@@ -58,10 +58,11 @@ func dial(ctx context.Context, client *kube.Client, isRouted bool) (net.Conn, er
 	if err != nil {
 		return nil, err
 	}
-	if target = target.JoinPath(tunnel.Path); isRouted {
-		target.RawQuery = tunnel.RoutedParameter + "=true"
+	path := tunnel.PathByName
+	if isRouted {
+		path = tunnel.PathByRoute
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.JoinPath(path).String(), nil)
 	if err != nil {
 		return nil, err
 	}

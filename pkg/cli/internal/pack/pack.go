@@ -87,7 +87,7 @@ func Pack(built *build.Result, o Options) (*Code, error) {
 	}
 
 	if o.Store == Stored || o.Store == "" && !o.AvoidsStore {
-		return forStore(dependencies, app, built.Dependencies.Memo, o.Scratch, count)
+		return forStore(dependencies, app, built.Dependencies.PackedDir, o.Scratch, count)
 	}
 
 	archive := filepath.Join(o.Scratch, archiveName)
@@ -105,7 +105,7 @@ func Pack(built *build.Result, o Options) (*Code, error) {
 	case o.Store == ConfigMap:
 		return nil, fmt.Errorf("the code packs to %s, and %w; choose another --store", tree.Size(size), ErrTooLarge)
 	case o.Store == "" && o.Registry == "":
-		return forStore(dependencies, app, built.Dependencies.Memo, o.Scratch, count)
+		return forStore(dependencies, app, built.Dependencies.PackedDir, o.Scratch, count)
 	case o.Registry == "":
 		return nil, fmt.Errorf("the code packs to %s and needs a registry that the cluster can reach; name one with --registry or $STOKE_REGISTRY", tree.Size(size))
 	}

@@ -131,7 +131,7 @@ func TestRefusedPushSaysToSignIn(t *testing.T) {
 }
 
 func TestOnlyTheAppChangesWithTheApp(t *testing.T) {
-	dependencies := build.Dependencies{Dir: clitest.Folder(t, clitest.Files{"node_modules/lib/index.js": "lib"}), Memo: t.TempDir()}
+	dependencies := build.Dependencies{Dir: clitest.Folder(t, clitest.Files{"node_modules/lib/index.js": "lib"}), PackedDir: t.TempDir()}
 	digests := func(app string, dependencies build.Dependencies) (all []string) {
 		built := &build.Result{Dir: clitest.Folder(t, clitest.Files{"index.js": app, "run": "#!/bin/sh"}), Dependencies: dependencies}
 		code, err := Pack(built, Options{Scratch: t.TempDir()})

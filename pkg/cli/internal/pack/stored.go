@@ -29,14 +29,14 @@ type Object struct {
 
 // forStore packs the dependencies and the app apart, so that a deploy which changes only the app uploads only that.
 // The manifest is the last object, so code whose upload was cut short has none.
-func forStore(dependencies, app []file, memo, scratch, count string) (*Code, error) {
+func forStore(dependencies, app []file, packedDir, scratch, count string) (*Code, error) {
 	code, manifest := &Code{}, bundle.Manifest{Format: bundle.Format}
 	var size int64
 	for _, part := range []struct {
 		content, path string
 		files         []file
 	}{
-		{"dependencies", filepath.Join(cmp.Or(memo, scratch), fmt.Sprint("dependencies-", bundle.Format)), dependencies},
+		{"dependencies", filepath.Join(cmp.Or(packedDir, scratch), fmt.Sprint("dependencies-", bundle.Format)), dependencies},
 		{"app", filepath.Join(scratch, "app"), app},
 	} {
 		if len(part.files) == 0 {

@@ -107,8 +107,8 @@ func (p *Project) detect() (err error) {
 		return p.explainMissing(file, "")
 	}
 	if p.Language == Python && export == "" {
-		if export = p.pythonExport(file); export == ScriptExport && !p.options.MayBeScript {
-			export = ""
+		if export, err = p.pythonExport(file); err != nil {
+			return err
 		}
 	}
 	if p.Language != Go {

@@ -20,7 +20,8 @@ var (
 	developmentFlags = regexp.MustCompile(`^(--watch|--env-file(-if-exists)?=(\./)?\.env(\..*)?|--experimental-(strip|transform)-types|` +
 		`(-r|--require|--import|--loader|--experimental-loader)=(tsx|ts-node|tsconfig-paths)(/.*)?)$`)
 
-	flagsWithValue = []string{"-r", "--require", "--import", "--loader", "--experimental-loader", "--env-file", "--env-file-if-exists", "-C", "--conditions"}
+	preloadFlags   = []string{"-r", "--require", "--import"}
+	flagsWithValue = append([]string{"--loader", "--experimental-loader", "--env-file", "--env-file-if-exists", "-C", "--conditions"}, preloadFlags...)
 	sourceFile     = regexp.MustCompile(`^[^-].*\.[cm]?[jt]sx?$`)
 	typeScriptFile = regexp.MustCompile(`\.([cm]?)tsx?$`)
 )
@@ -96,8 +97,8 @@ func (p *Project) StartsNext() bool {
 type NodeStart struct {
 	claim.Entry
 
-	// HasTypeScript says that the entry names what compiling the app's TypeScript will make.
-	HasTypeScript bool
+	// TypeScript is the entry point's source, if the entry names what compiling that will make.
+	TypeScript string
 
 	// Note tells the user why the start script is not used.
 	Note string
@@ -119,8 +120,11 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 		if len(steps) == 0 {
 			continue
 		}
-		last := &steps[len(steps)-1]
-		file := p.runAsNode(last, inApp)
+		var file string
+		// After a cd, only the shell knows which file is meant.
+		if !slices.ContainsFunc(steps, func(s step) bool { return s.program == "cd" }) {
+			file = p.runAsNode(&steps[len(steps)-1], inApp)
+		}
 		if file != "" && !inApp(file) {
 			return start, p.explainMissing(file, "the "+script+" script")
 		}
@@ -128,7 +132,7 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 			start.Note = fmt.Sprintf("the %s script runs %s, which is not among the dependencies", script, steps[i].program)
 			continue
 		}
-		return NodeStart{Entry: claim.Entry{Start: commandOf(steps), WorkingDir: p.WorkingDir}, HasTypeScript: IsTypeScript(file)}, nil
+		return NodeStart{Entry: claim.Entry{Start: commandOf(steps), WorkingDir: p.WorkingDir}, TypeScript: ifTypeScript(file)}, nil
 	}
 
 	file, export, _ := strings.Cut(p.options.Handler, ":")
@@ -142,8 +146,15 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 		return start, p.explainMissing(p.defaultNodeFile(file), "")
 	}
 	start.Entry = claim.Entry{Handler: handlerOf(Node, CompiledName(file), export), WorkingDir: p.WorkingDir}
-	start.HasTypeScript = IsTypeScript(file)
+	start.TypeScript = ifTypeScript(file)
 	return start, nil
+}
+
+func ifTypeScript(file string) string {
+	if IsTypeScript(file) {
+		return file
+	}
+	return ""
 }
 
 func (p *Project) defaultNodeFile(file string) string {
@@ -162,17 +173,11 @@ func (p *Project) runAsNode(s *step, has func(string) bool) (file string) {
 	if s.needsShell || !slices.Contains(runners, s.program) {
 		return ""
 	}
-	var flags []string
 	args := s.args
-	if s.program == "node" {
-		flags, args = splitNodeFlags(args)
-	} else if i := slices.IndexFunc(args, sourceFile.MatchString); i >= 0 {
-		args = args[i:]
-	} else if len(args) == 0 || !strings.Contains(args[len(args)-1], "/") {
-		args = []string{"."}
-	} else {
-		args = args[len(args)-1:]
+	if s.program != "node" {
+		args = asNodeArgs(args)
 	}
+	flags, args := splitNodeFlags(args)
 	if len(args) == 0 || slices.ContainsFunc(flags, func(flag string) bool { return flag == "-e" || flag == "--eval" }) {
 		return ""
 	}
@@ -181,8 +186,29 @@ func (p *Project) runAsNode(s *step, has func(string) bool) (file string) {
 	} else if found := resolveNodeFile(file, has); found != "" {
 		file = found
 	}
+	for i := range flags {
+		if IsTypeScript(file) {
+			flags[i] = CompiledName(flags[i])
+		}
+	}
 	s.program, s.args = "node", slices.Concat(flags, []string{CompiledName(file)}, args[1:])
 	return file
+}
+
+// asNodeArgs keeps, of a runner's arguments, the preloads, the file and what follows that.
+func asNodeArgs(args []string) (kept []string) {
+	for i := 0; i < len(args); i++ {
+		switch flag, _, hasValue := strings.Cut(args[i], "="); {
+		case slices.Contains(preloadFlags, flag) && hasValue:
+			kept = append(kept, args[i])
+		case slices.Contains(preloadFlags, flag) && i+1 < len(args):
+			kept = append(kept, args[i], args[i+1])
+			i++
+		case sourceFile.MatchString(args[i]), i == len(args)-1 && strings.Contains(args[i], "/") && !strings.HasPrefix(args[i], "-"):
+			return append(kept, args[i:]...)
+		}
+	}
+	return append(kept, ".")
 }
 
 // splitNodeFlags drops the developmentFlags.

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -24,6 +25,8 @@ var pythonEntries = []string{
 var (
 	frameworkApp = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?(?:FastAPI|Flask|Starlette|Quart|Litestar|Sanic)\(`)
 	asgiCode     = regexp.MustCompile(`\bscope\b[^,()]*,\s*receive\b|\bget_asgi_application\b`)
+	wsgiCode     = regexp.MustCompile(`\bstart_response\b`)
+	importsAll   = regexp.MustCompile(`\bimport\s+\*`)
 
 	// loggingHandler is how a plain script most often comes to have the name "handler".
 	loggingHandler = regexp.MustCompile(`(?m)^\s*handler\s*=\s*[\w.]*Handler\(`)
@@ -96,7 +99,7 @@ func (p *Project) findPythonEntry() string {
 	}
 	// "uv init" leaves a main.py that only prints a greeting, beside the real app.
 	for _, entry := range found {
-		if file, _, _ := strings.Cut(entry, ":"); p.pythonExport(file) != ScriptExport {
+		if file, _, _ := strings.Cut(entry, ":"); p.pythonSource(file).export() != ScriptExport {
 			return entry
 		}
 	}
@@ -110,25 +113,54 @@ func (p *Project) onlyScript() []string {
 	return nil
 }
 
-// pythonExport returns the name to serve from a file: nothing if the loader's default may be there, and ScriptExport
-// if nothing to serve can be. It goes by the text, since importing a script would run it.
-func (p *Project) pythonExport(file string) string {
+// pythonSource is the text of a file. What it serves is told by that, since importing a script would run it.
+type pythonSource []byte
+
+func (p *Project) pythonSource(file string) pythonSource {
 	text, _ := tree.ReadText(p.Path(file)) // The build meets the same error, and reports it.
-	text = loggingHandler.ReplaceAll(text, nil)
-	mayDefine := func(name string) bool {
-		return regexp.MustCompile(`(?m)^\s*(?:(?:async\s+)?def\s+|class\s+)` + name + `\b|^\s*` + name + `\s*(?::[^=\n]+)?=[^=]|` +
-			`\bimport\s+(?:\([^)]*|[^\n(]*)\b` + name + `\s*(?:[,)#]|$)`).Match(text)
-	}
-	switch app := frameworkApp.FindSubmatch(text); {
-	case app != nil && !mayDefine("handler") && !mayDefine("app"):
+	return loggingHandler.ReplaceAll(text, nil)
+}
+
+// binds reports whether the file defines, assigns or imports one of the names, after an indent that matches the pattern.
+func (s pythonSource) binds(indent string, names ...string) bool {
+	name := "(?:" + strings.Join(names, "|") + ")"
+	return regexp.MustCompile(`(?m)^` + indent + `(?:(?:(?:async\s+)?def|class)\s+` + name + `\b|` + name + `\s*(?::[^=\n]+)?=[^=]|` +
+		`(?:from\s+\S+\s+)?import\s+(?:\([^)]*|[^\n(]*)\b` + name + `\s*(?:[,)#]|$))`).Match(s)
+}
+
+// export returns the name to serve: nothing if the loader's default may be there, and ScriptExport if nothing to
+// serve can be.
+func (s pythonSource) export() string {
+	// A name that is indented may be a function's own, or may be bound under an if.
+	const atTop, anywhere = "", `[ \t]*`
+	switch app := frameworkApp.FindSubmatch(s); {
+	case s.binds(atTop, "handler", "app"):
+		return ""
+	case app != nil:
 		return string(app[1])
-	case mayDefine("create_app") && !regexp.MustCompile(`(?m)^(app|application|handler)\b|^def handler\b`).Match(text):
-		return "create_app"
-	case mayDefine("application") && !mayDefine("handler") && !mayDefine("app"):
+	case s.binds(atTop, "application"):
 		return "application"
-	case mayDefine("handler") || mayDefine("app") || regexp.MustCompile(`\bimport\s+\*`).Match(text):
+	case s.binds(atTop, "create_app"):
+		return "create_app"
+	case s.binds(anywhere, "handler", "app") || importsAll.Match(s):
 		return ""
 	default:
 		return ScriptExport
+	}
+}
+
+// pythonExport returns the name to serve from a file whose handler names none.
+func (p *Project) pythonExport(file string) (string, error) {
+	source := p.pythonSource(file)
+	export := source.export()
+	switch isServer := frameworkApp.Match(source) || asgiCode.Match(source) || MatchesAny(path.Base(file), "wsgi.py", "asgi.py"); {
+	case export == ScriptExport && !p.options.MayBeScript:
+		return "", nil
+	case export == ScriptExport || !p.options.MayBeScript || isServer || source.binds(`[ \t]*`, "handler") || wsgiCode.Match(source):
+		return export, nil
+	default:
+		// A job often imports the app for its settings. Served as the app, it would never run.
+		return "", fmt.Errorf("%s may be a script to run or an app to call; give --handler %[1]s:%s for the first, or %[1]s:%[3]s for the second",
+			file, ScriptExport, cmp.Or(export, "app"))
 	}
 }

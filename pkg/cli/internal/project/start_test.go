@@ -25,6 +25,8 @@ func TestStartScripts(t *testing.T) {
 		"flags for a laptop":     {scripts: scripts{"start": "node --watch --env-file=.env -r dotenv/config index.js"}, want: "node|-r|dotenv/config|index.js"},
 		"a watcher":              {scripts: scripts{"start": "nodemon --watch src index.js"}, want: "node|index.js"},
 		"tsx":                    {scripts: scripts{"start": "npx tsx watch src/app.ts"}, want: "node|src/app.js"},
+		"a runner's preloads":    {scripts: scripts{"start": "ts-node -P a.json -r reflect-metadata --import ./trace.ts src/app.ts"}, want: "node|-r|reflect-metadata|--import|./trace.js|src/app.js"},
+		"another folder":         {scripts: scripts{"start": "cd dist && node main.js"}, want: "sh|-c|cd dist && node main.js"},
 		"a TypeScript hook":      {scripts: scripts{"start": "node --import tsx src/app.ts"}, want: "node|src/app.js"},
 		"another script":         {scripts: scripts{"start": "yarn serve", "serve": "node index.js"}, want: "node|index.js"},
 		"a build first":          {scripts: scripts{"start": "npm run build:ts && fastify start a.js", "build:ts": "tsc"}, want: "fastify|start|a.js", wantBuild: "run|build:ts"},
@@ -67,23 +69,37 @@ func TestPythonEntryPoints(t *testing.T) {
 		files clitest.Files
 		want  string
 	}{
-		"a package":            {clitest.Files{"app/__init__.py": "", "app/main.py": "app = FastAPI()"}, "app/main.py"},
-		"beside uv's greeting": {clitest.Files{"main.py": "print('hi')", "app/main.py": "app = FastAPI()"}, "app/main.py"},
-		"the src layout":       {clitest.Files{"src/shop/main.py": "api: FastAPI = fastapi.FastAPI()"}, "src/shop/main.py:api"},
-		"FastAPI's setting":    {clitest.Files{"pyproject.toml": "\ufeff[tool.fastapi]\r\nentrypoint = 'web.site:api'", "web/site.py": "", "main.py": ""}, "web/site.py:api"},
-		"a factory":            {clitest.Files{"app/__init__.py": "def create_app():\n    app = Flask(__name__)"}, "app/__init__.py:create_app"},
-		"a factory that runs":  {clitest.Files{"main.py": "def create_app():\n    pass\napp = create_app()"}, ""},
-		"Django for ASGI":      {clitest.Files{"manage.py": "", "site/asgi.py": "application = get_asgi_application()"}, "site/asgi.py:application"},
-		"a handler elsewhere":  {clitest.Files{"main.py": "from lib import (\n  other,\n  handler,\n)"}, ""},
-		"a script":             {clitest.Files{"report.py": "import app.models\nhandler = logging.StreamHandler()\nif app == 1: pass"}, "report.py:__main__"},
+		"a package":                  {clitest.Files{"app/__init__.py": "", "app/main.py": "app = FastAPI()"}, "app/main.py"},
+		"beside uv's greeting":       {clitest.Files{"main.py": "print('hi')", "app/main.py": "app = FastAPI()"}, "app/main.py"},
+		"the src layout":             {clitest.Files{"src/shop/main.py": "api: FastAPI = fastapi.FastAPI()"}, "src/shop/main.py:api"},
+		"FastAPI's setting":          {clitest.Files{"pyproject.toml": "\ufeff[tool.fastapi]\r\nentrypoint = 'web.site:api'", "web/site.py": "", "main.py": ""}, "web/site.py:api"},
+		"a factory":                  {clitest.Files{"app/__init__.py": "def create_app():\n    app = Flask(__name__)"}, "app/__init__.py:create_app"},
+		"a factory that runs":        {clitest.Files{"main.py": "def create_app():\n    pass\napp = create_app()"}, ""},
+		"a handler beside a factory": {clitest.Files{"main.py": "from web import create_app\nasync def handler(request): pass"}, ""},
+		"an app beside a factory":    {clitest.Files{"main.py": "from web import app, create_app"}, ""},
+		"Django for ASGI":            {clitest.Files{"manage.py": "", "site/asgi.py": "application = get_asgi_application()"}, "site/asgi.py:application"},
+		"a handler elsewhere":        {clitest.Files{"main.py": "from lib import (\n  other,\n  handler,\n)"}, ""},
+		"a script":                   {clitest.Files{"report.py": "import app.models\nhandler = logging.StreamHandler()\nif app == 1: pass"}, "report.py:__main__"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, err := Open(clitest.Folder(t, test.files), Options{MayBeScript: true})
+			p, err := Open(clitest.Folder(t, test.files), Options{MayBeScript: name == "a script"})
 			clitest.Must(t, err)
 			if p.Language != Python || p.Handler != test.want {
 				t.Errorf("Got %s with the handler %q, want %q", p.Language, p.Handler, test.want)
 			}
 		})
+	}
+}
+
+func TestScheduledFileThatImportsAnAppIsAmbiguous(t *testing.T) {
+	for _, code := range []string{"from app import create_app", "from app import app, db\r\nwith app.app_context(): pass"} {
+		_, err := Open(clitest.Folder(t, clitest.Files{"report.py": code}), Options{MayBeScript: true})
+		clitest.WantError(t, err, "give --handler report.py:__main__ for the first")
+	}
+	for _, code := range []string{"from lib import handler", "app = Flask(__name__)"} {
+		if p, err := Open(clitest.Folder(t, clitest.Files{"main.py": code}), Options{MayBeScript: true}); err != nil || p.Handler != "" {
+			t.Errorf("%s: got the handler %q (%v), want the default", code, p.Handler, err)
+		}
 	}
 }
 

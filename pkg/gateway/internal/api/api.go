@@ -39,7 +39,7 @@ func NewHandler(options Options) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	code := &codeHandler{Options: options, cache: cache, uploads: newTurns(uploadsPerNamespace)}
+	code := newCodeHandler(options, cache)
 
 	mux := http.NewServeMux()
 	handle := func(pattern string, next func(http.ResponseWriter, *http.Request, ticket.Ticket)) {
@@ -56,14 +56,29 @@ func NewHandler(options Options) (http.Handler, error) {
 	handle("GET "+codeapi.Path+"{name...}", code.wrap(code.get))
 	handle("PUT "+codeapi.Path+"{name...}", code.wrap(code.put))
 	handle("POST "+codeapi.Path+"{name...}", code.wrap(code.keep))
-	handle("GET "+tunnel.Path, func(w http.ResponseWriter, r *http.Request, holder ticket.Ticket) {
+	serveTunnel := func(w http.ResponseWriter, r *http.Request, holder ticket.Ticket) {
 		if !holder.IsUser() {
 			refuse(w, http.StatusForbidden, "bad-ticket", "an agent's ticket cannot call functions")
 			return
 		}
-		tunnel.Serve(w, r, options.NewCallServer(holder.Namespace, r.URL.Query().Has(tunnel.RoutedParameter)))
-	})
+		server := options.NewCallServer(holder.Namespace, r.URL.Path == tunnel.PathByRoute)
+		server.Handler = until(holder.Expires, server.Handler)
+		tunnel.Serve(w, r, server)
+	}
+	handle("GET "+tunnel.PathByName, serveTunnel)
+	handle("GET "+tunnel.PathByRoute, serveTunnel)
 	return mux, nil
+}
+
+// until keeps a tunnel that stays open from starting calls after its user's rights may have ended.
+func until(expiry time.Time, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if time.Now().After(expiry) {
+			refuse(w, http.StatusForbidden, "bad-ticket", "the ticket has expired")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func refuse(w http.ResponseWriter, status int, code, message string) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,10 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"context"
-
 	"github.com/google/go-cmp/cmp"
 	"github.com/gorilla/websocket"
+	"github.com/nats-io/nats-server/v2/server"
 	"go.uber.org/zap"
 
 	"stoke.dev/stoke/pkg/internal/config"
@@ -50,7 +50,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{T: t, nats: storagetest.Start(t, 1, nil), cacheDir: filepath.Join(t.TempDir(), "cache")}
+	f := &fixture{T: t, nats: storagetest.Start(t, 1, func(o *server.Options) { o.JetStreamMaxStore = 1 << 20 }), cacheDir: filepath.Join(t.TempDir(), "cache")}
 	f.server = httptest.NewServer(must(NewHandler(Options{
 		Tickets: key, Store: f.nats.Store("ours"), Logger: zap.NewNop().Sugar(), CacheDir: f.cacheDir,
 		ExplainOutage: func(context.Context) string { return "it has no volume" },
@@ -137,6 +137,25 @@ func TestBadUploadsLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestFullStoreSaysSoAndIsNotSentTheSameAgain(t *testing.T) {
+	f := newFixture(t)
+	agent, name := f.client("team", "a"), bundle.DerivedName("a", digest, bundle.Copy)
+	f.expect("looking for a copy", codeapi.ErrNotFound, f.get(agent, name))
+	if err := f.put(agent, name, strings.Repeat("a", 2<<20)); err == nil || err.Error() != "the store refused it: its volume is full" {
+		t.Errorf("The upload's error is %v", err)
+	}
+	f.expect("looking again", codeapi.ErrRefused, f.get(agent, name))
+}
+
+func TestTunnelStartsNoCallAfterItsTicketHasExpired(t *testing.T) {
+	for expiry, want := range map[time.Duration]int{time.Minute: http.StatusNotFound, -time.Second: http.StatusForbidden} {
+		w := httptest.NewRecorder()
+		if until(time.Now().Add(expiry), http.NotFoundHandler()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil)); w.Code != want {
+			t.Errorf("With %s left, the status is %d, want %d", expiry, w.Code, want)
+		}
+	}
+}
+
 func TestCacheMendsItselfAndOutlastsTheStore(t *testing.T) {
 	f := newFixture(t)
 	user := f.client("team", "")
@@ -175,7 +194,7 @@ func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 func TestTunnelIsForUsersAndKeepsTheirHeaders(t *testing.T) {
 	f := newFixture(t)
 	dial := func(c *codeapi.Client) (*websocket.Conn, error) {
-		socket, _, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(c.URL, "http")+tunnel.Path+"?routed=true", http.Header{ticket.Header: {c.Ticket}}) //nolint:bodyclose // It needs no closing.
+		socket, _, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(c.URL, "http")+tunnel.PathByRoute, http.Header{ticket.Header: {c.Ticket}}) //nolint:bodyclose // It needs no closing.
 		return socket, err
 	}
 	_, err := dial(f.client("team", "a"))

@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
@@ -22,10 +24,15 @@ import (
 
 const (
 	// uploadsPerNamespace bounds the room that one tenant's unfinished uploads take on a gateway's disk.
-	uploadsPerNamespace = 2
+	uploadsPerNamespace = 4
 
 	// stallTimeout is how long an upload may send nothing.
 	stallTimeout = time.Minute
+
+	// refusalLifetime is how long pods are spared packing and sending what the store has had no room for.
+	refusalLifetime = 10 * time.Minute
+
+	explanationLifetime = 5 * time.Second
 )
 
 // badRequestError is a mistake in the request itself.
@@ -43,9 +50,25 @@ func (o object) key() string { return o.namespace.UID + "/" + o.name }
 
 type codeHandler struct {
 	Options
-	cache   *cache
-	fills   singleflight.Group
-	uploads *turns
+	cache *cache
+	fills singleflight.Group
+
+	// These are by namespace. Writes to the store go one at a time, so that each sees what the last has left of the share.
+	uploads, writes *limiter
+
+	// arriving has the keys of what agents are uploading now, and refused those that the store had no room for.
+	arriving sync.Map
+	refused  *utilcache.LRUExpireCache
+
+	// outage keeps the last explanation, which takes a call to the API server.
+	outage *utilcache.LRUExpireCache
+}
+
+func newCodeHandler(options Options, cache *cache) *codeHandler {
+	return &codeHandler{
+		Options: options, cache: cache, uploads: newLimiter(uploadsPerNamespace), writes: newLimiter(1),
+		refused: utilcache.NewLRUExpireCache(maxCacheEntries), outage: utilcache.NewLRUExpireCache(1),
+	}
 }
 
 // mayUse keeps an agent from writing what any other function runs, and a user from writing what pods trust
@@ -80,7 +103,7 @@ func (h *codeHandler) report(w http.ResponseWriter, r *http.Request, err error) 
 	case errors.Is(err, storage.ErrFull):
 		refuse(w, http.StatusInsufficientStorage, "store-full", "its volume is full")
 	case errors.Is(err, storage.ErrUnreachable):
-		if cause := h.ExplainOutage(r.Context()); cause != "" {
+		if cause := h.explainOutage(r.Context()); cause != "" {
 			err = fmt.Errorf("%w: %s", storage.ErrUnreachable, cause)
 		}
 		refuse(w, http.StatusServiceUnavailable, "store-unavailable", err.Error())
@@ -88,6 +111,15 @@ func (h *codeHandler) report(w http.ResponseWriter, r *http.Request, err error) 
 		h.Logger.Warnw("A request for stored code failed", "method", r.Method, zap.Error(err))
 		refuse(w, http.StatusServiceUnavailable, "store-unavailable", "the store failed: "+err.Error())
 	}
+}
+
+func (h *codeHandler) explainOutage(ctx context.Context) string {
+	if cause, ok := h.outage.Get(""); ok {
+		return cause.(string)
+	}
+	cause := h.ExplainOutage(ctx)
+	h.outage.Add("", cause, explanationLifetime)
+	return cause
 }
 
 func (h *codeHandler) keep(w http.ResponseWriter, r *http.Request, o object) error {
@@ -103,6 +135,9 @@ func (h *codeHandler) get(w http.ResponseWriter, r *http.Request, o object) erro
 	if file == nil {
 		// The pods of a burst all ask at once, and the first of them may leave.
 		if _, err, _ := h.fills.Do(o.key(), func() (any, error) { return nil, h.fill(context.WithoutCancel(r.Context()), o) }); err != nil {
+			if refusal, ok := h.refused.Get(o.key()); ok && errors.Is(err, storage.ErrNotFound) {
+				return refusal.(error)
+			}
 			return err
 		}
 		if file, found = h.cache.open(o.key()); file == nil {
@@ -139,7 +174,15 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 	if r.ContentLength <= 0 || r.ContentLength > codeapi.MaxObjectBytes {
 		return badRequestError(fmt.Sprintf("an upload must state its length, of at most %d MiB", codeapi.MaxObjectBytes>>20))
 	}
-	done, err := h.uploads.await(r.Context(), o.namespace.UID)
+	if !bundle.IsDigest(o.name) {
+		// The pods of a burst all send the same, and each has a caller waiting.
+		if _, isArriving := h.arriving.LoadOrStore(o.key(), true); isArriving {
+			w.WriteHeader(http.StatusAccepted)
+			return nil
+		}
+		defer h.arriving.Delete(o.key())
+	}
+	done, err := h.uploads.acquire(r.Context(), o.namespace.UID)
 	if err != nil {
 		return err
 	}
@@ -156,7 +199,7 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 		case digest != want:
 			return "", badRequestError(fmt.Sprintf("the upload's digest is %s, and not %q", digest, want))
 		default:
-			return digest, h.Store.PutCode(r.Context(), o.namespace, o.name, io.NewSectionReader(file, 0, size))
+			return digest, h.write(r.Context(), o, io.NewSectionReader(file, 0, size))
 		}
 	})
 	if err != nil {
@@ -165,9 +208,23 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 	// The store keeps the first upload of a name. Only a digest says that this one has the same content.
 	if !bundle.IsDigest(o.name) {
 		h.cache.forget(o.key())
+		go func() { _ = h.fill(context.WithoutCancel(r.Context()), o) }() // The first download fills the cache otherwise.
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+func (h *codeHandler) write(ctx context.Context, o object, content *io.SectionReader) error {
+	done, err := h.writes.acquire(ctx, o.namespace.UID)
+	if err != nil {
+		return err
+	}
+	defer done()
+	err = h.Store.PutCode(ctx, o.namespace, o.name, content)
+	if !bundle.IsDigest(o.name) && (errors.Is(err, storage.ErrQuota) || errors.Is(err, storage.ErrFull)) {
+		h.refused.Add(o.key(), err, refusalLifetime)
+	}
+	return err
 }
 
 // impatientReader bounds each silence of a body, so that an upload may be slow but cannot hang.

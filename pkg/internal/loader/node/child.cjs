@@ -1,7 +1,7 @@
 // Each Node.js process below a start command preloads this, and tells the loader where its servers listen.
 const net = require("node:net");
 const { useStartupCache } = require("./cache.cjs");
-const { readsPort, watchListeners } = require("./listen.cjs");
+const { adopt, readsPort, watchListeners } = require("./listen.cjs");
 
 /** @type {{port: number, cacheDir?: string, saveCache?: boolean}} */
 const { port, cacheDir, saveCache } = JSON.parse(String(process.env.STOKE_LOADER));
@@ -16,5 +16,9 @@ watchListeners((servers) => {
   const main = require.main?.filename ?? process.argv[1] ?? "";
   const expectsPort = /\.[cm]?js$/.test(main) && !main.includes("node_modules") && readsPort(main);
   const report = { expectsPort, servers: servers.map(({ server, ...listening }) => listening) };
-  loader.resume().write(`${JSON.stringify(report)}\n`);
+  const drains = servers.flatMap(({ server }) => (server ? [adopt(server)] : []));
+  loader.once("data", () => {
+    for (const drain of drains) drain();
+  });
+  loader.write(`${JSON.stringify(report)}\n`);
 });

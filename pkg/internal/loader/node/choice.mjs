@@ -2,7 +2,11 @@ import { LoadError } from "./failure.mjs";
 
 /** @typedef {import("./listen.cjs").Listening} Listening */
 
-const PORT_PATIENCE_MS = 5000;
+/** How long a load waits for a server that the app's text suggests, when it has something else to serve. */
+export const PATIENCE_MS = 5000;
+
+/** The same for a server on a port of the app's choice, after one on any port, which is mostly for its own use. */
+const BRIEF_PATIENCE_MS = 300;
 
 /** Decides which of an app's servers gets the function's calls: its only one, or the one on $PORT. */
 export class ServerChoice {
@@ -11,6 +15,7 @@ export class ServerChoice {
 
   /** Set this if the app seems to read $PORT. A server for metrics may well listen before the real one. */
   expectsPort = false;
+  #expectsFixedPort = true;
 
   /** @type {Listening | undefined} */
   #chosen;
@@ -32,7 +37,10 @@ export class ServerChoice {
       this.#decide = (servers) => {
         const onPort = servers.find((server) => server.isOnPort);
         if (servers.length === 0) return;
-        if (this.expectsPort && !onPort) return void setTimeout(() => this.#stopExpectingPort(), PORT_PATIENCE_MS);
+        if (this.expectsPort && !onPort) return void setTimeout(() => this.#stopExpectingPort(), PATIENCE_MS);
+        if (this.#expectsFixedPort && servers.every((server) => server.port === 0)) {
+          return void setTimeout(() => this.#stopExpectingFixedPort(), BRIEF_PATIENCE_MS);
+        }
         const first = onPort ?? servers.find((server) => server.port !== 0) ?? servers[0];
         const rival = servers.find((server) => isRival(server, first));
         if (rival && !onPort) return reject(new LoadError(listensTwice(first, rival)));
@@ -45,9 +53,16 @@ export class ServerChoice {
     return this.#choice;
   }
 
+  #stopExpectingFixedPort() {
+    this.#expectsFixedPort = false;
+    if (!this.#chosen) this.#decide?.(this.heard);
+  }
+
   #stopExpectingPort() {
     if (this.#chosen || !this.expectsPort) return;
-    console.error("The start was delayed to see whether the app would also listen on $PORT; set PORT to the app's port");
+    console.error(
+      "The start was delayed to see whether the app would also listen on $PORT; set PORT to the app's port",
+    );
     this.expectsPort = false;
     this.#decide?.(this.heard);
   }
@@ -59,7 +74,9 @@ export class ServerChoice {
   #judgeLatecomers(chosen, servers) {
     for (const rival of servers.filter((server) => isRival(server, chosen))) {
       if (chosen.isOnPort) {
-        console.error(`The app also listens on port ${rival.port}, but calls go only to $PORT, which is ${chosen.port}`);
+        console.error(
+          `The app also listens on port ${rival.port}, but calls go only to $PORT, which is ${chosen.port}`,
+        );
         continue;
       }
       // Calls may be going to the wrong server, and to serve on would hide that.

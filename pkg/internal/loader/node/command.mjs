@@ -70,7 +70,8 @@ export async function runCommand([program, ...args], { cacheDir, saveCache }, ch
     lines.on("line", (line) => {
       const { expectsPort, servers } = JSON.parse(line);
       choice.expectsPort = expectsPort;
-      choice.hear(servers);
+      const drain = () => void socket.write("drain\n");
+      choice.hear(servers.map((/** @type {object} */ server) => ({ ...server, drain })));
     });
   });
   await once(reports.listen(0, "127.0.0.1").unref(), "listening");
@@ -100,7 +101,10 @@ export async function runCommand([program, ...args], { cacheDir, saveCache }, ch
   const outcome = await Promise.race([choice.choose(), ended]);
   if (Array.isArray(outcome)) {
     const [code, signal] = outcome;
-    throw new LoadError(`the start command ended with ${signal ?? `status ${code}`} before an HTTP server listened`, tail);
+    throw new LoadError(
+      `the start command ended with ${signal ?? `status ${code}`} before an HTTP server listened`,
+      tail,
+    );
   }
   ended.then(([code, signal]) => process.exit(code ?? (signal === "SIGTERM" ? 0 : 1)));
   return outcome;

@@ -61,7 +61,9 @@ function listenerAmong(exported, file, name) {
   const listener = toListener(exported[name]);
   if (listener) return listener;
   if (isFastifyPlugin(exported[name])) {
-    return new LoadError(`${file} exports a Fastify plugin, which is no app; add a start script such as "fastify start ${file}"`);
+    return new LoadError(
+      `${file} exports a Fastify plugin, which is no app; add a start script such as "fastify start ${file}"`,
+    );
   }
   return new LoadError(
     `export "${name}" of ${file} is ${kindOf(exported[name])}; ` +

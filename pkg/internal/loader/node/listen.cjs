@@ -13,6 +13,7 @@ const UNAVAILABLE = ["EACCES", "EADDRINUSE", "EADDRNOTAVAIL", "EAFNOSUPPORT", "E
  * @property {boolean} isOnPort whether that is $PORT
  * @property {net.AddressInfo | string} address where it does listen
  * @property {http.Server} [server] if it is in this process
+ * @property {() => void} [drain] has it close each connection after its next reply
  */
 
 /**
@@ -49,7 +50,10 @@ function watchListeners(report) {
     listen.apply(this, onlyHost ? [{ port, host: onlyHost }, args.find((arg) => typeof arg === "function")] : args);
 
     pending.add(this);
-    const fallbacks = [{ port: 0, host: onlyHost ?? host }, { port: 0, host: LOOPBACK }];
+    const fallbacks = [
+      { port: 0, host: onlyHost ?? host },
+      { port: 0, host: LOOPBACK },
+    ];
     const restore = interceptErrors(this, (error) => {
       const next = UNAVAILABLE.includes(String(error.code)) && fallbacks.shift();
       if (next) listen.call(this, next);
@@ -108,4 +112,14 @@ function readsPort(file) {
   return /\benv(\.PORT\b|\[["']PORT["']\])/.test(fs.readFileSync(file, "utf8"));
 }
 
-module.exports = { readsPort, watchListeners };
+/**
+ * Prepares a server for the gateway, which closes idle connections itself and would race with one that did so first.
+ * @param {http.Server} server
+ * @returns {() => void} the function that has it close each connection after its next reply
+ */
+function adopt(server) {
+  server.keepAliveTimeout = 0;
+  return () => void server.prependListener("request", (_req, res) => res.setHeader("connection", "close"));
+}
+
+module.exports = { adopt, readsPort, watchListeners };

@@ -2,18 +2,14 @@ import cluster from "node:cluster";
 import fs from "node:fs";
 import Module, { createRequire } from "node:module";
 import path from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { ServerChoice } from "./choice.mjs";
+import { useStartupCache } from "./cache.cjs";
+import { PATIENCE_MS, ServerChoice } from "./choice.mjs";
 import { applyVariables, runCommand, toScript } from "./command.mjs";
 import { brief, findListener } from "./exports.mjs";
 import { LoadError } from "./failure.mjs";
-
-// Importing these would have Node.js search their text for exports, in every warm pod.
-const require = createRequire(import.meta.url);
-/** @type {typeof import("./cache.cjs")} */
-const { useStartupCache } = require("./cache.cjs");
-/** @type {typeof import("./listen.cjs")} */
-const { readsPort, watchListeners } = require("./listen.cjs");
+import { readsPort, watchListeners } from "./listen.cjs";
 
 /** @typedef {import("./agent.mjs").Order} Order */
 /** @typedef {import("./server.mjs").App} App */
@@ -22,6 +18,9 @@ const { readsPort, watchListeners } = require("./listen.cjs");
  * Tells the agent what the load is waiting for, and resolves if nothing that could end the wait is left to run.
  * @typedef {(cause: string) => Promise<void>} Wait
  */
+
+const CALLS_LISTEN = /^(?!\s*\*)(?:(?!\s\/\/|^\/\/).)*\.listen\s*\(/m;
+const COMPILED_BANNER = /^(#!.*\n)?\/\/ Compiled from TypeScript by stoke deploy/;
 
 /**
  * Runs the code that an order names, until it has exported a handler or one of its servers listens.
@@ -113,7 +112,7 @@ async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
   if (!namespace) return choice.choose();
 
   const found = findListener(namespace, location, file, "default");
-  if (!(found instanceof LoadError) && !/\blisten\b/.test(fs.readFileSync(location, "utf8"))) return found;
+  if (!(found instanceof LoadError) && !CALLS_LISTEN.test(fs.readFileSync(location, "utf8"))) return found;
   return awaitServer(choice, location, found, wait);
 }
 
@@ -127,19 +126,20 @@ async function runScript({ file, args, preloads, sourceMaps }, choice, wait) {
 async function awaitServer(choice, location, exported, wait) {
   const cause = `${path.relative("", location)} was still running, but no plain HTTP server listened in time`;
   const idle = wait(exported instanceof LoadError ? `${cause}: ${exported.message}` : cause);
-  const app = await Promise.race([choice.choose(), idle.then(() => exported)]);
+  const outcomes = [choice.choose(), idle.then(() => exported)];
+  // An app may listen only on a laptop, and keep a connection to its database open meanwhile.
+  if (!(exported instanceof LoadError)) outcomes.push(delay(PATIENCE_MS, exported, { ref: false }));
+  const app = await Promise.race(outcomes);
   if (app instanceof LoadError) throw app;
   return app;
 }
 
 /**
- * stoke deploy compiles TypeScript beside its source, and stack traces should name the lines of that.
+ * Stack traces should name the lines of the TypeScript that stoke deploy has compiled.
  * @param {string} location
  */
 function followSourceMapOf(location) {
-  if (fs.existsSync(`${location}.map`) && fs.existsSync(location.replace(/js$/, "ts"))) {
-    process.setSourceMapsEnabled(true);
-  }
+  if (COMPILED_BANNER.test(fs.readFileSync(location, "latin1"))) process.setSourceMapsEnabled(true);
 }
 
 /**

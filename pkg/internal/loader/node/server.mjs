@@ -2,6 +2,7 @@ import { once } from "node:events";
 import http from "node:http";
 import net from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
+import { adopt } from "./listen.cjs";
 
 /**
  * Answers a request. It may throw, or return a promise that rejects.
@@ -24,6 +25,8 @@ export class FunctionServer {
   /** @type {Listener} */
   #listener = (_req, res) => void replyWithStatus(res, 503);
   #draining = false;
+  /** @type {(() => void) | undefined} */
+  #drainApp;
 
   // The gateway owns every timeout. Closing an idle connection here would race with its next call.
   #server = http.createServer(
@@ -62,10 +65,7 @@ export class FunctionServer {
     const { server, address } = app;
     this.#server.removeAllListeners("connection");
     this.#server.on("connection", (socket) => (server ? server.emit("connection", socket) : relay(socket, address)));
-    if (!server) return;
-    // The gateway closes idle connections, and would race with a server that did so first.
-    server.keepAliveTimeout = 0;
-    server.prependListener("request", (_req, res) => this.#draining && res.setHeader("connection", "close"));
+    this.#drainApp = server ? adopt(server) : app.drain;
   }
 
   /** @param {boolean} holds whether the port keeps the process from ending */
@@ -76,6 +76,7 @@ export class FunctionServer {
 
   /** Closing a connection after a reply is safe, but closing an idle one races with its next call. */
   drain() {
+    if (!this.#draining) this.#drainApp?.();
     this.#draining = true;
   }
 

@@ -10,8 +10,24 @@ const LOOPBACK = "127.0.0.1";
 const HANDLERS = ["fetch.mjs", "commonjs.cjs:handler", "index.js"];
 // Most frameworks and clients load these, and none of them reads a variable as it loads.
 const STANDARD_MODULES = [
-  "assert", "async_hooks", "child_process", "crypto", "diagnostics_channel", "dns", "fs/promises", "http2", "https", "os",
-  "perf_hooks", "querystring", "stream/promises", "string_decoder", "tls", "tty", "worker_threads", "zlib",
+  "assert",
+  "async_hooks",
+  "child_process",
+  "crypto",
+  "diagnostics_channel",
+  "dns",
+  "fs/promises",
+  "http2",
+  "https",
+  "os",
+  "perf_hooks",
+  "querystring",
+  "stream/promises",
+  "string_decoder",
+  "tls",
+  "tty",
+  "worker_threads",
+  "zlib",
 ];
 const REQUESTS = [
   "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n{}",

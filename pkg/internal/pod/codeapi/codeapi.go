@@ -34,7 +34,7 @@ const (
 	maxMessageBytes = 2 << 10
 )
 
-// The errors of a Client, which wrap the gateway's own words. Any other error may pass by itself.
+// The errors of a Client, which wrap the gateway's own words. Any other error may be transient.
 var (
 	ErrNotFound = errors.New("the store does not have it")
 	ErrRefused  = errors.New("the store refused it")

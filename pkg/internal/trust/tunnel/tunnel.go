@@ -13,11 +13,10 @@ import (
 )
 
 const (
-	// Path opens a tunnel, on the gateways' API.
-	Path = "/v1/tunnel"
-
-	// RoutedParameter, in the query, has the calls go by the routes and not by name.
-	RoutedParameter = "routed"
+	// PathByName and PathByRoute open a tunnel, on the gateways' API. They are two paths because the Service proxy
+	// drops the query of an upgrade.
+	PathByName  = "/v1/tunnel/by-name"
+	PathByRoute = "/v1/tunnel/by-route"
 
 	// Protocol is the WebSocket's subprotocol. Its binary messages are the bytes of one HTTP/1.1 connection.
 	Protocol = "http.v1.stoke.dev"

@@ -104,4 +104,6 @@ class _Gate:
 
     def startup_failure(self) -> BaseException:
         last_line = self._lifespan_message.strip().rpartition("\n")[2]
-        return self._lifespan_error or LoadError(f"the app's lifespan failed to start: {last_line or 'no reason given'}")
+        return self._lifespan_error or LoadError(
+            f"the app's lifespan failed to start: {last_line or 'no reason given'}"
+        )

@@ -53,8 +53,8 @@ def cached(cache_dir: str, save: bool) -> Iterator[None]:
     try:
         yield
         if save:
-            with open(location, "wb") as file:
-                file.write(marshal.dumps(entries))
+            with open(location, "wb") as saved:
+                saved.write(marshal.dumps(entries))
     finally:
         # The app may have wrapped the method in its turn. Then it stays, with nothing to do.
         save = False

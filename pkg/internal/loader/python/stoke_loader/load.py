@@ -78,7 +78,9 @@ def _to_script(file: str, path: str, roots: list[str]) -> App:
     # It must not run before its first call, so only a syntax error can be found now.
     with open(path, "rb") as source:
         compile(source.read(), path, "exec", dont_inherit=True)
-    is_in_package = os.path.exists(os.path.join(os.path.dirname(path), "__init__.py")) and os.path.dirname(path) != roots[0]
+    is_in_package = (
+        os.path.exists(os.path.join(os.path.dirname(path), "__init__.py")) and os.path.dirname(path) != roots[0]
+    )
     return partial(serve_script, file, ["-m", _module_name(path, roots[0])] if is_in_package else [path], roots)
 
 
@@ -92,7 +94,10 @@ def _import_file(path: str, roots: list[str]) -> ModuleType:
 
     name = _module_name(path, roots[0])
     # A package runs before its modules, and may import this one itself.
-    if os.path.exists(os.path.join(roots[0], name.partition(".")[0], "__init__.py")) and name.partition(".")[0] not in sys.modules:
+    if (
+        os.path.exists(os.path.join(roots[0], name.partition(".")[0], "__init__.py"))
+        and name.partition(".")[0] not in sys.modules
+    ):
         module = importlib.import_module(name)
         if module.__file__ == path:
             return module

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from pathlib import Path
 
 from . import STARTUP_MODULES
 
@@ -19,7 +20,6 @@ MODULES = (
     "http.client",
     "http.cookies",
     "importlib.metadata",
-    "pathlib",
     "random",
     "uuid",
 )
@@ -39,6 +39,13 @@ def forget_shadowed(folder: str, entry_file: str) -> None:
         top, path = entry.removesuffix(".py"), os.path.join(folder, entry)
         if top not in sys.modules or top in STARTUP_MODULES or top in sys.builtin_module_names or path == entry_file:
             continue
-        if entry != top or os.path.exists(os.path.join(path, "__init__.py")):
+        file = entry if entry != top else f"{entry}/__init__.py"
+        if os.path.exists(os.path.join(folder, file)) and not _is_installed(folder, file):
             for name in [name for name in sys.modules if name.partition(".")[0] == top]:
                 del sys.modules[name]
+
+
+def _is_installed(folder: str, file: str) -> bool:
+    """A dependency, such as the old backport of typing, lies beside the app but must not hide a standard module."""
+    records = Path(folder).glob("*.dist-info/RECORD")
+    return any(f"\n{file},".encode() in b"\n" + record.read_bytes() for record in records)
