@@ -124,7 +124,7 @@ func (d *developer) worksAsATenant() {
 
 	// Of Stoke's namespace, every user has the proxy to the gateways' API, which asks for a ticket.
 	const proxy = "/api/v1/namespaces/" + cluster.SystemNamespace + "/services/"
-	for path, want := range map[string]string{"https:api:https/proxy/v1/tunnel": "the ticket is missing", "activator/proxy/": "cannot get"} {
+	for path, want := range map[string]string{"https:api:https/proxy/v1/tunnel/by-name": "the ticket is missing", "activator/proxy/": "cannot get"} {
 		if got, _ := d.Kubectl("", "get", "--as", user, "--raw", proxy+path); !strings.Contains(got, want) {
 			d.t.Errorf("%s answers %q, want %q", path, got, want)
 		}
