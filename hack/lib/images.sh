@@ -64,6 +64,8 @@ push_python() {
   python=$(pinned_prefix stoke-python "$PYTHON_PIN")/bin/python3
   mapfile -t files < <(
     "$python" -I -c 'import os, sys; print(os.path.realpath(sys.executable), os.path.dirname(os.__file__), sep="\n")'
+    # The stock image has the time zones, without which Django fails.
+    echo "${python%/bin/*}/share/zoneinfo"
     # glibc loads this when a thread exits, so ldd does not list it.
     ldconfig --print-cache | awk '$1 == "libgcc_s.so.1" { print $NF }'
   )

@@ -139,7 +139,7 @@ func (d *developer) kubeconfigOf(user string) string {
 	d.Must(err)
 	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: user}, nil, nil)
 	d.Must(err)
-	name, uid, err := csr.RequestCertificate(d.Cluster.Kube, request, user, certificatesv1.KubeAPIServerClientSignerName, nil, []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, key)
+	name, uid, err := csr.RequestCertificateWithContext(d.t.Context(), d.Cluster.Kube, request, user, certificatesv1.KubeAPIServerClientSignerName, nil, []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth}, key)
 	d.Must(err)
 	d.MustKubectl("certificate", "approve", name)
 	ctx, cancel := context.WithTimeout(d.t.Context(), cluster.Patience)

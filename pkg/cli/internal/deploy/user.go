@@ -28,8 +28,11 @@ func (r *Request) findUser(ctx context.Context, existing *v1.Function, c *code, 
 		return nil
 	}
 	edited := existing.DeepCopy()
-	if r.Image == "" || r.FindUser == nil || r.apply(edited, c) != nil || edited.Spec.Pod.RunAsUser != nil {
+	if r.Image == "" || r.FindUser == nil {
 		return nil
+	}
+	if err := r.apply(edited, c); err != nil || edited.Spec.Pod.RunAsUser != nil {
+		return err
 	}
 	if c.user, err = r.FindUser(ctx, r.Image, ""); err != nil {
 		// Only the nodes may be able to pull it. The last image's user is then the best guess.

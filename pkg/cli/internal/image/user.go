@@ -67,7 +67,7 @@ func lookUp(files io.ReadCloser, user string) (*int64, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if path.Join("/", entry.Name) == "/etc/passwd" {
+		if path.Clean("/"+entry.Name) == "/etc/passwd" {
 			break
 		}
 	}

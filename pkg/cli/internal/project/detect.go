@@ -80,7 +80,10 @@ func (p *Project) detect() (err error) {
 	}
 	p.Language = p.options.Language
 	if file != "" {
-		file = path.Clean(file)
+		if file = path.Clean(file); !p.Has(file) && cmp.Or(p.Language, Python) == Python {
+			// Python's servers name an app by its module, as in app.main:app.
+			file = cmp.Or(p.fileOfModule(file), file)
+		}
 		p.Language = cmp.Or(p.Language, languageOf(file))
 	}
 	p.options.Handler = strings.TrimSuffix(file+":"+export, ":")
@@ -220,6 +223,8 @@ func (p *Project) explainMissing(file, namedBy string) error {
 		return fmt.Errorf("the entry point %s is left out by .gitignore or .stokeignore, or is no file; bring it back with a line such as !dist/ in .stokeignore, or give another --handler", file)
 	case namedBy != "":
 		return fmt.Errorf("%s has no %s, which %s runs; add a build script that makes it, or name the entry point with --handler", dir, file, namedBy)
+	case p.Language == Python:
+		return fmt.Errorf("%s has no %s; name the entry point with --handler, as FILE:NAME or MODULE:NAME", dir, file)
 	default:
 		return fmt.Errorf("%s has no %s; build it first, or name the entry point with --handler", dir, file)
 	}

@@ -154,7 +154,7 @@ func (p *Project) IsCompiled() bool {
 	}
 }
 
-// Caveat names dependencies that the user may expect to be installed, and that will not be.
+// Caveat names something that the user may expect to be installed or shipped, and that will not be.
 func (p *Project) Caveat() string {
 	manifests := conventions[p.Language].manifests
 	switch i := slices.IndexFunc(manifests, p.OnDisk); {
@@ -162,6 +162,8 @@ func (p *Project) Caveat() string {
 		return ""
 	case p.IsLoneFile && i >= 0:
 		return fmt.Sprintf("Only %s is taken; name its folder to install from %s", p.Files[0].Name, manifests[i])
+	case p.IsLoneFile && p.Language == Python && p.importedNeighbour() != "":
+		return fmt.Sprintf("Only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, p.importedNeighbour())
 	case p.Language == Python && p.PythonManifest() == "" && p.Has("Pipfile"):
 		return "A Pipfile is not read; write a requirements.txt with pipenv requirements"
 	case p.Language == Python && p.PythonManifest() == PyProjectFile && (p.Has("poetry.lock") || p.Has("pdm.lock")):

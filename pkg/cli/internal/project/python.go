@@ -26,6 +26,7 @@ var (
 	frameworkApp = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?(?:FastAPI|Flask|Starlette|Quart|Litestar|Sanic)\(`)
 	asgiCode     = regexp.MustCompile(`\bscope\b[^,()]*,\s*receive\b|\bget_asgi_application\b`)
 	wsgiCode     = regexp.MustCompile(`\bstart_response\b`)
+	importedName = regexp.MustCompile(`(?m)^[ \t]*(?:from|import)\s+(\w+)`)
 	importsAll   = regexp.MustCompile(`\bimport\s+\*`)
 
 	// loggingHandler is how a plain script most often comes to have the name "handler".
@@ -82,10 +83,8 @@ func (p *Project) LooksLikeASGI() bool {
 // findPythonEntry returns a handler, or "" if the folder does not make it clear.
 func (p *Project) findPythonEntry() string {
 	if module, name, ok := strings.Cut(p.PyProject.Tool.FastAPI.Entrypoint, ":"); ok {
-		file := strings.ReplaceAll(module, ".", "/")
-		candidates := []string{file + ".py", file + "/__init__.py", "src/" + file + ".py"}
-		if i := slices.IndexFunc(candidates, p.Has); i >= 0 {
-			return candidates[i] + ":" + name
+		if file := p.fileOfModule(module); file != "" {
+			return file + ":" + name
 		}
 	}
 	var found []string
@@ -103,7 +102,33 @@ func (p *Project) findPythonEntry() string {
 			return entry
 		}
 	}
+	// Flask's tutorial keeps its factory in a package of any name.
+	for _, file := range p.Files {
+		if MatchesAny(file.Name, "*/__init__.py", "src/*/__init__.py") && p.pythonSource(file.Name).binds("", "create_app", "app") {
+			return file.Name
+		}
+	}
 	return append(found, "")[0]
+}
+
+// fileOfModule returns the file of a dotted name such as app.main, or nothing.
+func (p *Project) fileOfModule(module string) string {
+	file := strings.ReplaceAll(module, ".", "/")
+	candidates := []string{file + ".py", file + "/__init__.py", "src/" + file + ".py", "src/" + file + "/__init__.py"}
+	if i := slices.IndexFunc(candidates, p.Has); i >= 0 {
+		return candidates[i]
+	}
+	return ""
+}
+
+// importedNeighbour returns a module that the entry point imports and that lies beside it on disk, or nothing.
+func (p *Project) importedNeighbour() string {
+	for _, match := range importedName.FindAllSubmatch(p.pythonSource(p.EntryFile()), -1) {
+		if name := string(match[1]); name+".py" != p.EntryFile() && (p.OnDisk(name+".py") || p.OnDisk(name+"/__init__.py")) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (p *Project) onlyScript() []string {

@@ -69,6 +69,7 @@ func TestPythonEntryPoints(t *testing.T) {
 		files clitest.Files
 		want  string
 	}{
+		"a factory in any package":   {clitest.Files{"aaa/__init__.py": "", "flaskr/__init__.py": "def create_app(): pass"}, "flaskr/__init__.py:create_app"},
 		"a package":                  {clitest.Files{"app/__init__.py": "", "app/main.py": "app = FastAPI()"}, "app/main.py"},
 		"beside uv's greeting":       {clitest.Files{"main.py": "print('hi')", "app/main.py": "app = FastAPI()"}, "app/main.py"},
 		"the src layout":             {clitest.Files{"src/shop/main.py": "api: FastAPI = fastapi.FastAPI()"}, "src/shop/main.py:api"},
@@ -136,5 +137,34 @@ func TestMemberOfAWorkspace(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestPythonHandlerMayNameAModule(t *testing.T) {
+	dir := clitest.Folder(t, clitest.Files{"app/main.py": "api = FastAPI()", "flaskr/__init__.py": "def create_app(): pass"})
+	for handler, want := range map[string]string{
+		"app.main:api":      "app/main.py:api",
+		"flaskr":            "flaskr/__init__.py:create_app",
+		"flaskr:create_app": "flaskr/__init__.py:create_app",
+	} {
+		p, err := Open(dir, Options{Handler: handler})
+		clitest.Must(t, err)
+		if p.Handler != want {
+			t.Errorf("--handler %s gives %q, want %q", handler, p.Handler, want)
+		}
+	}
+}
+
+func TestLoneScriptThatImportsItsNeighbour(t *testing.T) {
+	dir := clitest.Folder(t, clitest.Files{"sync.py": "import os\nfrom helpers import run", "helpers.py": "import os"})
+	for file, want := range map[string]string{
+		"sync.py":    "Only sync.py is taken, but it imports helpers; name its folder, with --handler sync.py",
+		"helpers.py": "",
+	} {
+		p, err := Open(filepath.Join(dir, file), Options{MayBeScript: true})
+		clitest.Must(t, err)
+		if got := p.Caveat(); got != want {
+			t.Errorf("The caveat of %s is %q, want %q", file, got, want)
+		}
 	}
 }

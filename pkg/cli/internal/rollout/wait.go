@@ -25,6 +25,8 @@ const (
 	pollInterval = 100 * time.Millisecond
 	// cacheLag is how long the controller may take to hear of an object that has just been made.
 	cacheLag = 5 * time.Second
+	// slowStart is longer than most apps take to load, even in a pod that has to start first.
+	slowStart = 15 * time.Second
 )
 
 var errTimeout = errors.New("timed out")
@@ -83,6 +85,7 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 // await returns the last state that it saw, even with an error.
 func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
+	function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
 	for {
 		ready, waited := v1.Readiness(obj), time.Since(started)
 		if waited > cacheLag && w.hasAppeared(ctx, ready) {
@@ -90,14 +93,13 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 		}
 		switch {
 		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
-			function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
 			return obj, fmt.Errorf("someone else has changed the %s %s meanwhile; see %s", kindOf(obj), obj.GetName(), w.Scope.Command("stoke history", function))
 		case isFinal(ready, waited):
 			return obj, nil
 		case waited > patience:
 			return obj, errTimeout
 		}
-		if news := progressOf(ready, waited); !told.Has(news) {
+		if news := w.progressOf(function, ready, waited); !told.Has(news) {
 			told.Insert(news)
 			w.Progress.Printf("%s", news)
 		}
@@ -143,10 +145,12 @@ func isFinal(ready *apis.Condition, waited time.Duration) bool {
 }
 
 // progressOf keeps quiet about states that usually pass at once.
-func progressOf(ready *apis.Condition, waited time.Duration) string {
+func (w Writer) progressOf(function string, ready *apis.Condition, waited time.Duration) string {
 	switch {
 	case ready.Reason == v1.ReasonEnvironmentNotReady:
 		return "Waiting for the Environment's first warm pod"
+	case ready.Reason == v1.ReasonLoading && waited > slowStart:
+		return "The code has not finished starting; to see what it is doing, run " + w.Scope.Command("stoke logs", function)
 	case ready.Reason == v1.ReasonLoading || ready.Reason == v1.ReasonRollingOut:
 		return "Waiting for a pod to start with the code"
 	case waited > cacheLag:
