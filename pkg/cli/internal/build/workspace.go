@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,13 +116,15 @@ func (w *Workspace) run(ctx context.Context, dir string, env []string, command .
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // Running the user's tools is the point.
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	cmd.Env = append(cmd.Environ(), env...)
-	var stdout, both bytes.Buffer
-	inOrder := terminal.NewProgress(&both)
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(&stdout, inOrder), inOrder
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if err != nil && ctx.Err() == nil {
-		lines := strings.Split(strings.TrimSpace(both.String()), "\n")
-		w.progress.Block(strings.Join(lines[max(len(lines)-maxShownLines, 0):], "\n"))
+		// The cause may be in either stream, and the order between two pipes is not known, so each shows its end.
+		for _, output := range []string{stdout.String(), stderr.String()} {
+			lines := strings.Split(strings.TrimSpace(output), "\n")
+			w.progress.Block(strings.Join(lines[max(len(lines)-maxShownLines, 0):], "\n"))
+		}
 	}
 	return strings.TrimSpace(stdout.String()), err
 }
