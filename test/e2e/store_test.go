@@ -201,7 +201,12 @@ func TestWithoutTheStore(t *testing.T) {
 
 	const isDefault = "storageclass.kubernetes.io/is-default-class"
 	d.MustKubectl("annotate", "storageclass", "local", isDefault+"-")
-	t.Cleanup(func() { d.MustKubectl("annotate", "storageclass", "local", isDefault+"=true") })
+	t.Cleanup(func() {
+		d.MustKubectl("annotate", "storageclass", "local", isDefault+"=true")
+		// The scheduler would take five minutes to see that the pending pod's claim has been given a class.
+		d.inSystem("wait", "--for=jsonpath={.spec.storageClassName}=local", "--timeout=2m", "persistentvolumeclaim/data-store-0")
+		d.inSystem("delete", "pod", "store-0")
+	})
 	d.inSystem("delete", "persistentvolumeclaim", "data-store-0")
 	d.inSystem("scale", "statefulset/store", "--replicas=1")
 	d.inSystem("wait", "--for=create", "persistentvolumeclaim/data-store-0")
