@@ -70,11 +70,11 @@ func installCode(ctx context.Context, volume string, dirs directories, request *
 		return err
 	}
 	// An init container that runs again finds its own files.
-	dirs.stage.discardAllBut()()
+	dirs.stage.clear()
 	if err := dirs.clearCode(ctx); err != nil {
 		return err
 	}
-	defer func() { dirs.stage.discardAllBut()() }()
+	defer dirs.stage.clear()
 	return dirs.write(ctx, request)
 }
 

@@ -63,7 +63,7 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, w
 
 // tidy gives back disk and memory, since the agent idles for the rest of the pod's life.
 func (p *pod) tidy() {
-	p.dirs.stage.discardAllBut()()
+	p.dirs.stage.clear()
 	debug.FreeOSMemory()
 }
 

@@ -54,7 +54,8 @@ func (p *prefetcher) update(request *claim.Prefetch, fingerprint string, now tim
 	for _, c := range request.Candidates {
 		p.candidates[c.Download.Store.FunctionUID] = candidate{c, now}
 	}
-	if p.isOutdated = true; len(request.Candidates) > 0 {
+	p.isOutdated = true
+	if len(request.Candidates) > 0 {
 		p.maxBytes = request.MaxBytes
 	}
 	if p.cancel == nil && !p.isStopped {
@@ -67,7 +68,8 @@ func (p *prefetcher) update(request *claim.Prefetch, fingerprint string, now tim
 // stop leaves the stage to a claim.
 func (p *prefetcher) stop() {
 	p.mu.Lock()
-	if p.isStopped = true; p.cancel != nil {
+	p.isStopped = true
+	if p.cancel != nil {
 		p.cancel()
 	}
 	p.mu.Unlock()

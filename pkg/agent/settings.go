@@ -26,7 +26,8 @@ func ownRequest(handler string) *claim.Request {
 	if entry := setting[claim.Entry](claim.EntryEnv); entry != nil {
 		request.Entry = *entry
 	}
-	if request.Handler = handler; request.Download != nil && request.Download.Store != nil {
+	request.Handler = handler
+	if request.Download != nil && request.Download.Store != nil {
 		request.Download.Store.Ticket = os.Getenv(claim.TicketEnv)
 	}
 	return request

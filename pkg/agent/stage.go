@@ -95,6 +95,12 @@ func moveEntries(from, to string) error {
 	return err
 }
 
+// clear removes every layer, and returns once their room is free.
+func (s *stage) clear() {
+	free := s.discardAllBut()
+	free()
+}
+
 // discardAllBut takes the other layers out of use at once, and returns the function that frees their room. That
 // takes about as long as unpacking them did, and may run beside anything else.
 func (s *stage) discardAllBut(layers ...string) (free func()) {

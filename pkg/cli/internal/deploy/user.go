@@ -27,10 +27,10 @@ func (r *Request) findUser(ctx context.Context, existing *v1.Function, c *code, 
 		}
 		return nil
 	}
-	edited := existing.DeepCopy()
 	if r.Image == "" || r.FindUser == nil {
 		return nil
 	}
+	edited := existing.DeepCopy()
 	if err := r.apply(edited, c); err != nil || edited.Spec.Pod.RunAsUser != nil {
 		return err
 	}
@@ -58,7 +58,8 @@ func (r *Request) applyUser(fn *v1.Function, c *code) {
 	if c.user == nil {
 		return
 	}
-	if fn.Spec.Pod.RunAsUser = c.user; r.UserName == "" {
+	fn.Spec.Pod.RunAsUser = c.user
+	if r.UserName == "" {
 		metav1.SetMetaDataAnnotation(&fn.ObjectMeta, foundUserKey, strconv.FormatInt(*c.user, 10))
 	}
 }
