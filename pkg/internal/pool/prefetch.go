@@ -50,8 +50,10 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 	if old == next || old != nil && next != nil && old.version == next.version && old.UsedAt.Equal(next.UsedAt) && old.maxBytes == next.maxBytes {
 		return
 	}
-	if s.candidate = next; old != nil {
-		if delete(p.candidates[old.shelf], s.uid); len(p.candidates[old.shelf]) == 0 {
+	s.candidate = next
+	if old != nil {
+		delete(p.candidates[old.shelf], s.uid)
+		if len(p.candidates[old.shelf]) == 0 {
 			delete(p.candidates, old.shelf)
 		}
 	}
@@ -80,7 +82,7 @@ func (p *Pool) noteUse(s *Set) {
 func (p *Pool) prefetch(ctx context.Context, w *warmPod) {
 	p.mu.Lock()
 	recent := slices.Collect(maps.Values(p.candidates[shelfKey(w.pod)]))
-	// A pod that has prefetched code lets go of it when it is no longer told of it.
+	// A pod that has prefetched code is sent even an empty list, so that it lets go of that code.
 	w.prefetches = w.prefetches || len(recent) > 0
 	prefetches := w.prefetches
 	p.mu.Unlock()

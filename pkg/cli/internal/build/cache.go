@@ -143,9 +143,13 @@ func prune(installs string) {
 	}
 	slices.SortFunc(entries, func(a, b os.DirEntry) int { return usedAt(b).Compare(usedAt(a)) })
 	for _, entry := range entries[min(maxInstalls, len(entries)):] {
+		if time.Since(usedAt(entry)) <= inUseWithin {
+			continue
+		}
 		// It loses its name first, so that no command finds half of it.
+		location := filepath.Join(installs, entry.Name())
 		aside := filepath.Join(installs, "partial-"+strings.TrimPrefix(entry.Name(), "partial-"))
-		if time.Since(usedAt(entry)) > inUseWithin && (aside == filepath.Join(installs, entry.Name()) || os.Rename(filepath.Join(installs, entry.Name()), aside) == nil) {
+		if location == aside || os.Rename(location, aside) == nil {
 			_ = os.RemoveAll(aside)
 		}
 	}

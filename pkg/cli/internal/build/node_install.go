@@ -49,8 +49,11 @@ func (w *Workspace) installNode(ctx context.Context, p *project.Project, withDev
 		}
 		if withDev {
 			w.progress.Printf("Installing with %s for the build", m.name)
-		} else if w.progress.Printf("Installing with %s for %s", m.name, platform); !isLocked {
-			w.progress.Printf("There is no lock file, so a later install may get other versions")
+		} else {
+			w.progress.Printf("Installing with %s for %s", m.name, platform)
+			if !isLocked {
+				w.progress.Printf("There is no lock file, so a later install may get other versions")
+			}
 		}
 		for _, args := range append(m.settings, m.args) {
 			if _, err := w.run(ctx, dir, slices.Concat(platform.npmEnv(), m.env, []string{"NO_COLOR=1"}), slices.Concat(command, args)...); err != nil {
