@@ -39,7 +39,8 @@ var (
 func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
-	system, err := s.Cluster.Pods(t.Context(), cluster.SystemNamespace, "")
+	// The store has no metrics of its own.
+	system, err := s.Cluster.Pods(t.Context(), cluster.SystemNamespace, "app.kubernetes.io/component!=store")
 	s.Must(err)
 	system = cluster.Ready(system)
 	server, err := prometheus.Start(t, system, alertsFile)
