@@ -3,7 +3,10 @@ package index
 
 import (
 	"cmp"
+	"fmt"
+	goruntime "runtime"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,11 +22,20 @@ type Index[T metav1.Object] struct {
 	name    string
 }
 
-// New adds an index to a cache, unless another user of the cache has added it under the same name.
+// New adds an index to a cache. Reconcilers that reach it through the same line of code share one index. It panics
+// if another line has used the name, since one of the two would get answers by the other's keys.
 func New[T metav1.Object](indexer cache.Indexer, name string, keys func(T) []string) Index[T] {
-	// It fails only if the name is taken.
-	_ = indexer.AddIndexers(cache.Indexers{name: func(obj any) ([]string, error) { return keys(obj.(T)), nil }})
-	return Index[T]{indexer: indexer, name: name}
+	_, file, line, _ := goruntime.Caller(1)
+	prefix := name + ", defined at "
+	qualified := fmt.Sprint(prefix, file, ":", line)
+	for other := range indexer.GetIndexers() {
+		if other != qualified && strings.HasPrefix(other, prefix) {
+			panic(fmt.Sprintf("the index %s has the name of the index %s", qualified, other))
+		}
+	}
+	// It fails only if this very index is there already.
+	_ = indexer.AddIndexers(cache.Indexers{qualified: func(obj any) ([]string, error) { return keys(obj.(T)), nil }})
+	return Index[T]{indexer: indexer, name: qualified}
 }
 
 // Get returns the objects of a key, in the order of their names. They must not be changed.

@@ -129,3 +129,12 @@ func TestEndpoints(t *testing.T) {
 	check(t, "Gateways()", []string{"gateway:80"}, addresses(endpoints.Gateways()))
 	check(t, "Controllers()", []string{"controller:80"}, addresses(endpoints.Controllers()))
 }
+
+func TestNameIsSharedOnlyByOneDefinition(t *testing.T) {
+	indexer := indexerOf(t)
+	ByOwner[*corev1.Pod](indexer)
+	ByOwner[*corev1.Pod](indexer)
+	check(t, "Indexes", 1, len(indexer.GetIndexers()))
+	defer func() { check(t, "New() with other keys panics", true, recover() != nil) }()
+	New(indexer, "owner", func(*corev1.Pod) []string { return nil })
+}
