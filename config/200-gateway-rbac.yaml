@@ -19,6 +19,13 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # To tell whose a path is, and whether a caller may call a function by name.
+  - apiGroups: [""]
+    resources: [namespaces, pods]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,6 +52,10 @@ rules:
     resources: [secrets]
     resourceNames: [gateway-keys]
     verbs: [get]
+  # To learn the name of the load balancer, which is a shared host.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
   # To tell a user that the store has no volume.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

@@ -107,6 +107,7 @@ metadata:
   namespace: stoke-system
   labels:
     app.kubernetes.io/part-of: stoke
+    stoke.dev/role: gateway
 spec:
   selector:
     app.kubernetes.io/name: stoke

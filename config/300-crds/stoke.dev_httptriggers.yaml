@@ -67,7 +67,8 @@ spec:
               host:
                 description: |-
                   Host is an exact name, or a wildcard such as *.example.com for every name below one. Without it,
-                  any host matches. The namespace that first uses a host owns it.
+                  the route answers on the shared hosts, and on those that no trigger names. The namespace that first uses
+                  a host owns it, unless it is a shared one.
                 type: string
               methods:
                 description: Methods are those that match; none means any. GET includes
@@ -85,8 +86,9 @@ spec:
                   It may have parameters too.
                 type: string
               stripPrefix:
-                description: StripPrefix removes the prefix from the path that the
-                  function sees.
+                description: |-
+                  StripPrefix removes the prefix from the path that the function sees. The header X-Forwarded-Prefix
+                  then has it.
                 type: boolean
               targets:
                 description: Targets share the requests by weight.
@@ -180,6 +182,12 @@ spec:
                   - type
                   type: object
                 type: array
+              hostClaimTime:
+                description: |-
+                  HostClaimTime is since when this namespace has had the route's host. A later wildcard of another
+                  namespace does not take it.
+                format: date-time
+                type: string
               observedGeneration:
                 description: |-
                   ObservedGeneration is the 'Generation' of the Service that
@@ -189,12 +197,13 @@ spec:
               route:
                 description: |-
                   Route is what gateways serve: the spec, with the weights in force. It is absent while another
-                  namespace owns the host.
+                  namespace owns the host or the path.
                 properties:
                   host:
                     description: |-
                       Host is an exact name, or a wildcard such as *.example.com for every name below one. Without it,
-                      any host matches. The namespace that first uses a host owns it.
+                      the route answers on the shared hosts, and on those that no trigger names. The namespace that first uses
+                      a host owns it, unless it is a shared one.
                     type: string
                   methods:
                     description: Methods are those that match; none means any. GET
@@ -212,8 +221,9 @@ spec:
                       segments. It may have parameters too.
                     type: string
                   stripPrefix:
-                    description: StripPrefix removes the prefix from the path that
-                      the function sees.
+                    description: |-
+                      StripPrefix removes the prefix from the path that the function sees. The header X-Forwarded-Prefix
+                      then has it.
                     type: boolean
                   targets:
                     description: Targets share the requests by weight.

@@ -101,6 +101,24 @@ spec:
                 - Proxy
                 - Serve
                 type: string
+              podProfile:
+                description: PodProfile is set on a Function's service. For any other,
+                  it is read from the workload's pod template.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the pods'.
+                    type: object
+                  port:
+                    description: Port is the number of the port that takes calls,
+                      if that is known.
+                    format: int32
+                    type: integer
+                  portName:
+                    description: PortName is the name of that port, if it has one.
+                    type: string
+                type: object
               protocol:
                 description: 'Protocol is what the pods speak: http1, the default,
                   or h2c, which gRPC needs.'
@@ -332,6 +350,24 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              podProfile:
+                description: PodProfile describes the pods, whether there are any
+                  or not.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Labels are the pods'.
+                    type: object
+                  port:
+                    description: Port is the number of the port that takes calls,
+                      if that is known.
+                    format: int32
+                    type: integer
+                  portName:
+                    description: PortName is the name of that port, if it has one.
+                    type: string
+                type: object
               pods:
                 description: Pods is the number of pods that take requests.
                 format: int32

@@ -6,13 +6,19 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "00043378"
+    knative.dev/example-checksum: "c82843aa"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
 
-    # Where callers reach the Service "gateway". It is used only for the URL in an HTTPTrigger's status.
+    # Where callers reach the Service "gateway". It starts the URL in an HTTPTrigger's status, and
+    # its host is a shared one.
     gateway-url: "http://gateway.stoke-system.svc"
+
+    # Any other names by which callers reach the routes that have no host, separated by commas.
+    # No namespace can claim a shared host for itself. The gateway's own names and addresses
+    # are always shared.
+    shared-hosts: ""
 
     # The address ranges of proxies in front of the gateway, separated by commas. The headers
     # X-Forwarded-* and Forwarded are believed only from these, and replaced otherwise.

@@ -29,7 +29,7 @@ func Main() {
 		os.Exit(code)
 	}
 	if err := run(command, argument); err != nil {
-		var failure *loadError
+		var failure *failureError
 		if errors.As(err, &failure) {
 			err = errors.Join(err, failure.report(terminationLog))
 		}
@@ -59,13 +59,13 @@ func run(command, argument string) error {
 	}
 }
 
-// loadError is how a pod that no controller talks to says that its code did not load.
-type loadError struct{ *claim.Failure }
+// failureError ends the agent, which is how it tells of a failure when no controller is asking.
+type failureError struct{ *claim.Failure }
 
 // Error leaves out the message, since this agent does not know the Secrets that it may hold.
-func (*loadError) Error() string { return "the function failed to load; its status says why" }
+func (*failureError) Error() string { return "the function has failed; its status says why" }
 
-func (e *loadError) report(path string) error {
+func (e *failureError) report(path string) error {
 	// The kubelet keeps only this much, and half of a JSON object would be lost whole.
 	const maxBytes = 4096
 	for failure := *e.Failure; ; {

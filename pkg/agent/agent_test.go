@@ -32,7 +32,7 @@ func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {
 
 func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {
 	listener, p := must(net.Listen("tcp", "127.0.0.1:0")), newPod("uid", tempDirectories(t))
-	p.watchPort(listener.Addr().String())
+	p.watchPort(listener.Addr().(*net.TCPAddr).Port)
 	check(t, "Ready", true, p.awaitReady(t.Context()))
 	check(t, "Confirmed, for itself and for another", []bool{true, false}, []bool{p.confirm("uid"), p.confirm("other")})
 	check(t, "Claimed", false, p.reserve(claim.Holder{}))
@@ -42,7 +42,7 @@ func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {
 	defer listener.Close()
 	defer client.Close()
 	p = newPod("uid", tempDirectories(t))
-	p.watchPort(client.LocalAddr().String())
+	p.watchPort(client.LocalAddr().(*net.TCPAddr).Port)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	check(t, "Ready with a closed port", false, p.awaitReady(ctx))
@@ -56,7 +56,7 @@ func TestReportFitsATerminationMessage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "log")
-			check(t, "report()", nil, (&loadError{&failure}).report(path))
+			check(t, "report()", nil, (&failureError{&failure}).report(path))
 			written := must(os.ReadFile(path))
 			var got claim.Failure
 			check(t, "Parsing what the kubelet keeps", nil, json.Unmarshal(written[:min(len(written), 4096)], &got))

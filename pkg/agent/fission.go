@@ -81,6 +81,9 @@ func (*fissionImage) Fingerprint() string { return "" }
 // Drain does nothing, since the image takes no such order.
 func (*fissionImage) Drain() {}
 
+// Finish returns nil, since the image does not say whether it has work.
+func (*fissionImage) Finish() <-chan loader.Work { return nil }
+
 // Load implements runtime.
 func (f *fissionImage) Load(ctx context.Context, order loader.Order) error {
 	request, err := f.newLoadRequest(ctx, order.Handler)

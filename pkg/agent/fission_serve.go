@@ -16,13 +16,13 @@ func (p *pod) serveFission(terminating context.Context, task func(*fissionImage)
 	if err := hideFromOtherProcesses(); err != nil {
 		return err
 	}
-	events, err := listen(terminating, "127.0.0.1", fissionEventPort)
+	events, err := p.listen(terminating, "127.0.0.1", fissionEventPort)
 	if err != nil {
 		return err
 	}
 	image := newFissionImage(p.dirs.fission, func() *claim.Holder { return cmp.Or(p.dirs.fission.Holder, p.currentState().Holder) })
 	p.adopt(image)
-	return p.serve(terminating, claim.FunctionPort, append(others,
+	return p.serve(terminating, append(others,
 		func() error { return newServer(fissionEventHandler(), requestTimeout).Serve(events) },
 		func() error {
 			if err := task(image); terminating.Err() == nil {
@@ -65,7 +65,7 @@ func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, reco
 				return err
 			}
 			if failure := p.loadInstalled(ctx, image, ownRequest(handler)).Failure; failure != nil {
-				return &loadError{failure}
+				return &failureError{failure}
 			}
 			if err := os.WriteFile(record, []byte(strings.Join(started.sockets, " ")), 0o600); err != nil {
 				return err

@@ -136,6 +136,6 @@ func TestRestartedFissionImageIsLoadedAgain(t *testing.T) {
 
 	fake.inode.Add(1)
 	statuses <- http.StatusInternalServerError
-	checkError(t, <-ended, "failed to load")
+	checkError(t, <-ended, "has failed")
 	check(t, "Confirmed after a failure", false, isConfirmed())
 }

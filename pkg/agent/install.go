@@ -27,7 +27,7 @@ func install(terminating context.Context, handler string) error {
 		return installKey()
 	}
 	if err := installCode(terminating, volume, dirs, request); err != nil {
-		return &loadError{describe(err, request)}
+		return &failureError{describeWriting(err, request)}
 	}
 	return nil
 }

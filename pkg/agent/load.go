@@ -24,6 +24,9 @@ const (
 // load finishes a claim for which the pod is reserved.
 func (p *pod) load(ctx context.Context, request *claim.Request) claim.State {
 	p.prefetcher.stop()
+	p.mu.Lock()
+	p.callTimeout = request.CallTimeout
+	p.mu.Unlock()
 	return p.loadWith(ctx, p.runtime, request, p.dirs.write)
 }
 
@@ -36,7 +39,7 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, w
 	ctx, cancel := context.WithTimeout(ctx, request.Timeout)
 	defer cancel()
 
-	order := loader.Order{Dir: stoke.CodeDir, Entry: request.Entry, Env: request.Env, LingerSeconds: claim.Linger.Seconds()}
+	order := loader.Order{Dir: stoke.CodeDir, Entry: request.Entry, Env: request.Env, IsProduction: true, LingerSeconds: claim.Linger.Seconds()}
 	cache := p.dirs.newStartupCache(request.Download, request.Entry, r.Fingerprint())
 	var restoring sync.WaitGroup
 	if cache != nil {
@@ -44,16 +47,17 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, w
 		restoring.Go(func() { order.SaveCache = cache.restore(ctx) })
 	}
 	err := writeFiles(ctx, request)
-	if restoring.Wait(); err == nil {
-		err = r.Load(ctx, order)
-	}
+	restoring.Wait()
 
 	state := claim.State{Holder: &request.Holder}
 	if err != nil {
+		state.Failure = describeWriting(err, request)
+	} else if err := r.Load(ctx, order); err != nil {
 		state.Failure = describe(err, request)
 	} else if order.SaveCache {
 		cache.save(ctx)
 	}
+	p.activity.reset()
 	time.AfterFunc(tidyDelay, p.tidy)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -65,6 +69,15 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, w
 func (p *pod) tidy() {
 	p.dirs.stage.clear()
 	debug.FreeOSMemory()
+}
+
+// describeWriting is for an error that came before any of the function's code ran.
+func describeWriting(err error, request *claim.Request) *claim.Failure {
+	failure := describe(err, request)
+	if request.Download != nil {
+		failure.Cause = claim.CauseDownload
+	}
+	return failure
 }
 
 func describe(err error, request *claim.Request) *claim.Failure {

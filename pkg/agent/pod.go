@@ -2,6 +2,9 @@ package agent
 
 import (
 	"context"
+	"net"
+	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -9,13 +12,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/loader"
 )
 
-const drainPollInterval = 50 * time.Millisecond
-
 // runtime is the loader in the function's container.
 type runtime interface {
 	Load(ctx context.Context, order loader.Order) error
 	Fingerprint() string
 	Drain()
+
+	// Finish returns nil if the runtime cannot tell whether it has work.
+	Finish() <-chan loader.Work
 	Done() <-chan struct{}
 }
 
@@ -24,6 +28,10 @@ type pod struct {
 	uid        string
 	dirs       directories
 	prefetcher *prefetcher
+	activity   *activity
+
+	// host is the pod's address, and terminationLog the file that the kubelet copies into its status.
+	host, terminationLog string
 
 	// Each is closed at a step in the pod's life. runtime is set before warm is closed.
 	warm, gone, drained chan struct{}
@@ -38,6 +46,7 @@ type pod struct {
 
 	mu          sync.Mutex
 	state       claim.State
+	callTimeout time.Duration
 	draining    bool
 	confirmedAt time.Time
 }
@@ -46,16 +55,21 @@ func newPod(uid string, dirs directories) *pod {
 	p := &pod{uid: uid, dirs: dirs, prefetcher: newPrefetcher(dirs), exitGrace: exitGrace, warm: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{})}
 	p.awaitReady = func(ctx context.Context) bool { return await(ctx, p.warm) && p.isAlive() }
 	p.isSameProcess = func() bool { return true }
+	p.activity = &activity{proc: os.DirFS("/proc"), port: claim.FunctionPort}
 	return p
 }
 
 // watchPort makes it the pod of an image, which has no loader and serves from the start.
-func (p *pod) watchPort(address string) {
-	p.state = claim.State{Holder: &claim.Holder{}}
+func (p *pod) watchPort(port int) {
+	p.state, p.activity.port = claim.State{Holder: &claim.Holder{}}, port
 	close(p.warm)
 	p.awaitReady = func(ctx context.Context) bool {
-		conn, err := loader.Dial(ctx, address)
-		return err == nil && conn.Close() == nil
+		conn, err := loader.Dial(ctx, net.JoinHostPort(p.host, strconv.Itoa(port)))
+		if err != nil {
+			return false
+		}
+		p.activity.own.Add(1)
+		return conn.Close() == nil
 	}
 	// The image does not depend on the agent, which stays only to answer the preStop hook.
 	p.exitGrace = time.Second
@@ -112,32 +126,21 @@ func (p *pod) isDraining() bool {
 	return p.draining
 }
 
+// serving reports whether the pod has a function that runs, and what its timeout is.
+func (p *pod) serving() (timeout time.Duration, _ bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.callTimeout, p.state.IsServing() && p.isAlive()
+}
+
 // confirm reports whether a gateway that looks for the pod of this UID may connect.
 func (p *pod) confirm(uid string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	serving := p.state.Holder != nil && !p.state.Loading && p.state.Failure == nil
-	if uid != p.uid || !serving || p.draining || !p.isAlive() {
+	if uid != p.uid || !p.state.IsServing() || p.draining || !p.isAlive() {
 		return false
 	}
 	p.confirmedAt = time.Now()
+	p.activity.expectCaller()
 	return true
-}
-
-// drain returns once the function has no connection and no gateway can open one. Only the kubelet's
-// grace period bounds it.
-func (p *pod) drain(hasConnections func() bool) {
-	p.mu.Lock()
-	p.draining = true
-	lastConfirmation := p.confirmedAt
-	p.mu.Unlock()
-	if isClosed(p.warm) && p.runtime != nil {
-		p.runtime.Drain()
-	}
-
-	time.Sleep(time.Until(lastConfirmation.Add(claim.ConfirmationTTL)))
-	for hasConnections() {
-		time.Sleep(drainPollInterval)
-	}
-	close(p.drained)
 }

@@ -29,13 +29,17 @@ const (
 
 // fakeRuntime finishes a load when it is given the outcome.
 type fakeRuntime struct {
-	orders  chan loader.Order
-	outcome chan error
-	done    chan struct{}
-	drains  atomic.Bool
+	orders      chan loader.Order
+	outcome     chan error
+	done        chan struct{}
+	drains      atomic.Bool
+	work        chan loader.Work
+	fingerprint string
 }
 
-func (*fakeRuntime) Fingerprint() string { return "" }
+func (r *fakeRuntime) Fingerprint() string { return r.fingerprint }
+
+func (r *fakeRuntime) Finish() <-chan loader.Work { return r.work }
 
 func (r *fakeRuntime) Drain() { r.drains.Store(true) }
 
@@ -62,9 +66,10 @@ type fixture struct {
 // withPod runs a test on a fake clock, with a pod whose runtime is not warm yet.
 func withPod(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &fakeRuntime{orders: make(chan loader.Order, 100), outcome: make(chan error, 1), done: make(chan struct{})}
+		r := &fakeRuntime{orders: make(chan loader.Order, 100), outcome: make(chan error, 1), done: make(chan struct{}), work: make(chan loader.Work)}
 		f := &fixture{t: t, pod: newPod("uid", tempDirectories(t)), runtime: r, exit: sync.OnceFunc(func() { close(r.done); synctest.Wait() })}
-		defer f.exit()
+		f.pod.activity.proc = &network{}
+		defer func() { f.exit() }()
 		test(t, f)
 	})
 }
@@ -139,7 +144,7 @@ func TestOneClaimInAPodsLife(t *testing.T) {
 
 		winner := <-winners
 		check(t, "State", claim.State{Holder: &request(winner).Holder}, f.state())
-		check(t, "Order", loader.Order{Dir: "/function", Entry: claim.Entry{Handler: winner}, Env: map[string]string{"NAME": winner}, LingerSeconds: 60}, <-f.runtime.orders)
+		check(t, "Order", loader.Order{Dir: "/function", Entry: claim.Entry{Handler: winner}, Env: map[string]string{"NAME": winner}, IsProduction: true, LingerSeconds: 60}, <-f.runtime.orders)
 		check(t, "Secrets", map[string]string{winner: "value"}, ut.Contents(f.pod.dirs.secrets))
 		status, _ := f.claim(t.Context(), request(winner))
 		check(t, "The winner's second claim", http.StatusConflict, status)
@@ -271,7 +276,7 @@ func TestDrainWaitsForConfirmationsAndConnections(t *testing.T) {
 		time.Sleep(time.Minute)
 		check(t, "Drained with a connection", 0, drained())
 		connected.Store(false)
-		time.Sleep(drainPollInterval)
+		f.runtime.work <- loader.Work{IsIdle: true}
 		check(t, "Drained with none", yes, drained())
 	})
 }

@@ -35,7 +35,12 @@ const (
 var errRuntimeGone = errors.New("the runtime has gone")
 
 func newOwnPod() *pod {
-	return newPod(os.Getenv(claim.PodUIDEnv), ownDirectories())
+	p := newPod(os.Getenv(claim.PodUIDEnv), ownDirectories())
+	p.host, p.terminationLog = os.Getenv(loader.HostEnv), terminationLog
+	if timeout := setting[time.Duration](claim.CallTimeoutEnv); timeout != nil {
+		p.callTimeout = *timeout
+	}
+	return p
 }
 
 // servePooled waits for a claim. It outlives a runtime that dies, so it can still say what happened.
@@ -48,19 +53,20 @@ func servePooled(terminating context.Context) error {
 	if err != nil {
 		return err
 	}
-	claims, err := listen(terminating, "", claim.Port)
+	p := newOwnPod()
+	claims, err := p.listen(terminating, "", claim.Port)
 	if err != nil {
 		return err
 	}
-	p, controller := newOwnPod(), own.TLS(identity.PublicKey(os.Getenv(claim.ControllerKeyEnv)))
+	controller := own.TLS(identity.PublicKey(os.Getenv(claim.ControllerKeyEnv)))
 	serveClaims := func() error {
 		return newServer(p.claimHandler(), requestTimeout).Serve(tls.NewListener(claims, controller))
 	}
 	if p.dirs.fission != nil {
 		return p.serveFission(terminating, func(image *fissionImage) error { return p.warmUp(terminating, image) }, serveClaims)
 	}
-	return p.serve(terminating, claim.FunctionPort, serveClaims, func() error {
-		runtime, err := acceptLoader(terminating)
+	return p.serve(terminating, serveClaims, func() error {
+		runtime, err := p.acceptLoader(terminating)
 		if err == nil {
 			p.attach(runtime)
 		}
@@ -74,13 +80,13 @@ func serveMounted(terminating context.Context, handler string) error {
 	if p.dirs.fission != nil {
 		return p.serveFission(terminating, func(image *fissionImage) error { return p.keepLoaded(terminating, image, handler, loadedFile) })
 	}
-	return p.serve(terminating, claim.FunctionPort, func() error {
-		runtime, err := acceptLoader(terminating)
+	return p.serve(terminating, func() error {
+		runtime, err := p.acceptLoader(terminating)
 		if err != nil {
 			return err
 		}
 		if failure := p.loadInstalled(context.WithoutCancel(terminating), runtime, ownRequest(handler)).Failure; failure != nil {
-			return &loadError{failure}
+			return &failureError{failure}
 		}
 		p.attach(runtime)
 		return errRuntimeGone
@@ -94,8 +100,8 @@ func serveImage(terminating context.Context, port string) error {
 		return fmt.Errorf("reading the image's port: %w", err)
 	}
 	p := newOwnPod()
-	p.watchPort(net.JoinHostPort(os.Getenv(loader.HostEnv), port))
-	return p.serve(terminating, number, func() error {
+	p.watchPort(number)
+	return p.serve(terminating, func() error {
 		announceAddress(terminating, p.uid)
 		return nil
 	})
@@ -110,12 +116,13 @@ func announceAddress(ctx context.Context, uid string) {
 }
 
 // serve answers probes and runs the tasks until one of them fails, or the pod has terminated and drained.
-func (p *pod) serve(terminating context.Context, functionPort int, tasks ...func() error) error {
-	probes, err := listen(terminating, "", claim.ProbePort)
+func (p *pod) serve(terminating context.Context, tasks ...func() error) error {
+	probes, err := p.listen(terminating, "", claim.ProbePort)
 	if err != nil {
 		return err
 	}
 	tasks = append(tasks, func() error { return newProbeServer(p.probeHandler(), requestTimeout).Serve(probes) })
+	tasks = append(tasks, func() error { return p.watchForHang(terminating, p.probe) })
 	failed := make(chan error, len(tasks))
 	for _, task := range tasks {
 		go func() {
@@ -138,7 +145,7 @@ func (p *pod) serve(terminating context.Context, functionPort int, tasks ...func
 		reachableUntil = reachableUntil.Add(proxyLag)
 	}
 	p.drain(func() bool {
-		return time.Now().Before(reachableUntil) || sockets.HasConnections(os.DirFS("/proc"), functionPort)
+		return time.Now().Before(reachableUntil) || sockets.HasConnections(p.activity.proc, p.activity.port)
 	})
 	// A loader exits when the agent does, so the agent goes last.
 	select {
@@ -148,8 +155,8 @@ func (p *pod) serve(terminating context.Context, functionPort int, tasks ...func
 	return nil
 }
 
-func acceptLoader(ctx context.Context) (*loader.Loader, error) {
-	listener, err := listen(ctx, "127.0.0.1", claim.LoaderPort)
+func (p *pod) acceptLoader(ctx context.Context) (*loader.Loader, error) {
+	listener, err := p.listen(ctx, "127.0.0.1", claim.LoaderPort)
 	if err != nil {
 		return nil, err
 	}
@@ -157,8 +164,9 @@ func acceptLoader(ctx context.Context) (*loader.Loader, error) {
 	return loader.Accept(listener)
 }
 
-func listen(ctx context.Context, host string, port int) (net.Listener, error) {
-	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+func (p *pod) listen(ctx context.Context, host string, port int) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	return ownListener{listener, p.activity}, err
 }
 
 // newServer times the handshake and the header. It is for ports where no stranger gets as far as a body.

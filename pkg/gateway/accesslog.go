@@ -6,6 +6,8 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 // newAccessLog is apart from the process's logger, which drops all but a sample of a busy second's lines.
@@ -25,7 +27,7 @@ func (g *gateway) logAccess(c *call, r *http.Request) {
 		zap.String("client", r.RemoteAddr),
 		zap.String("method", r.Method),
 		zap.String("host", hostOf(r)),
-		zap.String("path", pathOf(r)),
+		zap.String("path", routes.PathOf(r)),
 		zap.Int("status", c.outcome.status),
 		zap.Duration("duration", time.Since(c.start)),
 	}

@@ -38,6 +38,10 @@ func (s *service) setEndpoints(endpoints []index.Endpoint) {
 	}
 	s.remove(func(p *pod) bool { return (p.listed || s.leaving.Has(p.uid)) && ready[p.uid] != p.address })
 	for _, p := range s.pods {
+		// That it took no connection while it was starting says nothing.
+		if !p.listed {
+			p.failingSince.Store(nil)
+		}
 		_, p.listed = ready[p.uid]
 		delete(ready, p.uid)
 	}
@@ -91,6 +95,7 @@ func (s *service) answer(answer demand.Answer) {
 func (s *service) setPaused(paused bool) {
 	if s.pause != nil {
 		s.pause.Stop()
+		s.pause = nil
 	}
 	for _, p := range s.pods {
 		p.paused = paused
@@ -128,9 +133,10 @@ func (s *service) close() {
 func (s *service) add(uid types.UID, address string) *pod {
 	p := s.draining[uid]
 	if delete(s.draining, uid); p == nil || p.address != address {
-		p = newPod(uid, address, s.agentPort, s.protocol)
+		p = newPod(uid, address, s.podOptions, s.protocol)
 	}
-	p.removed, p.listed = false, false
+	// A pause that has ended meanwhile has not reached a pod that was draining.
+	p.removed, p.listed, p.paused = false, false, p.paused && s.pause != nil
 	s.pods = append(s.pods, p)
 	return p
 }

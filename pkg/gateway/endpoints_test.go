@@ -1,8 +1,14 @@
 package gateway
 
 import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -114,4 +120,28 @@ func TestRemovedPodIsLeftWithNoConnection(t *testing.T) {
 	close(h.release)
 	check(t, "The call in flight", ok("pod"), receive(t, long))
 	eventually(t, "the last connection is closed", func() bool { return open.Load() == 0 })
+}
+
+func TestGatewayClosesAnIdleConnectionBeforeItsServerWould(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, sks := newOffline(t, "gateway"), function("fn")
+		f.set(sks, endpoint("pod", 80))
+		p := must(f.services.byKey(index.KeyOf(sks)).acquire(t.Context(), time.Now()))
+		gatewaysEnd, serversEnd := net.Pipe()
+		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return gatewaysEnd, nil }
+		go func() {
+			if response, err := p.roundTrip(must(http.NewRequest(http.MethodPost, "http://pod/", nil))); err == nil {
+				response.Body.Close()
+			}
+		}()
+		requests := bufio.NewReader(serversEnd)
+		must(http.ReadRequest(requests))
+		must(io.WriteString(serversEnd, "HTTP/1.1 204 No Content\r\n\r\n"))
+
+		// Half of the shortest time that servers wait leaves room for a slow network.
+		check(t, "SetReadDeadline()", nil, serversEnd.SetReadDeadline(time.Now().Add(time.Second/2)))
+		if _, err := requests.ReadByte(); !errors.Is(err, io.EOF) {
+			t.Errorf("ReadByte() = %v, want the connection closed", err)
+		}
+	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 const (
@@ -46,14 +47,14 @@ func (c *call) followFission(r *http.Request) *refusal {
 	}
 	if c.fission.standby {
 		c.fission = nil
-	} else if c.isWholePath {
+	} else if trigger := c.match.Trigger; trigger != nil && trigger.Status.Route.Prefix == "" {
 		// Most images serve only the root, and a function reads its path from a header.
-		c.path = "/"
+		c.match.Path = "/"
 	}
-	if c.fissionID = r.Header.Get(fissionRequestIDHeader); c.fissionID == "" || len(c.fissionID) > maxRequestIDBytes {
+	if c.fissionID = r.Header.Get(fissionRequestIDHeader); c.fissionID == "" || len(c.fissionID) > routes.MaxRequestIDBytes {
 		c.fissionID = c.id
 	}
-	if isLoadPath(c.path) {
+	if isLoadPath(c.match.Path) {
 		return errLoadPath
 	}
 	return nil
@@ -77,7 +78,7 @@ func (c *call) rewriteForFission(r *httputil.ProxyRequest) {
 		fissionRequestIDHeader:               c.fissionID,
 		"Forwarded":                          cmp.Or(strings.Join(r.Out.Header["Forwarded"], ", "), forwardedHost(r.Out.Header.Get("X-Forwarded-Host"))),
 	}
-	for name, value := range c.parameters {
+	for name, value := range c.match.Parameters {
 		// What a header cannot hold stays escaped.
 		if plain, err := url.PathUnescape(value); err == nil && !strings.ContainsFunc(plain, unicode.IsControl) {
 			value = plain
@@ -86,7 +87,7 @@ func (c *call) rewriteForFission(r *httputil.ProxyRequest) {
 	}
 	for name, value := range headers {
 		for other := range r.Out.Header {
-			if len(other) == len(name) && hasHeaderPrefix(other, strings.ReplaceAll(name, "_", "-")) {
+			if len(other) == len(name) && routes.HasHeaderPrefix(other, strings.ReplaceAll(name, "_", "-")) {
 				delete(r.Out.Header, other)
 			}
 		}

@@ -20,15 +20,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/fake"
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/logging"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 const (
@@ -57,6 +60,8 @@ func newOffline(t *testing.T, name string) *fixture {
 	ctx := logging.WithLogger(t.Context(), zap.NewNop().Sugar())
 	own := &keys.Gateway{Identity: must(identity.New(gatewaySeed)), Controller: must(identity.New(controllerSeed)).Public}
 	f.gateway = newGateway(ctx, name, own, func() *config.Config { return f.settings })
+	f.routes = routes.NewTable(routes.NoSharing{})
+	f.guard = access.NewGuard(ctx, access.Options{Client: fake.NewSimpleClientset()})
 	return f
 }
 
@@ -72,7 +77,8 @@ func (f *fixture) listen() *fixture {
 		}
 	}))
 	agent.Start()
-	f.services.agentPort = int(portOf(agent.Listener.Addr()))
+	// However slow the machine, a connection is there to be reused.
+	f.services.podOptions = podOptions{agentPort: int(portOf(agent.Listener.Addr())), idleTimeout: time.Hour}
 
 	f.public, f.activator = f.server(f.drainer.wrap(f.servePublic)), f.server(f.drainer.wrap(f.serveActivator))
 	f.public.Start()

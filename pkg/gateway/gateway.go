@@ -72,7 +72,7 @@ func Main() {
 	watcher := sharedmain.SetupConfigMapWatchOrDie(ctx, logger)
 	sharedmain.WatchLoggingConfigOrDie(ctx, watcher, logger, level, component)
 	sharedmain.WatchObservabilityConfigOrDie(ctx, watcher, profiler, logger, component)
-	store := config.Watch(ctx, watcher, func() {}, config.NetworkName, config.ObservabilityName, config.StoreName)
+	store := config.Watch(ctx, watcher, func() {}, config.NetworkName, config.NamespacesName, config.ObservabilityName, config.StoreName)
 	if err := watcher.Start(ctx.Done()); err != nil {
 		logger.Fatalw("Watching the ConfigMaps", zap.Error(err))
 	}

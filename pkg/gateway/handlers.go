@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/keys"
@@ -31,6 +31,7 @@ type gateway struct {
 	config   func() *config.Config
 	routes   *routes.Table
 	services *registry
+	guard    *access.Guard
 	peers    *peers
 	tally    *tally
 	reporter *demand.Reporter
@@ -42,11 +43,11 @@ type gateway struct {
 	tracer    trace.Tracer // nil if tracing is off
 }
 
+// newGateway returns a gateway that must be told to watch the cluster before it serves.
 func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config) *gateway {
 	g := &gateway{
 		name:     name,
 		config:   config,
-		routes:   routes.NewTable(),
 		peers:    newPeers(name, own.Identity.TLS(own.Identity.Public)),
 		tally:    newTally(name),
 		timeouts: defaultClientTimeouts,
@@ -67,11 +68,11 @@ func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
 func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace string) {
 	c := g.begin(r)
 	defer g.end(c, r)
-	if !strings.HasPrefix(c.path, "/") || hasDotSegment(c.path) {
+	if !routes.IsRoutable(c.match.Path) {
 		c.refuse(w, errBadPath)
 		return
 	}
-	match := g.routes.Match(hostOf(r), r.Method, c.path)
+	match := g.routes.MatchRequest(hostOf(r), c.match.Path, r)
 	if match.Trigger == nil {
 		if len(match.Allowed) == 0 {
 			c.refuse(w, errNoRoute)
@@ -81,7 +82,7 @@ func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace
 		c.refuse(w, errMethodNotAllowed)
 		return
 	}
-	if !isWithin(match.Trigger.Namespace, namespace) {
+	if namespace != metav1.NamespaceAll && namespace != match.Trigger.Namespace {
 		c.refuse(w, errOtherNamespace)
 		return
 	}
@@ -89,7 +90,7 @@ func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace
 	target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
 	c.route = cmp.Or(match.Trigger.Status.Route.Path, match.Trigger.Status.Route.Prefix)
 	c.sample = g.tally.trials.sampleRouted(match.Trigger, target)
-	c.path, c.parameters, c.isWholePath = match.Path, match.Parameters, match.Trigger.Status.Route.Prefix == ""
+	c.match = match
 	c.service = g.services.byKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
 	if c.service == nil || target.Kind == v1.TargetKindFunction && !c.service.isFunction {
 		c.sample.refused(false)
@@ -97,27 +98,6 @@ func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace
 		return
 	}
 	g.call(w, r, c)
-}
-
-// serveActivator serves the services' own URLs.
-func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
-	g.serveByName(w, r, metav1.NamespaceAll)
-}
-
-// serveByName knows no service outside the namespace.
-func (g *gateway) serveByName(w http.ResponseWriter, r *http.Request, namespace string) {
-	c := g.begin(r)
-	defer g.end(c, r)
-	if service := g.services.byHost(hostOf(r)); service != nil && isWithin(service.key.Namespace, namespace) {
-		c.service = service
-		g.call(w, r, c)
-		return
-	}
-	c.refuse(w, errUnknownHost)
-}
-
-func isWithin(namespace, scope string) bool {
-	return scope == metav1.NamespaceAll || namespace == scope
 }
 
 // servePeer serves what another gateway has routed and rewritten already.
@@ -140,20 +120,6 @@ func hostOf(r *http.Request) string {
 		host = name
 	}
 	return strings.ToLower(strings.TrimSuffix(strings.Trim(host, "[]"), "."))
-}
-
-// hasDotSegment finds what would let /public/../admin out of its prefix in a function that cleans paths.
-func hasDotSegment(path string) bool {
-	plain, err := url.PathUnescape(path)
-	if err != nil {
-		return true
-	}
-	for segment := range strings.FieldsFuncSeq(plain, func(c rune) bool { return c == '/' || c == '\\' }) {
-		if segment == "." || segment == ".." {
-			return true
-		}
-	}
-	return false
 }
 
 // pickTarget takes a number below 100, which is what the weights add up to.

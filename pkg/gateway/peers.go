@@ -34,9 +34,8 @@ func newPeerTransport(config *tls.Config, protocol string) *http.Transport {
 	tlsDialer.Config.NextProtos = []string{protocol}
 	transport := newTransport(func(ctx context.Context, address string) (net.Conn, error) {
 		return tlsDialer.DialContext(ctx, "tcp", address)
-	})
+	}, time.Minute)
 	transport.DialTLSContext, transport.ForceAttemptHTTP2 = transport.DialContext, true
-	transport.IdleConnTimeout = time.Minute
 	// Or calls would go on joining a connection to a lost node. Pods get no pings, since gRPC servers punish them.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second}
 	return transport

@@ -24,9 +24,12 @@ const (
 	connectTimeout     = 2 * time.Second
 	maxIdleConnections = 1024
 
-	// A server that closes an idle connection races with the next request on it. Common ones do so after 2
-	// or 5 seconds, so the gateway closes first.
-	idleTimeout = 1500 * time.Millisecond
+	// unreachableAfter is longer than a pod that has crashed or is draining stays listed as ready.
+	unreachableAfter = 10 * time.Second
+
+	// A server that closes an idle connection races with the next request on it. A POST that loses that race
+	// cannot be sent again, so the gateway closes well before the one second that is the least that servers wait.
+	podIdleTimeout = 250 * time.Millisecond
 )
 
 // safeMethods may reach a function twice.
@@ -57,6 +60,9 @@ type pod struct {
 	confirming     singleflight.Group
 	confirmedUntil atomic.Pointer[time.Time]
 
+	// failingSince is when the attempts to connect began to fail, or nil if the last one worked.
+	failingSince atomic.Pointer[time.Time]
+
 	// These belong to the service, under its lock.
 	inFlight  int32
 	listed    bool
@@ -66,22 +72,29 @@ type pod struct {
 	addedAt   time.Time
 }
 
-func newPod(uid types.UID, address string, agentPort int, protocol v1.Protocol) *pod {
+// podOptions are the same for all of a service's pods.
+type podOptions struct {
+	// agentPort is 0 for pods that have no agent.
+	agentPort   int
+	idleTimeout time.Duration
+}
+
+func newPod(uid types.UID, address string, options podOptions, protocol v1.Protocol) *pod {
 	p := &pod{uid: uid, address: address, addedAt: time.Now()}
-	p.transport = newTransport(p.dial)
+	p.transport = newTransport(p.dial, options.idleTimeout)
 	if protocol == v1.ProtocolH2C {
 		p.transport.Protocols = new(http.Protocols)
 		p.transport.Protocols.SetUnencryptedHTTP2(true)
 	}
 	p.confirmedUntil.Store(&time.Time{})
-	if agentPort != 0 {
+	if options.agentPort != 0 {
 		host, _, _ := net.SplitHostPort(address)
-		p.confirmURL = "http://" + net.JoinHostPort(host, strconv.Itoa(agentPort)) + claim.ConfirmPath + string(uid)
+		p.confirmURL = "http://" + net.JoinHostPort(host, strconv.Itoa(options.agentPort)) + claim.ConfirmPath + string(uid)
 	}
 	return p
 }
 
-func newTransport(dial func(ctx context.Context, address string) (net.Conn, error)) *http.Transport {
+func newTransport(dial func(ctx context.Context, address string) (net.Conn, error), idleTimeout time.Duration) *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			conn, err := dial(ctx, address)
@@ -105,7 +118,18 @@ func (p *pod) roundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body == nil && p.transport.Protocols != nil && !slices.Contains(safeMethods, r.Method) {
 		r.Body = io.NopCloser(http.NoBody)
 	}
-	return p.transport.RoundTrip(r)
+	response, err := p.transport.RoundTrip(r)
+	if errors.Is(err, errNotSent) {
+		p.failingSince.CompareAndSwap(nil, new(time.Now()))
+	} else if err == nil && p.failingSince.Load() != nil {
+		p.failingSince.Store(nil)
+	}
+	return response, err
+}
+
+func (p *pod) isUnreachable() bool {
+	since := p.failingSince.Load()
+	return since != nil && time.Since(*since) > unreachableAfter
 }
 
 // dial uses a connection only if the agent vouches for the moment at which it was made. So it cannot

@@ -21,12 +21,15 @@ func (r *refusal) Error() string { return r.message }
 var (
 	errBadPath          = &refusal{http.StatusBadRequest, "bad-path", "The path must start with / and have no . or .. segment."}
 	errOtherNamespace   = &refusal{http.StatusForbidden, "other-namespace", "A route of another namespace takes this host and path."}
+	errNotAdmitted      = &refusal{http.StatusForbidden, "not-admitted", "The function's NetworkPolicies do not admit this caller."}
+	errNotAPod          = &refusal{http.StatusForbidden, "not-admitted", "The function's NetworkPolicies do not admit this address, and no pod has it."}
 	errNoRoute          = &refusal{http.StatusNotFound, "no-route", "No HTTPTrigger matches this host and path."}
 	errUnknownHost      = &refusal{http.StatusNotFound, "unknown-host", "No function has this host. Call one as http://name.namespace."}
 	errMethodNotAllowed = &refusal{http.StatusMethodNotAllowed, "method-not-allowed", "No HTTPTrigger on this path takes this method."}
 	errBodyStalled      = &refusal{http.StatusRequestTimeout, "body-stalled", "The request's body stopped arriving."}
 	errConnectionFailed = &refusal{http.StatusBadGateway, "connection-failed", "The connection to the function broke before it replied."}
 	errTargetMissing    = &refusal{http.StatusServiceUnavailable, "target-missing", "The function does not exist."}
+	errCallerUnknown    = &refusal{http.StatusServiceUnavailable, "caller-unknown", "The gateway could not find out in time which pod is calling."}
 	errOverloaded       = &refusal{http.StatusServiceUnavailable, "overloaded", "Too many requests are waiting for this function."}
 	errStartTimeout     = &refusal{http.StatusServiceUnavailable, "start-timeout", "No pod could take the request within the function's startTimeout."}
 	errUnreachable      = &refusal{http.StatusServiceUnavailable, "unreachable", "No pod took a connection within the function's startTimeout. Check its port."}

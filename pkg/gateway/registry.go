@@ -3,15 +3,18 @@ package gateway
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/network"
+	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
@@ -19,8 +22,8 @@ import (
 
 // registry finds services.
 type registry struct {
-	tally     *tally
-	agentPort int
+	tally      *tally
+	podOptions podOptions
 
 	mu   sync.RWMutex
 	keys map[types.NamespacedName]*registration
@@ -28,6 +31,9 @@ type registry struct {
 
 	// ips are public Services' addresses, and hosts the names that ServerlessServices have asked for.
 	ips, hosts map[string]*service
+
+	// names counts the namespaces that have a service of each name.
+	names map[string]int
 }
 
 type registration struct {
@@ -37,12 +43,13 @@ type registration struct {
 
 func newRegistry(tally *tally) *registry {
 	return &registry{
-		tally:     tally,
-		agentPort: claim.ProbePort,
-		keys:      map[types.NamespacedName]*registration{},
-		uids:      map[types.UID]*service{},
-		ips:       map[string]*service{},
-		hosts:     map[string]*service{},
+		tally:      tally,
+		podOptions: podOptions{agentPort: claim.ProbePort, idleTimeout: podIdleTimeout},
+		keys:       map[types.NamespacedName]*registration{},
+		uids:       map[types.UID]*service{},
+		ips:        map[string]*service{},
+		hosts:      map[string]*service{},
+		names:      map[string]int{},
 	}
 }
 
@@ -60,6 +67,9 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 		if sks == nil || sks.UID != old.uid {
 			delete(r.keys, key)
 			delete(r.uids, old.uid)
+			if r.names[key.Name]--; r.names[key.Name] == 0 {
+				delete(r.names, key.Name)
+			}
 			old.close()
 		}
 	}
@@ -70,10 +80,11 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 	s := r.uids[sks.UID]
 	if s == nil {
 		s = &service{key: key, uid: sks.UID, tally: r.tally, isFunction: marks.BelongsToFunction(sks), draining: map[types.UID]*pod{}}
-		if s.isFunction {
-			s.agentPort = r.agentPort
+		if s.podOptions = r.podOptions; !s.isFunction {
+			s.podOptions.agentPort = 0
 		}
 		r.uids[sks.UID] = s
+		r.names[key.Name]++
 	}
 	r.keys[key] = &registration{service: s, status: &sks.Status}
 	if sks.Status.ClusterIP != "" {
@@ -85,7 +96,18 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 	s.setProtocol(sks.Spec.Protocol)
 	s.fission.Store(fissionOf(sks))
 	s.limits.Store(sks.Status.Limits)
+	s.callee.Store(calleeOf(sks, endpoints))
 	s.setEndpoints(endpoints)
+}
+
+func calleeOf(sks *v1.ServerlessService, endpoints []index.Endpoint) *access.Callee {
+	callee := &access.Callee{Namespace: sks.Namespace, Profile: ptr.Deref(sks.Status.PodProfile, v1.PodProfile{})}
+	for _, e := range endpoints {
+		if address, err := netip.ParseAddrPort(e.HostPort(e.Port)); err == nil && e.IsReady() {
+			callee.Pods = append(callee.Pods, address)
+		}
+	}
+	return callee
 }
 
 // unregister leaves alone a name that has passed to another service.
@@ -106,6 +128,12 @@ func (r *registry) byKey(key types.NamespacedName) *service {
 	return nil
 }
 
+func (r *registry) hasName(name string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.names[name] > 0
+}
+
 func (r *registry) all() []*service {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -117,7 +145,7 @@ func (r *registry) all() []*service {
 func (r *registry) byHost(host string) *service {
 	name, rest, _ := strings.Cut(host, ".")
 	namespace, domain, _ := strings.Cut(rest, ".")
-	if domain == "" || domain == "svc" || domain == "svc."+network.GetClusterDomainName() {
+	if config.IsServiceDomain(domain) {
 		if s := r.byKey(types.NamespacedName{Namespace: namespace, Name: name}); s != nil {
 			return s
 		}

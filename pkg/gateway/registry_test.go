@@ -67,3 +67,19 @@ func TestPauseHoldsRequests(t *testing.T) {
 		})
 	}
 }
+
+func TestPodThatDrainsAndReturnsIsNoLongerPaused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, sks := newOffline(t, "gateway"), function("fn")
+		f.set(sks, endpoint("pod", 80))
+		s := f.services.byKey(index.KeyOf(sks))
+		busy := must(s.acquire(t.Context(), time.Now()))
+		f.services.answer(demand.Answer{UID: sks.UID, Pause: new(true)})
+		f.set(sks, notReady(endpoint("pod", 80)))
+		f.services.answer(demand.Answer{UID: sks.UID, Pause: new(false)})
+		f.set(sks, endpoint("pod", 80))
+		if p, err := s.acquire(t.Context(), time.Now().Add(time.Hour)); p != busy {
+			t.Errorf("acquire() = %v, %v, want the pod that has returned", p, err)
+		}
+	})
+}

@@ -186,3 +186,40 @@ func TestTrailers(t *testing.T) {
 		check(t, "Trailer", http.Header{"X-Echo": {"got 42"}}, response.Trailer)
 	})
 }
+
+func TestStrippedPrefixIsToldToTheFunction(t *testing.T) {
+	for _, test := range []struct{ name, trusted, prefix, want string }{
+		{"as the client escaped it", "", "/shops/{name}", "/shops/a%20b"},
+		{"after that of a trusted proxy", "127.0.0.0/8", "/shops", "/front/shops"},
+		{"unless nothing was stripped", "", "/", ""},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			eachWay(t, func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(r.Header.Get("X-Forwarded-Prefix"))) }, func(t *testing.T, f *fixture) {
+				if test.trusted != "" {
+					f.settings.TrustedProxies = []netip.Prefix{netip.MustParsePrefix(test.trusted)}
+				}
+				f.route("fn", v1.HTTPTriggerSpec{Prefix: test.prefix, StripPrefix: true})
+				got, _ := f.dial().send("GET /shops/a%20b/cart", "X-Forwarded-Prefix: /front/")
+				check(t, "Reply", ok(test.want), got)
+			})
+		})
+	}
+}
+
+func TestClientGetsOneContinue(t *testing.T) {
+	eachWay(t, echo, func(t *testing.T, f *fixture) {
+		c := f.dial()
+		got, _ := c.send("POST /", "Expect: 100-continue", "Content-Length: 4")
+		check(t, "The first reply", reply{Status: http.StatusContinue}, got)
+		got, _ = c.sendRaw("body")
+		check(t, "The second", ok("body"), got)
+	})
+}
+
+func TestPreflightReachesTheFunction(t *testing.T) {
+	f := newFixture(t)
+	f.set(function("fn"), f.namedPod("pod"))
+	f.route("fn", v1.HTTPTriggerSpec{Path: "/orders", Methods: []string{http.MethodPost}})
+	got, _ := f.dial().send("OPTIONS /orders", "Origin: https://shop", "Access-Control-Request-Method: POST")
+	check(t, "Reply", ok("pod"), got)
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
 )
 
 // service shares a ServerlessService's pods among its requests.
@@ -19,10 +20,11 @@ type service struct {
 	key        types.NamespacedName
 	uid        types.UID
 	isFunction bool
-	agentPort  int
+	podOptions podOptions
 	protocol   v1.Protocol
 	tally      *tally
 	limits     atomic.Pointer[v1.Limits]
+	callee     atomic.Pointer[access.Callee]
 	fission    atomic.Pointer[fissionFunction]
 	usage      usage
 
@@ -140,5 +142,9 @@ func (s *service) refuseAll(err error) {
 func (s *service) grant(g grant) { s.queue.Remove(s.queue.Front()).(chan grant) <- g }
 
 func (s *service) isStarved() bool { return s.queue.Len() > 0 && !s.hasUsablePod() }
+
+func (s *service) isUnreachable() bool {
+	return len(s.pods) > 0 && !slices.ContainsFunc(s.pods, func(p *pod) bool { return !p.listed || !p.isUnreachable() })
+}
 
 func (s *service) hasUsablePod() bool { return slices.ContainsFunc(s.pods, (*pod).isUsable) }

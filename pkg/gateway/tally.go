@@ -46,7 +46,7 @@ func (s *service) demand(newInterval bool) demand.Count {
 	if newInterval {
 		s.count.lastPeak, s.count.peak = s.count.peak, s.count.now
 	}
-	return demand.Count{Service: s.key, UID: s.uid, Requests: max(s.count.peak, s.count.lastPeak), Starved: s.isStarved()}
+	return demand.Count{Service: s.key, UID: s.uid, Requests: max(s.count.peak, s.count.lastPeak), Starved: s.isStarved(), Unreachable: s.isUnreachable()}
 }
 
 // tally knows which services have requests, so that idle ones cost a report nothing.

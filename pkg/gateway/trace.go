@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"stoke.dev/stoke/pkg/internal/routes"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
@@ -49,7 +50,7 @@ func (g *gateway) endSpan(c *call, r *http.Request) {
 		name, method = "HTTP", semconv.HTTPRequestMethodOther
 	}
 	c.span.SetName(strings.TrimSpace(name + " " + c.route))
-	c.span.SetAttributes(method, semconv.URLScheme("http"), semconv.URLPath(validText(pathOf(r))), semconv.ServerAddress(validText(hostOf(r))))
+	c.span.SetAttributes(method, semconv.URLScheme("http"), semconv.URLPath(validText(routes.PathOf(r))), semconv.ServerAddress(validText(hostOf(r))))
 	c.span.SetAttributes(c.outcome.attributes()...)
 	if c.route != "" {
 		c.span.SetAttributes(semconv.HTTPRoute(c.route))

@@ -4,17 +4,26 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1informers "k8s.io/client-go/informers/core/v1"
+	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
 	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
+	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
+	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", marks.RoleKey, marks.RolePrivate, marks.RoleActivator, marks.RoleController)
@@ -26,11 +35,26 @@ func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
 	slices := sliceinformer.Get(ctx, sliceSelector).Informer()
 	endpoints := index.EndpointsByService(slices.GetIndexer())
 
+	namespaces := namespaceinformer.Get(ctx)
+	ownServices := corev1informers.NewServiceInformer(kubeclient.Get(ctx), system.Namespace(), 0, nil)
+	go ownServices.RunWithContext(ctx)
+
+	g.routes = routes.NewTable(config.Sharing{Config: g.config, Namespaces: namespaces.Lister(), Services: corev1listers.NewServiceLister(ownServices.GetIndexer())})
+	g.guard = access.NewGuard(ctx, access.Options{
+		Client:     kubeclient.Get(ctx),
+		Namespaces: namespaces.Lister(),
+		HasServices: func(namespace string) bool {
+			keys, _ := services.Informer().GetIndexer().IndexKeys(cache.NamespaceIndex, namespace) // Every generated informer has that index.
+			return len(keys) > 0
+		},
+	})
+
 	// A gateway holds every function of the cluster, and goes by what is in force.
 	index.Trim(triggers.Informer(), func(t *v1.HTTPTrigger) { t.Spec, t.Status.Conditions = v1.HTTPTriggerSpec{}, nil })
 	index.Trim(services.Informer(), func(sks *v1.ServerlessService) {
-		sks.Labels, sks.Spec.Selector, sks.Status.Conditions, sks.Status.URL = nil, nil, nil, nil
+		sks.Labels, sks.Spec.Selector, sks.Spec.PodProfile, sks.Status.Conditions, sks.Status.URL = nil, nil, nil, nil, nil
 	})
+	index.Trim(namespaces.Informer(), func(namespace *corev1.Namespace) { namespace.Annotations = nil })
 	index.Trim(slices, func(slice *discoveryv1.EndpointSlice) { slice.Annotations, slice.OwnerReferences = nil, nil })
 
 	syncRoute := func(t *v1.HTTPTrigger) {
@@ -64,6 +88,10 @@ func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
 	}
 
 	return []cache.InformerSynced{
+		namespaces.Informer().HasSynced,
+		ownServices.HasSynced,
+		g.guard.HasSynced,
+		index.Watch(services.Informer(), index.HandleChanges((*v1.ServerlessService).GetUID, func(*v1.ServerlessService) { g.guard.Refresh() })).HasSynced,
 		index.Watch(triggers.Informer(), index.Handler(syncRoute)).HasSynced,
 		index.Watch(services.Informer(), index.Handler(func(sks *v1.ServerlessService) { syncService(index.KeyOf(sks)) })).HasSynced,
 		index.Watch(slices, index.Handler(syncSlice)).HasSynced,

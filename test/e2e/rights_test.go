@@ -51,7 +51,7 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
 	nothingOfUsers := rights{
-		"get secrets db": false, "list secrets": false, "watch secrets": false, "list configmaps": false, "list pods": false,
+		"get secrets db": false, "list secrets": false, "watch secrets": false, "list configmaps": false,
 		"create pods": false, "update functions.stoke.dev": false, "update httptriggers.stoke.dev/status": false,
 	}
 	for _, test := range []struct {
@@ -59,7 +59,8 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 		rights             rights
 	}{
 		{"gateway", s.Namespace, nothingOfUsers},
-		{"gateway", s.Namespace, rights{"list httptriggers.stoke.dev": true, "list functions.stoke.dev": false}},
+		{"webhook", s.Namespace, rights{"list pods": false}},
+		{"gateway", s.Namespace, rights{"get pods/log": false, "create pods/exec": false, "list httptriggers.stoke.dev": true, "list functions.stoke.dev": false}},
 		{"gateway", cluster.SystemNamespace, rights{
 			"get secrets gateway-keys": true, "update secrets gateway-keys": false, "get secrets controller-keys": false,
 			"get secrets webhook-certs": false, "list secrets": false, "update configmaps config-runtimes": false,

@@ -117,6 +117,8 @@ func TestOnlyAllowedNamespacesAreServed(t *testing.T) {
 	allowed, other := sandbox.New(t), sandbox.New(t)
 	welcome, env, fn := build.Node("welcome", says("in")), build.Environment(v1.RuntimeNode, 1), build.Node("outsider", says("out"))
 	allowed.Deploy(build.Environment(v1.RuntimeNode, 1), welcome)
+	// Of a fixed size, its Service lists its own pods.
+	fn.Spec.Scaling = v1.Scaling{MinPods: 1, MaxPods: new(int32(1))}
 	other.Deploy(env, fn)
 	load, request := allowed.StartLoad(allowed.Route(welcome), 1), other.Route(fn)
 
@@ -127,6 +129,9 @@ func TestOnlyAllowedNamespacesAreServed(t *testing.T) {
 	}
 	other.AwaitAtEveryGateway(request, call.Refused(http.StatusNotFound, "no-route"))
 	other.AwaitPods("", 0)
+	if listed := other.MustKubectl("get", "endpointslices", "--selector", "stoke.dev/role=public", "--output", "name"); listed != "" {
+		t.Errorf("The function's Service still has %s", listed)
+	}
 
 	namespaces.set("allowed", "")
 	other.AwaitReady(fn)

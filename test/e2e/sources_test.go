@@ -116,7 +116,7 @@ func TestBadDownloadsAreExplained(t *testing.T) {
 		fn := build.Function(fmt.Sprint("bad-", i), v1.RuntimeNode, test.source)
 		fn.Spec.Executor = test.executor
 		s.Create(fn)
-		s.AwaitFailure(fn, v1.ReasonLoadFailed, test.cause)
+		s.AwaitFailure(fn, v1.ReasonDownloadFailed, test.cause)
 		if test.source.Image == nil {
 			s.Delete(fn)
 		}
@@ -124,7 +124,7 @@ func TestBadDownloadsAreExplained(t *testing.T) {
 
 	fn := build.Function("denied", v1.RuntimeNode, origin.file("/private", good, stale.Name))
 	s.Create(fn)
-	s.AwaitFailure(fn, v1.ReasonLoadFailed, "401 Unauthorized")
+	s.AwaitFailure(fn, v1.ReasonDownloadFailed, "401 Unauthorized")
 	expectUnmentioned(s, stalePassword)
 	s.Update(stale, func() { stale.StringData = origin.access("", originPassword).StringData })
 	s.AwaitReady(fn)

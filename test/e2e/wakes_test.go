@@ -41,7 +41,8 @@ func TestAHundredWakesRunEachPostOnce(t *testing.T) {
 		var target cluster.Object
 		if i%2 == 0 {
 			fn := build.Cold(build.Container(name, s.AppImage()))
-			fn.Spec.Env, fn.Spec.Scaling.IdleTimeout = env, "1s"
+			// An image's pod stays for the timeout after its last call.
+			fn.Spec.Env, fn.Spec.Timeout, fn.Spec.Scaling.IdleTimeout = env, "5s", "1s"
 			target = fn
 		} else {
 			app := build.Deployment(name+"-app", 0, s.AppImage())

@@ -72,6 +72,8 @@ const (
 	ControllerKeyEnv = "STOKE_CONTROLLER_KEY"
 	// PodUIDEnv holds the pod's UID.
 	PodUIDEnv = "STOKE_POD_UID"
+	// CallTimeoutEnv holds a Request's CallTimeout, in a pod that gets no claim.
+	CallTimeoutEnv = "STOKE_CALL_TIMEOUT"
 )
 
 // Holder says whose a pod is. It is all that a new leader needs to finish a claim that was cut short.
@@ -109,6 +111,22 @@ type Request struct {
 
 	// Timeout bounds the load.
 	Timeout time.Duration `json:"timeout"`
+
+	// CallTimeout is the function's timeout. It says how long the function may be silent, or work after a reply.
+	CallTimeout time.Duration `json:"callTimeout"`
+}
+
+// Bytes returns the size of the request's variables, Secrets and ConfigMaps.
+func (r *Request) Bytes() (size int) {
+	for _, value := range r.Env {
+		size += len(value)
+	}
+	for _, files := range []Files{r.Secrets, r.Configs} {
+		for _, content := range files {
+			size += len(content)
+		}
+	}
+	return size
 }
 
 // State is what a pod holds. With no Holder it is empty; with one it is loading, has failed, or serves.
@@ -118,8 +136,27 @@ type State struct {
 	Failure *Failure `json:"failure,omitempty"`
 }
 
-// Failure says why code did not load.
+// IsServing reports whether the pod's function has loaded.
+func (s *State) IsServing() bool { return s.Holder != nil && !s.Loading && s.Failure == nil }
+
+// Cause says what kind of thing has gone wrong. It is empty for code that did not load.
+type Cause string
+
+// The causes of a Failure.
+const (
+	// CauseDownload is code that could not be fetched or unpacked.
+	CauseDownload Cause = "download"
+	// CauseClaim is an agent that ended, or fell silent, during its claim. The controller records it.
+	CauseClaim Cause = "claim"
+	// CauseHang is a function that has stopped taking calls.
+	CauseHang Cause = "hang"
+	// CauseCut is a pod that was killed with background tasks.
+	CauseCut Cause = "cut"
+)
+
+// Failure says why a pod does not serve.
 type Failure struct {
+	Cause   Cause     `json:"cause,omitempty"`
 	Message string    `json:"message"`
 	Log     string    `json:"log,omitempty"`
 	Time    time.Time `json:"time"`

@@ -51,6 +51,7 @@ type Config struct {
 	ExecImage   string
 
 	GatewayURL         *url.URL
+	SharedHosts        []string
 	TrustedProxies     []netip.Prefix
 	GatewaysPerService int32
 
@@ -111,6 +112,7 @@ func (c *Config) keys() map[string]map[string]key {
 		},
 		NetworkName: {
 			"gateway-url":          bind(&c.GatewayURL, "http://gateway.stoke-system.svc", baseURL),
+			"shared-hosts":         bind(&c.SharedHosts, "", hosts),
 			"trusted-proxies":      bind(&c.TrustedProxies, "", prefixes),
 			"gateways-per-service": bind(&c.GatewaysPerService, "3", between(1, 1000)),
 		},

@@ -121,6 +121,16 @@ func prefixes(text string) (ranges []netip.Prefix, _ error) {
 	return ranges, nil
 }
 
+func hosts(text string) (names []string, _ error) {
+	for name := range items(strings.ToLower(text)) {
+		if name = strings.TrimSuffix(name, "."); len(validation.IsDNS1123Subdomain(name)) > 0 {
+			return nil, fmt.Errorf("%q is not a name such as functions.example.com; leave out any scheme, port or wildcard", name)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
 func namespaces(text string) (names []string, _ error) {
 	for name := range items(strings.ToLower(text)) {
 		if len(validation.IsDNS1123Label(name)) > 0 {

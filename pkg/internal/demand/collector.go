@@ -20,6 +20,8 @@ const (
 
 // Collector is a controller's end of the streams. It holds the last report of each gateway that is connected.
 type Collector struct {
+	Unreachable Unreachable
+
 	mu       sync.RWMutex
 	gateways map[*gateway]struct{}
 	onCount  func(Count)
@@ -82,6 +84,7 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 		onCount := c.record(g, report)
 		for _, count := range report.Counts {
 			onCount(count)
+			c.Unreachable.Record(count, time.Now())
 		}
 		c.steps.record(report)
 	})

@@ -43,6 +43,9 @@ type Count struct {
 
 	// Starved says that requests wait and the gateway knows of no pod.
 	Starved bool `json:"starved,omitempty"`
+
+	// Unreachable says that the service has ready pods, and that none has taken a connection for a while.
+	Unreachable bool `json:"unreachable,omitempty"`
 }
 
 // Answer gives gateways a service's pods before an EndpointSlice can, or says why there will be none.

@@ -9,7 +9,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
 )
 
 const defaultPort = 8080
@@ -29,7 +28,7 @@ func onContainer(in *input) (*Workload, error) {
 	agent := makeAgentContainer(in.Installation, in.config)
 	agent.Args = []string{claim.WatchCommand, strconv.Itoa(int(port))}
 	key := makeAnnounceKey(in)
-	agent.Env = slices.Concat(agent.Env, []corev1.EnvVar{fromPod(loader.HostEnv, "status.podIP")}, makeAnnounceEnv(in, key))
+	agent.Env = append(agent.Env, makeAnnounceEnv(in, key)...)
 	// The pod's user may be unset, or root.
 	agent.SecurityContext.RunAsUser = new(nonRoot)
 

@@ -77,7 +77,7 @@ func makeAgentContainer(installation Installation, cfg *config.Config, volumes .
 	return corev1.Container{
 		Name:                     podstatus.AgentContainerName,
 		Image:                    installation.AgentImage,
-		Env:                      []corev1.EnvVar{fromPod(claim.PodUIDEnv, "metadata.uid")},
+		Env:                      []corev1.EnvVar{fromPod(claim.PodUIDEnv, "metadata.uid"), fromPod(loader.HostEnv, "status.podIP")},
 		Resources:                cfg.AgentResources(),
 		VolumeMounts:             mount(false, volumes...),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/kmap"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
 )
@@ -18,6 +19,10 @@ import (
 func onDeployment(in *input) (*Workload, error) {
 	env, spec := &in.environment.Spec, &in.revision.Spec
 	function := makeRuntimeContainer(env, in.config)
+	if isInterpreted(env.Runtime) {
+		// The interpreter reads NODE_OPTIONS or PYTHONPATH before the loader can change folder, and those may be relative.
+		function.WorkingDir = path.Join(stoke.CodeDir, spec.WorkingDir)
+	}
 	function.Resources = in.config.Resources(env.Resources)
 	if len(spec.Resources.Requests)+len(spec.Resources.Limits) > 0 {
 		function.Resources = in.config.Resources(spec.Resources)

@@ -28,7 +28,7 @@ func TestFissionPods(t *testing.T) {
 
 func TestFissionOnThePool(t *testing.T) {
 	w := must(resolve(t, fissionEnvironment(), function(pooled+"secrets: [{name: db}, {name: db, mountPath: /secrets/own}], configMaps: [{name: flags}]")))
-	request, value := w.Request(&corev1.Pod{}, 0), []byte("hunter2")
+	request, value := w.Request(&corev1.Pod{}, &v1.Limits{}), []byte("hunter2")
 	check(t, "Secrets", claim.Files{"team/db/key": value, "own/key": value}, request.Secrets)
 	check(t, "ConfigMaps", claim.Files{"team/flags/key": value}, request.Configs)
 

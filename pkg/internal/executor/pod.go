@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,8 +28,12 @@ const (
 	drainMargin = 10 * time.Second
 )
 
-// GracePeriod returns the seconds that a pod needs in order to drain requests of the given timeout.
-func GracePeriod(timeout time.Duration) int64 { return int64((timeout + drainMargin).Seconds()) }
+// BriefGracePeriod, in seconds, is for a pod that has no call to finish. A program that hangs ignores SIGTERM.
+const BriefGracePeriod int64 = 2
+
+// GracePeriod returns the seconds that a pod needs in order to drain: a timeout for its last call, and another for
+// the work that follows that call's reply.
+func GracePeriod(timeout time.Duration) int64 { return int64((2*timeout + drainMargin).Seconds()) }
 
 // volume is one of the empty directories that Stoke adds to a pod.
 type volume struct {
@@ -117,9 +122,12 @@ func makeOwnPod(in *input, settings v1.PodSettings, function, agent corev1.Conta
 		add(version.MountDir(m, stoke.ConfigsDir), corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: name, Optional: &m.Optional}})
 	}
 
+	timeout := spec.Timeout.Or(in.config.Timeout)
+	agent.Env = append(agent.Env, corev1.EnvVar{Name: claim.CallTimeoutEnv, Value: strconv.FormatInt(int64(timeout), 10)})
+
 	pod := makePod(settings, function, agent, init...)
 	pod.Spec.Volumes = append(pod.Spec.Volumes, volumes...)
-	pod.Spec.TerminationGracePeriodSeconds = new(GracePeriod(spec.Timeout.Or(in.config.Timeout)))
+	pod.Spec.TerminationGracePeriodSeconds = new(GracePeriod(timeout))
 	return pod
 }
 

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -66,7 +67,12 @@ func RunExec() (int, error) {
 	connected, disconnect := context.WithCancel(context.Background())
 	defer disconnect()
 	go func() {
-		_, _ = io.Copy(io.Discard, agent)
+		for words := bufio.NewScanner(agent); words.Scan(); {
+			if words.Text() == "finish" {
+				// Nothing shows from outside whether a program has work.
+				_ = json.NewEncoder(agent).Encode(Work{})
+			}
+		}
 		linger(order, port)
 		disconnect()
 	}()

@@ -2,9 +2,13 @@
 // runtime, and the agent's end of the connection to them.
 //
 // A loader listens on the function's port, warms itself, and only then connects to the agent. Each message is a line
-// of JSON. The loader begins with {"fingerprint": ...}, and the agent sends one Order. The loader may then say what
-// it is {"waiting": ...} for, and ends with {} or {"failure": ...}. Any line from the agent after that asks it to
-// drain. The loader lives until it gets SIGTERM, or until that connection closes and its callers have left.
+// of JSON. The loader begins with {"fingerprint": ...}, and the agent sends one Order. If its interpreter must start
+// anew with the order's variables, the loader says {"restarting": ...}, greets again, and gets the order again. It may
+// say what it is {"waiting": ...} for, and ends the load with {} or {"failure": ...}.
+//
+// After that the agent may send the line "drain", and once no caller is left, "finish". The loader answers that with a
+// Work, and with another at each change. It lives until it gets SIGTERM, or until the connection has closed and its
+// callers and its work are done.
 package loader
 
 import (
@@ -47,7 +51,9 @@ type Order struct {
 	SaveCache bool   `json:"saveCache,omitempty"`
 	// Env is set before the code is imported.
 	Env map[string]string `json:"env,omitempty"`
-	// LingerSeconds is how long a loader that has lost its agent waits for its callers to leave.
+	// IsProduction has a loader tell the code so, in its language's way, unless a variable says otherwise.
+	IsProduction bool `json:"production,omitempty"`
+	// LingerSeconds is how long a loader that has lost its agent waits for its callers and its work.
 	LingerSeconds float64 `json:"lingerSeconds"`
 }
 
@@ -61,9 +67,18 @@ type LoadError struct {
 
 func (f *LoadError) Error() string { return f.Message }
 
-// message is any line that a loader sends.
+// Work is what a function with no caller is still doing.
+type Work struct {
+	// Tasks are those that the function has declared, as through waitUntil. Each counts as a call in flight.
+	Tasks int `json:"tasks"`
+	// IsIdle says that nothing is left to run. A timer or an open connection may be work, and so keeps it false.
+	IsIdle bool `json:"idle"`
+}
+
+// message is any line that a loader sends until it has loaded.
 type message struct {
 	Fingerprint string     `json:"fingerprint,omitempty"`
+	Restarting  string     `json:"restarting,omitempty"`
 	Waiting     string     `json:"waiting,omitempty"`
 	Failure     *LoadError `json:"failure,omitempty"`
 }
@@ -73,7 +88,8 @@ type Loader struct {
 	conn        net.Conn
 	fingerprint string
 	waiting     atomic.Pointer[string]
-	ordered     atomic.Bool
+	order       atomic.Pointer[Order]
+	work        chan Work
 	serving     atomic.Bool
 	outcome     chan error
 	done        chan struct{}
@@ -86,12 +102,13 @@ func Accept(l net.Listener) (*Loader, error) {
 		return nil, err
 	}
 	var greeting message
-	messages := json.NewDecoder(io.LimitReader(conn, maxAnswerBytes))
+	budget := &io.LimitedReader{R: conn, N: maxAnswerBytes}
+	messages := json.NewDecoder(budget)
 	if err := messages.Decode(&greeting); err != nil {
 		return nil, errors.Join(fmt.Errorf("reading the loader's greeting: %w", err), conn.Close())
 	}
-	loader := &Loader{conn: conn, fingerprint: greeting.Fingerprint, outcome: make(chan error, 1), done: make(chan struct{})}
-	go loader.watch(messages)
+	loader := &Loader{conn: conn, fingerprint: greeting.Fingerprint, outcome: make(chan error, 1), work: make(chan Work, 1), done: make(chan struct{})}
+	go loader.watch(messages, budget)
 	return loader, nil
 }
 
@@ -99,40 +116,64 @@ func Accept(l net.Listener) (*Loader, error) {
 // for a loader that has no use for one.
 func (l *Loader) Fingerprint() string { return l.fingerprint }
 
-func (l *Loader) watch(messages *json.Decoder) {
+func (l *Loader) watch(messages *json.Decoder, budget *io.LimitedReader) {
 	defer close(l.done)
 	defer l.conn.Close()
 
-	var got message
-	for isWaiting := true; isWaiting; {
-		got = message{}
-		if err := messages.Decode(&got); err != nil {
-			l.outcome <- &LoadError{Message: "the runtime exited while loading the code; it may have crashed or run out of memory"}
-			return
+	err := l.followLoad(messages)
+	l.serving.Store(err == nil)
+	l.outcome <- err
+	for {
+		var work Work
+		if budget.N = maxAnswerBytes; messages.Decode(&work) != nil {
+			break
 		}
-		if isWaiting = got.Waiting != ""; isWaiting {
-			l.waiting.Store(new(got.Waiting))
+		select {
+		case <-l.work:
+		default:
 		}
-	}
-	if got.Failure != nil {
-		l.outcome <- got.Failure
-	} else {
-		l.serving.Store(true)
-		l.outcome <- nil
+		l.work <- work
 	}
 	// However the stream ends, the runtime has gone.
 	_, _ = io.Copy(io.Discard, l.conn)
+}
+
+func (l *Loader) followLoad(messages *json.Decoder) error {
+	for restartingFor := ""; ; {
+		var got message
+		switch err := messages.Decode(&got); {
+		case err != nil && restartingFor != "":
+			return &LoadError{Message: fmt.Sprintf("the runtime exited as it started with %s; check the value, and see the function's log", restartingFor)}
+		case err != nil:
+			return &LoadError{Message: "the runtime exited while loading the code; it may have crashed or run out of memory"}
+		case got.Restarting != "":
+			restartingFor = got.Restarting
+		case restartingFor != "":
+			restartingFor = ""
+			l.sendOrder()
+		case got.Waiting != "":
+			l.waiting.Store(&got.Waiting)
+		case got.Failure != nil:
+			return got.Failure
+		default:
+			return nil
+		}
+	}
+}
+
+// sendOrder works aside, since a large order can block. If it fails, watch sees the broken connection.
+func (l *Loader) sendOrder() {
+	go func() { _ = json.NewEncoder(l.conn).Encode(l.order.Load()) }()
 }
 
 // Load returns nil once the function's port serves the handler, a *LoadError if the code fails or
 // the runtime exits, and ctx.Err() if ctx ends first and the loader has given no cause. After a LoadError a runtime that is still
 // alive answers 503 until Close.
 func (l *Loader) Load(ctx context.Context, o Order) error {
-	if l.ordered.Swap(true) {
+	if !l.order.CompareAndSwap(nil, &o) {
 		return errors.New("the loader has already taken an order")
 	}
-	// A large order can block, so it is sent aside. If that fails, watch sees the broken connection.
-	go func() { _ = json.NewEncoder(l.conn).Encode(o) }()
+	l.sendOrder()
 	select {
 	case err := <-l.outcome:
 		return err
@@ -149,6 +190,14 @@ func (l *Loader) Drain() {
 	if l.serving.Load() {
 		_, _ = io.WriteString(l.conn, "drain\n") // It fails only if the runtime has gone.
 	}
+}
+
+// Finish asks a loader that has no caller left to report on its work. Only the latest report is kept.
+func (l *Loader) Finish() <-chan Work {
+	if l.serving.Load() {
+		_, _ = io.WriteString(l.conn, "finish\n") // It fails only if the runtime has gone.
+	}
+	return l.work
 }
 
 // Done is closed when the runtime has gone, or has been dismissed by Close.

@@ -35,6 +35,9 @@ const (
 	// FailureKey, an annotation, holds the claim.Failure of a pod whose role is failed.
 	FailureKey = stoke.GroupName + "/failure"
 
+	// UnreachableKey, an annotation, is on a warm pod whose agent takes no connection from the controller.
+	UnreachableKey = stoke.GroupName + "/unreachable"
+
 	// ServiceKey and ServiceUIDKey identify the ServerlessService on its Services. Kubernetes copies a
 	// Service's labels to its EndpointSlices.
 	ServiceKey    = stoke.GroupName + "/service"
@@ -53,6 +56,7 @@ const (
 const (
 	RolePrivate    = "private"
 	RolePublic     = "public"
+	RoleGateway    = "gateway"
 	RoleActivator  = "activator"
 	RoleController = "controller"
 )

@@ -21,6 +21,11 @@ import (
 // FailureOf says why a function's pod does not serve, or returns nil if it may yet. The failure is
 // Unresolved if it speaks against the pod's version, and not just against the pod.
 func FailureOf(pod *corev1.Pod) *v1.Failure {
+	// An agent that has been restarted makes its pod look healthy again.
+	if hang := Reported(pod, v1.ReasonUnresponsive); hang != nil && pod.DeletionTimestamp == nil {
+		hang.Unresolved = false
+		return hang
+	}
 	switch role := marks.Role(pod); {
 	case role == marks.RoleFailed:
 		if failure := fromAgent(pod, pod.Annotations[marks.FailureKey]); failure != nil {
@@ -144,13 +149,34 @@ func exitOf(pod *corev1.Pod) (death *v1.Failure) {
 	return death
 }
 
+// Reported returns the failure with which a pod's agent last ended, if it has that reason, or else nil.
+func Reported(pod *corev1.Pod, reason string) *v1.Failure {
+	for _, container := range pod.Status.ContainerStatuses {
+		end := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		if container.Name != AgentContainerName || end == nil {
+			continue
+		}
+		if failure := fromAgent(pod, end.Message); failure != nil && failure.Reason == reason {
+			return failure
+		}
+	}
+	return nil
+}
+
+var reasons = map[claim.Cause]string{
+	claim.CauseDownload: v1.ReasonDownloadFailed,
+	claim.CauseClaim:    v1.ReasonClaimFailed,
+	claim.CauseHang:     v1.ReasonUnresponsive,
+	claim.CauseCut:      v1.ReasonWorkCut,
+}
+
 // fromAgent reads the claim.Failure that an agent wrote, or returns nil if text is none.
 func fromAgent(pod *corev1.Pod, text string) *v1.Failure {
 	var reported claim.Failure
 	if err := json.Unmarshal([]byte(text), &reported); err != nil || reported.Message == "" || reported.Time.IsZero() {
 		return nil
 	}
-	failure := describe(pod, v1.ReasonLoadFailed, reported.Message, reported.Time)
+	failure := describe(pod, cmp.Or(reasons[reported.Cause], v1.ReasonLoadFailed), reported.Message, reported.Time)
 	failure.Log = reported.Log
 	return failure
 }

@@ -41,6 +41,15 @@ func OrphanedAt(pod *corev1.Pod) (_ time.Time, ok bool) {
 	return cmp.Or(end.FinishedAt.Time, LastTransition(pod)), true
 }
 
+// AwaitsRestart reports whether the kubelet holds back one of a pod's containers, because that keeps failing.
+func AwaitsRestart(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
+		// The kubelet shows a container as ended for a while, before it shows the back-off.
+		hasFailedAgain := s.RestartCount > 0 && s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
+		return hasFailedAgain || s.State.Waiting != nil && s.State.Waiting.Reason == "CrashLoopBackOff"
+	})
+}
+
 // IsServing reports whether a pod takes its function's requests.
 func IsServing(pod *corev1.Pod) bool { return marks.Role(pod) == marks.RoleServing && IsReady(pod) }
 

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,6 +27,9 @@ const (
 	loadingInterval = 250 * time.Millisecond
 
 	unreachableInterval = time.Second
+
+	// maxSilence is how long a ready pod's agent may take no connection before its Environment says so.
+	maxSilence = 10 * time.Second
 )
 
 // Reconcile is the ready-pod check. It asks a pod's agent what it holds: an empty pod is offered for
@@ -47,7 +51,17 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 	if err != nil {
 		p.withdraw(w)
 		p.Check(index.KeyOf(pod), unreachableInterval)
+		if w.silentSince.IsZero() {
+			w.silentSince = p.Clock.Now()
+		}
+		if isUnreachable(err) && p.Clock.Since(w.silentSince) >= maxSilence {
+			err = errors.Join(err, p.markUnreachable(ctx, pod, true))
+		}
 		return controller.NewPermanentError(fmt.Errorf("asking the agent: %w", err))
+	}
+	w.silentSince = time.Time{}
+	if err := p.markUnreachable(ctx, pod, false); err != nil {
+		return err
 	}
 	if state.Holder == nil {
 		// First, or a claim that is waiting for this pod would find its one connection busy.
@@ -88,6 +102,19 @@ func (p *Pool) handOver(ctx context.Context, pod *corev1.Pod, state claim.State)
 	_, err = p.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("handing the pod over to Function %q: %w", state.Holder.Function, err)
+	}
+	return nil
+}
+
+// markUnreachable tells the pod's Environment that no function can claim the pod, though the kubelet finds it ready.
+func (p *Pool) markUnreachable(ctx context.Context, pod *corev1.Pod, isUnreachable bool) error {
+	if metav1.HasAnnotation(pod.ObjectMeta, marks.UnreachableKey) == isUnreachable {
+		return nil
+	}
+	value := map[bool]string{true: `"true"`, false: "null"}[isUnreachable]
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %s}}}`, pod.UID, marks.UnreachableKey, value)
+	if _, err := p.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("recording whether the agent answers: %w", err)
 	}
 	return nil
 }

@@ -3,14 +3,18 @@ package pool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/reconciler"
 
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/executor"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 )
 
 const (
@@ -85,7 +89,8 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 		return true
 	}
 	s.pool.Check(index.KeyOf(w.pod), loadingInterval)
-	state, err := w.agent.Claim(context.WithoutCancel(ctx), pending.version.Request(w.pod, plan.Limits.StartTimeout.Duration))
+	request := pending.version.Request(w.pod, plan.Limits)
+	state, err := w.agent.Claim(context.WithoutCancel(ctx), request)
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
 			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(plan.Function).String(), "pod", w.pod.Name, zap.Error(err))
@@ -98,15 +103,21 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 		if pending.errors < maxErrors && pending.silences < maxSilences {
 			return !s.update(pending, func() { pending.pod = nil })
 		}
+		s.pool.recordLostClaim(ctx, w.pod, request, err)
 	}
 
 	s.update(pending, func() {
 		digest := pending.version.Digest
 		if pending.loaded = err == nil && state.Failure == nil; pending.loaded {
 			s.backoff.Reset(digest)
+			delete(s.failedAt, digest)
 			return
 		}
 		delete(s.claims, pending)
+		// A claim that kills agents costs several pods each time, so callers do not hasten its retry.
+		if delete(s.failedAt, digest); err == nil {
+			s.failedAt[digest] = s.pool.Clock.Now()
+		}
 		// Pods that were started together fail together, which is one failure.
 		if !s.isBackingOff(digest) {
 			s.backoff.Next(digest, s.pool.Clock.Now())
@@ -115,6 +126,38 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 	s.pool.noteUse(s)
 	s.pool.OnClaim(index.KeyOf(plan.Function))
 	return true
+}
+
+// recordLostClaim gives the Function the last pod that a claim has lost, as one that failed. No agent is left to say
+// why, and the Function would stay Ready while its calls are refused.
+func (p *Pool) recordLostClaim(ctx context.Context, lost *corev1.Pod, request *claim.Request, cause error) {
+	pod := p.current(lost)
+	if pod == nil {
+		return
+	}
+	if owner := pod.Labels[marks.FunctionUIDKey]; owner != "" && owner != request.Holder.FunctionUID {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, reconciler.DefaultTimeout)
+	defer cancel()
+	failure := &claim.Failure{Cause: claim.CauseClaim, Message: describeLostClaim(pod, request, cause), Time: p.Clock.Now()}
+	if err := p.handOver(ctx, pod, claim.State{Holder: &request.Holder, Failure: failure}); err != nil {
+		p.Logger.Warnw("Recording a claim's failure", "pod", index.KeyOf(pod).String(), zap.Error(err))
+	}
+}
+
+func describeLostClaim(pod *corev1.Pod, request *claim.Request, cause error) string {
+	if isUnreachable(cause) {
+		return fmt.Sprintf("the agents of %d warm pods did not answer their claims; check the pods' nodes", maxSilences)
+	}
+	limit := "unlimited"
+	for _, container := range pod.Spec.Containers {
+		if memory := container.Resources.Limits.Memory(); container.Name == podstatus.AgentContainerName && !memory.IsZero() {
+			limit = memory.String()
+		}
+	}
+	return fmt.Sprintf("the agents of %d warm pods ended while they took the function's code and %.1f MiB of variables and files, probably for want of memory; "+
+		"raise agent-memory-limit in config-defaults, which is %s", maxErrors, float64(request.Bytes())/(1<<20), limit)
 }
 
 // isUnreachable tells a lost node, whose pods stay Ready for a while, from an agent that the claim may have killed.

@@ -152,7 +152,7 @@ func (c *cluster) addPod(changes ...func(*corev1.Pod)) *fakeAgent {
 	n := len(c.agents) + 1
 	pod := &corev1.Pod{
 		ObjectMeta: meta(fmt.Sprint("pod-", n)),
-		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(70))},
+		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(130))},
 		Status: corev1.PodStatus{
 			PodIP:      fmt.Sprint("192.0.2.", n),
 			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
@@ -243,7 +243,7 @@ func (r *replica) takeDue() (keys []types.NamespacedName) {
 
 // plan returns the plan of a function that runs one revision, which has loaded before.
 func plan(name, revision string) *Plan {
-	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{ProvenRevision: revision}}
+	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{LatestRevision: revision, ProvenRevision: revision}}
 	return &Plan{Function: fn, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}
 }
 

@@ -76,6 +76,9 @@ type warmPod struct {
 	// prefetches says that its agent has been told of code to prefetch.
 	prefetches bool
 
+	// silentSince is when its agent stopped answering. Only the check of this pod uses it.
+	silentSince time.Time
+
 	// returnedAt is when a claim last gave it back. If it is still empty, that claim failed.
 	returnedAt time.Time
 }

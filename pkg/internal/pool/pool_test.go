@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"syscall"
@@ -21,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
 	"stoke.dev/stoke/pkg/internal/scaler"
 )
 
@@ -120,6 +122,55 @@ func TestClaimThatKeepsFailingBacksOff(t *testing.T) {
 		}
 		check(t, "Claims", maxErrors, c.agents["pod-1"].claims)
 		check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
+
+		c.expect("so that the Function learns of it", tally{"fn a failed": 1})
+		failure := podstatus.FailureOf(c.pod("pod-1"))
+		if failure.Reason != "ClaimFailed" || !failure.Unresolved || !strings.Contains(failure.Message, "agent-memory-limit") {
+			t.Errorf("FailureOf() = %+v, want a ClaimFailed that names the setting", failure)
+		}
+	})
+}
+
+func TestCallersHastenTheRetryOfAFailedLoad(t *testing.T) {
+	withCluster(t, 6, func(t *testing.T, c *cluster, r *replica) {
+		s := r.follow(plan("fn", bad))
+		claims := func() (n int) {
+			c.settle()
+			for _, agent := range c.agents {
+				n += agent.claims
+			}
+			return n
+		}
+		for _, backoff := range []time.Duration{2, 4, 8} {
+			c.resize(s, 1)
+			c.advance(backoff*time.Second + time.Millisecond)
+		}
+		c.resize(s, 1)
+		c.advance(CallerRetryInterval - time.Millisecond)
+		s.Grow(1)
+		check(t, "Claims just after a failure", 4, claims())
+		c.advance(time.Millisecond)
+		c.resize(s, 1)
+		check(t, "Claims with no caller", 4, claims())
+		s.Grow(5)
+		s.Grow(5)
+		check(t, "Claims with callers", 5, claims())
+	})
+}
+
+func TestAgentThatTakesNoConnectionIsMarked(t *testing.T) {
+	withCluster(t, 0, func(t *testing.T, c *cluster, _ *replica) {
+		agent := c.addPod()
+		agent.unreachable = &net.OpError{Op: "dial", Err: io.EOF}
+		isMarked := func() bool { return c.pod("pod-1").Annotations[marks.UnreachableKey] != "" }
+		c.settle()
+		c.advance(maxSilence / 2)
+		check(t, "Marked early", false, isMarked())
+		c.advance(maxSilence / 2)
+		check(t, "Marked", true, isMarked())
+		agent.unreachable = nil
+		c.advance(unreachableInterval)
+		check(t, "Marked once it answers", false, isMarked())
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
@@ -28,8 +29,10 @@ func (s *Set) reprieve(pod *corev1.Pod) (wait time.Duration) {
 		wait = evidenceTime - clock.Since(failure.Time.Time)
 	}
 	// With no agent to hold the preStop hook, a deletion would cut the calls in flight.
-	if at, ok := podstatus.OrphanedAt(pod); ok {
+	if at, ok := podstatus.OrphanedAt(pod); ok && !hangs(pod) {
 		wait = max(wait, claim.Linger-clock.Since(at))
 	}
 	return wait
 }
+
+func hangs(pod *corev1.Pod) bool { return podstatus.Reported(pod, v1.ReasonUnresponsive) != nil }

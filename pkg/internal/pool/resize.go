@@ -14,6 +14,12 @@ func (s *Set) Grow(pods int32) {
 	defer s.mu.Unlock()
 	c := s.census()
 	s.start(c, c.serve, int(pods), false)
+
+	// It leaves half the pool, as a rollout does, since the code may simply be broken.
+	digest := digestOf(c.serve)
+	if at, ok := s.failedAt[digest]; ok && s.isBackingOff(digest) && len(c.members) == 0 && s.pool.Clock.Since(at) >= CallerRetryInterval {
+		s.claim(c, c.serve, 0, true)
+	}
 }
 
 // Resize starts pods, and picks those that Flush will delete. An old pod goes only when a new one serves

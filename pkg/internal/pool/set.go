@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -22,6 +23,10 @@ const (
 	// Every attempt uses up a warm pod that another function may need, so bad code is tried ever more rarely.
 	firstBackoff = 2 * time.Second
 	maxBackoff   = 5 * time.Minute
+
+	// CallerRetryInterval is how often a version that has failed is tried while callers need it. Its cause may have
+	// passed, as when the code's server or the function's database was down.
+	CallerRetryInterval = 5 * time.Second
 
 	// crashes is the key of their back-off; the other keys are the digests of versions that failed to load.
 	crashes = "crashes"
@@ -44,6 +49,9 @@ type Set struct {
 	retired map[types.UID]*corev1.Pod
 	backoff *flowcontrol.Backoff
 
+	// failedAt is when each version last failed to load, if callers may have it tried again.
+	failedAt map[string]time.Time
+
 	// lastCrash keeps a crashed pod from being counted on each pass.
 	lastCrash time.Time
 }
@@ -56,13 +64,14 @@ func (p *Pool) Set(plan *Plan) *Set {
 	if s == nil || s.uid != plan.Function.UID {
 		p.releaseLocked(key)
 		s = &Set{
-			pool:    p,
-			uid:     plan.Function.UID,
-			plan:    plan,
-			usedAt:  plan.Function.CreationTimestamp.Time,
-			claims:  map[*pendingClaim]struct{}{},
-			retired: map[types.UID]*corev1.Pod{},
-			backoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
+			pool:     p,
+			uid:      plan.Function.UID,
+			plan:     plan,
+			usedAt:   plan.Function.CreationTimestamp.Time,
+			claims:   map[*pendingClaim]struct{}{},
+			retired:  map[types.UID]*corev1.Pod{},
+			failedAt: map[string]time.Time{},
+			backoff:  flowcontrol.NewBackOff(firstBackoff, maxBackoff),
 		}
 		s.backoff.Clock = p.Clock
 		s.ctx, s.stop = context.WithCancel(context.Background())
@@ -123,7 +132,7 @@ func (s *Set) Answer() (answer demand.Answer) {
 	case len(answer.Pods) > 0:
 	case c.serve == nil:
 		answer.Refusal = s.plan.Obstacle
-	case s.isBackingOff(c.serve.Digest):
+	case s.isBackingOff(c.serve.Digest) && !slices.ContainsFunc(c.of(c.serve), func(m member) bool { return m.pod != nil }):
 		answer.Refusal = v1.ReasonLoadFailed
 	}
 	return answer

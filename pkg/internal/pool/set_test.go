@@ -43,7 +43,7 @@ func TestShrinkingKeepsTheOldestPod(t *testing.T) {
 		c.expect("at zero", tally{})
 		options := c.client.Actions()[0].(clienttesting.DeleteAction).GetDeleteOptions()
 		check(t, "The deletion's guard", "pod-1-uid", *options.Preconditions.UID)
-		check(t, "Seconds to drain", 70, *options.GracePeriodSeconds)
+		check(t, "Seconds to drain", 130, *options.GracePeriodSeconds)
 	})
 }
 

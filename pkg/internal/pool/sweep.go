@@ -3,11 +3,13 @@ package pool
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/executor"
@@ -18,15 +20,15 @@ import (
 
 // Flush deletes the pods that are retired or broken, and says how soon it has more to do, or 0.
 func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
-	pods, options, again := s.sweep()
+	pods, plan, again := s.sweep()
 	var errs []error
 	for _, pod := range pods {
-		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, options))
+		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: gracePeriodOf(pod, plan)}))
 	}
 	return again, errors.Join(errs...)
 }
 
-func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.Duration) {
+func (s *Set) sweep() (doomed []*corev1.Pod, _ *Plan, again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fn := s.plan.Function
@@ -54,7 +56,21 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ metav1.DeleteOptions, again time.
 			again = pace.Sooner(again, s.backoff.Get(key))
 		}
 	}
-	return doomed, metav1.DeleteOptions{GracePeriodSeconds: new(executor.GracePeriod(s.plan.Limits.Timeout.Duration))}, again
+	maps.DeleteFunc(s.failedAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
+	return doomed, s.plan, again
+}
+
+// gracePeriodOf returns nil for the pod's own, which is long enough for any function of its pool.
+func gracePeriodOf(pod *corev1.Pod, plan *Plan) *int64 {
+	switch {
+	case hangs(pod):
+		return new(executor.BriefGracePeriod)
+	case pod.Labels[stoke.RevisionLabelKey] != plan.Function.Status.LatestRevision:
+		// Its calls were accepted under another revision's timeout, which may be longer.
+		return nil
+	default:
+		return new(executor.GracePeriod(plan.Limits.Timeout.Duration))
+	}
 }
 
 // DeleteAll deletes the pods that a Function has claimed.

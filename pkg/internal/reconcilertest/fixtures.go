@@ -1,6 +1,7 @@
 package reconcilertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/kmap"
 	"knative.dev/pkg/network"
@@ -101,14 +103,28 @@ func Service(name string, edits ...Edit) *v1.ServerlessService {
 	sks.SetDefaults(context.Background())
 	if sks = With(sks, edits...); sks.Status.ObservedGeneration > 0 {
 		sks.Status.Limits = config.Default().ServiceLimits(sks)
+		sks.Status.PodProfile = profileOf(sks)
 	}
 	return sks
+}
+
+// profileOf assumes that a workload is as Deployment makes it.
+func profileOf(sks *v1.ServerlessService) *v1.PodProfile {
+	profile := cmp.Or(sks.Spec.PodProfile.DeepCopy(), &v1.PodProfile{Port: sks.Spec.TargetPort.IntVal, PortName: sks.Spec.TargetPort.StrVal})
+	if profile.Labels = kmap.Union(profile.Labels, sks.Spec.Selector); len(profile.Labels) == 0 && sks.Spec.ScaleTargetRef != nil {
+		profile.Labels["app"] = sks.Spec.ScaleTargetRef.Name
+	}
+	return profile
 }
 
 // ServiceOf returns a Function's ready ServerlessService.
 func ServiceOf(fn *v1.Function, edits ...Edit) *v1.ServerlessService {
 	return With(Service(fn.Name, OwnedBy(fn), Label(stoke.FunctionLabelKey, fn.Name), On(func(sks *v1.ServerlessService) {
 		sks.Spec.Selector, sks.Spec.TargetPort, sks.Spec.TrafficSpec = executor.Selector(fn), intstr.FromString("http"), fn.Spec.TrafficSpec
+		sks.Spec.PodProfile = &v1.PodProfile{Labels: kmap.Union(fn.Spec.Pod.Labels, map[string]string{stoke.FunctionLabelKey: fn.Name}), Port: 8888, PortName: "http"}
+		if fn.Spec.Image != "" {
+			sks.Spec.PodProfile.Port = ptr.Deref(fn.Spec.Port, 8080)
+		}
 		if sks.Spec.ScaleTargetRef.Name = fn.Name; fn.Spec.Executor == v1.ExecutorPool {
 			sks.Spec.ScaleTargetRef = nil
 		}

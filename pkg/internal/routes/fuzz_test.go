@@ -27,7 +27,7 @@ func FuzzMatch(f *testing.F) {
 		if _, err := url.PathUnescape(path); err != nil || !strings.HasPrefix(path, "/") || trigger.Validate(t.Context()) != nil {
 			return
 		}
-		table := NewTable()
+		table := NewTable(NoSharing{})
 		table.Set(key(trigger.Name), trigger)
 		got := table.Match("example.com", http.MethodGet, path)
 

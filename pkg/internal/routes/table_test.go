@@ -54,7 +54,7 @@ func TestMatchingOrder(t *testing.T) {
 		"*.example.com/...",
 		"/a/b", "/a/b...", "/a/{y}", "/a...", "/{x}/b", "/{x}/{y}", "/...",
 	}
-	table := NewTable()
+	table := NewTable(NoSharing{})
 	for i, route := range order {
 		table.Set(key(route), trigger(route, len(order)-i, route))
 	}
@@ -67,7 +67,7 @@ func TestMatchingOrder(t *testing.T) {
 }
 
 func TestLongHostCostsNoMoreThanAValidOne(t *testing.T) {
-	table, longest := NewTable(), strings.Repeat("b.", 126)+"c"
+	table, longest := NewTable(NoSharing{}), strings.Repeat("b.", 126)+"c"
 	table.Set(key("wild"), trigger("wild", 0, "*."+longest+"/..."))
 	host := strings.Repeat("a.", 10_000) + longest
 	var got Match
@@ -101,11 +101,11 @@ func TestMatch(t *testing.T) {
 		{"a wildcard needs a label", []string{"*.example.com/"}, "GET example.com/", outcome{}},
 		{"a wildcard is whole labels", []string{"*.example.com/"}, "GET a.myexample.com/", outcome{}},
 		{"GET allows HEAD", []string{"GET /"}, "HEAD /", outcome{Route: "GET /", Path: "/"}},
-		{"another method falls through", []string{"GET a.com/a", "/..."}, "PUT a.com/a", outcome{Route: "/...", Path: "/a"}},
-		{"all that would be allowed", []string{"PUT GET a.com/a", "PUT /...", "PATCH /b"}, "POST a.com/a", outcome{Allowed: []string{"GET", "HEAD", "PUT"}}},
+		{"another method falls through", []string{"GET a.com/a", "a.com/..."}, "PUT a.com/a", outcome{Route: "a.com/...", Path: "/a"}},
+		{"all that would be allowed", []string{"PUT GET a.com/a", "DELETE a.com/...", "PATCH a.com/b"}, "POST a.com/a", outcome{Allowed: []string{"DELETE", "GET", "HEAD", "PUT"}}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			table := NewTable()
+			table := NewTable(NoSharing{})
 			for i, route := range slices.Backward(test.routes) {
 				table.Set(key(route), trigger(route, i, route))
 			}
@@ -162,7 +162,7 @@ func TestTableAgreesWithANaiveMatcher(t *testing.T) {
 		return path
 	}
 
-	table, triggers, hits := NewTable(), make([]*v1.HTTPTrigger, 26), 0
+	table, triggers, hits := NewTable(NoSharing{}), make([]*v1.HTTPTrigger, 26), 0
 	for step := range 2000 {
 		i := random.IntN(len(triggers))
 		name := string(rune('a' + i))
@@ -179,8 +179,13 @@ func TestTableAgreesWithANaiveMatcher(t *testing.T) {
 			host, method, path := oneOf("a.b.c", "x.b.c", "b.c", "c"), oneOf("GET", "PUT", "POST"), pathOf("a", "b", "x", "")
 			var want string
 			var best []int
-			for _, candidate := range triggers {
-				if candidate == nil || candidate.Status.Route == nil {
+			inForce := slices.DeleteFunc(slices.Clone(triggers), func(t *v1.HTTPTrigger) bool { return t == nil || t.Status.Route == nil })
+			isNamed := slices.ContainsFunc(inForce, func(t *v1.HTTPTrigger) bool {
+				named := t.Status.Route.Host
+				return named == host || strings.HasPrefix(named, "*") && strings.HasSuffix(host, named[1:])
+			})
+			for _, candidate := range inForce {
+				if isNamed && candidate.Status.Route.Host == "" {
 					continue
 				}
 				if r, matches := rank(candidate, host, method, path); matches && (best == nil || slices.Compare(r, best) < 0) {

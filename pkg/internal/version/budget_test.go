@@ -3,6 +3,7 @@ package version
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
@@ -27,6 +28,9 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 	for i := range 200 {
 		reader["many"][fmt.Sprint(i)] = nil
 	}
+	random := make([]byte, 1e6)
+	must(rand.NewChaCha8([32]byte{}).Read(random))
+	reader["random"] = references.Content{"k": random}
 	list := func(count int, item string) string { return "[" + strings.Repeat(item+", ", count) + "]" }
 	doubling := func(first string) string {
 		env := "env: [{name: V0, " + first + "}"
@@ -50,6 +54,7 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 		"a long mountPath":     {"configMaps: [{name: many, mountPath: /configs/" + long + "}]", `ConfigMap "many"` + past + "16 MiB"},
 		"empty keys":           {"envFrom: " + list(100, "{configMapRef: {name: many}}"), `ConfigMap "many"` + past + "10000 in number"},
 		"short lines":          {"secrets: " + list(3, "{name: short}"), `Secret "short"` + past + "500000 lines of Secrets"},
+		"random bytes":         {"secrets: " + list(16, "{name: random}"), ""},
 		"all that is allowed":  {"envFrom: " + list(15, "{secretRef: {name: big}}"), ""},
 	} {
 		w := newWorld(t, test.spec, nil)

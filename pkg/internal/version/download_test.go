@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/problem"
 )
@@ -23,7 +24,7 @@ func TestCredentialsGoOnlyToTheAgent(t *testing.T) {
 		access := map[string]string{"username": "code", "password": "hunter2", ".dockerconfigjson": "hunter2", "other": "a"}
 		w := newWorld(t, spec, objects{"Secret/access": access})
 		v := must(w.resolve())
-		request := v.Request(&corev1.Pod{}, 0)
+		request := v.Request(&corev1.Pod{}, &v1.Limits{})
 		check(t, spec, &claim.Request{Holder: request.Holder, Download: &want, Hidden: []string{"hunter2"}}, request)
 		check(t, "Whether the revision holds them", false, bytes.Contains(w.revision().Data.Raw, []byte("hunter2")))
 

@@ -1,6 +1,7 @@
 package version
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"iter"
@@ -100,9 +101,10 @@ func Resolve(ctx context.Context, reader Reader, key []byte, fn *v1.Function, s 
 }
 
 // Request returns the claim that loads the version into pod.
-func (v *Version) Request(pod *corev1.Pod, timeout time.Duration) *claim.Request {
+func (v *Version) Request(pod *corev1.Pod, limits *v1.Limits) *claim.Request {
 	request := v.request
-	request.Env, request.Hidden, request.Timeout = environ(v.env, pod), v.hidden(), timeout
+	request.Env, request.Hidden = environ(v.env, pod), v.hidden()
+	request.Timeout, request.CallTimeout = limits.StartTimeout.Duration, limits.Timeout.Duration
 	return &request
 }
 
@@ -126,11 +128,19 @@ func (v *Version) hidden() (lines []string) {
 	return lines
 }
 
+// minHiddenBytesOfBinary is for the text within a binary value, such as a key store. Each megabyte of that has tens of
+// thousands of shorter runs that are text only by chance.
+const minHiddenBytesOfBinary = 8
+
 // linesToHide goes by lines, since a message or a log's tail may hold only some of a key or a file of settings.
 func linesToHide(secret []byte) iter.Seq[string] {
+	shortest := claim.MinHiddenBytes
+	if bytes.IndexByte(secret, 0) >= 0 {
+		shortest = minHiddenBytesOfBinary
+	}
 	return func(yield func(string) bool) {
 		for line := range strings.Lines(strings.ToValidUTF8(string(secret), "\n")) {
-			if line = strings.TrimSpace(line); len(line) >= claim.MinHiddenBytes && !yield(line) {
+			if line = strings.TrimSpace(line); len(line) >= shortest && !yield(line) {
 				return
 			}
 		}

@@ -146,8 +146,8 @@ func TestRequest(t *testing.T) {
 		Secrets: claim.Files{"file/k": []byte("secret-file"), "a/b/k": []byte("secret-pinned")},
 		Configs: claim.Files{"file/k": []byte("config-file")},
 		Hidden:  []string{"secret-all", "secret-key", "secret-file", "secret-pinned"},
-		Timeout: time.Minute,
-	}, v.Request(&corev1.Pod{}, time.Minute))
+		Timeout: time.Minute, CallTimeout: time.Second,
+	}, v.Request(&corev1.Pod{}, &v1.Limits{StartTimeout: metav1.Duration{Duration: time.Minute}, Timeout: metav1.Duration{Duration: time.Second}}))
 }
 
 func TestRedact(t *testing.T) {

@@ -1,12 +1,16 @@
 package environment
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/claim"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/podstatus"
 )
@@ -67,6 +71,9 @@ func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Po
 		enough = int(status.PoolSize+1) / 2
 	}
 	switch last := status.GetCondition(v1.EnvironmentConditionPoolReady); {
+	case status.PoolSize > 0 && isCutOff(pods.current):
+		status.MarkPoolFailed(v1.ReasonUnreachable, fmt.Sprintf(
+			"the controller cannot connect to port %d of the warm pods; have the namespace's NetworkPolicies admit the namespace %s", claim.Port, system.Namespace()))
 	case status.PoolSize == 0 || len(ready(pods.current)) >= enough:
 		status.MarkPoolReady(digest)
 	case reason != "":
@@ -83,10 +90,20 @@ func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Po
 
 	status.WarmPods = 0
 	for _, pod := range slices.Concat(pods.current, pods.outdated) {
-		if claimable(status, pod) {
+		if claimable(status, pod) && !isUnreachable(pod) {
 			status.WarmPods++
 		}
 	}
+}
+
+func isUnreachable(pod *corev1.Pod) bool {
+	return metav1.HasAnnotation(pod.ObjectMeta, marks.UnreachableKey)
+}
+
+// isCutOff reports whether there are ready pods, and the controller can reach none of them.
+func isCutOff(pods []*corev1.Pod) bool {
+	pods = ready(pods)
+	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !isUnreachable(pod) })
 }
 
 // firstProblem says why one of the pods will not become ready unaided, if any shows that.

@@ -47,7 +47,7 @@ func env(edits ...rt.Edit) *v1.Environment {
 
 // pod is a warm pod as it is created.
 func pod(name string, envEdits ...rt.Edit) *corev1.Pod {
-	pod, err := executor.MakeWarmPod(rt.Environment("node", envEdits...), config.Default(), rt.Installation, 70)
+	pod, err := executor.MakeWarmPod(rt.Environment("node", envEdits...), config.Default(), rt.Installation, 130)
 	if err != nil {
 		panic(err)
 	}
@@ -62,6 +62,8 @@ func warm(name string, edits ...rt.Edit) *corev1.Pod {
 func templateOf(pod *corev1.Pod) rt.Edit {
 	return rt.On(func(env *v1.Environment) { env.Status.TemplateDigest = pod.Labels[marks.TemplateKey] })
 }
+
+func cutOff(pod rt.Object) { pod.GetAnnotations()[marks.UnreachableKey] = "true" }
 
 func warmPods(n int32) rt.Edit {
 	return rt.On(func(env *v1.Environment) { env.Status.WarmPods = n })
@@ -101,6 +103,15 @@ func TestPool(t *testing.T) {
 	}, {
 		Name:    "steady state",
 		Objects: rt.Objects{env(), warm("a"), warm("b")},
+	}, {
+		Name:    "the controller can reach no pod",
+		Objects: rt.Objects{env(), warm("a", cutOff), warm("b", cutOff)},
+		WantStatusUpdates: rt.Updates(env(warmPods(0), failed("Unreachable",
+			"the controller cannot connect to port 8013 of the warm pods; have the namespace's NetworkPolicies admit the namespace knative-testing"))),
+	}, {
+		Name:              "it can reach one",
+		Objects:           rt.Objects{env(), warm("a", cutOff), warm("b")},
+		WantStatusUpdates: rt.Updates(env(warmPods(1))),
 	}, {
 		Name:              "a claimed pod is replaced",
 		Objects:           rt.Objects{env(), warm("a"), warm("b", rt.OwnedBy(rt.Function("hello")))},
@@ -214,7 +225,7 @@ func TestNewTemplate(t *testing.T) {
 	slow := func(name string, edits ...rt.Edit) *v1.Function {
 		return rt.With(rt.Function(name, edits...), rt.On(func(fn *v1.Function) { fn.Spec.Timeout = "5m" }))
 	}
-	patient := rt.On(func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(310)) })
+	patient := rt.On(func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(610)) })
 	rtesting.TableTest{{
 		Name:              "old pods stand in while new ones start",
 		Objects:           rt.Objects{env(newImage), warm("a"), warm("b")},

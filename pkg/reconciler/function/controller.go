@@ -92,5 +92,6 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		FilterFunc: marks.HasLabel(stoke.FunctionLabelKey),
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", stoke.FunctionLabelKey)),
 	})
+	index.Watch(pods, r.cutWork.handler(lanes.IsLeaderFor, impl.EnqueueKey))
 	return impl
 }

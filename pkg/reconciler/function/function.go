@@ -46,6 +46,7 @@ type reconciler struct {
 	hpas        index.Owned[*autoscalingv2.HorizontalPodAutoscaler]
 	pods        index.Pods
 	refreshes   refreshCounter
+	cutWork     cutWork
 
 	// Refreshes of Deployments that are asleep have a line of their own, so they delay none that has pods.
 	awakeRefreshes, asleepRefreshes pace.Turns
@@ -55,6 +56,15 @@ type reconciler struct {
 func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreconciler.Event {
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
+
+	r.cutWork.report(ctx, fn)
+	// A function that kept a place in line that it no longer asks for would delay all those behind it.
+	var o *observation
+	defer func() {
+		if o == nil || !o.waitsToRefresh {
+			r.leaveRefreshLines(index.KeyOf(fn))
+		}
+	}()
 
 	switch config.Admit(ctx, fn, fn.Status.MarkVersionFailed) {
 	case config.Invalid:
@@ -68,12 +78,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	if err != nil {
 		return child.Report(err, fn.Status.MarkVersionFailed)
 	}
-	knownFailure := o.latestFailure(&fn.Status)
-	o.updateStatus(&fn.Status)
-	// Further tries at the same version tell nothing new.
-	if failure := o.latestFailure(&fn.Status); failure != nil && knownFailure == nil {
-		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Revision %q does not start: %s", failure.Revision, podstatus.Summary(failure))
-	}
+	updateStatusAndWarn(ctx, fn, o)
 	r.recordInputs(ctx, fn, o.latest)
 
 	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o)
@@ -88,6 +93,19 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	return cmp.Or(workloadErr, r.reconcileService(ctx, fn, o, deployment), r.pruneHistory(ctx, fn), requeueAfter(o.validFor))
 }
 
+// updateStatusAndWarn makes an event of each failure that is news.
+func updateStatusAndWarn(ctx context.Context, fn *v1.Function, o *observation) {
+	last, knownFailure := fn.Status.LastFailure, o.latestFailure(&fn.Status)
+	o.updateStatus(&fn.Status)
+	// Further tries at the same version tell nothing new.
+	if failure := o.latestFailure(&fn.Status); failure != nil && knownFailure == nil {
+		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Revision %q does not start: %s", failure.Revision, podstatus.Summary(failure))
+	}
+	if failure := fn.Status.LastFailure; failure != last && failure.Reason == v1.ReasonUnresponsive {
+		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Pod %s: %s", failure.Pod, failure.Message)
+	}
+}
+
 func requeueAfter(delay time.Duration) error {
 	if delay == 0 {
 		return nil
@@ -98,8 +116,8 @@ func requeueAfter(delay time.Duration) error {
 // ObserveDeletion implements pkgreconciler.OnDeletionInterface.
 func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
-	r.awakeRefreshes.Forget(key)
-	r.asleepRefreshes.Forget(key)
+	r.leaveRefreshLines(key)
+	r.cutWork.take(key)
 	return nil
 }
 
@@ -138,9 +156,11 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {
 	want := makeServerlessService(fn, deployment)
 	// Gateways must speak what the pods do, and those may be an earlier revision's.
+	serving := o.latest
 	if o.provenServes(&fn.Status) {
-		want.Spec.Protocol = o.proven.Protocol
+		serving, want.Spec.Protocol = o.proven, o.proven.Protocol
 	}
+	want.Spec.PodProfile = executor.MakePodProfile(fn, serving)
 	// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
 	if want.Spec.Fission = o.fission(fn); want.Spec.Fission != nil {
 		want.Spec.Mode = v1.ModeProxy

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
@@ -25,10 +26,14 @@ func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deploym
 	}
 	other.Forget(key)
 	if proofPods > 0 || !isRefresh(fn, deployment, w) {
-		own.Forget(key)
 		return 0
 	}
 	return own.Wait(key, r.clock.Now(), config.FromContext(ctx).RolloutInterval)
+}
+
+func (r *reconciler) leaveRefreshLines(key types.NamespacedName) {
+	r.awakeRefreshes.Forget(key)
+	r.asleepRefreshes.Forget(key)
 }
 
 // isRefresh reports whether w differs from what is deployed only by a change to one of its inputs. If what is

@@ -6,6 +6,7 @@ import (
 
 	rtesting "knative.dev/pkg/reconciler/testing"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
@@ -33,7 +34,19 @@ func TestPacing(t *testing.T) {
 	awake := world(after, was(pods(1), rollingOut), after.Code, before.Deployment(1, 0), before.Serving("a"))
 	asleep := world(after, nil, after.Code, before.Deployment(0, 0))
 
+	// A third function waits behind the neighbour, and is then made invalid.
+	leaverBefore, leaver := versions("leaver")
+	overtaking := behind(1, slices.Concat(awake, rt.Objects{fn(leaver), leaver.Stored, leaver.Code, rt.ServiceOf(leaver.Function), leaverBefore.Deployment(1, 0)}),
+		rtesting.TableRow{Name: "one that has left the line delays nobody", WantErr: true, PostConditions: rt.Requeued(interval)})
+	overtaking.OtherTestData = rt.Before(func(w *rt.World) {
+		w.Pass("ns/neighbour", 0)
+		w.Pass("ns/leaver", 0)
+		w.Cache(fn(leaver, rt.On(func(fn *v1.Function) { fn.Spec.Timeout = "never" })))
+		w.Pass("ns/leaver", 0)
+	})
+
 	rtesting.TableTest{
+		overtaking,
 		behind(1, awake, rtesting.TableRow{Name: "a Deployment with pods waits its turn", WantErr: true, PostConditions: rt.Requeued(interval)}),
 		behind(0, asleep, rtesting.TableRow{Name: "so does one that is asleep", WantErr: true, PostConditions: rt.Requeued(interval)}),
 		behind(0, awake, rtesting.TableRow{Name: "sleepers delay none that has pods", WantUpdates: rt.Updates(after.Deployment(1, 0))}),

@@ -33,6 +33,9 @@ type observation struct {
 	// missingSecrets names the AnnounceKey or Ticket of either that does not exist yet.
 	missingSecrets sets.Set[string]
 
+	// waitsToRefresh says that the function has a place in a line of refreshes.
+	waitsToRefresh bool
+
 	// validFor is how soon the passing of time alone changes a conclusion, or 0.
 	validFor time.Duration
 }
@@ -180,7 +183,7 @@ func (o *observation) redact(failure *v1.Failure) *v1.Failure {
 			return failure
 		}
 	}
-	if failure.Log = ""; failure.Reason == v1.ReasonLoadFailed {
+	if failure.Log = ""; failure.Reason == v1.ReasonLoadFailed || failure.Reason == v1.ReasonDownloadFailed {
 		failure.Message = "an earlier version failed to load"
 	}
 	return failure

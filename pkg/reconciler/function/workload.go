@@ -34,6 +34,7 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 		// Nothing can start, so the pods that there are go on serving.
 	case !w.IsPooled():
 		if wait := r.waitToRefresh(ctx, fn, deployment, w, proofPods); wait > 0 {
+			o.waitsToRefresh = true
 			o.expiresIn(wait)
 			break
 		}

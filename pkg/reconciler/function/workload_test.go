@@ -109,7 +109,7 @@ func TestDeployment(t *testing.T) {
 		Name:              "a stranger's Deployment is neither changed nor scaled",
 		Objects:           world(contained, nil, rt.Deployment("hello", 1), announceKey(contained)),
 		WantCreates:       rt.Objects{contained.Deployment(0, 0)},
-		WantUpdates:       rt.Updates(rt.ServiceOf(hello())),
+		WantUpdates:       rt.Updates(rt.ServiceOf(contained.Function, rt.On(func(sks *v1.ServerlessService) { sks.Spec.ScaleTargetRef = nil }))),
 		WantStatusUpdates: rt.Updates(fn(contained, notServing, failed("NameTaken", nameTaken("Deployment")))),
 		WantErr:           true,
 	}, {

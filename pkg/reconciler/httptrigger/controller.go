@@ -5,10 +5,17 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
+	serviceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/service/filtered"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
+	pkgreconciler "knative.dev/pkg/reconciler"
+	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	canaryinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/canary"
@@ -18,26 +25,37 @@ import (
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/httptrigger"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 	"stoke.dev/stoke/pkg/internal/routes"
 )
 
 // NewController returns the HTTPTrigger controller.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
+	return newController(ctx, watcher, clock.RealClock{})
+}
+
+func newController(ctx context.Context, watcher configmap.Watcher, clock clock.PassiveClock) *controller.Impl {
 	triggers := triggerinformer.Get(ctx).Informer()
 	canaries := canaryinformer.Get(ctx).Informer()
 	functions := functioninformer.Get(ctx)
 	services := sksinformer.Get(ctx)
+	namespaces := namespaceinformer.Get(ctx)
+	kubeServices := serviceinformer.Get(ctx, marks.RoleKey)
 
 	r := &reconciler{
+		clock:     clock,
 		triggers:  newTriggerIndex(triggers.GetIndexer()),
 		canaries:  routes.NewCanaries(canaries.GetIndexer(), functions.Lister(), services.Lister()),
 		functions: functions.Lister(),
 		services:  services.Lister(),
 	}
+	var resync func()
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		resync := pace.LanesOf(ctx, impl).Slow().Resync(triggers)
-		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync, config.NetworkName, config.NamespacesName)}
+		resync = pace.LanesOf(ctx, impl).Slow().Resync(triggers)
+		store := config.Watch(ctx, watcher, resync, config.NetworkName, config.NamespacesName)
+		r.sharing = config.Sharing{Config: store.Load, Namespaces: namespaces.Lister(), Services: kubeServices.Lister()}
+		return controller.Options{ConfigStore: store}
 	})
 	enqueue := func(triggers []*v1.HTTPTrigger) {
 		for _, trigger := range triggers {
@@ -59,10 +77,16 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		impl.Enqueue(trigger)
 		enqueue(r.triggers.rivalsForRoute(trigger))
 	}))
-	index.Watch(triggers, index.HandleChanges(
-		func(trigger *v1.HTTPTrigger) string { return fmt.Sprint(trigger.Spec.Host, " ", holdsHost(trigger)) },
-		func(trigger *v1.HTTPTrigger) { enqueue(r.triggers.rivalsForHost(trigger)) },
-	))
+	index.Watch(triggers, index.HandleChanges(claimsOf, func(trigger *v1.HTTPTrigger) {
+		enqueue(r.triggers.rivalsForClaims(r.sharing, trigger))
+	}))
+	index.Watch(namespaces.Informer(), index.HandleChanges((*corev1.Namespace).GetName, func(namespace *corev1.Namespace) {
+		enqueue(r.triggers.onSharedSegment(r.sharing, namespace.Name))
+	}))
+	index.Watch(kubeServices.Informer(), cache.FilteringResourceEventHandler{
+		FilterFunc: pkgreconciler.ChainFilterFuncs(marks.InNamespace(system.Namespace()), marks.HasRole(marks.RoleGateway)),
+		Handler:    index.HandleChanges(func(s *corev1.Service) string { return s.Status.LoadBalancer.String() }, func(*corev1.Service) { resync() }),
+	})
 	index.Watch(functions.Informer(), index.HandleChanges(
 		func(fn *v1.Function) string {
 			return fmt.Sprint(fn.Generation, fn.Status.LatestRevision, fn.Status.Status)

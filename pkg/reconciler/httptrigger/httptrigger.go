@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	pkgreconciler "knative.dev/pkg/reconciler"
 
@@ -17,6 +18,8 @@ import (
 )
 
 type reconciler struct {
+	clock     clock.PassiveClock
+	sharing   routes.Sharing
 	triggers  triggerIndex
 	canaries  routes.Canaries
 	functions listers.FunctionLister
@@ -25,20 +28,30 @@ type reconciler struct {
 
 // ReconcileKind implements the generated reconciler's interface.
 func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgreconciler.Event {
-	t.Status.URL, t.Status.Route, t.Status.Canary = "", nil, nil
-
-	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) != config.Admitted {
+	switch config.Admit(ctx, t, t.Status.MarkNotAdmitted) {
+	case config.NotAllowed:
+		t.Status.WithdrawRoute()
+		return nil
+	case config.Invalid:
+		// A later release may refuse what an earlier one served. That must cost the trigger neither its callers nor its host.
+		if last := t.Status.Route; last != nil {
+			if _, lost := r.claim(ctx, t, last); lost != nil {
+				t.Status.WithdrawRoute()
+			}
+		}
 		return nil
 	}
 	wanted, canary := r.applyCanary(t)
 	targets := r.resolveTargets(t, wanted)
-	if owner := r.triggers.hostOwner(t, config.FromContext(ctx).Allows); owner != t.Namespace {
-		t.Status.MarkNotAdmitted(v1.ReasonHostTaken, fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", t.Spec.Host, owner))
+	since, lost := r.claim(ctx, t, &t.Spec)
+	if lost != nil {
+		t.Status.WithdrawRoute()
+		t.Status.MarkNotAdmitted(lost.Reason, lost.Message)
 		return nil
 	}
 
 	// A shadowed route is in force all the same: it may have other methods, and takes over with no gap.
-	t.Status.Route = t.Spec.DeepCopy()
+	t.Status.Route, t.Status.HostClaimTime = t.Spec.DeepCopy(), since
 	t.Status.Route.Targets, t.Status.Canary = targets, canary
 	t.Status.URL = makeURL(config.FromContext(ctx).GatewayURL, &t.Spec)
 	if older := r.triggers.shadowOf(t); older != nil {

@@ -1,6 +1,7 @@
 package httptrigger
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,16 +14,23 @@ import (
 
 // triggerIndex finds the triggers that bear on each other.
 type triggerIndex struct {
-	byHost, byShape, byTarget index.Index[*v1.HTTPTrigger]
+	byHost, byWildcardOver, bySegment, byShape, byTarget index.Index[*v1.HTTPTrigger]
 }
 
 func newTriggerIndex(indexer cache.Indexer) triggerIndex {
 	return triggerIndex{
-		byHost: index.New(indexer, "host", func(t *v1.HTTPTrigger) []string {
-			if t.Spec.Host == "" {
-				return nil
+		byHost: index.New(indexer, "host", hostsOf),
+		byWildcardOver: index.New(indexer, "wildcard over", func(t *v1.HTTPTrigger) (wildcards []string) {
+			for _, host := range hostsOf(t) {
+				wildcards = slices.AppendSeq(wildcards, routes.WildcardsOver(host))
 			}
-			return []string{t.Spec.Host}
+			return wildcards
+		}),
+		bySegment: index.New(indexer, "first segment", func(t *v1.HTTPTrigger) (segments []string) {
+			for _, route := range routesOf(t) {
+				segments = append(segments, routes.FirstSegment(route))
+			}
+			return segments
 		}),
 		byShape: index.New(indexer, "shape", func(t *v1.HTTPTrigger) []string {
 			if t.Status.Route == nil {
@@ -43,9 +51,49 @@ func (i triggerIndex) callersOf(kind v1.TargetKind, obj metav1.Object) []*v1.HTT
 	return i.byTarget.Get(routes.TargetKey(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
-// rivalsForHost returns the triggers that may win or lose t's host when t takes it or lets it go.
-func (i triggerIndex) rivalsForHost(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
-	return slices.DeleteFunc(i.byHost.Unsorted(t.Spec.Host), func(other *v1.HTTPTrigger) bool { return other.Namespace == t.Namespace })
+// routesOf returns the route that t asks for, and the one that it has.
+func routesOf(t *v1.HTTPTrigger) []*v1.HTTPTriggerSpec {
+	if t.Status.Route == nil {
+		return []*v1.HTTPTriggerSpec{&t.Spec}
+	}
+	return []*v1.HTTPTriggerSpec{&t.Spec, t.Status.Route}
+}
+
+func hostsOf(t *v1.HTTPTrigger) (hosts []string) {
+	for _, route := range routesOf(t) {
+		if route.Host != "" {
+			hosts = append(hosts, route.Host)
+		}
+	}
+	return hosts
+}
+
+// claimsOf changes whenever another namespace may win or lose a host or a path to t.
+func claimsOf(t *v1.HTTPTrigger) string {
+	claims := fmt.Sprint(t.Status.HostClaimTime, v1.Readiness(t).Reason == v1.ReasonInvalidSpec)
+	for _, route := range routesOf(t) {
+		claims += " " + route.Host + "/" + routes.FirstSegment(route)
+	}
+	return claims
+}
+
+// rivalsForClaims returns the triggers of other namespaces that may win or lose what t takes or lets go.
+func (i triggerIndex) rivalsForClaims(sharing routes.Sharing, t *v1.HTTPTrigger) (rivals []*v1.HTTPTrigger) {
+	for _, route := range routesOf(t) {
+		if segment := routes.FirstSegment(route); !routes.IsShared(sharing, route) {
+			rivals = slices.Concat(rivals, i.byHost.Unsorted(route.Host), i.byWildcardOver.Unsorted(route.Host))
+		} else if !sharing.IsNamespace(segment) {
+			rivals = append(rivals, i.onSharedSegment(sharing, segment)...)
+		}
+	}
+	return slices.DeleteFunc(rivals, func(other *v1.HTTPTrigger) bool { return other.Namespace == t.Namespace })
+}
+
+// onSharedSegment returns the triggers on the shared hosts whose paths start with a segment.
+func (i triggerIndex) onSharedSegment(sharing routes.Sharing, segment string) []*v1.HTTPTrigger {
+	return slices.DeleteFunc(i.bySegment.Unsorted(segment), func(t *v1.HTTPTrigger) bool {
+		return !slices.ContainsFunc(routesOf(t), func(route *v1.HTTPTriggerSpec) bool { return routes.IsShared(sharing, route) })
+	})
 }
 
 // rivalsForRoute returns the triggers whose routes t's may shadow.
@@ -56,19 +104,10 @@ func (i triggerIndex) rivalsForRoute(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
 	return i.byShape.Get(routes.Shape(t.Status.Route))
 }
 
-// hostOwner returns the namespace that owns t's host, of those that are allowed.
-func (i triggerIndex) hostOwner(t *v1.HTTPTrigger, allows func(namespace string) bool) string {
-	return index.FirstAllowedUser(t, i.byHost.Unsorted(t.Spec.Host), allows, holdsHost).Namespace
-}
-
-func holdsHost(t *v1.HTTPTrigger) bool {
-	return t.Status.Route != nil && t.Status.Route.Host == t.Spec.Host
-}
-
 // shadowOf returns the oldest trigger that gets some of the requests that t matches, or nil.
 func (i triggerIndex) shadowOf(t *v1.HTTPTrigger) *v1.HTTPTrigger {
 	older := slices.DeleteFunc(i.byShape.Get(routes.Shape(&t.Spec)), func(other *v1.HTTPTrigger) bool {
-		return index.ByAge(other, t) >= 0 || !routes.SharesMethods(other.Status.Route, &t.Spec)
+		return other.Namespace != t.Namespace || index.ByAge(other, t) >= 0 || !routes.SharesMethods(other.Status.Route, &t.Spec)
 	})
 	if len(older) == 0 {
 		return nil

@@ -3,6 +3,7 @@ package httptrigger
 import (
 	"testing"
 
+	"knative.dev/pkg/controller"
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -11,8 +12,12 @@ import (
 )
 
 var (
-	factory = rt.Factory("ns/web", rt.Controller(NewController))
-	hello   = rt.Function("hello")
+	factory = rt.Factory("ns/web", func(w *rt.World) controller.Reconciler {
+		impl := newController(w.Ctx, w.Watcher, w.Clock)
+		w.Cleanup(impl.WorkQueue().ShutDown)
+		return impl.Reconciler
+	})
+	hello = rt.Function("hello")
 )
 
 // trigger is ready, and sends /hello to the Function "hello". Its route in force follows its edited spec.
@@ -24,6 +29,7 @@ func trigger(name string, edits ...rt.Edit) *v1.HTTPTrigger {
 	t.Status.Route, t.Status.URL = t.Spec.DeepCopy(), "http://gateway.stoke-system.svc"+t.Spec.Path+t.Spec.Prefix
 	if t.Spec.Host != "" {
 		t.Status.URL = "http://" + t.Spec.Host + t.Spec.Path + t.Spec.Prefix
+		t.Status.HostClaimTime = new(t.CreationTimestamp)
 	}
 	if t.Spec.Targets[0].Weight == nil {
 		t.Status.Route.Targets = []v1.WeightedTarget{function("hello", 100)}
@@ -57,13 +63,14 @@ func methods(methods ...string) rt.Edit {
 func refused(reason, message string) rt.Edit {
 	return func(obj rt.Object) {
 		t := obj.(*v1.HTTPTrigger)
-		t.Status.URL, t.Status.Route = "", nil
+		t.Status.WithdrawRoute()
 		rt.False(v1.HTTPTriggerConditionAdmitted, reason, message)(t)
 	}
 }
 
 func TestRoute(t *testing.T) {
-	invalid := trigger("web", path("hello"))
+	invalid := rt.With(trigger("web"), path("hello"))
+	whyInvalid := invalid.Validate(t.Context()).Error()
 	rtesting.TableTest{{
 		Name: "the trigger is gone",
 	}, {
@@ -86,9 +93,13 @@ func TestRoute(t *testing.T) {
 		WantStatusUpdates: rt.Updates(rt.With(trigger("web", host("example.com")),
 			rt.On(func(t *v1.HTTPTrigger) { t.Status.URL = "https://example.com:8443/hello" }))),
 	}, {
-		Name:              "an invalid spec has no route",
+		Name:              "an invalid spec keeps the last route",
 		Objects:           rt.Objects{invalid, hello},
-		WantStatusUpdates: rt.Updates(rt.With(invalid, refused("InvalidSpec", invalid.Validate(t.Context()).Error()))),
+		WantStatusUpdates: rt.Updates(rt.With(invalid, rt.False(v1.HTTPTriggerConditionAdmitted, "InvalidSpec", whyInvalid))),
+	}, {
+		Name:              "unless that is another namespace's",
+		Objects:           rt.Objects{invalid, hello, trigger("theirs", rt.In("other"), rt.Older)},
+		WantStatusUpdates: rt.Updates(rt.With(invalid, refused("InvalidSpec", whyInvalid))),
 	}}.Test(t, factory)
 }
 
@@ -154,8 +165,8 @@ func TestConflicts(t *testing.T) {
 	prefix := rt.On(func(t *v1.HTTPTrigger) { t.Spec.Path, t.Spec.Prefix = "", "/hello" })
 	rtesting.TableTest{{
 		Name:              "the oldest trigger wins, and the loser's route stands by",
-		Objects:           rt.Objects{trigger("web"), hello, trigger("old", rt.Older), trigger("oldest", rt.Older, rt.Older, rt.In("other"))},
-		WantStatusUpdates: rt.Updates(trigger("web", shadowed("other/oldest"))),
+		Objects:           rt.Objects{trigger("web"), hello, trigger("old", rt.Older), trigger("oldest", rt.Older, rt.Older)},
+		WantStatusUpdates: rt.Updates(trigger("web", shadowed("ns/oldest"))),
 	}, {
 		Name:    "a newer trigger takes nothing",
 		Objects: rt.Objects{trigger("web", rt.Older), hello, trigger("new")},
@@ -215,7 +226,7 @@ func TestHostOwnership(t *testing.T) {
 		WantStatusUpdates: rt.Updates(web),
 	}, {
 		Name:              "the host is free again",
-		Objects:           rt.Objects{rt.With(web, taken), hello, rt.With(theirs, rt.Older, host("example.org"))},
+		Objects:           rt.Objects{rt.With(web, taken), hello, trigger("theirs", host("example.org"), rt.In("other"), rt.Older)},
 		WantStatusUpdates: rt.Updates(web),
 	}}.Test(t, factory)
 }

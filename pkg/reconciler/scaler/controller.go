@@ -1,5 +1,5 @@
-// Package scaler decides how many pods each ServerlessService has. It writes replica counts, and claims and
-// deletes pods of the pool, but no status.
+// Package scaler decides how many pods each ServerlessService has. It writes replica counts, claims pods of the
+// pool and deletes functions' pods, but writes no status.
 package scaler
 
 import (
@@ -57,6 +57,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	collector := demand.FromContext(ctx)
 
 	r := &reconciler{
+		kube:      kubeclient.Get(ctx),
 		dynamic:   dynamicclient.Get(ctx),
 		clock:     clock.RealClock{},
 		functions: functions.Lister(),

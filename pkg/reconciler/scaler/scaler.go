@@ -4,12 +4,15 @@ import (
 	"context"
 	"sync"
 
+	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	appsv1listers "k8s.io/client-go/listers/apps/v1"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
+	"knative.dev/pkg/logging"
 	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -27,6 +30,7 @@ import (
 )
 
 type reconciler struct {
+	kube       kubernetes.Interface
 	dynamic    dynamic.Interface
 	clock      clock.PassiveClock
 	functions  listers.FunctionLister
@@ -144,6 +148,9 @@ func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessServi
 	pooled := r.pool.Set(p.forPool())
 	if w == nil || !metav1.IsControlledBy(w, fn) {
 		return pooled, nil
+	}
+	if err := r.replaceStuckPods(ctx, fn, r.scaler.Demand.Requests(sks.UID) > 0); err != nil {
+		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
 	}
 	deployed := r.follow(ctx, workload.Plan{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.obstacle})
 	if serve, _ := executor.Choose(p.latest, p.proven, &fn.Status, p.limits); serve != nil && serve.IsPooled() {

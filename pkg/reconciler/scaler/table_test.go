@@ -54,6 +54,7 @@ func factory(requests inFlight) rtesting.Factory {
 	return rt.Factory(key, func(w *rt.World) controller.Reconciler {
 		kube, pods := kubeclient.Get(w.Ctx), w.Indexer(&corev1.Pod{})
 		r := &reconciler{
+			kube:      kube,
 			dynamic:   dynamicclient.Get(w.Ctx),
 			clock:     w.Clock,
 			functions: listers.NewFunctionLister(w.Indexer(&v1.Function{})),

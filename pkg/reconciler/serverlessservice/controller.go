@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	hpainformer "knative.dev/pkg/client/injection/kube/informers/autoscaling/v2/horizontalpodautoscaler"
 	serviceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/service/filtered"
@@ -23,6 +24,7 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	sksreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/serverlessservice"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
@@ -45,6 +47,9 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		byTarget:  workload.ServicesByTarget(serverlessServices.GetIndexer()),
 		byHost:    indexHosts(serverlessServices.GetIndexer()),
 		hpas:      indexHPAs(hpas.GetIndexer()),
+
+		clock:       clock.RealClock{},
+		unreachable: &demand.FromContext(ctx).Unreachable,
 	}
 	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
@@ -53,6 +58,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
 	r.workloads = workload.NewCache(ctx, r.client.Discovery(), podscalable.Get(ctx), r.byTarget, impl.EnqueueKey)
+	r.unreachable.OnChange(impl.EnqueueKey)
 	readyPodCount.Report(telemetry.Meter(), serverlessServices.GetStore(), impl.Reconciler)
 	enqueue := func(found []*v1.ServerlessService) {
 		for _, sks := range found {

@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"knative.dev/pkg/hash"
+	"knative.dev/pkg/kmap"
 	"knative.dev/pkg/kmeta"
 
+	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/index"
@@ -64,6 +66,25 @@ func makePrivateService(sks *v1.ServerlessService, selector map[string]string) *
 // makePublicService has no selector, so Kubernetes leaves its slices to us.
 func makePublicService(sks *v1.ServerlessService) *corev1.Service {
 	return makeService(sks, sks.Name, marks.RolePublic, intstr.FromInt32(httpPort))
+}
+
+// makePodProfile describes the pods that a workload's template makes, unless the spec describes them.
+func makePodProfile(sks *v1.ServerlessService, selector map[string]string, template *duckv1.PodTemplate) *v1.PodProfile {
+	if profile := sks.Spec.PodProfile.DeepCopy(); profile != nil {
+		profile.Labels = kmap.Union(profile.Labels, selector)
+		return profile
+	}
+	target := sks.Spec.TargetPort
+	profile := &v1.PodProfile{Labels: kmap.Union(template.Metadata.Labels, selector), Port: target.IntVal, PortName: target.StrVal}
+	for _, container := range template.Spec.Containers {
+		for _, port := range container.Ports {
+			isTarget := target == intstr.FromInt32(port.ContainerPort) || target == intstr.FromString(port.Name)
+			if isTarget && cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+				profile.Port, profile.PortName = port.ContainerPort, port.Name
+			}
+		}
+	}
+	return profile
 }
 
 // subset returns the same few gateways for a service each time, and mostly so when others come and go.

@@ -10,7 +10,9 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/network"
 	pkgreconciler "knative.dev/pkg/reconciler"
@@ -18,6 +20,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/workload"
 )
@@ -31,6 +34,9 @@ type reconciler struct {
 	byTarget  workload.Services
 	byHost    index.Index[*v1.ServerlessService]
 	hpas      index.Index[*autoscalingv2.HorizontalPodAutoscaler]
+
+	clock       clock.PassiveClock
+	unreachable *demand.Unreachable
 }
 
 // ReconcileKind implements the generated reconciler's interface.
@@ -40,11 +46,11 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 
 	switch config.Admit(ctx, sks, sks.Status.MarkNotScalable) {
 	case config.Invalid:
-		return nil
+		return r.keepEndpointsCurrent(ctx, sks)
 	case config.NotAllowed:
-		// Without limits, gateways drop the service.
-		sks.Status.Limits, sks.Status.Hosts = nil, nil
-		return nil
+		// Without limits, gateways drop the service. An address that stayed listed could pass to another tenant's pod.
+		sks.Status.Limits, sks.Status.Hosts, sks.Status.Pods = nil, nil, 0
+		return r.reconcileSlices(ctx, sks, nil)
 	}
 	sks.Status.Limits = config.FromContext(ctx).ServiceLimits(sks)
 	r.admitHosts(sks, config.FromContext(ctx).Allows)
@@ -77,7 +83,7 @@ func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessSe
 		sks.Status.URL, sks.Status.ClusterIP = nil, ""
 		return cmp.Or(r.reconcileSlices(ctx, sks, nil), err)
 	} else if err != nil {
-		return err
+		return errors.Join(err, r.keepEndpointsCurrent(ctx, sks))
 	}
 	sks.Status.ClusterIP = public.Spec.ClusterIP
 	sks.Status.URL = apis.HTTP(network.GetServiceHostname(public.Name, public.Namespace))
@@ -86,11 +92,25 @@ func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessSe
 	if selector != nil {
 		private, err := r.reconcileService(ctx, makePrivateService(sks, selector))
 		if err != nil {
-			return err
+			return errors.Join(err, r.keepEndpointsCurrent(ctx, sks))
 		}
 		sks.Status.PrivateServiceName = private.Name
 	}
+	return r.reconcileEndpoints(ctx, sks, public)
+}
 
+// keepEndpointsCurrent is for a service whose Services cannot be brought up to date. Its pods and the gateways
+// still come and go, and an address that stayed listed could pass to another tenant's pod.
+func (r *reconciler) keepEndpointsCurrent(ctx context.Context, sks *v1.ServerlessService) error {
+	public, err := r.services.In(sks.Namespace).Get(sks.Name)
+	if err != nil || !metav1.IsControlledBy(public, sks) {
+		return r.reconcileSlices(ctx, sks, nil)
+	}
+	return r.reconcileEndpoints(ctx, sks, public)
+}
+
+// reconcileEndpoints has the public Service list either gateways or pods.
+func (r *reconciler) reconcileEndpoints(ctx context.Context, sks *v1.ServerlessService, public *corev1.Service) error {
 	pods := index.Ready(r.endpoints.Pods(sks))
 	gateways := subset(sks, index.Ready(r.endpoints.Gateways()), config.FromContext(ctx).GatewaysPerService)
 	mode := modeInForce(sks, len(pods), len(gateways))

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +17,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/demand"
 	"stoke.dev/stoke/pkg/internal/marks"
 	"stoke.dev/stoke/pkg/internal/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
@@ -191,6 +194,29 @@ func TestChildren(t *testing.T) {
 		Name:              "an invalid spec keeps its limits and its children",
 		Objects:           settled(invalid),
 		WantStatusUpdates: rt.Updates(rt.With(invalid, unscalable("InvalidSpec", invalid.Validate(t.Context()).Error()))),
+	}, {
+		Name:              "but lists no address that has gone",
+		Objects:           rt.Objects{invalid, public(), private(), publicSlice(0, 8080, pods(1, 1)...), gateways},
+		WantUpdates:       rt.Updates(proxied),
+		WantStatusUpdates: rt.Updates(rt.With(invalid, unscalable("InvalidSpec", invalid.Validate(t.Context()).Error()))),
+	}, {
+		Name: "gateways learn the labels and the port of the workload's pods",
+		Objects: settled(wiki(), rt.With(app, rt.On(func(d *appsv1.Deployment) {
+			d.Spec.Template.Labels = map[string]string{"app": "wiki-app", "tier": "web"}
+			d.Spec.Template.Spec.Containers = []corev1.Container{{Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9090}, {Name: "web", ContainerPort: 8080}}}}
+		}))),
+		WantStatusUpdates: rt.Updates(rt.With(wiki(), rt.On(func(sks *v1.ServerlessService) {
+			sks.Status.PodProfile = &v1.PodProfile{Labels: map[string]string{"app": "wiki-app", "tier": "web"}, Port: 8080, PortName: "web"}
+		}))),
+	}, {
+		Name:    "a gateway can connect to no pod",
+		Objects: settled(wiki(inForce(v1.ModeProxy, 1)), app, privateSlice("a", 8080, pods(1, 1)...)),
+		OtherTestData: rt.Before(func(w *rt.World) {
+			demand.FromContext(w.Ctx).Unreachable.Record(demand.Count{UID: wiki().UID, Unreachable: true}, time.Now())
+		}),
+		WantStatusUpdates: rt.Updates(wiki(inForce(v1.ModeProxy, 1), rt.False(v1.ServerlessServiceConditionPodsHealthy, "Unreachable",
+			"the pods are ready, but the gateways cannot connect to them; check the port, and that the namespace's NetworkPolicies admit the namespace knative-testing"))),
+		WantErr: true,
 	}}.Test(t, factory)
 }
 
@@ -324,8 +350,9 @@ func TestNamespaceThatIsNotAllowedHoldsNoHost(t *testing.T) {
 	refused := unscalable(v1.ReasonNamespaceNotAllowed, `the namespace "ns" is not among those allowed in config-namespaces`)
 
 	rtesting.TableTest{{
-		Name:          "a service lets go of its hosts and its limits",
+		Name:          "a service lets go of its hosts, its limits and the addresses that it lists",
 		Objects:       settled(wiki(hosts(1, "a.test")), app),
+		WantDeletes:   rt.Deletes(proxied),
 		OtherTestData: allowing("other"),
 		WantStatusUpdates: rt.Updates(rt.With(wiki(hosts(0, "a.test"), refused),
 			rt.On(func(sks *v1.ServerlessService) { sks.Status.Limits = nil }))),

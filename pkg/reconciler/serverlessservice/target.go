@@ -10,7 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/system"
 
+	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/index"
 	"stoke.dev/stoke/pkg/internal/marks"
@@ -39,6 +42,7 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 	selector := sks.Spec.Selector
 	if sks.Spec.ScaleTargetRef == nil {
 		sks.Status.MarkScalable()
+		sks.Status.PodProfile = makePodProfile(sks, selector, &duckv1.PodTemplate{})
 		return selector, nil
 	}
 	w, err := r.workloads.Get(sks.Namespace, sks.Spec.ScaleTargetRef)
@@ -46,7 +50,10 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 		if len(selector) == 0 {
 			selector = w.Selector()
 		}
+		sks.Status.PodProfile = makePodProfile(sks, selector, &w.Spec.Template)
 		err = r.objectionTo(sks, w, selector)
+	} else if sks.Status.PodProfile == nil {
+		sks.Status.PodProfile = makePodProfile(sks, selector, &duckv1.PodTemplate{})
 	}
 	if len(selector) == 0 {
 		selector = nil
@@ -97,6 +104,11 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 // checkPods asks the API server about one pod of a user's workload, and only while none is ready: such
 // pods are in no cache of ours. A Function looks after its own.
 func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) error {
+	if wait := r.unreachable.For(sks.UID, r.clock.Now()); wait > 0 && sks.Status.Pods > 0 {
+		sks.Status.MarkPodsFailing(v1.ReasonUnreachable, fmt.Sprintf("the pods are ready, but the gateways cannot connect to them; "+
+			"check the port, and that the namespace's NetworkPolicies admit the namespace %s", system.Namespace()))
+		return controller.NewRequeueAfter(wait)
+	}
 	sks.Status.MarkPodsHealthy()
 	if marks.BelongsToFunction(sks) || sks.Status.Pods > 0 {
 		return nil

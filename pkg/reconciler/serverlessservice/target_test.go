@@ -30,6 +30,8 @@ func hpa(kind, name string, edits ...rt.Edit) *autoscalingv2.HorizontalPodAutosc
 	}}, edits...)
 }
 
+var noLabels = rt.On(func(sks *v1.ServerlessService) { sks.Status.PodProfile.Labels = nil })
+
 func TestTarget(t *testing.T) {
 	missing := unscalable("TargetMissing", `Deployment "wiki-app" does not exist`)
 	hasHPA := unscalable("TargetHasHPA", `Deployment "wiki-app" is scaled by HorizontalPodAutoscaler "cpu"; delete one or the other`)
@@ -61,7 +63,7 @@ func TestTarget(t *testing.T) {
 		Name:              "a missing target gets an address, but no private Service",
 		Objects:           rt.Objects{wiki(rt.NoStatus), gateways, rt.With(app, rt.In("other")), rt.StatefulSet("wiki-app", 0)},
 		WantCreates:       rt.Objects{public(), proxied},
-		WantStatusUpdates: rt.Updates(wiki(noPrivate, missing)),
+		WantStatusUpdates: rt.Updates(rt.With(wiki(noPrivate, missing), noLabels)),
 	}, {
 		Name:              "the target appears",
 		Objects:           rt.Objects{wiki(noPrivate, missing), app, gateways, public(), proxied},
@@ -78,7 +80,7 @@ func TestTarget(t *testing.T) {
 		{
 			Name:              "a selector that no Service can have",
 			Objects:           settled(wiki(), byExpression),
-			WantStatusUpdates: rt.Updates(wiki(unscalable("SelectorUnusable", `Deployment "wiki-app" has no selector that a Service can use; set spec.selector`))),
+			WantStatusUpdates: rt.Updates(rt.With(wiki(unscalable("SelectorUnusable", `Deployment "wiki-app" has no selector that a Service can use; set spec.selector`)), noLabels)),
 		}, {
 			Name:              "spec.selector mends that",
 			Objects:           settled(wiki(selector, unscalable("SelectorUnusable", "")), byExpression),

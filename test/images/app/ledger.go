@@ -5,8 +5,10 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // ledger counts calls by their body. With $LEDGER set, it also tells the app at that URL, so that the count
@@ -26,6 +28,14 @@ func (l *ledger) record(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	work(w, r)
+}
+
+// recordLater replies at once, and counts the call after ?ms=.
+func (l *ledger) recordLater(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // A short entry fails its test.
+	ms, _ := strconv.Atoi(r.URL.Query().Get("ms"))
+	time.AfterFunc(time.Duration(ms)*time.Millisecond, func() { logFailure(l.add(string(body))) })
+	w.WriteHeader(http.StatusAccepted)
 }
 
 func (l *ledger) add(entry string) error {

@@ -26,10 +26,11 @@ func main() {
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/socket", echoMessages)
 	mux.HandleFunc("POST /count", calls.record)
+	mux.HandleFunc("POST /later", calls.recordLater)
 	mux.HandleFunc("GET /count", calls.list)
 	mux.Handle("/grpc.testing.TestService/", newGRPCServer())
 
-	server := &http.Server{Addr: ":" + cmp.Or(os.Getenv("PORT"), "8080"), Handler: mux, Protocols: &http.Protocols{}}
+	server := &http.Server{Addr: cmp.Or(os.Getenv("ADDRESS"), ":"+cmp.Or(os.Getenv("PORT"), "8080")), Handler: mux, Protocols: &http.Protocols{}}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	log.Fatal(server.ListenAndServe())

@@ -1,6 +1,7 @@
 package v1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"knative.dev/pkg/apis"
@@ -27,6 +28,8 @@ type PodScalableSpec struct {
 	// Selector should be a metav1.LabelSelector. It is kept raw because one object of another shape
 	// would otherwise stop the informer of its whole kind.
 	Selector runtime.RawExtension `json:"selector,omitzero"`
+
+	Template PodTemplate `json:"template,omitzero"`
 }
 
 // PodScalableStatus is the part of a workload's status that Stoke reads.
@@ -59,5 +62,7 @@ func (*PodScalable) GetListType() runtime.Object { return &PodScalableList{} }
 // Populate implements ducktypes.Populatable.
 func (p *PodScalable) Populate() {
 	p.Spec = PodScalableSpec{Replicas: new(int32(2)), Selector: runtime.RawExtension{Raw: []byte(`{"matchLabels":{"app":"wiki"}}`)}}
+	p.Spec.Template.Metadata.Labels = map[string]string{"app": "wiki"}
+	p.Spec.Template.Spec.Containers = []Container{{Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}}}
 	p.Status = PodScalableStatus{ReadyReplicas: 1}
 }

@@ -40,6 +40,11 @@ func (s *HTTPTriggerStatus) MarkNotAdmitted(reason, message string) {
 	httpTriggerConditions.Manage(s).MarkFalse(HTTPTriggerConditionAdmitted, reason, "%s", message)
 }
 
+// WithdrawRoute has gateways stop serving the trigger.
+func (s *HTTPTriggerStatus) WithdrawRoute() {
+	s.URL, s.Route, s.HostClaimTime, s.Canary = "", nil, nil, nil
+}
+
 // MarkTargetsReady records that the targets can answer.
 func (s *HTTPTriggerStatus) MarkTargetsReady() {
 	httpTriggerConditions.Manage(s).MarkTrue(HTTPTriggerConditionTargetsReady)

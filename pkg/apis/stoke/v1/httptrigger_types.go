@@ -43,7 +43,8 @@ var (
 // HTTPTriggerSpec describes a route. It has exactly one of path and prefix.
 type HTTPTriggerSpec struct {
 	// Host is an exact name, or a wildcard such as *.example.com for every name below one. Without it,
-	// any host matches. The namespace that first uses a host owns it.
+	// the route answers on the shared hosts, and on those that no trigger names. The namespace that first uses
+	// a host owns it, unless it is a shared one.
 	// +optional
 	Host string `json:"host,omitempty"`
 
@@ -56,7 +57,8 @@ type HTTPTriggerSpec struct {
 	// +optional
 	Prefix string `json:"prefix,omitempty"`
 
-	// StripPrefix removes the prefix from the path that the function sees.
+	// StripPrefix removes the prefix from the path that the function sees. The header X-Forwarded-Prefix
+	// then has it.
 	// +optional
 	StripPrefix bool `json:"stripPrefix,omitempty"`
 
@@ -106,9 +108,14 @@ type HTTPTriggerStatus struct {
 	URL string `json:"url,omitempty"`
 
 	// Route is what gateways serve: the spec, with the weights in force. It is absent while another
-	// namespace owns the host.
+	// namespace owns the host or the path.
 	// +optional
 	Route *HTTPTriggerSpec `json:"route,omitempty"`
+
+	// HostClaimTime is since when this namespace has had the route's host. A later wildcard of another
+	// namespace does not take it.
+	// +optional
+	HostClaimTime *metav1.Time `json:"hostClaimTime,omitempty"`
 
 	// Canary is present while one sets the weights in force.
 	// +optional

@@ -37,6 +37,11 @@ const (
 // Why a pod has failed. The reasons of the kubelet and the scheduler may appear too.
 const (
 	ReasonLoadFailed      = "LoadFailed"
+	ReasonDownloadFailed  = "DownloadFailed"
+	ReasonClaimFailed     = "ClaimFailed"
+	ReasonUnresponsive    = "Unresponsive"
+	ReasonUnreachable     = "Unreachable"
+	ReasonWorkCut         = "WorkCut"
 	ReasonCrashed         = "Crashed"
 	ReasonEvicted         = "Evicted"
 	ReasonImagePullFailed = "ImagePullFailed"
@@ -68,6 +73,7 @@ const (
 // Why an object does not get all the requests that it asks for.
 const (
 	ReasonHostTaken     = "HostTaken"
+	ReasonPathTaken     = "PathTaken"
 	ReasonRouteConflict = "RouteConflict"
 )
 

@@ -14,7 +14,8 @@ const (
 	// ServerlessServiceConditionScalable is True when the scale target, if any, exists and is Stoke's to scale.
 	ServerlessServiceConditionScalable apis.ConditionType = "Scalable"
 
-	// ServerlessServiceConditionPodsHealthy is False when no pod is ready and one shows why it cannot start.
+	// ServerlessServiceConditionPodsHealthy is False when no pod is ready and one shows why it cannot start, or
+	// when gateways can connect to none of those that are ready.
 	ServerlessServiceConditionPodsHealthy apis.ConditionType = "PodsHealthy"
 
 	// ServerlessServiceConditionHostsAdmitted is True when no other service has any of this one's hosts.
@@ -67,7 +68,7 @@ func (s *ServerlessServiceStatus) MarkPodsHealthy() {
 	serverlessServiceConditions.Manage(s).MarkTrue(ServerlessServiceConditionPodsHealthy)
 }
 
-// MarkPodsFailing records why no pod becomes ready.
+// MarkPodsFailing records why no pod takes calls.
 func (s *ServerlessServiceStatus) MarkPodsFailing(reason, message string) {
 	serverlessServiceConditions.Manage(s).MarkFalse(ServerlessServiceConditionPodsHealthy, reason, "%s", message)
 }

@@ -99,7 +99,26 @@ type ServerlessServiceSpec struct {
 	// +optional
 	Fission *FissionFunction `json:"fission,omitempty"`
 
+	// PodProfile is set on a Function's service. For any other, it is read from the workload's pod template.
+	// +optional
+	PodProfile *PodProfile `json:"podProfile,omitempty"`
+
 	TrafficSpec `json:",inline"`
+}
+
+// PodProfile is what a NetworkPolicy would see of a service's pods. Gateways judge a call by it while there is no pod.
+type PodProfile struct {
+	// Labels are the pods'.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Port is the number of the port that takes calls, if that is known.
+	// +optional
+	Port int32 `json:"port,omitempty"`
+
+	// PortName is the name of that port, if it has one.
+	// +optional
+	PortName string `json:"portName,omitempty"`
 }
 
 // FissionFunction holds what Fission's router tells a function about itself, beyond its name and UID.
@@ -140,6 +159,10 @@ type ServerlessServiceStatus struct {
 	// Pods is the number of pods that take requests.
 	// +optional
 	Pods int32 `json:"pods"`
+
+	// PodProfile describes the pods, whether there are any or not.
+	// +optional
+	PodProfile *PodProfile `json:"podProfile,omitempty"`
 
 	// Limits are the spec's timeouts and scaling, with the cluster's defaults filled in.
 	// +optional

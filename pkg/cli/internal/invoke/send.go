@@ -48,7 +48,7 @@ func routedHost(client *kube.Client, function string, request *http.Request) (st
 	}
 	isNamed := func(to v1.WeightedTarget) bool { return kube.IsFunction(to.Target, function) }
 	var own []*v1.HTTPTrigger
-	table := routes.NewTable()
+	table := routes.NewTable(routes.NoSharing{})
 	for _, t := range list.Items {
 		table.Set(types.NamespacedName{Namespace: t.Namespace, Name: t.Name}, &t)
 		if t.Namespace == client.Namespace && t.Status.Route != nil && slices.ContainsFunc(t.Status.Route.Targets, isNamed) {
@@ -61,7 +61,7 @@ func routedHost(client *kube.Client, function string, request *http.Request) (st
 	for _, t := range own {
 		host := cmp.Or(request.Header.Get("Host"), strings.Replace(t.Status.Route.Host, "*", function, 1), function+"."+t.Namespace)
 		name := strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
-		if table.Match(name, request.Method, request.URL.EscapedPath()).Trigger == t {
+		if table.MatchRequest(name, request.URL.EscapedPath(), request).Trigger == t {
 			return host, nil
 		}
 	}

@@ -178,6 +178,7 @@ func (s *Server) acquire(ctx context.Context) (*process, error) {
 		return nil, s.failure
 	}
 	s.current.calls.Add(1)
+	s.current.wasCalled.Store(true)
 	return s.current, nil
 }
 

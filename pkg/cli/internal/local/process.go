@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,7 +24,9 @@ import (
 const (
 	loopback    = "127.0.0.1"
 	loadTimeout = time.Minute
-	// gracePeriod is how long calls in flight may keep old code alive, and then how long that has to exit.
+	// workTimeout is how long old code may go on with its calls, and then with other work. It is a Function's default.
+	workTimeout = time.Minute
+	// gracePeriod is how long code that is stopped has to exit.
 	gracePeriod = 5 * time.Second
 	// tailBytes is more than a loader prints of a failure.
 	tailBytes = 4 << 10
@@ -31,13 +34,14 @@ const (
 
 // process is a loader with the function in it. To the loader, it plays the agent.
 type process struct {
-	address string
-	dir     string
-	calls   sync.WaitGroup
-	loader  *loader.Loader
-	kill    context.CancelFunc
-	exited  chan struct{}
-	stopped atomic.Bool
+	address   string
+	dir       string
+	calls     sync.WaitGroup
+	loader    *loader.Loader
+	kill      context.CancelFunc
+	exited    chan struct{}
+	stopped   atomic.Bool
+	wasCalled atomic.Bool
 }
 
 // printedError is a failure that the loader has printed itself, as those of Node.js and Python mostly do.
@@ -86,6 +90,11 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
 	cmd.Env = append(os.Environ(), "PORT="+appPort,
 		loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
+	// An interpreter reads some variables only as it starts.
+	for name, value := range order.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Dir = filepath.Join(order.Dir, order.WorkingDir)
 	output, sink := io.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = sink, sink, time.Second
 	if err := cmd.Start(); err != nil {
@@ -146,16 +155,34 @@ func (p *process) awaitExit() bool {
 	return !p.stopped.Load()
 }
 
-// retire lets the calls in flight end first.
+// retire lets the calls in flight end first, and then the work that they have left.
 func (p *process) retire(ctx context.Context) {
-	ctx, drained := context.WithTimeout(ctx, gracePeriod)
+	defer p.stop()
+	draining, drained := context.WithTimeout(ctx, workTimeout)
 	defer drained()
 	go func() {
 		p.calls.Wait()
 		drained()
 	}()
-	<-ctx.Done()
-	p.stop()
+	<-draining.Done()
+	if !p.wasCalled.Load() {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, workTimeout)
+	defer cancel()
+	for reports := p.loader.Finish(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.exited:
+			return
+		case work := <-reports:
+			if work.IsIdle {
+				return
+			}
+		}
+	}
 }
 
 // stop asks before it kills, since only the exec loader can end the program that it started.

@@ -4,10 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"strings"
 
-	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -21,7 +19,7 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 	if len(specs) == 0 {
 		specs = []v1.HTTPTriggerSpec{{Prefix: "/"}}
 	}
-	table := routes.NewTable()
+	table := routes.NewTable(routes.NoSharing{})
 	for _, trigger := range manifest.HTTPTriggers("local", specs) {
 		// Whatever host a route has on a cluster, here it is this machine.
 		trigger.Spec.Host, trigger.Status.Route = "", &trigger.Spec
@@ -30,7 +28,12 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 	transport := &http.Transport{DisableCompression: true, DisableKeepAlives: true}
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		match := table.Match("", r.Method, r.URL.EscapedPath())
+		path := routes.PathOf(r)
+		if !routes.IsRoutable(path) {
+			http.Error(w, "The path must start with / and have no . or .. segment.", http.StatusBadRequest)
+			return
+		}
+		match := table.MatchRequest("", path, r)
 		if len(match.Allowed) > 0 {
 			w.Header().Set("Allow", strings.Join(match.Allowed, ", "))
 			http.Error(w, "No --route on this path takes this method.", http.StatusMethodNotAllowed)
@@ -48,7 +51,16 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 		// Otherwise the start of the reply would cut an upload that the function is still reading.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy := httputil.ReverseProxy{
-			Rewrite:       func(r *httputil.ProxyRequest) { rewrite(r, p.address, match) },
+			Rewrite: func(r *httputil.ProxyRequest) {
+				routes.Forward(r, match.Path)
+				routes.SetHeaders(r, &match, routes.RequestID(r.In), false)
+				r.Out.URL.Host = p.address
+			},
+			ModifyResponse: func(*http.Response) error {
+				// Or net/http would guess a type for a reply that has none.
+				w.Header()["Content-Type"] = nil
+				return nil
+			},
 			Transport:     transport,
 			FlushInterval: -1,
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
@@ -57,14 +69,4 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 		}
 		proxy.ServeHTTP(w, r)
 	})
-}
-
-func rewrite(r *httputil.ProxyRequest, address string, match routes.Match) {
-	path, _ := url.PathUnescape(match.Path) // net/http has checked the escapes.
-	r.Out.URL = &url.URL{Scheme: "http", Host: address, Path: path, RawPath: match.Path, RawQuery: r.In.URL.RawQuery}
-	r.SetXForwarded()
-	if r.Out.Header.Get(routes.RequestIDHeader) == "" {
-		r.Out.Header.Set(routes.RequestIDHeader, uuid.NewString())
-	}
-	routes.SetParameters(r.Out.Header, match.Parameters)
 }

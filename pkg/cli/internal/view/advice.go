@@ -33,6 +33,8 @@ func (r *Report) nextStep() string {
 		return "a route is not in force; deploy with another --route"
 	case failure != nil && failure.Reason == v1.ReasonCrashed && failure.Revision == fn.Status.LatestRevision:
 		return "this code has crashed before; watch it with " + r.scope.Command("stoke logs -f", fn.Name)
+	case failure != nil && failure.Reason == v1.ReasonUnresponsive && failure.Revision == fn.Status.LatestRevision:
+		return "this code has hung before; see which call comes last in " + r.scope.Command("stoke logs -f", fn.Name)
 	case len(r.Canaries) > 0:
 		return cmp.Or(each(r.Canaries, r.adviceOnCanary)...)
 	case len(r.Routes) == 0 && len(r.Schedules) == 0 && len(r.Unread) == 0:
@@ -57,10 +59,11 @@ func (r *Report) adviceOn(ready *apis.Condition) string {
 		serviceNotReady:               "wait a moment; " + checkController,
 		v1.ReasonRollingOut:           awaitPods,
 		v1.ReasonLoadFailed:           `mend the code and deploy again; "stoke run" tries it on this machine`,
+		v1.ReasonDownloadFailed:       "check that the code's server can be reached, and has the code; a call tries it again within seconds",
 		v1.ReasonCrashed:              "mend what the log below shows, and deploy again",
 		v1.ReasonStartTimeout:         "have the code listen on $PORT at 0.0.0.0 and finish loading; or give an image's own --port, or raise --start-timeout",
 		v1.ReasonImagePullFailed:      "check the image's name, and for a private one its pull secret",
-		kubeletConfigError:            "if the image runs as root, deploy with --run-as-user",
+		kubeletConfigError:            "if the image runs as root, deploy with --user",
 		v1.ReasonSecretMissing:        "make it with " + makeSecret + "; the function follows by itself",
 		v1.ReasonConfigMapMissing:     "make it with " + makeConfigMap + ", or deploy again if it held the code",
 		v1.ReasonKeyMissing:           "add the key; the function follows by itself",

@@ -37,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-01beead3c7
         stoke.dev/role: serving
-        stoke.dev/version: dfa6219422c5a968
+        stoke.dev/version: d7c0b5956ede1a12
     spec:
       automountServiceAccountToken: false
       containers:
@@ -120,6 +120,8 @@ spec:
               key: key
               name: hello-agent-dd4d6ad8
               optional: true
+        - name: STOKE_CALL_TIMEOUT
+          value: "60000000000"
         image: agent:1
         imagePullPolicy: IfNotPresent
         name: agent
@@ -148,7 +150,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       shareProcessNamespace: true
-      terminationGracePeriodSeconds: 70
+      terminationGracePeriodSeconds: 130
       tolerations:
       - effect: NoExecute
         key: node.kubernetes.io/not-ready

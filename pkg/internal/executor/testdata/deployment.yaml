@@ -37,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-4137413798
         stoke.dev/role: serving
-        stoke.dev/version: 0348d6d3658f4d0a
+        stoke.dev/version: 4ec7b224c2f7cee4
     spec:
       automountServiceAccountToken: false
       containers:
@@ -50,6 +50,13 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: metadata.uid
+        - name: STOKE_HOST
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: STOKE_CALL_TIMEOUT
+          value: "300000000000"
         image: agent:1
         imagePullPolicy: IfNotPresent
         name: agent
@@ -126,6 +133,7 @@ spec:
         - mountPath: /secrets/db
           name: stoke-files-0
           readOnly: true
+        workingDir: /function
       dnsPolicy: ClusterFirst
       enableServiceLinks: false
       initContainers:
@@ -168,7 +176,7 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
-      terminationGracePeriodSeconds: 310
+      terminationGracePeriodSeconds: 610
       tolerations:
       - effect: NoExecute
         key: node.kubernetes.io/not-ready

@@ -38,7 +38,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-b85801b310
         stoke.dev/role: serving
-        stoke.dev/version: 07fc5c532c131949
+        stoke.dev/version: b7d9d7f71ff9854d
     spec:
       automountServiceAccountToken: false
       containers:
@@ -51,6 +51,13 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: metadata.uid
+        - name: STOKE_HOST
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
+        - name: STOKE_CALL_TIMEOUT
+          value: "60000000000"
         - name: STOKE_FISSION
           value: '{"version":2,"keepArchive":true,"namespace":"team","holder":{"function":"hello","functionUID":"hello-uid","revision":"","version":""}}'
         image: agent:1
@@ -173,7 +180,7 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       shareProcessNamespace: true
-      terminationGracePeriodSeconds: 70
+      terminationGracePeriodSeconds: 130
       tolerations:
       - effect: NoExecute
         key: node.kubernetes.io/not-ready

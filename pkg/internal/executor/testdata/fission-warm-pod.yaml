@@ -6,7 +6,7 @@ metadata:
     stoke.dev/environment: node
     stoke.dev/fission: "true"
     stoke.dev/role: warm
-    stoke.dev/template: 64c48ef829
+    stoke.dev/template: 58bc2a0ac6
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -23,6 +23,10 @@ spec:
       valueFrom:
         fieldRef:
           fieldPath: metadata.uid
+    - name: STOKE_HOST
+      valueFrom:
+        fieldRef:
+          fieldPath: status.podIP
     - name: STOKE_CONTROLLER_KEY
       value: controller-key
     - name: STOKE_RUNTIME

@@ -37,7 +37,7 @@ spec:
         stoke.dev/function-uid: hello-uid
         stoke.dev/revision: hello-3747c23e2b
         stoke.dev/role: serving
-        stoke.dev/version: b8b8d933bfe5d9a2
+        stoke.dev/version: 119fbf8eba2d9a83
     spec:
       automountServiceAccountToken: false
       containers:
@@ -50,6 +50,11 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: metadata.uid
+        - name: STOKE_HOST
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
         - name: STOKE_ENTRY
           value: '{"start":["node","server.js"],"workingDir":"api"}'
         - name: STOKE_DOWNLOAD
@@ -60,6 +65,8 @@ spec:
               key: ticket
               name: hello-ticket-21d01bea
               optional: false
+        - name: STOKE_CALL_TIMEOUT
+          value: "60000000000"
         image: agent:1
         imagePullPolicy: IfNotPresent
         name: agent
@@ -136,6 +143,7 @@ spec:
         - mountPath: /stoke/cache
           name: stoke-code
           subPath: cache
+        workingDir: /function/api
       dnsPolicy: ClusterFirst
       enableServiceLinks: false
       initContainers:
@@ -183,7 +191,7 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
-      terminationGracePeriodSeconds: 70
+      terminationGracePeriodSeconds: 130
       tolerations:
       - effect: NoExecute
         key: node.kubernetes.io/not-ready

@@ -5,7 +5,7 @@ metadata:
   labels:
     stoke.dev/environment: node
     stoke.dev/role: warm
-    stoke.dev/template: 81f53472dc
+    stoke.dev/template: 2d4444d95a
   namespace: team
   ownerReferences:
   - apiVersion: stoke.dev/v1
@@ -22,6 +22,10 @@ spec:
       valueFrom:
         fieldRef:
           fieldPath: metadata.uid
+    - name: STOKE_HOST
+      valueFrom:
+        fieldRef:
+          fieldPath: status.podIP
     - name: STOKE_CONTROLLER_KEY
       value: controller-key
     - name: STOKE_RUNTIME

@@ -1,0 +1,56 @@
+package function
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/controller"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+)
+
+// cutWork remembers the pods that were killed with background tasks, until a pass has made an event of each. Such a
+// pod says so only in its last status, and has left the cache before that pass begins.
+type cutWork struct {
+	mu       sync.Mutex
+	messages map[types.NamespacedName][]string
+}
+
+// handler is for the informer of pods.
+func (c *cutWork) handler(leads func(types.NamespacedName) bool, enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{DeleteFunc: index.Handler(func(pod *corev1.Pod) {
+		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[stoke.FunctionLabelKey]}
+		if failure := podstatus.Reported(pod, v1.ReasonWorkCut); failure != nil && leads(key) {
+			c.add(key, "Pod "+pod.Name+": "+failure.Message)
+			enqueue(key)
+		}
+	}).OnDelete}
+}
+
+func (c *cutWork) add(key types.NamespacedName, message string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.messages == nil {
+		c.messages = map[types.NamespacedName][]string{}
+	}
+	c.messages[key] = append(c.messages[key], message)
+}
+
+func (c *cutWork) take(key types.NamespacedName) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer delete(c.messages, key)
+	return c.messages[key]
+}
+
+func (c *cutWork) report(ctx context.Context, fn *v1.Function) {
+	for _, message := range c.take(index.KeyOf(fn)) {
+		controller.GetEventRecorder(ctx).Event(fn, corev1.EventTypeWarning, v1.ReasonWorkCut, message)
+	}
+}

@@ -1,0 +1,55 @@
+package scaler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/podstatus"
+	"stoke.dev/stoke/pkg/internal/pool"
+)
+
+// replaceStuckPods deletes the pods of a Function's Deployment that Kubernetes would keep though they fail calls.
+func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasCallers bool) error {
+	pods := slices.DeleteFunc(r.pods.Of(fn), func(pod *corev1.Pod) bool {
+		return pod.Labels[marks.DeployedKey] == "" || pod.DeletionTimestamp != nil
+	})
+	for _, pod := range findStuck(pods, fn.Status.LastFailure, hasCallers, r.clock.Now()) {
+		if err := child.Delete(ctx, r.kube.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: new(executor.BriefGracePeriod)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findStuck returns the pods that hang, once the status has recorded as much. If callers wait while every pod waits
+// to be restarted, it returns one of those: the kubelet's back-off grows to five minutes, and a new pod has none.
+func findStuck(pods []*corev1.Pod, recorded *v1.Failure, hasCallers bool, now time.Time) (stuck []*corev1.Pod) {
+	var lastFailure time.Time
+	for _, pod := range pods {
+		failure := podstatus.FailureOf(pod)
+		if failure == nil || !podstatus.AwaitsRestart(pod) {
+			hasCallers = false
+		}
+		if failure == nil {
+			continue
+		}
+		if failure.Time.After(lastFailure) {
+			lastFailure = failure.Time.Time
+		}
+		if failure.Reason == v1.ReasonUnresponsive && recorded != nil && (recorded.Unresolved || !recorded.Time.Before(&failure.Time)) {
+			stuck = append(stuck, pod)
+		}
+	}
+	if len(stuck) == 0 && len(pods) > 0 && hasCallers && now.Sub(lastFailure) >= pool.CallerRetryInterval {
+		return pods[:1]
+	}
+	return stuck
+}
