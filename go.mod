@@ -8,6 +8,7 @@ require (
 	github.com/cloudevents/sdk-go/v2 v2.16.2
 	github.com/evanw/esbuild v0.28.2
 	github.com/git-pkgs/gitignore v1.4.0
+	github.com/go-git/gcfg/v2 v2.0.3
 	github.com/go-logr/logr v1.4.4
 	github.com/google/go-cmp v0.7.0
 	github.com/google/go-containerregistry v0.22.1

@@ -176,6 +176,14 @@ spec:
 	}
 }
 
+func TestDeployLeavesOutWhatTheRepositoryIgnores(t *testing.T) {
+	repo := clitest.Folder(t, clitest.Files{".git/HEAD": "", ".gitignore": "credentials.json", "api/index.js": "", "api/credentials.json": "hunter2"})
+	stdout, stderr, code := stokeCommand(t, "deploy", filepath.Join(repo, "api"), "--dry-run")
+	if code != 0 || strings.Contains(stdout, "hunter2") || !strings.HasPrefix(stderr, "Left out credentials.json; ") {
+		t.Errorf("Exit code %d, with:\n%s%s", code, stderr, stdout)
+	}
+}
+
 func TestEverySettingPassesItsOwnCheck(t *testing.T) {
 	for _, line := range []string{
 		"--executor pool", "--executor Deployment", "--executor container", "--protocol h2c", "--port 3000", "--cpu 250m", "--memory 1Gi", "--run-as-user 0",

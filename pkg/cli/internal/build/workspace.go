@@ -101,6 +101,15 @@ func (r *Result) Merge() error {
 	return errors.Join(linkTree(r.Dependencies.Dir, r.Dir, nil), linkTree(own, r.Dir, nil), os.RemoveAll(own))
 }
 
+// Made reports whether the build has made a file or folder of this name. The Result of a failed build is nil.
+func (r *Result) Made(name string) bool {
+	if r == nil {
+		return false
+	}
+	_, err := os.Lstat(copyOf(r.Dir, name))
+	return err == nil
+}
+
 // has reports whether a pod will have a file.
 func (r *Result) has(name string) bool {
 	for _, dir := range []string{r.Dir, r.Dependencies.Dir} {

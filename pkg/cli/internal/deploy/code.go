@@ -101,7 +101,12 @@ func (r *Request) build(ctx context.Context, c *code, platform *build.Platform, 
 		progress.Printf("%s", caveat)
 	}
 	c.workspace.Reinstall = r.Reinstall
-	if c.built, err = c.workspace.Build(ctx, c.project); err != nil {
+	c.built, err = c.workspace.Build(ctx, c.project)
+	// A file that was left out may be why the build has failed.
+	if leftOut := c.project.DescribeLeftOut(c.built.Made); leftOut != "" {
+		progress.Printf("%s", leftOut)
+	}
+	if err != nil {
 		return err
 	}
 	c.entry = c.built.Entry

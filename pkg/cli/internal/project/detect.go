@@ -220,7 +220,7 @@ func (p *Project) explainMissing(file, namedBy string) error {
 	case len(p.BuildCommands()) > 0:
 		return fmt.Errorf("the build made no %s; mend %s, or name the entry point with --handler", file, cmp.Or(namedBy, "main of package.json"))
 	case p.OnDisk(path.Join(p.WorkingDir, file)):
-		return fmt.Errorf("the entry point %s is left out by .gitignore or .stokeignore, or is no file; bring it back with a line such as !dist/ in .stokeignore, or give another --handler", file)
+		return fmt.Errorf("the entry point %s is left out by .gitignore, git's excludes or .stokeignore, or is no file; bring it back with a line such as !dist/ in .stokeignore, or give another --handler", file)
 	case namedBy != "":
 		return fmt.Errorf("%s has no %s, which %s runs; add a build script that makes it, or name the entry point with --handler", dir, file, namedBy)
 	case p.Language == Python:

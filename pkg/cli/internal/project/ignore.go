@@ -1,18 +1,15 @@
 package project
 
 import (
-	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/git-pkgs/gitignore"
-
+	"stoke.dev/stoke/pkg/cli/internal/ignore"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// clutter is left out unless an ignore file brings it back with "!".
+// clutter is left out unless a .stokeignore brings it back with "!".
 const clutter = `
 .stokeignore
 .gitignore
@@ -24,7 +21,6 @@ desktop.ini
 __pycache__/
 .pnp.*
 .yarn/cache/
-*.env
 *~
 .#*
 .*.sw?
@@ -36,39 +32,25 @@ func IsPrivate(base string) bool {
 	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc", ".yarnrc", ".yarnrc.yml"}, base) || strings.HasPrefix(base, ".env.")
 }
 
-func (p *Project) newFilter() tree.Filter {
-	patterns := gitignore.New("")
-	patterns.AddPatterns([]byte(clutter), "")
-	read := func(dir string) error {
-		// The later pattern wins, so a .stokeignore can bring back what git ignores.
-		for _, name := range []string{".gitignore", ".stokeignore"} {
-			text, err := tree.ReadText(p.Path(path.Join(dir, name)))
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			patterns.AddPatterns(text, dir)
-		}
-		return nil
-	}
-	rootErr := read("")
+// newFilter also records in p.leftOut what the user may miss.
+func (p *Project) newFilter() (tree.Filter, error) {
+	rules, err := ignore.For(p.Dir, p.WorkingDir, clutter+"*.env")
 	installs := p.MayInstall() && (p.OnDisk(PackageJSON) || p.WorkingDir != "")
 
-	return func(name string, isDir bool) (bool, error) {
+	return func(name string, isDir bool) (isKept bool, err error) {
 		switch {
-		case rootErr != nil || IsPrivate(path.Base(name)):
-			return false, rootErr
 		case slices.Contains(strings.Split(name, "/"), "node_modules"):
 			// Everyone has git ignore it, and a pattern such as dist/ would break the packages in it.
-			return !installs, nil
-		case patterns.MatchPath(name, isDir):
-			return false, nil
-		case !isDir:
-			return true, nil
-		case p.OnDisk(path.Join(name, "pyvenv.cfg")):
+			return !installs && !IsPrivate(path.Base(name)), nil
+		case isDir && p.OnDisk(path.Join(name, "pyvenv.cfg")):
 			// A virtual environment, whatever its name, works only where it was made.
 			return false, nil
-		default:
-			return true, read(name)
+		case !IsPrivate(path.Base(name)):
+			isKept, err = rules.Keeps(name, isDir)
 		}
-	}
+		if !isKept {
+			p.noteLeftOut(name, isDir)
+		}
+		return isKept, err
+	}, err
 }

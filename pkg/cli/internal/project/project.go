@@ -51,6 +51,8 @@ type Project struct {
 
 	options          Options
 	isStandaloneNext bool
+	// leftOut has the ignored files and folders that the user may miss. A folder's name ends in a slash.
+	leftOut []string
 }
 
 // Open reads the file or folder at location.
@@ -112,7 +114,10 @@ func (p *Project) listFolder() (err error) {
 	if i := slices.IndexFunc(members, func(m Member) bool { return filepath.Join(top, m.Dir) == p.Dir }); i >= 0 {
 		p.Dir, p.WorkingDir, p.Members = top, members[i].Dir, neededMembers(members, members[i].Dir)
 	}
-	isNotIgnored := p.newFilter()
+	isNotIgnored, err := p.newFilter()
+	if err != nil {
+		return err
+	}
 	p.Files, err = tree.List(p.Dir, func(name string, isDir bool) (bool, error) {
 		if p.WorkingDir != "" && !p.isForWorkspace(members, name, isDir) {
 			return false, nil

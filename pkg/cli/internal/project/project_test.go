@@ -88,9 +88,10 @@ func TestIgnoring(t *testing.T) {
 			files: clitest.Files{".gitignore": "dist\nkey.pem", ".stokeignore": "src/\n!dist/", "key.pem": "", "dist/a": "", "src/a": "", "a/.gitignore": "b", "a/b": ""},
 			want:  []string{"dist/a"},
 		},
-		"saved by Notepad":       {files: clitest.Files{".stokeignore": "\ufeffa.log\r\nb.log\r\n", "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
-		"saved by PowerShell":    {files: clitest.Files{".stokeignore": utf16, "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
-		"modules to be replaced": {files: empty("package.json", "node_modules/a/index.js"), want: []string{"package.json"}},
+		"git's exceptions bring back no clutter": {files: clitest.Files{".gitignore": "!*", "prod.env": "", ".idea/a": "", "a": ""}, want: []string{"a"}},
+		"saved by Notepad":                       {files: clitest.Files{".stokeignore": "\ufeffa.log\r\nb.log\r\n", "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
+		"saved by PowerShell":                    {files: clitest.Files{".stokeignore": utf16, "a.log": "", "b.log": "", "c": ""}, want: []string{"c"}},
+		"modules to be replaced":                 {files: empty("package.json", "node_modules/a/index.js"), want: []string{"package.json"}},
 		"modules to be kept whole": {
 			files:     clitest.Files{"package.json": "{}", ".gitignore": "node_modules\ndist", "node_modules/a/dist/a.js": "", "node_modules/a/.env": ""},
 			noInstall: true,
