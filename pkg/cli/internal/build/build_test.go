@@ -162,7 +162,7 @@ func wheelOf(t *testing.T, version, tag string) string {
 
 func zipOf(t *testing.T, name, version, tag string, files map[string]string) string {
 	info := name + "-" + version + ".dist-info/"
-	files[info+"METADATA"] = "Metadata-Version: 2.1\nName: " + name + "\nVersion: " + version + "\n"
+	files[info+"METADATA"] = "Metadata-Version: 2.1\nName: " + name + "\nVersion: " + version + "\n" + files[info+"METADATA"]
 	files[info+"WHEEL"], files[info+"RECORD"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: "+tag+"\n", ""
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)

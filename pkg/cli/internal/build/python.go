@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/pydeps"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
@@ -39,11 +40,17 @@ func (w *Workspace) buildPython(ctx context.Context, p *project.Project, r *Resu
 	if w.platform != nil && w.platform.Python == "" {
 		return errors.New("the name of the Environment's image does not tell its version of Python; give it, as in --python-version 3.13")
 	}
+	var list *pydeps.List
+	if pydeps.Reads(manifest) {
+		if list, err = pydeps.Read(p.Dir, manifest); err != nil {
+			return err
+		}
+	}
 	if r.Dependencies, err = w.reuse(p, install{
-		inputs:   pythonInputs(p),
+		inputs:   pythonInputs(p, list),
 		settings: []any{manifest, isASGI, toolVersion("python3")},
-		isLocked: manifest == project.UVLock,
-		run:      func(dir string) error { return w.installPython(ctx, p, dir) },
+		isLocked: slices.Contains(project.PythonLockFiles, manifest),
+		run:      func(dir string) error { return w.installPython(ctx, p, list, dir) },
 	}); err != nil {
 		return err
 	}
@@ -54,8 +61,11 @@ func (w *Workspace) buildPython(ctx context.Context, p *project.Project, r *Resu
 }
 
 // pythonInputs returns the files that decide what is installed.
-func pythonInputs(p *project.Project) []string {
-	names := namesOf(p.Files, project.Requirements, project.PyProjectFile, project.UVLock, "uv.toml")
+func pythonInputs(p *project.Project, list *pydeps.List) []string {
+	if list != nil && list.HasLocal {
+		return namesOf(p.Files, "**")
+	}
+	names := namesOf(p.Files, project.Requirements, project.PyProjectFile, pydeps.Pipfile, p.PythonManifest(), "uv.toml")
 	for _, name := range names {
 		if text, _ := tree.ReadText(p.Path(name)); localRequirement.Match(text) {
 			return namesOf(p.Files, "**")
@@ -65,7 +75,8 @@ func pythonInputs(p *project.Project) []string {
 }
 
 // installPython has uv work in a copy of the project, which it may write to, and install into another folder.
-func (w *Workspace) installPython(ctx context.Context, p *project.Project, packages string) error {
+// The list is nil if uv reads the project's own files.
+func (w *Workspace) installPython(ctx context.Context, p *project.Project, list *pydeps.List, packages string) error {
 	uv, err := w.findUV(ctx)
 	if err != nil {
 		return err
@@ -80,31 +91,48 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, packa
 		return err
 	}
 	env, flags := pipSettings(ctx)
-	run := func(args ...string) error {
-		_, err := w.run(ctx, dir, env, slices.Concat([]string{uv, "--quiet", "--color=never"}, args)...)
+	if list != nil {
+		if err := writeList(dir, list); err != nil {
+			return err
+		}
+		flags = append(flags, "--constraints", constraintsFile)
+	}
+	run := func(moreEnv []string, args ...string) error {
+		_, err := w.run(ctx, dir, slices.Concat(env, moreEnv), slices.Concat([]string{uv, "--quiet", "--color=never"}, args)...)
 		return err
 	}
 	// As copies, the files can be changed without harm to uv's own cache.
 	pipInstall := slices.Concat([]string{"pip", "install", "--target", packages, "--link-mode=copy"}, flags, w.platform.uvArgs())
-	install := func(args ...string) error { return run(slices.Concat(pipInstall, args)...) }
+	install := func(args ...string) error { return run(nil, slices.Concat(pipInstall, args)...) }
 
-	target := w.platform.String()
+	manifest, target := p.PythonManifest(), w.platform.String()
 	if w.platform != nil {
 		target = fmt.Sprintf("Python %s on %s", w.platform.Python, w.platform)
 	}
-	if manifest := p.PythonManifest(); manifest != "" {
+	if manifest != "" {
 		w.progress.Printf("Installing from %s for %s", manifest, target)
-		if manifest == project.UVLock {
-			// With pyproject.toml too, a lock file that is out of date leaves nothing out, or fails.
-			const locked = "stoke-locked.txt"
-			if err = run("export", "--frozen", "--no-default-groups", "--no-emit-project", "--no-editable", "--output-file", locked); err == nil {
-				err = install("--requirements", locked, "--requirements", project.PyProjectFile)
-			}
-		} else {
-			err = install("--requirements", manifest)
+	}
+	switch {
+	case list != nil:
+		err = run(indexVariables(list), slices.Concat(pipInstall, []string{"--requirements", requirementsFile})...)
+	case manifest == project.UVLock:
+		// With pyproject.toml too, a lock file that is out of date leaves nothing out, or fails.
+		if err = run(nil, "export", "--frozen", "--no-default-groups", "--no-emit-project", "--no-editable", "--output-file", requirementsFile); err == nil {
+			err = install("--requirements", requirementsFile, "--requirements", project.PyProjectFile)
 		}
-		if err != nil {
-			return fmt.Errorf("uv could not install from %s for %s, and says why above; mend that, or deploy an --image", manifest, target)
+	case manifest != "":
+		err = install("--requirements", manifest)
+	}
+	if err != nil {
+		next := "mend that"
+		if slices.Contains(project.PythonLockFiles, manifest) {
+			next = "lock again if the file is out of date"
+		}
+		return fmt.Errorf("uv could not install from %s for %s, and says why above; %s, or deploy an --image", manifest, target, next)
+	}
+	if list != nil {
+		if err := checkInstalled(packages, list); err != nil {
+			return err
 		}
 	}
 	if err := w.addASGIServer(p, packages, install); err != nil {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/pydeps"
 )
 
 // Language is a runtime, or Go, which is built for the exec runtime.
@@ -41,6 +42,7 @@ const (
 	Requirements  = "requirements.txt"
 	PyProjectFile = "pyproject.toml"
 	UVLock        = "uv.lock"
+	PyLock        = "pylock.toml"
 )
 
 // conventions tell how to recognise a language. The first of the entries is the runtime's default.
@@ -48,7 +50,7 @@ var conventions = map[Language]struct {
 	manifests, extensions, entries []string
 }{
 	Node:   {[]string{PackageJSON}, []string{".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx"}, []string{"index.js", "index.mjs", "index.cjs", "app.js", "server.js"}},
-	Python: {[]string{Requirements, PyProjectFile}, []string{".py"}, []string{"main.py", "app.py"}},
+	Python: {[]string{Requirements, PyProjectFile, pydeps.Pipfile, pydeps.PipfileLock, PyLock}, []string{".py"}, []string{"main.py", "app.py"}},
 	Go:     {[]string{"go.mod"}, []string{".go"}, []string{"main.go"}},
 	Exec:   {nil, nil, []string{"main"}},
 }

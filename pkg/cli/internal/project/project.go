@@ -169,10 +169,6 @@ func (p *Project) Caveat() string {
 		return fmt.Sprintf("Only %s is taken; name its folder to install from %s", p.Files[0].Name, manifests[i])
 	case p.IsLoneFile && p.Language == Python && p.importedNeighbour() != "":
 		return fmt.Sprintf("Only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, p.importedNeighbour())
-	case p.Language == Python && p.PythonManifest() == "" && p.Has("Pipfile"):
-		return "A Pipfile is not read; write a requirements.txt with pipenv requirements"
-	case p.Language == Python && p.PythonManifest() == PyProjectFile && (p.Has("poetry.lock") || p.Has("pdm.lock")):
-		return "Only a uv.lock is read, so other versions may be installed than those locked; export a requirements.txt to keep them"
 	default:
 		return ""
 	}

@@ -10,11 +10,15 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"stoke.dev/stoke/pkg/cli/internal/pydeps"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
 // ScriptExport, as a handler's name, has a Python file run as a script for each call.
 const ScriptExport = "__main__"
+
+// PythonLockFiles are the manifests that fix every version.
+var PythonLockFiles = []string{UVLock, pydeps.PoetryLock, pydeps.PDMLock, pydeps.PipfileLock, PyLock}
 
 // pythonEntries are patterns of the usual entry points after main.py and app.py, each with its usual name.
 var pythonEntries = []string{
@@ -62,13 +66,24 @@ func (p *Project) readPyProject() error {
 // often has only the settings of tools.
 func (p *Project) PythonManifest() string {
 	declared := p.PyProject.Project
+	declares := len(declared.Dependencies)+len(p.PyProject.Tool.Poetry.Dependencies) > 0 || slices.Contains(declared.Dynamic, "dependencies")
 	switch {
 	case p.Has(UVLock) && p.Has(PyProjectFile):
 		return UVLock
+	case p.Has(pydeps.PoetryLock) && declares:
+		return pydeps.PoetryLock
+	case p.Has(pydeps.PDMLock) && declares:
+		return pydeps.PDMLock
+	case p.Has(pydeps.PipfileLock):
+		return pydeps.PipfileLock
+	case p.Has(PyLock):
+		return PyLock
 	case p.Has(Requirements):
 		return Requirements
-	case len(declared.Dependencies)+len(p.PyProject.Tool.Poetry.Dependencies) > 0 || slices.Contains(declared.Dynamic, "dependencies"):
+	case declares:
 		return PyProjectFile
+	case p.Has(pydeps.Pipfile):
+		return pydeps.Pipfile
 	default:
 		return ""
 	}
