@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
 	"stoke.dev/stoke/pkg/cli/internal/image"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -114,6 +115,7 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	if request.Wait > 0 {
 		w.Progress.Printf("Ready in %s; try %s", time.Since(started).Round(time.Second/10), w.Scope.Command("stoke invoke", fn.Name))
 	}
+	printDiversions(w, fn, routes)
 	if format != "" {
 		return view.List(cmd.OutOrStdout(), format, append([]runtime.Object{fn}, view.Objects(routes)...)...)
 	}
@@ -121,6 +123,13 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), terminal.Text(strings.Join(view.URLs(fn, routes), "\n")))
 	}
 	return err
+}
+
+// printDiversions keeps a user from taking "Ready" to mean that a route now serves this code.
+func printDiversions(w rollout.Writer, fn *v1.Function, routes []v1.HTTPTrigger) {
+	for _, line := range view.Diversions(w.Scope, fn, routes) {
+		w.Progress.Printf("%s", line)
+	}
 }
 
 func printManifests(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request, push bool, format view.Format) error {

@@ -38,13 +38,19 @@ one whose number or name "stoke history" shows. Scaling, routes and schedules st
 		if !rollout.IsOurs(fn) {
 			w.Progress.Printf("stoke deploy did not make %s, so applying its manifest again will undo this", fn.Name)
 		}
-		if *wait == 0 {
-			return nil
-		}
-		if fn, err = w.AwaitFunction(cmd.Context(), fn, *wait); err == nil {
+		if *wait > 0 {
+			if fn, err = w.AwaitFunction(cmd.Context(), fn, *wait); err != nil {
+				return explainInterrupt(cmd.Context(), w.Scope, args[0], err)
+			}
 			w.Progress.Printf("Ready, with the revision %s", fn.Status.ServingRevision)
 		}
-		return explainInterrupt(cmd.Context(), w.Scope, args[0], err)
+		// The rollback is done, so it does not fail for lack of the right to list routes.
+		routes, err := w.RoutesOf(cmd.Context(), fn.Name)
+		if err != nil {
+			w.Progress.Printf("The routes cannot be read, so they may send their requests elsewhere: %v", err)
+		}
+		printDiversions(w, fn, routes)
+		return nil
 	}
 	return cmd
 }

@@ -10,7 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 )
 
-// Run creates or updates the function. It returns it with the routes that lead to it.
+// Run creates or updates the function. It returns it with its routes, which may send their requests elsewhere.
 func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1.HTTPTrigger, error) {
 	existing, err := w.Stoke.Functions(w.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
@@ -40,8 +40,12 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	if err := w.PutTriggers(ctx, fn, triggers); err != nil {
 		return nil, nil, err
 	}
-	if err := w.SettleRoute(ctx, fn); err != nil || r.Wait == 0 {
-		return fn, nil, err
+	if err := w.SettleRoute(ctx, fn); err != nil {
+		return nil, nil, err
+	}
+	if r.Wait == 0 {
+		routes, err := w.RoutesOf(ctx, fn.Name)
+		return fn, routes, err
 	}
 	if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
 		return nil, nil, err

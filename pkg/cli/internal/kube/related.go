@@ -22,20 +22,26 @@ func IsFunction(target v1.Target, name string) bool {
 	return target.Resolved() == v1.Target{Kind: v1.TargetKindFunction, Name: name}
 }
 
-func hasFunction(targets []v1.WeightedTarget, name string) bool {
+// HasFunction reports whether the named function is among the targets, at any weight.
+func HasFunction(targets []v1.WeightedTarget, name string) bool {
 	return slices.ContainsFunc(targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, name) })
 }
 
 // Routes returns the HTTPTriggers that name a function as a target, whoever made them.
 func (c *Client) Routes(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
-	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return hasFunction(t.Spec.Targets, function) })
+	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return HasFunction(t.Spec.Targets, function) })
 }
 
-// RoutesAndTrials adds those on which a Canary tries the function, at any weight. They are not the function's to change.
-func (c *Client) RoutesAndTrials(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
-	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool {
-		return hasFunction(t.Spec.Targets, function) || t.Status.Canary != nil && t.Status.Canary.Target == function
-	})
+// RoutesOf returns those for which IsRouteOf holds. They need not be the function's to change.
+func (c *Client) RoutesOf(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
+	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return IsRouteOf(&t, function) })
+}
+
+// IsRouteOf reports whether a user may expect a route to reach a function, at whatever weight it does: the route names
+// the function, a Canary tries the function on it, or deploy made it for the function.
+func IsRouteOf(route *v1.HTTPTrigger, function string) bool {
+	canary := route.Status.Canary
+	return HasFunction(route.Spec.Targets, function) || canary != nil && canary.Target == function || route.Labels[stoke.FunctionLabelKey] == function
 }
 
 func (c *Client) routesWhere(ctx context.Context, matches func(v1.HTTPTrigger) bool) ([]v1.HTTPTrigger, error) {

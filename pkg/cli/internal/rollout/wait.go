@@ -17,6 +17,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/child"
 	"stoke.dev/stoke/pkg/internal/version"
 )
@@ -63,11 +64,11 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 	return nil, fmt.Errorf("%s is not ready: %s; %s", fn.Name, ready.Message, next)
 }
 
-// AwaitRoutes returns the routes that lead to a function, once those that deploy made are in force.
+// AwaitRoutes returns the routes of a function, once those that deploy made and that name it are in force.
 func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.Duration) ([]v1.HTTPTrigger, error) {
-	routes, err := w.Routes(ctx, function)
+	routes, err := w.RoutesOf(ctx, function)
 	for i := range routes {
-		if !isPartOf(&routes[i], function) {
+		if !isPartOf(&routes[i], function) || !kube.HasFunction(routes[i].Spec.Targets, function) {
 			continue
 		}
 		route, err := await(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)

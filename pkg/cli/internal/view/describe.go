@@ -32,8 +32,9 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Name", fmt.Sprintf("%s, in the namespace %s", fn.Name, fn.Namespace))
 	t.field("State", verdict(fn))
 	t.field("Serving", serving(fn))
+	t.field("Traffic", Diversions(r.scope, fn, r.Routes)...)
 	t.field("Next step", r.nextStep())
-	t.field("Routes", each(r.Routes, func(route *v1.HTTPTrigger) string { return describeRoute(route) + r.problemOf(route) })...)
+	t.field("Routes", each(r.Routes, func(route *v1.HTTPTrigger) string { return describeRoute(route, fn) + r.problemOf(route) })...)
 	t.field("Canaries", each(r.Canaries, describeCanary)...)
 	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) + r.problemOf(s) })...)
 	if fn.Status.URL != nil {
@@ -122,9 +123,9 @@ func (r *Report) problemOf(obj duckv1.KRShaped) string {
 	return ""
 }
 
-func describeRoute(route *v1.HTTPTrigger) string {
+func describeRoute(route *v1.HTTPTrigger, fn *v1.Function) string {
 	s := &route.Spec
-	text := strings.Join(s.Methods, ",") + " " + cmp.Or(route.Status.URL, s.Host+s.Path+s.Prefix)
+	text := strings.Join(s.Methods, ",") + " " + addressOf(route)
 	if s.Prefix != "" {
 		text += " and below"
 	}
@@ -132,7 +133,7 @@ func describeRoute(route *v1.HTTPTrigger) string {
 		text += ", with the prefix stripped"
 	}
 	canary := route.Status.Canary
-	if inForce := route.Status.Route; inForce != nil && (len(inForce.Targets) > 1 || canary != nil) {
+	if inForce := route.Status.Route; inForce != nil && (len(inForce.Targets) > 1 || canary != nil || shareOf(fn, route) == 0) {
 		text += ": " + strings.Join(each(inForce.Targets, func(t *v1.WeightedTarget) string {
 			return fmt.Sprintf("%d%% to %s", ptr.Deref(t.Weight, 0), t.Name)
 		}), ", ")

@@ -43,7 +43,7 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 		return err == nil
 	}
 	var err error
-	r.Routes, err = client.RoutesAndTrials(ctx, name)
+	r.Routes, err = client.RoutesOf(ctx, name)
 	isRead(err)
 	r.Canaries, err = client.Canaries(ctx, name)
 	isRead(err)

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/version"
@@ -36,23 +35,6 @@ func (t table) row(cells ...string) {
 
 func age(now time.Time, then metav1.Time) string { return duration.HumanDuration(now.Sub(then.Time)) }
 
-// URLs returns where the routes reach a function, or else its URL inside the cluster.
-func URLs(fn *v1.Function, routes []v1.HTTPTrigger) (urls []string) {
-	for _, route := range routes {
-		hasShare := route.Status.Route != nil && slices.ContainsFunc(route.Status.Route.Targets, func(t v1.WeightedTarget) bool {
-			return kube.IsFunction(t.Target, fn.Name) && (t.Weight == nil || *t.Weight > 0)
-		})
-		// The URL of a route that has lost a conflict leads to another function.
-		if hasShare && route.Namespace == fn.Namespace && route.Status.GetCondition(v1.HTTPTriggerConditionAdmitted).IsTrue() {
-			urls = append(urls, route.Status.URL)
-		}
-	}
-	if len(urls) == 0 && fn.Status.URL != nil {
-		return []string{fn.Status.URL.String()}
-	}
-	return urls
-}
-
 // Functions writes a row for each.
 func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.HTTPTrigger, withNamespace bool) error {
 	t, first := newTable(w), 1
@@ -62,7 +44,7 @@ func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.
 	t.row([]string{"NAMESPACE", "NAME", "STATE", "PODS", "RUNS ON", "AGE", "URL"}[first:]...)
 	for i := range functions {
 		fn := &functions[i]
-		url := cmp.Or(URLs(fn, routes)...)
+		url := urlCell(fn, routes)
 		t.row([]string{fn.Namespace, fn.Name, stateOf(fn), fmt.Sprint(fn.Status.Pods), cmp.Or(fn.Spec.Environment, "image"), age(now, fn.CreationTimestamp), url}[first:]...)
 	}
 	return t.Flush()
