@@ -42,6 +42,7 @@ func TestPackageManagersInAWorkspace(t *testing.T) {
 	}{
 		"npm":    {lock: "npm install --package-lock-only", protocol: "*"},
 		"pnpm":   {lock: "npx --yes pnpm@10 install --lockfile-only", protocol: "workspace:*", files: clitest.Files{"pnpm-workspace.yaml": "packages: [apps/*, libs/*]"}},
+		"bun":    {lock: "npx --yes bun@1 install --lockfile-only", protocol: "workspace:*"},
 		"yarn 1": {lock: "npx --yes yarn@1 install", protocol: "*"},
 		"yarn 4": {lock: "npx --yes --package=@yarnpkg/cli-dist@4 yarn install --mode=update-lockfile", protocol: "workspace:*", files: clitest.Files{"yarn.lock": ""}},
 	} {

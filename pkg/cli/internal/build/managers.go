@@ -40,6 +40,8 @@ func managerOf(p *project.Project, platform *Platform, withDev bool) manager {
 		m = yarnBerry(p, platform, withDev, cmp.Or(version, "4"))
 	case uses("yarn", "yarn.lock"):
 		m = yarnClassic(p, platform, withDev, cmp.Or(version, "1"))
+	case uses("bun", "bun.lock", "bun.lockb"):
+		m = bun(p, platform, withDev, cmp.Or(version, "1"))
 	default:
 		return npm(p, withDev, hasNPMLock)
 	}
@@ -119,6 +121,24 @@ func yarnBerry(p *project.Project, platform *Platform, withDev bool, version str
 	if !platform.isThisMachine() {
 		supported := `{"os": ["linux"], "cpu": ["` + architectures[platform.Arch].npm + `"], "libc": ["` + platform.libc() + `"]}`
 		m.settings = [][]string{{"config", "set", "supportedArchitectures", "--json", supported}}
+	}
+	return m
+}
+
+func bun(p *project.Project, platform *Platform, withDev bool, version string) manager {
+	// With hard links, a build that changes a package would change Bun's own cache.
+	m := manager{name: "bun", npmPackage: "bun@" + version, args: []string{"install", "--frozen-lockfile", "--backend=copyfile"}}
+	if !withDev {
+		m.args = append(m.args, "--production")
+	}
+	if !platform.isThisMachine() {
+		m.args = append(m.args, "--os=linux", "--cpu="+architectures[platform.Arch].npm)
+	}
+	if p.WorkingDir != "" {
+		m.args = append(m.args, "--filter=./")
+	}
+	for _, member := range p.Members {
+		m.args = append(m.args, "--filter=./"+member.Dir)
 	}
 	return m
 }

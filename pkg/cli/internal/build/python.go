@@ -47,7 +47,7 @@ func (w *Workspace) buildPython(ctx context.Context, p *project.Project, r *Resu
 		}
 	}
 	if r.Dependencies, err = w.reuse(p, install{
-		inputs:   pythonInputs(p, list),
+		inputs:   append(pythonInputs(p, list), p.WorkspaceLock),
 		settings: []any{manifest, isASGI, toolVersion("python3")},
 		isLocked: slices.Contains(project.PythonLockFiles, manifest),
 		run:      func(dir string) error { return w.installPython(ctx, p, list, dir) },
@@ -116,8 +116,13 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, list 
 	case list != nil:
 		err = run(indexVariables(list), slices.Concat(pipInstall, []string{"--requirements", requirementsFile})...)
 	case manifest == project.UVLock:
+		export := []string{"export", "--frozen", "--no-default-groups", "--no-emit-project", "--no-editable", "--output-file", requirementsFile}
+		if p.WorkspaceLock != "" {
+			// The copy lacks the rest of the workspace. A frozen export writes nothing in the project that it reads.
+			export = append(export, "--project", p.Dir)
+		}
 		// With pyproject.toml too, a lock file that is out of date leaves nothing out, or fails.
-		if err = run(nil, "export", "--frozen", "--no-default-groups", "--no-emit-project", "--no-editable", "--output-file", requirementsFile); err == nil {
+		if err = run(nil, export...); err == nil {
 			err = install("--requirements", requirementsFile, "--requirements", project.PyProjectFile)
 		}
 	case manifest != "":

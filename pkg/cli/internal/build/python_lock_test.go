@@ -115,6 +115,22 @@ func TestPythonLockFiles(t *testing.T) {
 	})
 }
 
+func TestMemberOfAUVWorkspace(t *testing.T) {
+	python := clitest.NeedTestTools(t) + "/bin/python"
+	index, _ := serveIndex(t)
+	t.Setenv("UV_INDEX_URL", index)
+	f := newFixture(t, PlatformOf("python:3.13-slim", "", ""), clitest.Files{
+		"pyproject.toml":          "[project]\nname = 'top'\nversion = '1'\ndependencies = ['core<3', 'tool']\n[tool.uv.workspace]\nmembers = ['apps/*']",
+		"apps/api/pyproject.toml": "[project]\nname = 'api'\nversion = '1'\ndependencies = ['web']", "apps/api/main.py": "",
+	})
+	runIn(t, f.source, "uv", "lock", "--python", python)
+	clitest.Write(t, f.source, clitest.Files{".python-version": "3.9"})
+	f.folder = "apps/api"
+	if diff := cmp.Diff("core-2.0 web-3.0", installedIn(f.mustBuild(nil))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func installedIn(built clitest.Files) string {
 	var installed []string
 	for name := range built {

@@ -44,6 +44,8 @@ type Project struct {
 	// Package is the app's package.json, and Top the one in Dir. They are empty if there is none.
 	Package, Top Package
 	PyProject    PyProject
+	// WorkspaceLock is the uv.lock above Dir, relative to it, if the app is a member of a uv workspace.
+	WorkspaceLock string
 
 	// WorkingDir is the app's folder in a workspace, and Members the packages there that it needs, itself last.
 	WorkingDir string

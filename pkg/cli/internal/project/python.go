@@ -59,6 +59,9 @@ func (p *Project) readPyProject() error {
 	if err != nil {
 		return fmt.Errorf("%s cannot be read: %w; mend it and try again", p.Path(PyProjectFile), err)
 	}
+	if !p.Has(UVLock) {
+		p.WorkspaceLock = p.findWorkspaceLock()
+	}
 	return nil
 }
 
@@ -68,7 +71,7 @@ func (p *Project) PythonManifest() string {
 	declared := p.PyProject.Project
 	declares := len(declared.Dependencies)+len(p.PyProject.Tool.Poetry.Dependencies) > 0 || slices.Contains(declared.Dynamic, "dependencies")
 	switch {
-	case p.Has(UVLock) && p.Has(PyProjectFile):
+	case p.Has(UVLock) && p.Has(PyProjectFile) || p.WorkspaceLock != "":
 		return UVLock
 	case p.Has(pydeps.PoetryLock) && declares:
 		return pydeps.PoetryLock

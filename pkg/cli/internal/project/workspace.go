@@ -18,8 +18,8 @@ import (
 
 const pnpmWorkspace = "pnpm-workspace.yaml"
 
-// LockFiles are those of npm, pnpm and yarn.
-var LockFiles = []string{"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"}
+// LockFiles are those of npm, pnpm, yarn and Bun.
+var LockFiles = []string{"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"}
 
 // InstallFiles are patterns of what else a package manager reads at the top of a project.
 var InstallFiles = []string{pnpmWorkspace, ".pnpmfile.cjs", "patches/**", ".yarn/{releases,plugins,patches}/**"}

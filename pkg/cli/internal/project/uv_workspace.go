@@ -1,0 +1,34 @@
+package project
+
+import (
+	"path"
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"stoke.dev/stoke/pkg/cli/internal/tree"
+)
+
+// findWorkspaceLock returns the uv.lock of the uv workspace that has the folder as a member, relative to the folder.
+// It skips files that cannot be read, since those above a project may be anyone's.
+func (p *Project) findWorkspaceLock() string {
+	location, member := UVLock, ""
+	for dir := p.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		location, member = path.Join("..", location), path.Join(filepath.Base(dir), member)
+		var lock struct {
+			Manifest struct{ Members []string }
+			Package  []struct {
+				Source struct{ Editable, Virtual string }
+			}
+		}
+		if text, err := tree.ReadText(p.Path(location)); err != nil || toml.Unmarshal(text, &lock) != nil || lock.Manifest.Members == nil {
+			continue
+		}
+		for _, locked := range lock.Package {
+			if locked.Source.Editable+locked.Source.Virtual == member {
+				return location
+			}
+		}
+	}
+	return ""
+}
