@@ -119,6 +119,9 @@ func (p *Project) detect() (err error) {
 	if p.Language != Go {
 		p.Handler = handlerOf(p.Language, file, export)
 	}
+	if p.IsLoneFile && export == ScriptExport {
+		return p.checkLoneScript()
+	}
 	return nil
 }
 

@@ -169,8 +169,8 @@ func (p *Project) Caveat() string {
 		return ""
 	case p.IsLoneFile && i >= 0:
 		return fmt.Sprintf("Only %s is taken; name its folder to install from %s", p.Files[0].Name, manifests[i])
-	case p.IsLoneFile && p.Language == Python && p.importedNeighbour() != "":
-		return fmt.Sprintf("Only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, p.importedNeighbour())
+	case p.IsLoneFile && p.Language == Python && p.importedNeighbour(importedName) != "":
+		return fmt.Sprintf("Only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, p.importedNeighbour(importedName))
 	default:
 		return ""
 	}

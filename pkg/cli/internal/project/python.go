@@ -27,11 +27,12 @@ var pythonEntries = []string{
 }
 
 var (
-	frameworkApp = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?(?:FastAPI|Flask|Starlette|Quart|Litestar|Sanic)\(`)
-	asgiCode     = regexp.MustCompile(`\bscope\b[^,()]*,\s*receive\b|\bget_asgi_application\b`)
-	wsgiCode     = regexp.MustCompile(`\bstart_response\b`)
-	importedName = regexp.MustCompile(`(?m)^[ \t]*(?:from|import)\s+(\w+)`)
-	importsAll   = regexp.MustCompile(`\bimport\s+\*`)
+	frameworkApp  = regexp.MustCompile(`(?m)^(\w+)\s*(?::[^=\n]+)?=\s*(?:\w+\.)?(?:FastAPI|Flask|Starlette|Quart|Litestar|Sanic)\(`)
+	asgiCode      = regexp.MustCompile(`\bscope\b[^,()]*,\s*receive\b|\bget_asgi_application\b`)
+	wsgiCode      = regexp.MustCompile(`\bstart_response\b`)
+	importedName  = regexp.MustCompile(`(?m)^[ \t]*(?:from|import)\s+(\w+)`)
+	importedAtTop = regexp.MustCompile(`(?m)^(?:from|import)\s+(\w+)`)
+	importsAll    = regexp.MustCompile(`\bimport\s+\*`)
 
 	// loggingHandler is how a plain script most often comes to have the name "handler".
 	loggingHandler = regexp.MustCompile(`(?m)^\s*handler\s*=\s*[\w.]*Handler\(`)
@@ -140,13 +141,21 @@ func (p *Project) fileOfModule(module string) string {
 }
 
 // importedNeighbour returns a module that the entry point imports and that lies beside it on disk, or nothing.
-func (p *Project) importedNeighbour() string {
-	for _, match := range importedName.FindAllSubmatch(p.pythonSource(p.EntryFile()), -1) {
+func (p *Project) importedNeighbour(imports *regexp.Regexp) string {
+	for _, match := range imports.FindAllSubmatch(p.pythonSource(p.EntryFile()), -1) {
 		if name := string(match[1]); name+".py" != p.EntryFile() && (p.OnDisk(name+".py") || p.OnDisk(name+"/__init__.py")) {
 			return name
 		}
 	}
 	return ""
+}
+
+// checkLoneScript refuses a script that is sure to fail. A script is not run when it loads, so the deploy would succeed.
+func (p *Project) checkLoneScript() error {
+	if neighbour := p.importedNeighbour(importedAtTop); neighbour != "" {
+		return fmt.Errorf("only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, neighbour)
+	}
+	return nil
 }
 
 func (p *Project) onlyScript() []string {

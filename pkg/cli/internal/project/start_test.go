@@ -156,7 +156,9 @@ func TestPythonHandlerMayNameAModule(t *testing.T) {
 }
 
 func TestLoneScriptThatImportsItsNeighbour(t *testing.T) {
-	dir := clitest.Folder(t, clitest.Files{"sync.py": "import os\nfrom helpers import run", "helpers.py": "import os"})
+	dir := clitest.Folder(t, clitest.Files{"sync.py": "import os\nif os.name:\n  from helpers import run", "helpers.py": "import os", "job.py": "import helpers"})
+	_, err := Open(filepath.Join(dir, "job.py"), Options{MayBeScript: true})
+	clitest.WantError(t, err, "only job.py is taken, but it imports helpers; name its folder")
 	for file, want := range map[string]string{
 		"sync.py":    "Only sync.py is taken, but it imports helpers; name its folder, with --handler sync.py",
 		"helpers.py": "",
