@@ -18,7 +18,7 @@ func Git(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	Need(t, "git")
 	var stderr Output
-	cmd := exec.CommandContext(t.Context(), "git", args...) //nolint:gosec // The arguments are a test's own.
+	cmd := exec.CommandContext(t.Context(), "git", args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	output, err := cmd.Output()
 	if err != nil {

@@ -66,7 +66,7 @@ func (r *Repository) Tracked(folder string) []string {
 
 // ask returns the records that the git program prints with -z, or none if it fails.
 func ask(dir string, args ...string) []string {
-	cmd := exec.Command("git", args...) //nolint:gosec // A folder's name is passed only after "--".
+	cmd := exec.Command("git", args...)
 	cmd.Dir = dir
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
