@@ -1,5 +1,9 @@
+import { isResponse, sendResponse } from "./response.mjs";
+
 /** @typedef {import("node:http").IncomingMessage} IncomingMessage */
 /** @typedef {import("node:http").ServerResponse} ServerResponse */
+
+const MAX_KEPT_BYTES = 1024 * 1024;
 
 /**
  * Serves an object with a `fetch(request)` method.
@@ -22,7 +26,7 @@ export function fetchListener(app) {
       if (caller.signal.aborted && error === caller.signal.reason) return;
       throw error;
     }
-    if (!(response instanceof Response)) throw new TypeError("fetch(request) must return a Response");
+    if (!isResponse(response)) throw new TypeError("fetch(request) must return a Response");
     await sendResponse(res, response);
   };
 }
@@ -60,70 +64,49 @@ function hasBody({ method, headers }) {
  */
 function bodyStream(req, res) {
   const chunks = req.iterator({ destroyOnReturn: false });
+  /** @type {ReadableStreamDefaultController<Uint8Array>} */
+  let controller;
+  let isOver = false;
+
+  const pull = async () => {
+    const { done, value } = await chunks.next();
+    if (isOver) return;
+    isOver = Boolean(done);
+    if (done) controller.close();
+    else controller.enqueue(value);
+  };
   const discardRest = async () => {
+    isOver = true;
     await chunks.return?.();
     req.resume();
   };
-  let replied = false;
-  res.on("finish", () => {
-    replied = true;
-    if (!req.complete) discardRest();
-  });
+  // A handler may reply first and read later. The connection cannot wait for that, so the body is kept in the stream.
+  const keepRest = async () => {
+    const { socket } = req;
+    const noticeClose = () =>
+      req.complete || controller.error(new Error("the caller left before the body had arrived"));
+    socket.on("close", noticeClose);
+    try {
+      while (!isOver && -Number(controller.desiredSize) <= MAX_KEPT_BYTES) await pull();
+      if (!isOver) throw new Error("a body of more than 1 MiB must be read before the reply ends");
+    } catch (error) {
+      controller.error(error);
+      await discardRest();
+    } finally {
+      socket.off("close", noticeClose);
+    }
+  };
+  // This must come before the listener of Node.js, which discards a body that nobody has begun to read.
+  res.prependListener("finish", () => isOver || keepRest());
+
   return new ReadableStream(
     {
-      async pull(controller) {
-        const { done, value } = await chunks.next();
-        if (!done) controller.enqueue(value);
-        else if (replied && !req.readableEnded) controller.error(new Error("the reply ended before the body was read"));
-        else controller.close();
+      start: (given) => {
+        controller = given;
       },
+      pull,
       cancel: discardRest,
     },
-    { highWaterMark: 0 },
+    { highWaterMark: 0, size: (chunk) => chunk.length },
   );
-}
-
-/**
- * Streams a Response at the caller's pace, and cancels its body if the caller leaves.
- * @param {ServerResponse} res
- * @param {Response} response
- */
-export async function sendResponse(res, response) {
-  res.statusCode = response.status;
-  res.statusMessage = response.statusText;
-  for (const [name, value] of response.headers) res.appendHeader(name, value);
-  if (!response.body || res.req.method === "HEAD" || res.destroyed) {
-    res.end();
-    await response.body?.cancel();
-    return;
-  }
-
-  const reader = response.body.getReader();
-  // A stream that failed rejects the cancellation too, and has been reported already.
-  const cancel = () => reader.cancel().catch(() => {});
-  res.on("close", cancel);
-  // The headers share a packet with a first chunk that is ready, but do not wait for one.
-  const flush = setImmediate(() => res.headersSent || res.flushHeaders());
-  try {
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-      if (!res.write(chunk.value)) await drainedOrClosed(res);
-    }
-  } finally {
-    clearImmediate(flush);
-  }
-  res.off("close", cancel).end();
-}
-
-/**
- * @param {ServerResponse} res
- * @returns {Promise<void>}
- */
-function drainedOrClosed(res) {
-  return new Promise((resolve) => {
-    const settle = () => {
-      res.off("drain", settle).off("close", settle);
-      resolve();
-    };
-    res.on("drain", settle).on("close", settle);
-  });
 }

@@ -1,6 +1,8 @@
-import { sendResponse } from "./fetch.mjs";
+import { isResponse, sendResponse } from "./response.mjs";
 
 /** @typedef {import("node:http").ServerResponse} ServerResponse */
+
+const BINARY = { headers: { "content-type": "application/octet-stream" } };
 
 /**
  * Serves a `(req, res)` handler. If it returns data and leaves `res` alone, the data is the reply.
@@ -48,7 +50,7 @@ function isData(value) {
     prototype === null ||
     Array.isArray(value) ||
     value instanceof Uint8Array ||
-    value instanceof Response
+    isResponse(value)
   );
 }
 
@@ -64,8 +66,13 @@ function sendValue(res, value) {
     sendBody(res, "text/plain; charset=utf-8", value);
   } else if (value instanceof Uint8Array) {
     sendBody(res, "application/octet-stream", value);
-  } else if (value instanceof Response) {
+  } else if (isResponse(value)) {
     return sendResponse(res, value);
+  } else if (value instanceof ArrayBuffer || value instanceof Blob) {
+    // As JSON, these and streams would lose their content.
+    return sendResponse(res, new Response(value, BINARY));
+  } else if (Symbol.asyncIterator in Object(value)) {
+    return sendResponse(res, new Response(/** @type {any} */ (ReadableStream).from(value), BINARY));
   } else {
     sendBody(res, "application/json", JSON.stringify(value));
   }
@@ -79,5 +86,8 @@ function sendValue(res, value) {
  */
 function sendBody(res, defaultType, body) {
   if (!res.hasHeader("content-type")) res.setHeader("content-type", defaultType);
+  if (res.hasHeader("content-length") && res.req.method !== "HEAD") {
+    res.setHeader("content-length", Buffer.byteLength(body));
+  }
   res.end(body);
 }
