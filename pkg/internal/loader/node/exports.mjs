@@ -32,18 +32,20 @@ function toListener(value) {
 }
 
 /**
- * Passes events on to a server that does not listen itself. WebSocket libraries attach to one.
+ * Serves a server that does not listen itself. One that only takes WebSockets has no listener for other requests.
  * @param {http.Server} server
  * @returns {import("./server.mjs").Listener}
  */
 function serverListener(server) {
-  /** @type {import("./server.mjs").Listener} */
-  const listener = (req, res) => {
-    if (!server.emit("request", req, res)) res.writeHead(426, { upgrade: "websocket" }).end();
-    return undefined;
+  /** @type {http.RequestListener} */
+  const askForUpgrade = (_req, res) => {
+    // The app may have added a listener of its own since it was loaded.
+    if (server.listeners("request").at(-1) === askForUpgrade) res.writeHead(426, { upgrade: "websocket" }).end();
   };
-  if (server.listenerCount("upgrade") > 0) listener.upgrade = (...event) => server.emit("upgrade", ...event);
-  return listener;
+  if (server.listenerCount("request") === 0) server.on("request", askForUpgrade);
+  /** @type {import("./server.mjs").Respond} */
+  const respond = (req, res) => void server.emit("request", req, res);
+  return Object.assign(respond, { server });
 }
 
 /**

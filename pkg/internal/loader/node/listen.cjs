@@ -2,7 +2,10 @@
 const fs = require("node:fs");
 const http = require("node:http");
 const net = require("node:net");
+const { guard } = require("./guard.cjs");
 
+// Twice what the gateway lets in, to leave room for the headers that it adds.
+const MAX_HEADER_BYTES = 128 * 1024;
 const LOOPBACK = "127.0.0.1";
 const UNAVAILABLE = ["EACCES", "EADDRINUSE", "EADDRNOTAVAIL", "EAFNOSUPPORT", "ENOTFOUND", "EAI_AGAIN"];
 
@@ -113,13 +116,23 @@ function readsPort(file) {
 }
 
 /**
- * Prepares a server for the gateway, which closes idle connections itself and would race with one that did so first.
- * @param {http.Server} server
+ * Prepares a server of the app for the gateway's calls.
+ * @param {http.Server & {maxHeaderSize?: number}} server
  * @returns {() => void} the function that has it close each connection after its next reply
  */
 function adopt(server) {
+  // The gateway closes idle connections itself, and would race with a server that did so first.
   server.keepAliveTimeout = 0;
+  server.maxHeaderSize ??= MAX_HEADER_BYTES;
+  // By default, headers past a count are dropped silently.
+  server.maxHeadersCount ??= 0;
+  for (const event of ["request", "checkContinue"]) {
+    const listeners = /** @type {http.RequestListener[]} */ (server.rawListeners(event));
+    server.removeAllListeners(event);
+    // The property lets the app still find and remove its listener, as with the wrapper that `once` makes.
+    for (const listener of listeners) server.on(event, Object.assign(guard(listener), { listener }));
+  }
   return () => void server.prependListener("request", (_req, res) => res.setHeader("connection", "close"));
 }
 
-module.exports = { adopt, readsPort, watchListeners };
+module.exports = { adopt, MAX_HEADER_BYTES, readsPort, watchListeners };

@@ -1,22 +1,19 @@
 import { once } from "node:events";
 import http from "node:http";
-import net from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { adopt } from "./listen.cjs";
+import { guard, replyWithStatus } from "./guard.cjs";
+import { adopt, MAX_HEADER_BYTES } from "./listen.cjs";
+import { relay } from "./relay.mjs";
 
 /**
  * Answers a request. It may throw, or return a promise that rejects.
  * @typedef {(req: http.IncomingMessage, res: http.ServerResponse) => Promise<unknown> | undefined} Respond
  */
 
-/** @typedef {(req: http.IncomingMessage, socket: import("node:stream").Duplex, head: Buffer) => unknown} Upgrade */
-
-/** @typedef {Respond & {upgrade?: Upgrade}} Listener */
+/** @typedef {Respond & {server?: http.Server}} Listener */
 
 /** @typedef {Listener | import("./listen.cjs").Listening} App */
 
-// Twice what the gateway lets in, to leave room for the headers that it adds.
-const MAX_HEADER_BYTES = 128 * 1024;
 const BACKLOG = 4096;
 const POLL_MS = 50;
 
@@ -31,14 +28,10 @@ export class FunctionServer {
   // The gateway owns every timeout. Closing an idle connection here would race with its next call.
   #server = http.createServer(
     { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeaderSize: MAX_HEADER_BYTES },
-    (req, res) => {
+    guard((req, res) => {
       if (this.#draining) res.setHeader("connection", "close");
-      try {
-        this.#listener(req, res)?.catch((error) => fail(res, error));
-      } catch (error) {
-        fail(res, error);
-      }
-    },
+      return this.#listener(req, res);
+    }),
   );
 
   /**
@@ -55,17 +48,21 @@ export class FunctionServer {
 
   /** @param {App} app */
   serve(app) {
-    if (typeof app === "function") {
-      this.#listener = app;
-      // Without this, a request that asks for an upgrade is an ordinary one.
-      if (app.upgrade) this.#server.on("upgrade", app.upgrade);
-      return;
+    if (typeof app === "function") this.#listener = app;
+    const { server } = app;
+    if (server) {
+      // The app's own server gets whole connections, so that its options and events work as they do on its own port.
+      this.#passConnections((socket) => server.emit("connection", socket));
+      this.#drainApp = adopt(server);
+    } else if (typeof app !== "function") {
+      this.#passConnections((socket) => relay(socket, app.address));
+      this.#drainApp = app.drain;
     }
-    // The app's own server gets whole connections, so that its options and events work as they do on its own port.
-    const { server, address } = app;
-    this.#server.removeAllListeners("connection");
-    this.#server.on("connection", (socket) => (server ? server.emit("connection", socket) : relay(socket, address)));
-    this.#drainApp = server ? adopt(server) : app.drain;
+  }
+
+  /** @param {(socket: import("node:net").Socket) => void} take */
+  #passConnections(take) {
+    this.#server.removeAllListeners("connection").on("connection", take);
   }
 
   /** @param {boolean} holds whether the port keeps the process from ending */
@@ -91,44 +88,4 @@ export class FunctionServer {
   close() {
     this.#server.close();
   }
-}
-
-/**
- * Passes a connection on to a server in another process.
- * @param {net.Socket} caller
- * @param {net.AddressInfo | string} address
- */
-function relay(caller, address) {
-  const target = typeof address === "string" ? { path: address } : { host: address.address, port: address.port };
-  const app = net.connect({ ...target, noDelay: true, allowHalfOpen: true });
-  caller.on("error", () => app.destroy()).on("close", () => app.destroy());
-  app.on("error", () => caller.destroy());
-  caller.pipe(app).pipe(caller);
-}
-
-/**
- * @param {http.ServerResponse} res
- * @param {unknown} error
- */
-function fail(res, error) {
-  console.error(error);
-  if (res.writableEnded) return;
-  if (res.headersSent) {
-    // Only a cut connection can still tell the caller that the reply is incomplete.
-    res.socket?.destroySoon();
-    return;
-  }
-  for (const name of res.getHeaderNames()) res.removeHeader(name);
-  replyWithStatus(res, 500);
-}
-
-/**
- * @param {http.ServerResponse} res
- * @param {number} status
- */
-function replyWithStatus(res, status) {
-  const reason = http.STATUS_CODES[status];
-  const body = `${reason}\n`;
-  res.writeHead(status, reason, { "content-type": "text/plain; charset=utf-8", "content-length": body.length });
-  res.end(body);
 }
