@@ -17,16 +17,20 @@ const (
 func TestNodeHandlers(t *testing.T) {
 	tests := map[string]reply{
 		`(req, res) => "text"`: {200, plainText, "text"},
-		`async (req, res) => { res.statusCode = 201; return {a: 1} }`:               {201, jsonType, `{"a":1}`},
-		`() => Buffer.from("raw")`:                                                  {200, binary, "raw"},
-		`() => 42`:                                                                  {200, jsonType, "42"},
-		`async () => {}`:                                                            {204, "", ""},
-		`(req) => Response.json([], {status: 202})`:                                 {202, jsonType, "[]"},
-		`(req, res) => setImmediate(() => res.end("later"))`:                        {200, "", "later"},
-		`(...args) => { setImmediate(() => args[1].end("later")) }`:                 {200, "", "later"},
-		`(req, res) => { Promise.reject(1); setImmediate(() => res.end("alive")) }`: {200, "", "alive"},
-		`{fetch: () => "text"}`:                                                     {500, plainText, "Internal Server Error\n"},
-		`{fetch: (request) => Response.json(request.url)}`:                          {200, jsonType, `"https://test//a%2Fb?q=1"`},
+		`async (req, res) => { res.statusCode = 201; return {a: 1} }`:                     {201, jsonType, `{"a":1}`},
+		`() => Buffer.from("raw")`:                                                        {200, binary, "raw"},
+		`() => 42`:                                                                        {200, jsonType, "42"},
+		`() => new Blob(["raw"]).arrayBuffer()`:                                           {200, binary, "raw"},
+		`() => new Blob(["raw"]).stream()`:                                                {200, binary, "raw"},
+		`(req, res) => { res.setHeader("content-length", 1); return "é" }`:                {200, plainText, "é"},
+		`(req, res) => { res.setHeader("content-type", "a/b"); return Response.json(1) }`: {200, jsonType, "1"},
+		`async () => {}`:                                                                  {204, "", ""},
+		`(req) => Response.json([], {status: 202})`:                                       {202, jsonType, "[]"},
+		`(req, res) => setImmediate(() => res.end("later"))`:                              {200, "", "later"},
+		`(...args) => { setImmediate(() => args[1].end("later")) }`:                       {200, "", "later"},
+		`(req, res) => { Promise.reject(1); setImmediate(() => res.end("alive")) }`:       {200, "", "alive"},
+		`{fetch: () => "text"}`:                                                           {500, plainText, "Internal Server Error\n"},
+		`{fetch: (request) => Response.json(request.url)}`:                                {200, jsonType, `"https://test//a%2Fb?q=1"`},
 	}
 	for handler, want := range tests {
 		t.Run(handler, func(t *testing.T) {
@@ -53,7 +57,13 @@ func TestPythonHandlers(t *testing.T) {
 		{`"<p>", 201, {"content-type": "text/html"}`, "", reply{201, "text/html", "<p>"}},
 		{`(c for c in ["a", "", b"b"]), 201`, "", reply{201, plainText, "ab"}},
 		{`count()`, "", reply{200, plainText, "01"}},
-		{`"abc", 200, {"Content-Length": 2}`, "", reply{200, plainText, "ab"}},
+		{`"abc", 200, {"Content-Length": 2}`, "", reply{200, plainText, "abc"}},
+		{`"abc", 200, {"Content-Length": 4}`, "", reply{200, plainText, "abc"}},
+		{`None, 200, {"Content-Length": 4}`, "", reply{200, "", ""}},
+		{`iter(["a", "bc", ""]), 200, {"Content-Length": 3}`, "", reply{200, plainText, "abc"}},
+		{`iter(["abc"]), 200, {"Content-Length": 2}`, "", failed},
+		{`iter(["", "a"]), 200, {"Content-Length": 0}`, "", failed},
+		{`"a", 200, {"Content-Type": [b"text/html", None]}`, "", reply{200, "text/html", "a"}},
 		{`object()`, "", failed},
 		{`"a", "b"`, "", failed},
 		{`"a", 42`, "", failed},
@@ -84,4 +94,9 @@ def handler(request):
 			}
 		})
 	}
+}
+
+func TestPythonQueryThatIsNotEscaped(t *testing.T) {
+	p := serve(t, "python", Order{Dir: write(t, files{"main.py": `def handler(request): return request.query["q"]`})})
+	p.dial(t).expect(t, head("GET /?q=é%C3%A9"), http.StatusOK, "éé")
 }

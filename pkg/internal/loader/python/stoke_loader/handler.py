@@ -1,8 +1,9 @@
 """Serves handler(request): turns what it returns into a reply."""
 
 import inspect
+import itertools
 import json
-from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from . import eventloop
@@ -29,7 +30,11 @@ def serve_handler(handler: Callable[[Request], object], head: Head, body: Body, 
 
     if isinstance(content, Iterator):
         _stream(content, status, headers, reply)
-    elif content is None:
+        return
+    if head.method != "HEAD":
+        # The length of a whole body is known, and a wrong one from the handler would cut it short.
+        headers = [header for header in headers if header[0].lower() != "content-length"]
+    if content is None:
         reply.start(status_line(status), headers)
         reply.end()
     else:
@@ -50,23 +55,44 @@ def _unpack(result: object) -> tuple[object, int, Headers]:
         raise TypeError("a handler's tuple must be (body, status) or (body, status, headers)")
     given = result[2] if len(result) == 3 else ()
     pairs = given.items() if isinstance(given, Mapping) else given
-    return result[0], int(result[1]), [(name, str(value)) for name, value in pairs]
+    return result[0], int(result[1]), [(name, text) for name, value in pairs for text in _header_values(value)]
+
+
+def _header_values(value: object) -> list[str]:
+    values = value if isinstance(value, (list, tuple)) else [value]
+    return [item.decode("latin-1") if isinstance(item, bytes) else str(item) for item in values if item is not None]
 
 
 def _stream(chunks: Iterator[object], status: int, headers: Headers, reply: Reply) -> None:
     try:
-        data, content_type = _encode_chunk(next(chunks, ""))
+        first, content_type = _encode_chunk(next(chunks, ""))
         reply.start(status_line(status), _with_type(headers, content_type))
-        reply.write(data)
-        if reply.wants_more:
-            for chunk in chunks:
-                reply.write(_encode_chunk(chunk)[0])
-                if not reply.wants_more:
-                    break
+        pieces: Iterator[bytes] = itertools.chain([first], (_encode_chunk(chunk)[0] for chunk in chunks))
+        if reply.bytes_owed is not None:
+            pieces = _within_length(pieces, reply.bytes_owed)
+        for piece in pieces:
+            reply.write(piece)
+            if not reply.wants_more:
+                break
         reply.end()
     finally:
-        if isinstance(chunks, Generator):
+        if hasattr(chunks, "close"):
             chunks.close()
+
+
+def _within_length(pieces: Iterator[bytes], length: int) -> Iterator[bytes]:
+    """Raises if there are more bytes than the length. It holds back the last, which would complete the reply."""
+    size, last_byte = 0, b""
+    for piece in pieces:
+        size += len(piece)
+        if size > length:
+            raise ValueError(f"the body is longer than its Content-Length of {length}")
+        if size == length and piece:
+            last_byte = piece[-1:]
+            yield piece[:-1]
+        elif length:
+            yield piece
+    yield last_byte
 
 
 def _encode(content: object) -> tuple[bytes, str]:

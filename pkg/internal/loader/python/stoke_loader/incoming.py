@@ -15,11 +15,13 @@ MAX_HEAD_BYTES = 128 * 1024
 MAX_CHUNK_LINE_BYTES = 4096
 READ_BYTES = 64 * 1024
 REQUEST_LINE = re.compile(rf"({TOKEN.pattern}) ([^\x00-\x20]+) (HTTP/1\.[01])")
+ORIGIN = re.compile(r"https?://[^/?]*/?", re.IGNORECASE)
 CHUNK_LINE = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*(;[^\r\n]*)?\r\n")
 
 
 class Head(NamedTuple):
     method: str
+    target: str
     raw_path: str
     raw_query: str
     version: str
@@ -44,8 +46,12 @@ def read_head(stream: io.BufferedReader) -> Head:
             value = headers[name] + ("; " if name == "cookie" else ", ") + value
         headers[name] = value
 
-    raw_path, _, raw_query = target.partition("?")
-    return Head(method, raw_path, raw_query, version, headers)
+    if headers.get("expect", "100-continue").lower() != "100-continue":
+        raise RequestError("unsupported Expect", 417)
+
+    origin = None if target.startswith("/") else ORIGIN.match(target)
+    raw_path, _, raw_query = (f"/{target[origin.end() :]}" if origin else target).partition("?")
+    return Head(method, target, raw_path, raw_query, version, headers)
 
 
 def _read_lines(stream: io.BufferedReader) -> list[str]:
@@ -94,8 +100,11 @@ class Body(io.RawIOBase):
         return b"".join(iter(self._next, b""))
 
     def discard(self) -> None:
-        while self._next():
-            pass
+        """Skips the rest. A thread of the app that reads later gets an error, and not a body that seems complete."""
+        if self._next():
+            while self._next():
+                pass
+            self._error = RuntimeError("the request's body must be read before the reply ends")
 
     def _next(self, limit: int = READ_BYTES) -> bytes:
         # An app may swallow the error, but what follows it must never be taken for a request.

@@ -12,7 +12,7 @@ PLAIN_TEXT = "text/plain; charset=utf-8"
 FIELD_VALUE = re.compile(r"[\t\x20-\x7e\x80-\xff]*")
 STATUS = re.compile(rf"[2-9][0-9][0-9]( {FIELD_VALUE.pattern})?")
 REASONS = {status.value: status.phrase for status in HTTPStatus}
-FRAMING_HEADERS = frozenset({"connection", "keep-alive", "transfer-encoding"})
+HOP_BY_HOP = frozenset({"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"})
 
 
 def status_line(status: int) -> str:
@@ -27,6 +27,7 @@ class Reply:
         self.keep_alive = head.version == "HTTP/1.1" and "close" not in head.headers.get("connection", "").lower()
         self.started = False
         self.head_sent = False
+        self.complete = False
         self._request = head
         self._awaits_continue = head.headers.get("expect", "").lower() == "100-continue"
         self._lines: list[str] = []
@@ -38,6 +39,11 @@ class Reply:
     def wants_more(self) -> bool:
         """Whether the rest of a stream would still be sent."""
         return not self.head_sent or (self._has_body and self._length != 0)
+
+    @property
+    def bytes_owed(self) -> int | None:
+        """How much of the Content-Length has not been sent. It is None if the reply has no body or no length."""
+        return self._length if self._has_body else None
 
     @property
     def _has_body(self) -> bool:
@@ -57,10 +63,10 @@ class Reply:
             if not TOKEN.fullmatch(name) or not FIELD_VALUE.fullmatch(value):
                 raise ValueError(f"header {name!r} has a character that HTTP does not allow")
             if name.lower() == "content-length":
-                if not LENGTH.fullmatch(value):
+                if not LENGTH.fullmatch(value.strip(" \t")):
                     raise ValueError(f"invalid Content-Length {value!r}")
                 length = int(value)
-            elif name.lower() not in FRAMING_HEADERS:
+            elif name.lower() not in HOP_BY_HOP:
                 lines.append(f"{name}: {value}")
         self._lines, self._length = lines, length
         self._status_allows_body = not status.startswith(("204", "304"))
@@ -80,6 +86,7 @@ class Reply:
         self._send(self._take_head() + self._frame(data) + (b"0\r\n\r\n" if self._chunked else b""))
         if self._has_body and self._length:
             raise ValueError(f"the body is {self._length} bytes short of its Content-Length")
+        self.complete = True
 
     def send_error(self, status: int, message: str = "") -> None:
         self.start(status_line(status), [("Content-Type", PLAIN_TEXT)])
@@ -117,7 +124,7 @@ class Reply:
         if self._chunked:
             return b"%x\r\n%b\r\n" % (len(data), data)
         if self._length is not None:
-            # A surplus would be read as the reply to the next caller.
+            # PEP 3333 lets an app yield more than it has declared, as it may for a range of a file.
             data = data[: self._length]
             self._length -= len(data)
         return data

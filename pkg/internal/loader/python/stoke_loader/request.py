@@ -30,7 +30,7 @@ class Query(dict[str, str]):
     """The first value of each name."""
 
     def __init__(self, raw_query: str) -> None:
-        self._all = parse_qs(raw_query, keep_blank_values=True)
+        self._all = parse_qs(raw_query.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
         super().__init__((name, values[0]) for name, values in self._all.items())
 
     def getlist(self, name: str) -> list[str]:

@@ -18,7 +18,7 @@ BACKLOG = 4096
 ACCEPT_RETRY_SECONDS = 0.05
 LINGER_SECONDS = 1
 POLL_SECONDS = 0.05
-UNREADABLE_REQUEST = Head("GET", "/", "", "HTTP/1.1", {"connection": "close"})
+UNREADABLE_REQUEST = Head("GET", "/", "/", "", "HTTP/1.1", {"connection": "close"})
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,6 +46,9 @@ class Server:
 
     def hand_over(self, count_callers: Callable[[], int]) -> socket.socket:
         """Leaves the port to another server. It never closes, so no caller is refused in between."""
+        # Connections inherit this. asyncio sets it only on its own sockets, and without it the body of a reply waits
+        # some 40 ms for the caller to acknowledge the headers.
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._count_other_callers = count_callers
         # Only a connection ends an accept that is under way.
         with socket.create_connection(("127.0.0.1", self._listener.getsockname()[1])):
@@ -105,13 +108,13 @@ class Server:
         except BaseException as error:
             if not isinstance(error, RequestError):
                 traceback.print_exc()
-            if reply.head_sent:
-                # Only a cut connection can still tell the caller that the reply is incomplete.
+            if not reply.head_sent:
+                status, message = (error.status, str(error)) if isinstance(error, RequestError) else (500, "")
+                reply.send_error(status, message)
+            elif not reply.complete:
+                # Only a cut connection can still tell the caller that the reply is incomplete. After a complete one,
+                # the caller may already have sent its next request.
                 return False
-            if isinstance(error, RequestError):
-                reply.send_error(error.status, str(error))
-            else:
-                reply.send_error(500)
 
         if reply.keep_alive:
             body.discard()
