@@ -7,6 +7,7 @@ import socket
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, NamedTuple
 
+from . import prefix
 from .failure import LoadError
 from .server import BACKLOG, Server
 
@@ -19,6 +20,7 @@ KEEP_ALIVE_SECONDS = 24 * 3600
 # Twice what the gateway lets in, to leave room for the headers that it adds.
 MAX_HEADER_BYTES = 128 * 1024
 SECURE_SCHEMES = {"http": "https", "websocket": "wss"}
+PREFIX_HEADER = prefix.HEADER.encode()
 
 
 class AsgiApp(NamedTuple):
@@ -83,6 +85,13 @@ class _Gate:
             return await self._call_lifespan(scope, receive, send)
         if (b"x-forwarded-proto", b"https") in scope["headers"]:
             scope["scheme"] = SECURE_SCHEMES[scope["type"]]
+        for end in ("client", "server"):
+            # The port takes IPv6 too, so an IPv4 address arrives in a form that an app's list of addresses would miss.
+            if scope.get(end):
+                scope[end] = (scope[end][0].removeprefix("::ffff:"), scope[end][1])
+        prefixes = [value for name, value in scope["headers"] if name == PREFIX_HEADER]
+        if len(prefixes) == 1:
+            scope = prefix.with_root_path(scope, prefixes[0])
 
         async def send_and_close(message: Message) -> None:
             if message["type"] == "http.response.start":
