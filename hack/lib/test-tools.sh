@@ -3,7 +3,8 @@
 
 # The packages of the test apps. They come from conda-forge and are packed as wheels, so the tests need no PyPI.
 readonly PYTHON_PACKAGES=(
-  "$PYTHON_PIN" uv=0.12.21 django=6.0.3 fastapi-core=0.136.3 flask=3.1.3 uvicorn=0.54.0 websockets=16.0
+  "$PYTHON_PIN" uv=0.12.21 django=6.0.3 fastapi-core=0.136.3 flask=3.1.3 gunicorn=25.3.0
+  uvicorn=0.54.0 websockets=16.0
 )
 
 use_app_tools() {

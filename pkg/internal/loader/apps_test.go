@@ -160,15 +160,21 @@ func TestAppThatListensShutsDownByItself(t *testing.T) {
 	}
 }
 
-// pythonWithPackages starts the loader on the interpreter that has the test apps' packages.
-func pythonWithPackages(t *testing.T) *process {
+// testPython returns the interpreter that has the test apps' packages.
+func testPython(t *testing.T) string {
 	t.Helper()
 	prefix := os.Getenv("STOKE_TEST_PYTHON")
 	if prefix == "" {
 		missing(t, "the Python packages that hack/test.sh installs")
 	}
+	return filepath.Join(prefix, "bin", "python")
+}
+
+// pythonWithPackages starts the loader on that interpreter.
+func pythonWithPackages(t *testing.T) *process {
+	t.Helper()
 	command := installed(t, "python")
-	command[0] = filepath.Join(prefix, "bin", "python")
+	command[0] = testPython(t)
 	return startCommand(t, command)
 }
 
