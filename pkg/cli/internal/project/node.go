@@ -108,6 +108,7 @@ type NodeStart struct {
 func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 	inApp := func(name string) bool { return has(path.Join(p.WorkingDir, name)) }
 	var start NodeStart
+	hasEarlierSteps := false
 	for _, script := range []string{"start", "start:prod"} {
 		if p.options.Handler != "" || p.Package.Scripts[script] == "" {
 			continue
@@ -130,6 +131,7 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 		}
 		if i := slices.IndexFunc(steps, func(s step) bool { return !p.canRun(s.program, has) }); i >= 0 {
 			start.Note = fmt.Sprintf("the %s script runs %s, which is not among the dependencies", script, steps[i].program)
+			hasEarlierSteps = len(steps) > 1
 			continue
 		}
 		return NodeStart{Entry: claim.Entry{Start: commandOf(steps), WorkingDir: p.WorkingDir}, TypeScript: ifTypeScript(file)}, nil
@@ -140,7 +142,8 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 		file = p.findNodeFile(inApp)
 	}
 	switch {
-	case file == "" && start.Note != "":
+	// The entry point alone would skip the steps before it, such as a migration.
+	case (file == "" || hasEarlierSteps) && start.Note != "":
 		return start, fmt.Errorf("%s; move it there from devDependencies, or name the entry point with --handler", start.Note)
 	case file == "" || !inApp(file):
 		return start, p.explainMissing(p.defaultNodeFile(file), "")

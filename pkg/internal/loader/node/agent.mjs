@@ -11,12 +11,26 @@ import { setTimeout as delay } from "node:timers/promises";
  * @property {Record<string, string>} [env]
  * @property {string} [cacheDir]
  * @property {boolean} [saveCache]
+ * @property {boolean} [production]
  * @property {number} lingerSeconds
  */
 
 /** @typedef {{message: string, log: string}} Failure */
 
+/**
+ * @typedef {object} Message
+ * @property {string} [fingerprint]
+ * @property {string} [restarting]
+ * @property {string} [waiting]
+ * @property {Failure} [failure]
+ * @property {number} [tasks]
+ * @property {boolean} [idle]
+ */
+
 const RETRY_MS = 10;
+
+/** The address of an agent whose connection an earlier loader has passed on. */
+export const INHERITED_AGENT = "fd:3";
 
 /**
  * Retries until the agent listens, since its container may start after this one.
@@ -24,6 +38,7 @@ const RETRY_MS = 10;
  * @returns {Promise<net.Socket>}
  */
 export async function connectToAgent(address) {
+  if (address === INHERITED_AGENT) return new net.Socket({ fd: 3 }).on("error", () => {});
   const colon = address.lastIndexOf(":");
   const host = address.slice(0, colon).replace(/^\[|\]$/g, "");
   const port = Number(address.slice(colon + 1));
@@ -57,7 +72,7 @@ export function receiveOrder(agent) {
 
 /**
  * @param {net.Socket} agent
- * @param {{fingerprint?: string, waiting?: string, failure?: Failure}} message
+ * @param {Message} message
  */
 export function sendMessage(agent, message) {
   agent.write(`${JSON.stringify(message)}\n`);

@@ -1,7 +1,7 @@
 // Each Node.js process below a start command preloads this, and tells the loader where its servers listen.
 const net = require("node:net");
 const { useStartupCache } = require("./cache.cjs");
-const { adopt, readsPort, watchListeners } = require("./listen.cjs");
+const { adopt, awaitIdleProcess, readsPort, watchListeners } = require("./listen.cjs");
 
 /** @type {{port: number, cacheDir?: string, saveCache?: boolean}} */
 const { port, cacheDir, saveCache } = JSON.parse(String(process.env.STOKE_LOADER));
@@ -17,8 +17,12 @@ watchListeners((servers) => {
   const expectsPort = /\.[cm]?js$/.test(main) && !main.includes("node_modules") && readsPort(main);
   const report = { expectsPort, servers: servers.map(({ server, ...listening }) => listening) };
   const drains = servers.flatMap(({ server }) => (server ? [adopt(server)] : []));
-  loader.once("data", () => {
-    for (const drain of drains) drain();
+  loader.on("data", async (words) => {
+    for (const drain of drains.splice(0)) drain();
+    if (!words.includes("finish")) return;
+    await awaitIdleProcess();
+    // The connection keeps the process until SIGTERM.
+    loader.ref().write("idle\n");
   });
   loader.write(`${JSON.stringify(report)}\n`);
 });

@@ -5,6 +5,7 @@ import net from "node:net";
 import path from "node:path";
 import readline from "node:readline";
 import { LoadError } from "./failure.mjs";
+import { isReadAtStart } from "./restart.mjs";
 
 const MAX_TAIL_CHARACTERS = 2000;
 
@@ -30,8 +31,7 @@ export function applyVariables(start) {
   process.env.PATH = [...folders, process.env.PATH].join(path.delimiter);
 
   const [program, ...rest] = start;
-  // Node.js reads these as it starts.
-  const isForThisProcess = (/** @type {string} */ word) => /^\w+=/.test(word) && !/^(NODE_(?!ENV=)|UV_)/.test(word);
+  const isForThisProcess = (/** @type {string} */ word) => /^\w+=/.test(word) && !isReadAtStart(word.split("=")[0]);
   const count = rest.findIndex((word) => !isForThisProcess(word));
   if (program !== "env" || rest[count] !== "node") return start;
   for (const assignment of rest.slice(0, count)) {
@@ -67,11 +67,17 @@ export async function runCommand([program, ...args], { cacheDir, saveCache }, ch
   const reports = net.createServer((socket) => {
     const lines = readline.createInterface({ input: socket.unref() });
     lines.on("error", () => {});
-    lines.on("line", (line) => {
+    lines.once("line", (line) => {
       const { expectsPort, servers } = JSON.parse(line);
       choice.expectsPort = expectsPort;
       const drain = () => void socket.write("drain\n");
-      choice.hear(servers.map((/** @type {object} */ server) => ({ ...server, drain })));
+      /** @type {() => Promise<void>} */
+      const awaitIdle = () => {
+        socket.write("finish\n");
+        // The only other line that a process sends says that it is idle.
+        return new Promise((resolve) => lines.once("line", () => resolve()));
+      };
+      choice.hear(servers.map((/** @type {object} */ server) => ({ ...server, drain, awaitIdle })));
     });
   });
   await once(reports.listen(0, "127.0.0.1").unref(), "listening");

@@ -1,4 +1,5 @@
 import { isResponse, sendResponse } from "./response.mjs";
+import { context } from "./work.mjs";
 
 /** @typedef {import("node:http").IncomingMessage} IncomingMessage */
 /** @typedef {import("node:http").ServerResponse} ServerResponse */
@@ -7,7 +8,7 @@ const MAX_KEPT_BYTES = 1024 * 1024;
 
 /**
  * Serves an object with a `fetch(request)` method.
- * @param {{fetch(request: Request): unknown}} app
+ * @param {{fetch(request: Request, env: NodeJS.ProcessEnv, given: typeof context): unknown}} app
  * @returns {import("./server.mjs").Listener}
  */
 export function fetchListener(app) {
@@ -21,7 +22,7 @@ export function fetchListener(app) {
 
     let response;
     try {
-      response = await app.fetch(request);
+      response = await app.fetch(request, process.env, context);
     } catch (error) {
       if (caller.signal.aborted && error === caller.signal.reason) return;
       throw error;

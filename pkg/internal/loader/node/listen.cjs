@@ -17,7 +17,14 @@ const UNAVAILABLE = ["EACCES", "EADDRINUSE", "EADDRNOTAVAIL", "EAFNOSUPPORT", "E
  * @property {net.AddressInfo | string} address where it does listen
  * @property {http.Server} [server] if it is in this process
  * @property {() => void} [drain] has it close each connection after its next reply
+ * @property {() => Promise<void>} [awaitIdle] if it is in another process, resolves once that has nothing left to run
  */
+
+/**
+ * Every server that the app has open, whatever it is for.
+ * @type {Set<net.Server>}
+ */
+const openServers = new Set();
 
 /**
  * Reports the HTTP servers that listen from now on, those that began together in one call. A server listens where it
@@ -46,6 +53,7 @@ function watchListeners(report) {
   };
 
   net.Server.prototype.listen = /** @this {net.Server} */ function (/** @type {any[]} */ ...args) {
+    if (!openServers.has(this)) openServers.add(this.once("close", () => openServers.delete(this)));
     if (!watching || !(this instanceof http.Server)) return listen.apply(this, args);
     const { port, host } = targetOf(args);
     // stoke run opens nothing to the network.
@@ -135,4 +143,13 @@ function adopt(server) {
   return () => void server.prependListener("request", (_req, res) => res.setHeader("connection", "close"));
 }
 
-module.exports = { adopt, MAX_HEADER_BYTES, readsPort, watchListeners };
+/**
+ * Resolves once nothing but the app's servers would keep the process running. They go on listening.
+ * @returns {Promise<void>}
+ */
+function awaitIdleProcess() {
+  for (const server of openServers) server.unref();
+  return new Promise((resolve) => process.once("beforeExit", () => resolve()));
+}
+
+module.exports = { adopt, awaitIdleProcess, MAX_HEADER_BYTES, readsPort, watchListeners };

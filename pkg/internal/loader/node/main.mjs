@@ -1,9 +1,12 @@
+import { setTimeout as delay } from "node:timers/promises";
 import v8 from "node:v8";
-import { connectToAgent, receiveOrder, sendMessage } from "./agent.mjs";
+import { connectToAgent, INHERITED_AGENT, receiveOrder, sendMessage } from "./agent.mjs";
 import { describeFailure, LoadError } from "./failure.mjs";
 import { load } from "./load.mjs";
+import { lateVariables, restart } from "./restart.mjs";
 import { FunctionServer } from "./server.mjs";
 import { warmUp } from "./warmup.mjs";
+import { awaitIdle, reportWork } from "./work.mjs";
 
 const SHUTDOWN_GRACE_MS = 5000;
 
@@ -33,11 +36,20 @@ process.on("SIGTERM", () => {
 });
 
 await server.listen(port, process.env.STOKE_BIND);
-await warmUp();
+// After a restart a caller is waiting, and the app's own preloads would see the rehearsal.
+const hasRestarted = agentAddress === INHERITED_AGENT;
+if (!hasRestarted) await warmUp();
 agent = await connectToAgent(agentAddress);
 agent.on("close", exit);
 sendMessage(agent, { fingerprint: `node ${process.version} ${process.arch} ${v8.cachedDataVersionTag()}` });
-await obey(agent, await receiveOrder(agent));
+const order = await receiveOrder(agent);
+if (order.production) process.env.NODE_ENV ??= "production";
+if (hasRestarted || lateVariables(order).length === 0) {
+  await obey(agent, order);
+} else {
+  server.close();
+  restart(agent, order, port);
+}
 
 /**
  * Loads the function and gives the agent exactly one answer, however the load ends.
@@ -74,8 +86,19 @@ async function obey(agent, order) {
   server.serve(app);
   sendMessage(agent, {});
 
-  agent.on("data", () => server.drain());
-  agent.off("close", exit).on("close", () => server.awaitNoCallers(order.lingerSeconds).then(exit));
+  agent.on("data", (words) => {
+    server.drain();
+    if (!words.includes("finish")) return;
+    server.holdProcess(false);
+    reportWork(agent, awaitIdle(app));
+  });
+  agent.off("close", exit).on("close", async () => {
+    delay(order.lingerSeconds * 1000, undefined, { ref: false }).then(exit);
+    await server.awaitNoCallers();
+    server.holdProcess(false);
+    await awaitIdle(app);
+    exit();
+  });
 
   process.off("uncaughtException", fail);
   // One forgotten `await` should not cut the other calls in flight.

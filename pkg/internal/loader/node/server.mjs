@@ -77,12 +77,10 @@ export class FunctionServer {
     this.#draining = true;
   }
 
-  /** @param {number} seconds how long to wait at most */
-  async awaitNoCallers(seconds) {
+  async awaitNoCallers() {
     this.drain();
     const callers = () => new Promise((resolve) => this.#server.getConnections((_error, count) => resolve(count)));
-    const deadline = Date.now() + seconds * 1000;
-    while (Date.now() < deadline && (await callers())) await delay(POLL_MS);
+    while (await callers()) await delay(POLL_MS);
   }
 
   close() {

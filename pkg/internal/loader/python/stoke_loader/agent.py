@@ -1,4 +1,4 @@
-"""The connection to the agent: one order in, one answer out."""
+"""The connection to the agent: an order in, an answer out, and then the drain."""
 
 import json
 import socket
@@ -6,9 +6,12 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from .incoming import READ_BYTES
+from .work import Work
 
 RETRY_SECONDS = 0.01
+
+# This starts the address of an agent whose connection an earlier loader has passed on.
+INHERITED = "fd:"
 
 
 class Order(NamedTuple):
@@ -28,20 +31,17 @@ class Failure(NamedTuple):
 
 class Agent:
     def __init__(self, address: str, fingerprint: str) -> None:
-        """Retries until the agent listens, since its container may start after this one."""
-        host, _, port = address.rpartition(":")
-        while True:
-            try:
-                self._socket = socket.create_connection((host.strip("[]"), int(port)))
-                break
-            except OSError:
-                time.sleep(RETRY_SECONDS)
+        if address.startswith(INHERITED):
+            self._socket = socket.socket(fileno=int(address.removeprefix(INHERITED)))
+            self._socket.set_inheritable(False)
+        else:
+            self._socket = _connect(address)
+        self._lines = self._socket.makefile("rb")
         self._send({"fingerprint": fingerprint})
 
     def receive_order(self) -> Order | None:
         """Returns None if the agent goes away first."""
-        with self._socket.makefile("rb") as stream:
-            line = stream.readline()
+        line = self._lines.readline()
         if not line.endswith(b"\n"):
             return None
         order = json.loads(line)
@@ -61,8 +61,28 @@ class Agent:
     def _send(self, message: object) -> None:
         self._socket.sendall(json.dumps(message).encode() + b"\n")
 
-    def wait_for_word(self) -> bool:
-        """Returns False once the agent has gone."""
+    def report(self, work: Work) -> None:
         with suppress(OSError):
-            return bool(self._socket.recv(READ_BYTES))
-        return False
+            self._send(work._asdict())
+
+    def hand_over(self, cause: str) -> str:
+        """Returns the address at which the program that replaces this one finds the connection."""
+        self._send({"restarting": cause})
+        self._socket.set_inheritable(True)
+        return f"{INHERITED}{self._socket.fileno()}"
+
+    def wait_for_word(self) -> bytes:
+        """Returns nothing once the agent has gone."""
+        with suppress(OSError):
+            return self._lines.readline().strip()
+        return b""
+
+
+def _connect(address: str) -> socket.socket:
+    """Retries until the agent listens, since its container may start after this one."""
+    host, _, port = address.rpartition(":")
+    while True:
+        try:
+            return socket.create_connection((host.strip("[]"), int(port)))
+        except OSError:
+            time.sleep(RETRY_SECONDS)

@@ -1,5 +1,6 @@
 """Serves an ASGI app on the uvicorn that came with the code."""
 
+import asyncio
 import importlib
 import importlib.util
 import logging
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from . import prefix
 from .failure import LoadError
 from .server import BACKLOG, Server
+from .work import Watch
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -27,7 +29,7 @@ class AsgiApp(NamedTuple):
     call: Callable[[Message, Receive, Send], Awaitable[None]]
 
 
-def serve_asgi(app: AsgiApp, server: Server, on_started: Callable[[], None]) -> None:
+def serve_asgi(app: AsgiApp, server: Server, watch: Watch, on_started: Callable[[], None]) -> None:
     """Runs the app's lifespan, takes over the server's port, and returns after SIGTERM. It needs the main thread."""
     if importlib.util.find_spec("uvicorn") is None:
         raise LoadError("an ASGI app runs on uvicorn, which the code lacks; add uvicorn to its dependencies")
@@ -53,6 +55,7 @@ def serve_asgi(app: AsgiApp, server: Server, on_started: Callable[[], None]) -> 
     async def start_up_and_report(sockets: list[socket.socket]) -> None:
         await start_up(sockets)
         if runner.started:
+            watch.add_server(asyncio.get_running_loop(), lambda: len(runner.server_state.tasks))
             on_started()
 
     runner.startup = start_up_and_report

@@ -12,17 +12,25 @@ T = TypeVar("T")
 
 CHECK_INTERVAL_SECONDS = 0.2
 
-_loop = asyncio.new_event_loop()
+LOOP = asyncio.new_event_loop()
 
 
 def _run_forever() -> None:
     while True:
         # These stop the loop as well as the task that raised them.
         with suppress(SystemExit, KeyboardInterrupt):
-            _loop.run_forever()
+            LOOP.run_forever()
 
 
 threading.Thread(target=_run_forever, daemon=True).start()
+
+
+def wait_for_turn() -> None:
+    """Returns once the loop is free to run something new."""
+    if asyncio.all_tasks(LOOP):
+        turn = threading.Event()
+        LOOP.call_soon_threadsafe(turn.set)
+        turn.wait()
 
 
 def wait_for(awaitable: Awaitable[T], check_caller: Callable[[], None]) -> T:
@@ -31,7 +39,7 @@ def wait_for(awaitable: Awaitable[T], check_caller: Callable[[], None]) -> T:
     async def run() -> T:
         return await awaitable
 
-    task = asyncio.run_coroutine_threadsafe(run(), _loop)
+    task = asyncio.run_coroutine_threadsafe(run(), LOOP)
     try:
         while not futures.wait([task], CHECK_INTERVAL_SECONDS).done and not task.done():
             check_caller()
@@ -55,7 +63,7 @@ def iterate(source: AsyncIterator[T], check_caller: Callable[[], None]) -> Gener
             if isinstance(source, AsyncGenerator):
                 await source.aclose()
 
-    task = asyncio.run_coroutine_threadsafe(produce(), _loop)
+    task = asyncio.run_coroutine_threadsafe(produce(), LOOP)
     task.add_done_callback(lambda _: handed_over.put(None))
     try:
         while True:
@@ -67,6 +75,6 @@ def iterate(source: AsyncIterator[T], check_caller: Callable[[], None]) -> Gener
             if parcel is None:
                 return task.result()
             yield parcel[0]
-            _loop.call_soon_threadsafe(consumed.release)
+            LOOP.call_soon_threadsafe(consumed.release)
     finally:
         task.cancel()

@@ -4,17 +4,21 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import ExitStack
+from itertools import groupby
 from queue import SimpleQueue
 from types import FrameType
 
 from . import bytecode
-from .agent import Agent, Order
+from .agent import INHERITED, Agent, Order
 from .asgi import AsgiApp, serve_asgi
 from .failure import describe_failure
 from .load import load
+from .restart import late_variables, restart
 from .server import Server, listen
 from .warmup import warm_up
+from .work import Watch
 
 SHUTDOWN_GRACE_SECONDS = 5
 
@@ -23,24 +27,31 @@ def run() -> None:
     # PID 1 ignores a signal that it has no handler for.
     signal.signal(signal.SIGTERM, _exit_at_once)
     agent_address = os.environ.pop("STOKE_AGENT")
-    server = Server(listen(os.environ.get("STOKE_BIND", ""), int(os.environ.pop("STOKE_PORT"))))
+    port = int(os.environ.pop("STOKE_PORT"))
+    server = Server(listen(os.environ.get("STOKE_BIND", ""), port))
     server.start()
-    warm_up()
+    # After a restart a caller is waiting.
+    has_restarted = agent_address.startswith(INHERITED)
+    if not has_restarted:
+        warm_up()
 
     agent = Agent(agent_address, bytecode.fingerprint())
     # Threads start before the order comes, so that the first caller does not wait for them.
-    ordered: SimpleQueue[Order] = SimpleQueue()
+    ordered: SimpleQueue[tuple[Order, Watch]] = SimpleQueue()
     threading.Thread(target=_follow_agent, args=(agent, server, ordered), daemon=True).start()
+    watch = Watch(server.count_connections)
     order = agent.receive_order()
     if order is None:
         return
-    ordered.put(order)
+    if not has_restarted and late_variables(order):
+        restart(agent, order, port)
+    ordered.put((order, watch))
 
-    _serve(order, server, agent)
+    _serve(order, server, agent, watch)
     threading.Event().wait()
 
 
-def _serve(order: Order, server: Server, agent: Agent) -> None:
+def _serve(order: Order, server: Server, agent: Agent, watch: Watch) -> None:
     """User code is imported on the main thread, the only one that may set signal handlers."""
     loading = ExitStack()
     loaded = False
@@ -59,7 +70,7 @@ def _serve(order: Order, server: Server, agent: Agent) -> None:
             if isinstance(app, AsgiApp):
                 # uvicorn raises the signal again once it has shut down, for the handler that it found.
                 _exit_after_sigterm_handler(at_once=True)
-                serve_asgi(app, server, report_loaded)
+                serve_asgi(app, server, watch, report_loaded)
                 sys.exit(0)
             server.app = app
             report_loaded()
@@ -76,11 +87,27 @@ def _exit_at_once(_signal: int, _frame: FrameType | None) -> None:
     os._exit(0)
 
 
-def _follow_agent(agent: Agent, server: Server, ordered: SimpleQueue[Order]) -> None:
-    order = ordered.get()
-    while agent.wait_for_word():
+def _follow_agent(agent: Agent, server: Server, ordered: SimpleQueue[tuple[Order, Watch]]) -> None:
+    order, watch = ordered.get()
+    while word := agent.wait_for_word():
         server.drain()
-    server.wait_for_no_callers(order.linger_seconds)
+        if word == b"finish":
+            watch.start_own_thread(lambda: _report_work(agent, watch))
+
+    watch.start_own_thread(lambda: _exit_after(order.linger_seconds))
+    server.wait_for_no_callers()
+    for _ in watch.follow():
+        pass
+    os._exit(0)
+
+
+def _report_work(agent: Agent, watch: Watch) -> None:
+    for work, _ in groupby(watch.follow()):
+        agent.report(work)
+
+
+def _exit_after(seconds: float) -> None:
+    time.sleep(seconds)
     os._exit(0)
 
 

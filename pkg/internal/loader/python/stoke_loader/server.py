@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
+from . import eventloop
 from .incoming import READ_BYTES, Body, Head, read_head
 from .protocol import CallerGoneError, RequestError
 from .reply import Reply
@@ -59,10 +60,13 @@ class Server:
         """Closing a connection after a reply is safe, but closing an idle one races with its next call."""
         self.draining = True
 
-    def wait_for_no_callers(self, seconds: float) -> None:
+    def count_connections(self) -> int:
+        """A call that goes on after its reply keeps its connection's thread, and so counts."""
+        return len(self._callers)
+
+    def wait_for_no_callers(self) -> None:
         self.drain()
-        deadline = time.monotonic() + seconds
-        while self._has_callers() and time.monotonic() < deadline:
+        while self._has_callers():
             time.sleep(POLL_SECONDS)
 
     def _has_callers(self) -> bool:
@@ -72,6 +76,8 @@ class Server:
         while self._count_other_callers is None:
             try:
                 connection, _ = self._listener.accept()
+                # While a handler blocks the loop, take no more calls. That is how the agent knows a pod that hangs.
+                eventloop.wait_for_turn()
                 threading.Thread(target=self.serve_connection, args=(connection,), daemon=True).start()
             except (OSError, RuntimeError):
                 # Out of descriptors or threads, until some connection ends.

@@ -1,0 +1,51 @@
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { constants } from "node:os";
+import path from "node:path";
+import { INHERITED_AGENT, sendMessage } from "./agent.mjs";
+
+// Node.js, libuv, OpenSSL, ICU and the C library read these as the process starts.
+const READ_AT_START = new RegExp(
+  "^(NODE_(OPTIONS|EXTRA_CA_CERTS|PATH|ICU_DATA|V8_COVERAGE|CLUSTER_SCHED_POLICY)$|" +
+    "NODE_(DEBUG|NO_|USE_|PENDING_|PRESERVE_|REDIRECT_|COMPILE_CACHE|DISABLE_)|" +
+    "UV_|OPENSSL_|SSL_CERT_|LD_|MALLOC_|GLIBC_TUNABLES$|LANG$|LC_)",
+);
+
+// Linux starts no process with a variable of 128 KiB. A longer one is set by the order, like any other.
+const MAX_VARIABLE_BYTES = 120 * 1024;
+
+/** @param {string} name */
+export function isReadAtStart(name) {
+  return READ_AT_START.test(name);
+}
+
+/**
+ * Returns the names of an order's variables that have come too late for this process.
+ * @param {import("./agent.mjs").Order} order
+ */
+export function lateVariables({ env = {} }) {
+  return Object.keys(env).filter((name) => isReadAtStart(name) && env[name] !== process.env[name]);
+}
+
+/**
+ * Hands the agent's connection to a new loader that starts with the order's variables, and lives as long as that does.
+ * @param {import("node:net").Socket} agent
+ * @param {import("./agent.mjs").Order} order
+ * @param {number} port the function's, which must be free
+ */
+export function restart(agent, order, port) {
+  sendMessage(agent, { restarting: lateVariables(order).join(" and ") });
+  const variables = Object.entries(order.env ?? {}).filter(
+    ([, value]) => Buffer.byteLength(value) < MAX_VARIABLE_BYTES,
+  );
+  const dir = path.resolve(order.dir, order.workingDir ?? "");
+  const loader = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
+    // NODE_OPTIONS may name a file or a package of the code.
+    cwd: existsSync(dir) ? dir : undefined,
+    env: { ...process.env, ...Object.fromEntries(variables), STOKE_AGENT: INHERITED_AGENT, STOKE_PORT: String(port) },
+    stdio: ["ignore", "inherit", "inherit", agent],
+  });
+  agent.removeAllListeners("close").destroy();
+  process.removeAllListeners("SIGTERM").on("SIGTERM", () => loader.kill("SIGTERM"));
+  loader.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
+}

@@ -1,0 +1,31 @@
+"""Starts the interpreter anew for variables that it reads only as it starts."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from .agent import Agent, Order
+
+# The loader's flags have the effect of the two that are left out, which many images set.
+READ_AT_START = re.compile(r"PYTHON(?!UNBUFFERED$|DONTWRITEBYTECODE$)|OPENSSL_|LD_|MALLOC_|GLIBC_TUNABLES$|LANG$|LC_")
+
+# Linux starts no process with a variable of 128 KiB. A longer one is set by the order, like any other.
+MAX_VARIABLE_BYTES = 120 * 1024
+
+
+def late_variables(order: Order) -> list[str]:
+    """Returns the names of an order's variables that have come too late for this process."""
+    return [name for name, value in order.env.items() if READ_AT_START.match(name) and os.environ.get(name) != value]
+
+
+def restart(agent: Agent, order: Order, port: int) -> NoReturn:
+    """Replaces this process with a loader that starts with the order's variables, and has the agent's connection."""
+    address = agent.hand_over(" and ".join(late_variables(order)))
+    variables = {name: value for name, value in order.env.items() if len(value.encode()) < MAX_VARIABLE_BYTES}
+    # PYTHONPATH may be relative. The new loader reports a folder that is missing.
+    with suppress(OSError):
+        os.chdir(os.path.join(order.dir, order.working_dir))
+    env = {**os.environ, **variables, "STOKE_AGENT": address, "STOKE_PORT": str(port)}
+    os.execve(sys.executable, sys.orig_argv, env)
