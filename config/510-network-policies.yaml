@@ -53,7 +53,7 @@ spec:
         - {port: 8083, protocol: TCP} # api
         - {port: 9090, protocol: TCP} # metrics
 ---
-# Whoever this lets in can call any function. To narrow it, see docs/security.md.
+# The gateways hold each caller on this port to the NetworkPolicies of the function that it calls.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -3109,7 +3109,7 @@ spec:
               timeout:
                 description: |-
                   Timeout is how long a pod may take to start its reply; a stream lives on. It is also how long
-                  a pod may take to drain. The default is 60s.
+                  a pod that is removed may work after its last reply. The default is 60s.
                 type: string
               workingDir:
                 description: |-
@@ -3205,7 +3205,8 @@ spec:
                     description: Pod names the pod, which may have been deleted since.
                     type: string
                   reason:
-                    description: Reason is LoadFailed, Crashed, Evicted, ImagePullFailed,
+                    description: |-
+                      Reason is LoadFailed, DownloadFailed, ClaimFailed, Crashed, Unresponsive, Evicted, ImagePullFailed,
                       StartTimeout, PodPending, or the kubelet's own.
                     type: string
                   revision:

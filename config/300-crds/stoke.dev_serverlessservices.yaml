@@ -216,7 +216,7 @@ spec:
               timeout:
                 description: |-
                   Timeout is how long a pod may take to start its reply; a stream lives on. It is also how long
-                  a pod may take to drain. The default is 60s.
+                  a pod that is removed may work after its last reply. The default is 60s.
                 type: string
             type: object
           status:
@@ -322,7 +322,7 @@ spec:
                     type: integer
                   timeout:
                     description: Timeout is how long a pod may take to start its reply,
-                      and to drain.
+                      and to work after its last one.
                     type: string
                 required:
                 - idleTimeout

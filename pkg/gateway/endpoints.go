@@ -40,7 +40,7 @@ func (s *service) setEndpoints(endpoints []index.Endpoint) {
 	for _, p := range s.pods {
 		// That it took no connection while it was starting says nothing.
 		if !p.listed {
-			p.failingSince.Store(nil)
+			p.outage.end()
 		}
 		_, p.listed = ready[p.uid]
 		delete(ready, p.uid)

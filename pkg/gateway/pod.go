@@ -24,9 +24,6 @@ const (
 	connectTimeout     = 2 * time.Second
 	maxIdleConnections = 1024
 
-	// unreachableAfter is longer than a pod that has crashed or is draining stays listed as ready.
-	unreachableAfter = 10 * time.Second
-
 	// A server that closes an idle connection races with the next request on it. A POST that loses that race
 	// cannot be sent again, so the gateway closes well before the one second that is the least that servers wait.
 	podIdleTimeout = 250 * time.Millisecond
@@ -60,8 +57,7 @@ type pod struct {
 	confirming     singleflight.Group
 	confirmedUntil atomic.Pointer[time.Time]
 
-	// failingSince is when the attempts to connect began to fail, or nil if the last one worked.
-	failingSince atomic.Pointer[time.Time]
+	outage outage
 
 	// These belong to the service, under its lock.
 	inFlight  int32
@@ -119,17 +115,8 @@ func (p *pod) roundTrip(r *http.Request) (*http.Response, error) {
 		r.Body = io.NopCloser(http.NoBody)
 	}
 	response, err := p.transport.RoundTrip(r)
-	if errors.Is(err, errNotSent) {
-		p.failingSince.CompareAndSwap(nil, new(time.Now()))
-	} else if err == nil && p.failingSince.Load() != nil {
-		p.failingSince.Store(nil)
-	}
+	p.outage.note(r.Context(), err)
 	return response, err
-}
-
-func (p *pod) isUnreachable() bool {
-	since := p.failingSince.Load()
-	return since != nil && time.Since(*since) > unreachableAfter
 }
 
 // dial uses a connection only if the agent vouches for the moment at which it was made. So it cannot

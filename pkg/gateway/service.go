@@ -144,7 +144,7 @@ func (s *service) grant(g grant) { s.queue.Remove(s.queue.Front()).(chan grant) 
 func (s *service) isStarved() bool { return s.queue.Len() > 0 && !s.hasUsablePod() }
 
 func (s *service) isUnreachable() bool {
-	return len(s.pods) > 0 && !slices.ContainsFunc(s.pods, func(p *pod) bool { return !p.listed || !p.isUnreachable() })
+	return len(s.pods) > 0 && !slices.ContainsFunc(s.pods, func(p *pod) bool { return !p.listed || !p.outage.isLasting() })
 }
 
 func (s *service) hasUsablePod() bool { return slices.ContainsFunc(s.pods, (*pod).isUsable) }

@@ -44,7 +44,8 @@ type Count struct {
 	// Starved says that requests wait and the gateway knows of no pod.
 	Starved bool `json:"starved,omitempty"`
 
-	// Unreachable says that the service has ready pods, and that none has taken a connection for a while.
+	// Unreachable says that the service has ready pods, and that for a while every call to them has failed to connect or
+	// has lost its connection.
 	Unreachable bool `json:"unreachable,omitempty"`
 }
 

@@ -336,3 +336,19 @@ def handler(request): return str(len(compiled))`})}
 		t.Errorf("The files that each load compiled (-want +got):\n%s", diff)
 	}
 }
+
+func TestScriptThatCannotImportDoesNotLoad(t *testing.T) {
+	for script, want := range map[string]string{
+		"'A report.'\nimport os, near\nfrom absent.sub import name": "job.py:3: no module named 'absent'; add it to the dependencies",
+		"import sys\nsys.path.append('lib')\nimport absent":         "",
+		"try:\n    import absent\nexcept ImportError:\n    pass":    "",
+	} {
+		got := ""
+		if err := start(t, "python").load(t, Order{Dir: write(t, files{"job.py": script, "near.py": ""}), Entry: claim.Entry{Handler: "job.py:__main__"}}); err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("Loading %q gave %q, want %q", script, got, want)
+		}
+	}
+}

@@ -215,7 +215,7 @@ func TestChildren(t *testing.T) {
 			demand.FromContext(w.Ctx).Unreachable.Record(demand.Count{UID: wiki().UID, Unreachable: true}, time.Now())
 		}),
 		WantStatusUpdates: rt.Updates(wiki(inForce(v1.ModeProxy, 1), rt.False(v1.ServerlessServiceConditionPodsHealthy, "Unreachable",
-			"the pods are ready, but the gateways cannot connect to them; check the port, and that the namespace's NetworkPolicies admit the namespace knative-testing"))),
+			"the pods are ready, but take no connection from the gateways, or close it with no reply; check the port and the protocol, and that the namespace's NetworkPolicies admit the namespace knative-testing"))),
 		WantErr: true,
 	}}.Test(t, factory)
 }

@@ -105,8 +105,8 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 // pods are in no cache of ours. A Function looks after its own.
 func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) error {
 	if wait := r.unreachable.For(sks.UID, r.clock.Now()); wait > 0 && sks.Status.Pods > 0 {
-		sks.Status.MarkPodsFailing(v1.ReasonUnreachable, fmt.Sprintf("the pods are ready, but the gateways cannot connect to them; "+
-			"check the port, and that the namespace's NetworkPolicies admit the namespace %s", system.Namespace()))
+		sks.Status.MarkPodsFailing(v1.ReasonUnreachable, fmt.Sprintf("the pods are ready, but take no connection from the gateways, or close it with no reply; "+
+			"check the port and the protocol, and that the namespace's NetworkPolicies admit the namespace %s", system.Namespace()))
 		return controller.NewRequeueAfter(wait)
 	}
 	sks.Status.MarkPodsHealthy()

@@ -280,7 +280,8 @@ type Input struct {
 
 // Failure describes a pod that failed to load a function's code, or crashed.
 type Failure struct {
-	// Reason is LoadFailed, Crashed, Evicted, ImagePullFailed, StartTimeout, PodPending, or the kubelet's own.
+	// Reason is LoadFailed, DownloadFailed, ClaimFailed, Crashed, Unresponsive, Evicted, ImagePullFailed,
+	// StartTimeout, PodPending, or the kubelet's own.
 	Reason string `json:"reason"`
 
 	// Message is the error.

@@ -174,7 +174,7 @@ type Limits struct {
 	// StartTimeout is how long a request may wait for a pod.
 	StartTimeout metav1.Duration `json:"startTimeout"`
 
-	// Timeout is how long a pod may take to start its reply, and to drain.
+	// Timeout is how long a pod may take to start its reply, and to work after its last one.
 	Timeout metav1.Duration `json:"timeout"`
 
 	// IdleTimeout is how long after the last request the last pod goes.

@@ -23,7 +23,7 @@ type TrafficSpec struct {
 	StartTimeout Duration `json:"startTimeout,omitempty"`
 
 	// Timeout is how long a pod may take to start its reply; a stream lives on. It is also how long
-	// a pod may take to drain. The default is 60s.
+	// a pod that is removed may work after its last reply. The default is 60s.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 

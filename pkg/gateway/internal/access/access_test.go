@@ -2,6 +2,7 @@ package access
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"testing"
 	"testing/synctest"
@@ -55,8 +56,14 @@ func podOf(namespace, app string, address netip.Addr, edits ...func(*corev1.Pod)
 	return p
 }
 
-// newGuard must be called in a bubble. Only the namespace "shop" has services.
+// newGuard must be called in a bubble.
 func newGuard(t *testing.T, objects ...runtime.Object) (*Guard, *fake.Clientset) {
+	defer synctest.Wait()
+	return startGuard(t, objects...)
+}
+
+// startGuard returns the Guard of a cluster in which only the namespace "shop" has services.
+func startGuard(t testing.TB, objects ...runtime.Object) (*Guard, *fake.Clientset) {
 	client, namespaces := fake.NewSimpleClientset(objects...), cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
 	for _, name := range []string{"shop", "ops", system.Namespace()} {
 		must(0, namespaces.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"team": name}}}))
@@ -65,7 +72,6 @@ func newGuard(t *testing.T, objects ...runtime.Object) (*Guard, *fake.Clientset)
 		Client: client, Namespaces: corev1listers.NewNamespaceLister(namespaces),
 		HasServices: func(namespace string) bool { return namespace == "shop" },
 	})
-	synctest.Wait()
 	return g, client
 }
 
@@ -224,4 +230,26 @@ func TestOnlyThePodsThatMatterAreWatched(t *testing.T) {
 			t.Error("All pods are still watched after the last policy has gone")
 		}
 	})
+}
+
+// BenchmarkAdmit is what a warm call by name costs beyond a routed one, for a function with ten pods.
+func BenchmarkAdmit(b *testing.B) {
+	for _, policies := range []int{0, 1, 20} {
+		b.Run(fmt.Sprint(policies, " policies"), func(b *testing.B) {
+			callee, objects := *sleeping, []runtime.Object{podOf("shop", "web", callerAddress)}
+			for i := range byte(10) {
+				address := netip.AddrFrom4([4]byte{10, 0, 2, i})
+				callee.Pods, objects = append(callee.Pods, netip.AddrPortFrom(address, 8888)), append(objects, podOf("shop", fmt.Sprint("api-", i), address))
+			}
+			for i := range policies {
+				objects = append(objects, policyOf("shop", fmt.Sprint(i), onlyWeb))
+			}
+			g, _ := startGuard(b, objects...)
+			cache.WaitForCacheSync(b.Context().Done(), g.HasSynced, func() bool { return policies == 0 || g.pods.watchOfAll() != nil })
+			b.ReportAllocs()
+			for b.Loop() {
+				must(0, g.Admit(b.Context(), callerAddress, &callee))
+			}
+		})
+	}
 }

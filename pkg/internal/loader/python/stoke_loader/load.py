@@ -15,7 +15,7 @@ from .asgi import AsgiApp
 from .failure import LoadError
 from .handler import serve_handler
 from .preload import forget_shadowed
-from .script import serve_script
+from .script import check_script, serve_script
 from .server import App
 from .wsgi import serve_wsgi
 
@@ -75,9 +75,7 @@ def _module_name(path: str, root: str) -> str:
 
 
 def _to_script(file: str, path: str, roots: list[str]) -> App:
-    # It must not run before its first call, so only a syntax error can be found now.
-    with open(path, "rb") as source:
-        compile(source.read(), path, "exec", dont_inherit=True)
+    check_script(file, path, roots)
     is_in_package = (
         os.path.exists(os.path.join(os.path.dirname(path), "__init__.py")) and os.path.dirname(path) != roots[0]
     )

@@ -1,17 +1,42 @@
 """Serves a plain script: each call runs it in a new process, and its exit code is the result."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 
 from .eventloop import CHECK_INTERVAL_SECONDS
+from .failure import LoadError
 from .incoming import Body, Head
 from .reply import PLAIN_TEXT, Reply, status_line
 
 STOP_SECONDS = 5
+
+
+def check_script(file: str, path: str, paths: Sequence[str]) -> None:
+    """A script must not run before its first call, so this finds only what would fail every run as it begins."""
+    with open(path, "rb") as source:
+        text = source.read()
+    compile(text, path, "exec", dont_inherit=True)
+    search_path = [*paths, os.path.dirname(path)]
+    for statement in ast.parse(text).body:
+        if isinstance(statement, ast.Import):
+            names = [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            names = [statement.module] if statement.module and not statement.level else []
+        elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+            names = []
+        else:
+            # Any other code may change where a later line finds its module.
+            return
+        for name in (name.partition(".")[0] for name in names):
+            if not PathFinder.find_spec(name, search_path) and name not in sys.modules and not find_spec(name):
+                raise LoadError(f"{file}:{statement.lineno}: no module named {name!r}; add it to the dependencies")
 
 
 def serve_script(file: str, arguments: Sequence[str], paths: Sequence[str], _: Head, body: Body, reply: Reply) -> None:

@@ -1,0 +1,35 @@
+package gateway
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// lastingOutage is longer than a pod that has crashed or is draining stays listed as ready.
+const lastingOutage = 10 * time.Second
+
+// outage is a run of calls to one pod that got no connection, or lost it with no reply.
+type outage struct{ run atomic.Pointer[failures] }
+
+type failures struct{ first, last time.Time }
+
+// note takes the outcome of a call. One that its client or its timeout has ended says nothing about the pod.
+func (o *outage) note(ctx context.Context, err error) {
+	switch run := o.run.Load(); {
+	case err == nil && run != nil:
+		o.end()
+	case err == nil || ctx.Err() != nil:
+	case run == nil:
+		o.run.Store(&failures{time.Now(), time.Now()})
+	default:
+		o.run.Store(&failures{run.first, time.Now()})
+	}
+}
+
+func (o *outage) end() { o.run.Store(nil) }
+
+func (o *outage) isLasting() bool {
+	run := o.run.Load()
+	return run != nil && run.last.Sub(run.first) > lastingOutage && time.Since(run.last) < lastingOutage
+}

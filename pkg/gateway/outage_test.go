@@ -1,0 +1,28 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOutageLastsOnlyWhileEveryCallFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var o outage
+		abandoned, leave := context.WithCancel(t.Context())
+		leave()
+		o.note(t.Context(), errNotSent)
+		time.Sleep(2 * lastingOutage)
+		o.note(abandoned, context.Canceled)
+		check(t, "After one failure, and a client that left", false, o.isLasting())
+		o.note(t.Context(), io.EOF)
+		check(t, "After a second failure", true, o.isLasting())
+		time.Sleep(lastingOutage)
+		check(t, "With no failure since", false, o.isLasting())
+		o.note(t.Context(), nil)
+		o.note(t.Context(), errNotSent)
+		check(t, "After a reply", false, o.isLasting())
+	})
+}
