@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -44,7 +45,7 @@ func (p *pod) awaitWork() {
 	if !isServing || lastCall.IsZero() {
 		return
 	}
-	left := time.Until(lastCall.Add(timeout))
+	left := time.Until(lastCall.Add(cmp.Or(timeout, claim.Linger)))
 	var reports <-chan loader.Work
 	if p.runtime != nil {
 		reports = p.runtime.Finish()
@@ -60,13 +61,15 @@ func (p *pod) awaitWork() {
 	for expiry := time.After(left); expiry != nil || tasks > 0; {
 		select {
 		case <-p.gone:
+			p.noteTasks(tasks, "the function exited with %d of its calls or background tasks unfinished; see its log")
 			return
 		case <-expiry:
 			expiry = nil
 		case work := <-reports:
 			if work.Tasks != tasks {
 				tasks = work.Tasks
-				p.noteTasks(tasks)
+				// The agent is killed too when the grace period ends, so it says beforehand what that would cut.
+				p.noteTasks(tasks, "the pod's grace period ended with %d of its calls or background tasks unfinished; raise the timeout to give them longer")
 			}
 			if work.IsIdle {
 				return
@@ -75,14 +78,13 @@ func (p *pod) awaitWork() {
 	}
 }
 
-// noteTasks says beforehand what the end of the grace period would cut, since the agent is then killed too.
-func (p *pod) noteTasks(tasks int) {
+// noteTasks puts the count in the agent's termination message, or empties that.
+func (p *pod) noteTasks(tasks int, format string) {
 	var err error
 	if tasks == 0 {
-		err = os.Truncate(p.terminationLog, 0)
+		err = os.WriteFile(p.terminationLog, nil, 0o600)
 	} else {
-		message := fmt.Sprintf("the pod's grace period ended with %d of its background tasks unfinished; raise the timeout to give them longer", tasks)
-		err = (&failureError{&claim.Failure{Cause: claim.CauseCut, Message: message, Time: time.Now()}}).report(p.terminationLog)
+		err = (&failureError{&claim.Failure{Cause: claim.CauseCut, Message: fmt.Sprintf(format, tasks), Time: time.Now()}}).report(p.terminationLog)
 	}
 	if err != nil {
 		log.Print("Recording the function's background tasks: ", err)

@@ -21,6 +21,7 @@ import (
 const (
 	callTimeout = time.Minute
 
+	listener         = "0: 00000000:22B8 00000000:0000 0A 00000000:00000000 0:0 0 0 0 5\n"
 	caller           = "1: 0500F40A:22B8 0600F40A:C350 01 00000000:00000000 0:0 0 0 0 7\n"
 	abandonedRequest = "2: 0500F40A:22B8 0600F40A:C351 08 00000000:0000004F 0:0 0 0 0 0\n"
 )
@@ -35,7 +36,7 @@ type network struct {
 func (n *network) Open(name string) (fs.File, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return fstest.MapFS{"net/tcp": {Data: []byte(n.sockets)}, "net/snmp": {Data: fmt.Appendf(nil, "Tcp: PassiveOpens\nTcp: %d\n", n.accepted)}}.Open(name)
+	return fstest.MapFS{"net/tcp": {Data: []byte(listener + n.sockets)}, "net/snmp": {Data: fmt.Appendf(nil, "Tcp: PassiveOpens\nTcp: %d\n", n.accepted)}}.Open(name)
 }
 
 // connect takes one more connection, and leaves the given ones open.
@@ -152,12 +153,14 @@ func TestWatchdog(t *testing.T) {
 		sockets     string
 		want        bool
 	}{
-		"calls wait in vain":                          {neverAnswer, "", caller + abandonedRequest, true},
-		"a loader is silent, and serves nobody":       {neverAnswer, "node", "", true},
-		"it is busy with a stream":                    {neverAnswer, "node", caller, false},
-		"a server that has never answered a probe":    {neverAnswer, "", "", false},
-		"each call computes for its whole timeout":    {func(ctx context.Context) { sleep(ctx, callTimeout) }, "node", caller + abandonedRequest, false},
-		"a caller has given up on a server that runs": {answerAtOnce, "node", abandonedRequest, false},
+		"calls wait in vain":                             {neverAnswer, "", abandonedRequest, true},
+		"beside a loader's WebSocket":                    {neverAnswer, "node", caller + abandonedRequest, true},
+		"beside the stream of a program with one thread": {neverAnswer, "", caller + abandonedRequest, false},
+		"a loader is silent, and serves nobody":          {neverAnswer, "node", "", true},
+		"it is busy with a stream":                       {neverAnswer, "node", caller, false},
+		"a server that has never answered a probe":       {neverAnswer, "", "", false},
+		"each call computes for its whole timeout":       {func(ctx context.Context) { sleep(ctx, callTimeout) }, "node", caller + abandonedRequest, false},
+		"a caller has given up on a server that runs":    {answerAtOnce, "node", abandonedRequest, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withPod(t, func(t *testing.T, f *fixture) {
@@ -174,6 +177,18 @@ func TestWatchdog(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestQueueOfSlowCallsIsNoHang(t *testing.T) {
+	withPod(t, func(t *testing.T, f *fixture) {
+		f.runtime.fingerprint = "node"
+		n, verdict := f.serve(neverAnswer)
+		for inode := range 10 {
+			n.connect(fmt.Sprintf("1: 0500F40A:22B8 0600F40A:C350 08 0:1 0:0 0 0 0 %d\n", 10+inode) + abandonedRequest)
+			time.Sleep(callTimeout)
+		}
+		check(t, "The verdict", nil, verdict())
+	})
 }
 
 func sleep(ctx context.Context, d time.Duration) {

@@ -24,7 +24,7 @@ const (
 // probes only a function that is being called.
 func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) error {
 	var answered chan struct{}
-	var askedAt time.Time
+	var stalls stalls
 	hasAnswered := false
 	for ticks := time.Tick(sampleInterval); ; {
 		select {
@@ -40,10 +40,12 @@ func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) err
 			continue
 		}
 		switch wasCalled, _ := p.activity.sample(); {
+		case timeout == 0:
+			// The claim did not say how long a call may compute.
 		case answered == nil && wasCalled:
-			answered, askedAt = make(chan struct{}), time.Now()
+			answered, stalls = make(chan struct{}), newStalls()
 			go func(done chan struct{}) { defer close(done); probe(ctx) }(answered)
-		case answered != nil && time.Since(askedAt) > timeout+hangMargin && p.isWorthReplacing(hasAnswered):
+		case answered != nil && p.isWorthReplacing(&stalls, timeout, hasAnswered):
 			return &failureError{&claim.Failure{
 				Cause: claim.CauseHang,
 				Message: fmt.Sprintf("the function took no new call for longer than its timeout of %s, so its pod was replaced; "+
@@ -54,12 +56,44 @@ func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) err
 	}
 }
 
-// isWorthReplacing is asked about a function whose probe is overdue. One with a single thread may only be busy
-// with a stream, or with many calls that do end in time, and some servers never answer such a probe.
-func (p *pod) isWorthReplacing(hasAnswered bool) bool {
-	// Only the loaders of interpreters have a fingerprint, and their servers all answer.
-	canAnswer := hasAnswered || p.runtime != nil && p.runtime.Fingerprint() != ""
-	return sockets.HasAbandonedRequest(p.activity.proc) || canAnswer && !sockets.HasConnections(p.activity.proc, p.activity.port)
+// stalls follows a pod's servers while a probe is unanswered. The probe may only be queued behind calls that each end in time.
+type stalls struct {
+	last       map[int]*sockets.Server
+	advancedAt map[int]time.Time
+}
+
+func newStalls() stalls { return stalls{advancedAt: map[int]time.Time{}} }
+
+// longerThan takes a new look, and returns the servers that have accepted and read nothing for that long.
+func (s *stalls) longerThan(limit time.Duration, servers map[int]*sockets.Server) map[int]*sockets.Server {
+	stalled := map[int]*sockets.Server{}
+	for port, server := range servers {
+		if server.HasAdvancedSince(s.last[port]) {
+			s.advancedAt[port] = time.Now()
+		} else if time.Since(s.advancedAt[port]) > limit {
+			stalled[port] = server
+		}
+	}
+	s.last = servers
+	return stalled
+}
+
+// isWorthReplacing spares a program with one thread that is busy with a stream, and one that never answers a probe.
+func (p *pod) isWorthReplacing(stalls *stalls, timeout time.Duration, hasAnswered bool) bool {
+	servers := sockets.Servers(p.activity.proc)
+	delete(servers, claim.ProbePort)
+	delete(servers, claim.Port)
+	stalled := stalls.longerThan(timeout+hangMargin, servers)
+	// Only the loaders of interpreters have a fingerprint. Their servers answer a probe even during a stream.
+	isLoader := p.runtime != nil && p.runtime.Fingerprint() != ""
+	// This may be on another port than the function's, to which a loader passes calls on.
+	for _, server := range stalled {
+		if server.HasAbandonedRequest && (isLoader || !server.HasClient) {
+			return true
+		}
+	}
+	own := stalled[p.activity.port]
+	return own != nil && len(stalled) == len(servers) && !own.HasClient && (isLoader || hasAnswered)
 }
 
 // probe returns once the function's server has closed a connection on which nothing was sent. That takes a turn

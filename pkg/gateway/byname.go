@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/netip"
@@ -31,18 +32,21 @@ func (g *gateway) serveActivator(w http.ResponseWriter, r *http.Request) {
 // findByName takes a bare name for one of the caller's own namespace, as the caller's DNS search list did.
 func (g *gateway) findByName(r *http.Request) (*service, *refusal) {
 	host := hostOf(r)
-	if g.services.hasName(host) {
+	claimant, namesakes := g.services.byHost(host), g.services.countNamed(host)
+	if isOnlyMeaning := namesakes == 1 && claimant != nil && claimant.key.Name == host; namesakes > 0 && !isOnlyMeaning {
+		// A caller that is not known may mean its own namespace's, so the host's claimant must not get the call.
 		namespace, err := g.guard.NamespaceOf(r.Context(), addressOf(r))
-		if service := g.services.byKey(types.NamespacedName{Namespace: namespace, Name: host}); service != nil {
-			return service, nil
-		} else if errors.Is(err, access.ErrUnavailable) {
+		if errors.Is(err, access.ErrNotAPod) {
+			return nil, errBareName
+		} else if err != nil {
 			return nil, errCallerUnknown
 		}
+		claimant = cmp.Or(g.services.byKey(types.NamespacedName{Namespace: namespace, Name: host}), claimant)
 	}
-	if service := g.services.byHost(host); service != nil {
-		return service, nil
+	if claimant == nil {
+		return nil, errUnknownHost
 	}
-	return nil, errUnknownHost
+	return claimant, nil
 }
 
 func refusalOfCaller(err error) *refusal {

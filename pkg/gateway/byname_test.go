@@ -18,6 +18,7 @@ func TestCallsByNameFollowTheCallersNamespaceAndItsPolicies(t *testing.T) {
 	// The status tells the two functions apart, and neither waits for a pod.
 	asleep, full := reply{Status: 503, Error: "start-timeout"}, reply{Status: 503, Error: "overloaded"}
 	theirs, unique := function("fn", queueDepth(0)), function("unique", queueDepth(0))
+	theirs.Status.Hosts = []string{"fn"}
 	theirs.Namespace, theirs.UID, unique.Namespace = "other", "theirs", "other"
 	must(stokeclient.Get(ctx).StokeV1().ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), create))
 	must(stokeclient.Get(ctx).StokeV1().ServerlessServices("other").Create(ctx, unique, create))

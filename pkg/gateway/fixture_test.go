@@ -136,6 +136,7 @@ func function(name string, options ...func(*v1.Limits)) *v1.ServerlessService {
 	sks := &v1.ServerlessService{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name + "-uid")}}
 	sks.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(&v1.Function{ObjectMeta: sks.ObjectMeta})}
 	sks.Status.Limits = config.Default().Limits(&v1.TrafficSpec{})
+	sks.Status.PodProfile = &v1.PodProfile{}
 	for _, option := range options {
 		option(sks.Status.Limits)
 	}

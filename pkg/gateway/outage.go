@@ -20,7 +20,7 @@ func (o *outage) note(ctx context.Context, err error) {
 	case err == nil && run != nil:
 		o.end()
 	case err == nil || ctx.Err() != nil:
-	case run == nil:
+	case run == nil || time.Since(run.last) >= lastingOutage:
 		o.run.Store(&failures{time.Now(), time.Now()})
 	default:
 		o.run.Store(&failures{run.first, time.Now()})

@@ -25,6 +25,7 @@ var (
 	errNotAPod          = &refusal{http.StatusForbidden, "not-admitted", "The function's NetworkPolicies do not admit this address, and no pod has it."}
 	errNoRoute          = &refusal{http.StatusNotFound, "no-route", "No HTTPTrigger matches this host and path."}
 	errUnknownHost      = &refusal{http.StatusNotFound, "unknown-host", "No function has this host. Call one as http://name.namespace."}
+	errBareName         = &refusal{http.StatusNotFound, "unknown-host", "No pod has the caller's address, so its namespace is not known. Call the function as http://name.namespace."}
 	errMethodNotAllowed = &refusal{http.StatusMethodNotAllowed, "method-not-allowed", "No HTTPTrigger on this path takes this method."}
 	errBodyStalled      = &refusal{http.StatusRequestTimeout, "body-stalled", "The request's body stopped arriving."}
 	errConnectionFailed = &refusal{http.StatusBadGateway, "connection-failed", "The connection to the function broke before it replied."}

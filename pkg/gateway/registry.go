@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/gateway/internal/access"
@@ -101,7 +100,7 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 }
 
 func calleeOf(sks *v1.ServerlessService, endpoints []index.Endpoint) *access.Callee {
-	callee := &access.Callee{Namespace: sks.Namespace, Profile: ptr.Deref(sks.Status.PodProfile, v1.PodProfile{})}
+	callee := &access.Callee{Namespace: sks.Namespace, Profile: sks.Status.PodProfile}
 	for _, e := range endpoints {
 		if address, err := netip.ParseAddrPort(e.HostPort(e.Port)); err == nil && e.IsReady() {
 			callee.Pods = append(callee.Pods, address)
@@ -128,10 +127,11 @@ func (r *registry) byKey(key types.NamespacedName) *service {
 	return nil
 }
 
-func (r *registry) hasName(name string) bool {
+// countNamed returns how many namespaces have a service of that name.
+func (r *registry) countNamed(name string) int {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.names[name] > 0
+	return r.names[name]
 }
 
 func (r *registry) all() []*service {

@@ -18,8 +18,8 @@ type Unreachable struct {
 	notify func(types.NamespacedName)
 }
 
-// OnChange sets what is told of a service that has become unreachable.
-func (u *Unreachable) OnChange(notify func(types.NamespacedName)) {
+// OnOutage sets what is told of a service that has become unreachable.
+func (u *Unreachable) OnOutage(notify func(types.NamespacedName)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.notify = notify

@@ -35,6 +35,10 @@ const BriefGracePeriod int64 = 2
 // the work that follows that call's reply.
 func GracePeriod(timeout time.Duration) int64 { return int64((2*timeout + drainMargin).Seconds()) }
 
+// MinGracePeriod returns the seconds that a pod needs for its last call alone. A caller is better served by a warm pod
+// that has only those than by waiting for the pool to be replaced.
+func MinGracePeriod(timeout time.Duration) int64 { return int64((timeout + drainMargin).Seconds()) }
+
 // volume is one of the empty directories that Stoke adds to a pod.
 type volume struct {
 	name, dir string

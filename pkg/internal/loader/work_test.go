@@ -56,8 +56,13 @@ func TestLoaderIsIdleOnlyOnceTheWorkAfterAReplyIsDone(t *testing.T) {
 		start        []string
 		tasks        int
 	}{
-		"a handler's timer":          {node: `module.exports = accept`},
-		"waitUntil":                  {node: `module.exports = { fetch(request, env, context) { context.waitUntil(job()); return new Response(); } }`, tasks: 1},
+		"a handler's timer": {node: `module.exports = accept`},
+		"waitUntil":         {node: `module.exports = { fetch(request, env, context) { context.waitUntil(job()); return new Response(); } }`, tasks: 1},
+		"waitUntil on a timer that keeps no process": {tasks: 1, node: `const keep = setInterval; globalThis.setInterval = (...args) => args[1] == 5 ? keep(...args).unref() : keep(...args);
+module.exports = { fetch(request, env, context) { context.waitUntil(job()); return new Response(); } }`},
+		"another process of a start command": {
+			node: `if (process.argv[2]) job(); else server("").listen(process.env.PORT);`, start: []string{"sh", "-c", "node index.js worker & node index.js"},
+		},
 		"an app that listens":        {node: listens, start: starts["node"]},
 		"an app in another process":  {node: listens, start: starts["a shell"]},
 		"a thread":                   {python: "def handler(request): threading.Thread(target=job, daemon=True).start()"},

@@ -111,7 +111,10 @@ func (p *Pool) markUnreachable(ctx context.Context, pod *corev1.Pod, isUnreachab
 	if metav1.HasAnnotation(pod.ObjectMeta, marks.UnreachableKey) == isUnreachable {
 		return nil
 	}
-	value := map[bool]string{true: `"true"`, false: "null"}[isUnreachable]
+	value := "null"
+	if isUnreachable {
+		value = `"true"`
+	}
 	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %s}}}`, pod.UID, marks.UnreachableKey, value)
 	if _, err := p.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("recording whether the agent answers: %w", err)

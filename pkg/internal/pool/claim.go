@@ -54,7 +54,7 @@ func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
 	}
 	// The pool follows the latest spec, so a fallback takes what there is.
 	if v == plan.Latest {
-		n.gracePeriod = executor.GracePeriod(plan.Limits.Timeout.Duration)
+		n.gracePeriod = executor.MinGracePeriod(plan.Limits.Timeout.Duration)
 	}
 	if unhurried {
 		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
@@ -110,17 +110,17 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 		digest := pending.version.Digest
 		if pending.loaded = err == nil && state.Failure == nil; pending.loaded {
 			s.backoff.Reset(digest)
-			delete(s.failedAt, digest)
+			delete(s.retryAt, digest)
 			return
 		}
 		delete(s.claims, pending)
-		// A claim that kills agents costs several pods each time, so callers do not hasten its retry.
-		if delete(s.failedAt, digest); err == nil {
-			s.failedAt[digest] = s.pool.Clock.Now()
-		}
 		// Pods that were started together fail together, which is one failure.
 		if !s.isBackingOff(digest) {
 			s.backoff.Next(digest, s.pool.Clock.Now())
+		}
+		// A claim that kills agents costs several pods each time, so callers do not hasten its retry.
+		if delete(s.retryAt, digest); err == nil {
+			s.retryAt[digest] = s.pool.Clock.Now().Add(CallerRetryInterval(state.Failure.Cause == claim.CauseDownload, s.backoff.Get(digest)))
 		}
 	})
 	s.pool.noteUse(s)

@@ -146,7 +146,7 @@ func TestCallersHastenTheRetryOfAFailedLoad(t *testing.T) {
 			c.advance(backoff*time.Second + time.Millisecond)
 		}
 		c.resize(s, 1)
-		c.advance(CallerRetryInterval - time.Millisecond)
+		c.advance(minCallerRetry - time.Millisecond)
 		s.Grow(1)
 		check(t, "Claims just after a failure", 4, claims())
 		c.advance(time.Millisecond)

@@ -17,7 +17,8 @@ func (s *Set) Grow(pods int32) {
 
 	// It leaves half the pool, as a rollout does, since the code may simply be broken.
 	digest := digestOf(c.serve)
-	if at, ok := s.failedAt[digest]; ok && s.isBackingOff(digest) && len(c.members) == 0 && s.pool.Clock.Since(at) >= CallerRetryInterval {
+	if at, ok := s.retryAt[digest]; ok && s.isBackingOff(digest) && len(c.members) == 0 && !s.pool.Clock.Now().Before(at) {
+		s.retriedAt = s.pool.Clock.Now()
 		s.claim(c, c.serve, 0, true)
 	}
 }

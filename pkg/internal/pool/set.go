@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -24,13 +23,25 @@ const (
 	firstBackoff = 2 * time.Second
 	maxBackoff   = 5 * time.Minute
 
-	// CallerRetryInterval is how often a version that has failed is tried while callers need it. Its cause may have
-	// passed, as when the code's server or the function's database was down.
-	CallerRetryInterval = 5 * time.Second
+	// These bound the wait after a failure while callers have no pod, since its cause may have passed.
+	minCallerRetry = 5 * time.Second
+	maxCallerRetry = maxBackoff / 10
+
+	// retryPatience is how long callers wait for the outcome of such a retry, before they are refused again.
+	retryPatience = time.Second
 
 	// crashes is the key of their back-off; the other keys are the digests of versions that failed to load.
 	crashes = "crashes"
 )
+
+// CallerRetryInterval returns how soon a failure is tried again for callers, given the back-off that would hold with
+// none. A download's server is likely to come back, whereas code that does not load may simply be broken.
+func CallerRetryInterval(isOfDownload bool, backoff time.Duration) time.Duration {
+	if isOfDownload {
+		return minCallerRetry
+	}
+	return min(max(backoff/10, minCallerRetry), maxCallerRetry)
+}
 
 // Set is the pods of one function. It implements scaler.Target.
 type Set struct {
@@ -49,8 +60,9 @@ type Set struct {
 	retired map[types.UID]*corev1.Pod
 	backoff *flowcontrol.Backoff
 
-	// failedAt is when each version last failed to load, if callers may have it tried again.
-	failedAt map[string]time.Time
+	// retryAt is when callers may have each version that failed tried again, and retriedAt when they last did.
+	retryAt   map[string]time.Time
+	retriedAt time.Time
 
 	// lastCrash keeps a crashed pod from being counted on each pass.
 	lastCrash time.Time
@@ -64,14 +76,14 @@ func (p *Pool) Set(plan *Plan) *Set {
 	if s == nil || s.uid != plan.Function.UID {
 		p.releaseLocked(key)
 		s = &Set{
-			pool:     p,
-			uid:      plan.Function.UID,
-			plan:     plan,
-			usedAt:   plan.Function.CreationTimestamp.Time,
-			claims:   map[*pendingClaim]struct{}{},
-			retired:  map[types.UID]*corev1.Pod{},
-			failedAt: map[string]time.Time{},
-			backoff:  flowcontrol.NewBackOff(firstBackoff, maxBackoff),
+			pool:    p,
+			uid:     plan.Function.UID,
+			plan:    plan,
+			usedAt:  plan.Function.CreationTimestamp.Time,
+			claims:  map[*pendingClaim]struct{}{},
+			retired: map[types.UID]*corev1.Pod{},
+			retryAt: map[string]time.Time{},
+			backoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
 		}
 		s.backoff.Clock = p.Clock
 		s.ctx, s.stop = context.WithCancel(context.Background())
@@ -132,7 +144,7 @@ func (s *Set) Answer() (answer demand.Answer) {
 	case len(answer.Pods) > 0:
 	case c.serve == nil:
 		answer.Refusal = s.plan.Obstacle
-	case s.isBackingOff(c.serve.Digest) && !slices.ContainsFunc(c.of(c.serve), func(m member) bool { return m.pod != nil }):
+	case s.isBackingOff(c.serve.Digest) && (len(c.members) == 0 || s.pool.Clock.Since(s.retriedAt) > retryPatience):
 		answer.Refusal = v1.ReasonLoadFailed
 	}
 	return answer

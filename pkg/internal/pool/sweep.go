@@ -56,7 +56,7 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ *Plan, again time.Duration) {
 			again = pace.Sooner(again, s.backoff.Get(key))
 		}
 	}
-	maps.DeleteFunc(s.failedAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
+	maps.DeleteFunc(s.retryAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
 	return doomed, s.plan, again
 }
 

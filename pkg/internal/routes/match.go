@@ -87,7 +87,8 @@ type search struct {
 }
 
 func (s *search) restrictToOwnerOfSegment(sharing Sharing, roots []*node, path string) {
-	first, _ := cutSegment(path)
+	// A base URL that ends in a slash gives //a/b, which is still meant for the owner of /a.
+	first, _, _ := strings.Cut(strings.TrimLeft(path, "/"), "/")
 	if first = unescape(first); sharing.IsNamespace(first) {
 		s.namespace = first
 		return

@@ -45,6 +45,7 @@ func TestNamespaceGetsNoRequestOfAnother(t *testing.T) {
 		{"a route may name it", []string{"a: /a...", "b: fn.corp.com/b..."}, "GET fn.corp.com/b/x", "b: fn.corp.com/b..."},
 		{"a longer path takes nothing", []string{"a: /a/fe...", "b: /a/fe/login..."}, "GET any.com/a/fe/login", "a: /a/fe..."},
 		{"however the name is escaped", []string{"b: /..."}, "GET any.com/%61/fe", ""},
+		{"or whatever slashes come before it", []string{"b: /..."}, "GET any.com//a/fe", ""},
 		{"a namespace with no route still owns its name", []string{"b: /{x}/login"}, "GET fn.corp.com/empty/login", ""},
 		{"a segment's owner keeps the paths that it has no route for", []string{"a: /shop/cart", "b: fn.corp.com/..."}, "GET fn.corp.com/shop/pay", ""},
 		{"and the methods", []string{"a: GET /shop", "b: /..."}, "PUT any.com/shop", ""},

@@ -38,15 +38,60 @@ func Listeners(proc fs.FS, port int) (names []string) {
 	return names
 }
 
-// HasAbandonedRequest reports whether a client has sent a request to any port and has given up, all before the
-// server accepted the connection.
-func HasAbandonedRequest(proc fs.FS) bool {
-	return slices.ContainsFunc(inState(proc, closeWait), func(socket []string) bool {
-		_, unread, _ := strings.Cut(socket[queuesColumn], ":")
-		count, err := strconv.ParseUint(unread, 16, 64)
-		// The end of the stream counts as one byte, and only an accepted socket has an inode.
-		return err == nil && count > 1 && socket[inodeColumn] == "0"
-	})
+// Server is how far whatever listens on a port has got with its clients.
+type Server struct {
+	// Unread has, for each socket that the server has accepted, the bytes that it has yet to read.
+	Unread map[string]uint64
+
+	// HasClient says that one of those is still connected.
+	HasClient bool
+
+	// HasAbandonedRequest says that a client has sent a request and given up, all before it was accepted.
+	HasAbandonedRequest bool
+}
+
+// Servers returns those of the pod, by port.
+func Servers(proc fs.FS) map[int]*Server {
+	servers, all := map[int]*Server{}, inState(proc, listening, established, closeWait)
+	for _, socket := range all {
+		if socket[stateColumn] == listening {
+			servers[int(afterColon(socket[addressColumn]))] = &Server{Unread: map[string]uint64{}}
+		}
+	}
+	for _, socket := range all {
+		server, unread := servers[int(afterColon(socket[addressColumn]))], afterColon(socket[queuesColumn])
+		switch {
+		case server == nil || socket[stateColumn] == listening:
+		case socket[inodeColumn] != "0":
+			// Only an accepted socket has an inode.
+			server.Unread[socket[inodeColumn]] = unread
+			server.HasClient = server.HasClient || socket[stateColumn] == established
+		case socket[stateColumn] == closeWait && unread > 1:
+			// The end of the stream counts as one byte.
+			server.HasAbandonedRequest = true
+		}
+	}
+	return servers
+}
+
+// HasAdvancedSince reports whether the server has accepted or read anything since an earlier look, which may be nil.
+func (s *Server) HasAdvancedSince(earlier *Server) bool {
+	if earlier == nil {
+		return true
+	}
+	for inode, unread := range s.Unread {
+		if before, wasAccepted := earlier.Unread[inode]; !wasAccepted || unread < before {
+			return true
+		}
+	}
+	return false
+}
+
+// afterColon reads the port of an address, or the second of a socket's queues.
+func afterColon(field string) uint64 {
+	_, digits, _ := strings.Cut(field, ":")
+	number, _ := strconv.ParseUint(digits, 16, 32) // The kernel writes no other form.
+	return number
 }
 
 // Accepted returns how many connections all ports have taken so far, or 0 if the kernel does not say.

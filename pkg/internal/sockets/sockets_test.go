@@ -3,6 +3,8 @@ package sockets
 import (
 	"testing"
 	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestHasConnections(t *testing.T) {
@@ -30,19 +32,27 @@ func TestHasConnections(t *testing.T) {
 	}
 }
 
-func TestHasAbandonedRequest(t *testing.T) {
+func TestServers(t *testing.T) {
+	serverWith := func(state, unread, inode string) *Server {
+		table := "0: 00000000:22B8 00000000:0000 0A 0:0 0:0 0 0 0 5\n1: 0500F40A:22B8 0600F40A:C350 " + state + " 0:" + unread + " 0:0 0 0 0 " + inode + "\n" +
+			"2: 0500F40A:C350 0600F40A:22B8 01 0:0 0:0 0 0 0 9\n"
+		return Servers(fstest.MapFS{"net/tcp6": {Data: []byte(table)}})[0x22B8]
+	}
+	waiting := serverWith("01", "4F", "7")
 	for name, test := range map[string]struct {
-		state, unread, inode string
-		want                 bool
+		server                            *Server
+		abandoned, hasClient, hasAdvanced bool
 	}{
-		"a request that was never accepted": {"08", "0000004F", "0", true},
-		"a probe that sent nothing":         {"08", "00000001", "0", false},
-		"a client that still waits":         {"01", "0000004F", "0", false},
-		"an upload that a handler left":     {"08", "0000004F", "7", false},
+		"a request that was never accepted": {serverWith("08", "4F", "0"), true, false, false},
+		"a probe that sent nothing":         {serverWith("08", "01", "0"), false, false, false},
+		"a client that still waits":         {serverWith("01", "4F", "0"), false, false, false},
+		"a client that has left":            {serverWith("08", "50", "7"), false, false, false},
+		"a request that has been read":      {serverWith("01", "00", "7"), false, true, true},
+		"a new client":                      {serverWith("01", "4F", "8"), false, true, true},
 	} {
-		line := "1: 0500F40A:22B8 0600F40A:C350 " + test.state + " 00000000:" + test.unread + " 00:00000000 00000000 0 0 " + test.inode + " 1\n"
-		if got := HasAbandonedRequest(fstest.MapFS{"net/tcp6": {Data: []byte(line)}}); got != test.want {
-			t.Errorf("With %s: HasAbandonedRequest() = %t, want %t", name, got, test.want)
+		got := []bool{test.server.HasAbandonedRequest, test.server.HasClient, test.server.HasAdvancedSince(waiting)}
+		if diff := cmp.Diff([]bool{test.abandoned, test.hasClient, test.hasAdvanced}, got); diff != "" {
+			t.Errorf("With %s: abandoned, has a client and has advanced (-want, +got):\n%s", name, diff)
 		}
 	}
 }

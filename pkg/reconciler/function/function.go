@@ -161,6 +161,10 @@ func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *o
 		serving, want.Spec.Protocol = o.proven, o.proven.Protocol
 	}
 	want.Spec.PodProfile = executor.MakePodProfile(fn, serving)
+	// A Deployment can still wake, with the labels that it had.
+	if have, err := r.services.ServerlessServices(fn.Namespace).Get(fn.Name); err == nil && serving == nil {
+		want.Spec.PodProfile = cmp.Or(have.Spec.PodProfile, want.Spec.PodProfile)
+	}
 	// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
 	if want.Spec.Fission = o.fission(fn); want.Spec.Fission != nil {
 		want.Spec.Mode = v1.ModeProxy

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/net/publicsuffix"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -45,36 +47,54 @@ func (r *reconciler) claimSegment(t *v1.HTTPTrigger, segment string, allows func
 }
 
 func (r *reconciler) claimHost(t *v1.HTTPTrigger, host string, allows func(namespace string) bool) (*metav1.Time, *problem.Error) {
-	if owner := firstUser(t, r.triggers.byHost.Unsorted(host), allows, isOn(host)); owner != t.Namespace {
+	wildcard := r.holderOfWildcardOver(host, allows)
+	// A trigger that the wildcard refuses must not keep the wildcard's own namespace waiting for the name.
+	rivals := slices.DeleteFunc(r.triggers.byHost.Unsorted(host), func(other *v1.HTTPTrigger) bool {
+		return !isOn(host)(other.Status.Route) && wildcard != nil && other.Namespace != wildcard.Namespace && !r.askedAt(other).Before(heldSince(wildcard))
+	})
+	if owner := firstUser(t, rivals, allows, isOn(host)); owner != t.Namespace {
 		return nil, &problem.Error{Reason: v1.ReasonHostTaken, Message: fmt.Sprintf("the host %q belongs to the namespace %q, which used it first", host, owner)}
 	}
+
+	since := r.askedAt(t)
 	holder := r.earliestHolder(host, func(namespace string) bool { return namespace == t.Namespace })
-	since := r.clock.Now().Truncate(time.Second)
 	if holder != nil {
 		since = heldSince(holder)
-	} else if t.Generation == 1 && t.Status.ObservedGeneration == 0 {
-		// Triggers that were made while no controller ran are reconciled in any order.
-		since = t.CreationTimestamp.Time
 	}
-
-	for wildcard := range routes.WildcardsOver(host) {
-		over := r.earliestHolder(wildcard, allows)
-		if over == nil {
-			continue
-		}
-		// Times are whole seconds, so a tie goes to whoever has the route in force already.
-		switch wasInUseBefore := since.Before(heldSince(over)) || holder != nil && since.Equal(heldSince(over)); {
-		case wasInUseBefore:
-		case over.Namespace == t.Namespace:
-			since = heldSince(over)
-		default:
-			return nil, &problem.Error{Reason: v1.ReasonHostTaken, Message: fmt.Sprintf(
-				"the host %q belongs to the namespace %q, which used %q first", host, over.Namespace, wildcard)}
-		}
-		// A wider wildcard has no say below this one.
-		break
+	// Times are whole seconds, so a tie goes to whoever has the route in force already.
+	switch {
+	case wildcard == nil || since.Before(heldSince(wildcard)) || holder != nil && since.Equal(heldSince(wildcard)):
+	case wildcard.Namespace == t.Namespace:
+		since = heldSince(wildcard)
+	default:
+		return nil, &problem.Error{Reason: v1.ReasonHostTaken, Message: fmt.Sprintf(
+			"the host %q belongs to the namespace %q, which used %q first", host, wildcard.Namespace, wildcard.Status.Route.Host)}
 	}
 	return new(metav1.NewTime(since)), nil
+}
+
+// askedAt returns from when a trigger's wish for a host counts, if it does not have that yet.
+func (r *reconciler) askedAt(t *v1.HTTPTrigger) time.Time {
+	// Triggers that were made while no controller ran are reconciled in any order.
+	if t.Generation == 1 && t.Status.ObservedGeneration == 0 {
+		return t.CreationTimestamp.Time
+	}
+	return r.clock.Now().Truncate(time.Second)
+}
+
+// holderOfWildcardOver returns a trigger of the nearest wildcard over a host, or nil. A wider one has no say below that.
+func (r *reconciler) holderOfWildcardOver(host string, allows func(namespace string) bool) *v1.HTTPTrigger {
+	for wildcard := range routes.WildcardsOver(host) {
+		// No tenant has all of .com, and one that claimed it would lock the others out of their own domains.
+		domain := strings.TrimPrefix(wildcard, "*.")
+		if suffix, isOfICANN := publicsuffix.PublicSuffix(domain); isOfICANN && suffix == domain {
+			break
+		}
+		if holder := r.earliestHolder(wildcard, allows); holder != nil {
+			return holder
+		}
+	}
+	return nil
 }
 
 // firstUser returns the namespace that has a host or a first segment, given which routes use it.

@@ -108,7 +108,15 @@ func TestWildcardOwnership(t *testing.T) {
 		Objects:           rt.Objects{rt.With(narrower, rt.NoStatus), hello, wildcard},
 		WantStatusUpdates: rt.Updates(rt.With(narrower, taken("*.b.example.com"))),
 	}, {
-		Name:    "but no name that was in use",
+		Name:              "a trigger that has lost to it does not hold up the wildcard's namespace",
+		Objects:           rt.Objects{rt.With(web, rt.NoStatus), hello, rt.With(wildcard, rt.In("ns")), rt.With(web, rt.In("other"), rt.Older, taken(""))},
+		WantStatusUpdates: rt.Updates(web),
+	}, {
+		Name:              "nobody owns a public suffix",
+		Objects:           rt.Objects{rt.With(web, rt.NoStatus), hello, trigger("all", host("*.com"), rt.In("other"), rt.Older)},
+		WantStatusUpdates: rt.Updates(web),
+	}, {
+		Name:    "a wildcard owns no name that was in use",
 		Objects: rt.Objects{web, hello, wildcard},
 	}, {
 		Name:    "though the wildcard is an old trigger that has been edited",

@@ -16,6 +16,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pool"
 )
 
+const kubeletMaxBackoff = 5 * time.Minute
+
 // replaceStuckPods deletes the pods of a Function's Deployment that Kubernetes would keep though they fail calls.
 func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasCallers bool) error {
 	pods := slices.DeleteFunc(r.pods.Of(fn), func(pod *corev1.Pod) bool {
@@ -32,23 +34,20 @@ func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasC
 // findStuck returns the pods that hang, once the status has recorded as much. If callers wait while every pod waits
 // to be restarted, it returns one of those: the kubelet's back-off grows to five minutes, and a new pod has none.
 func findStuck(pods []*corev1.Pod, recorded *v1.Failure, hasCallers bool, now time.Time) (stuck []*corev1.Pod) {
-	var lastFailure time.Time
+	mayRetry := hasCallers && len(pods) > 0
 	for _, pod := range pods {
 		failure := podstatus.FailureOf(pod)
-		if failure == nil || !podstatus.AwaitsRestart(pod) {
-			hasCallers = false
-		}
 		if failure == nil {
+			mayRetry = false
 			continue
-		}
-		if failure.Time.After(lastFailure) {
-			lastFailure = failure.Time.Time
 		}
 		if failure.Reason == v1.ReasonUnresponsive && recorded != nil && (recorded.Unresolved || !recorded.Time.Before(&failure.Time)) {
 			stuck = append(stuck, pod)
 		}
+		interval := pool.CallerRetryInterval(failure.Reason == v1.ReasonDownloadFailed, kubeletMaxBackoff)
+		mayRetry = mayRetry && podstatus.AwaitsRestart(pod) && now.Sub(failure.Time.Time) >= interval
 	}
-	if len(stuck) == 0 && len(pods) > 0 && hasCallers && now.Sub(lastFailure) >= pool.CallerRetryInterval {
+	if len(stuck) == 0 && mayRetry {
 		return pods[:1]
 	}
 	return stuck

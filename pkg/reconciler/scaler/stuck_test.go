@@ -10,7 +10,6 @@ import (
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/pool"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -40,7 +39,7 @@ func TestStuckPodsOfADeployment(t *testing.T) {
 		}
 		return objects
 	}
-	waiting := contained.Serving("a", crashLooping(pool.CallerRetryInterval))
+	waiting := contained.Serving("a", crashLooping(30*time.Second))
 
 	// Each pass asks for another, to see whether the pod is still needed.
 	rtesting.TableTest{{

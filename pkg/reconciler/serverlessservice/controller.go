@@ -58,7 +58,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
 	r.workloads = workload.NewCache(ctx, r.client.Discovery(), podscalable.Get(ctx), r.byTarget, impl.EnqueueKey)
-	r.unreachable.OnChange(impl.EnqueueKey)
+	r.unreachable.OnOutage(impl.EnqueueKey)
 	readyPodCount.Report(telemetry.Meter(), serverlessServices.GetStore(), impl.Reconciler)
 	enqueue := func(found []*v1.ServerlessService) {
 		for _, sks := range found {

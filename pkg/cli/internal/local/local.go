@@ -41,9 +41,10 @@ type Server struct {
 	retiring  sync.WaitGroup
 
 	// mu is held during a load, so a call that follows a save waits for the new code.
-	mu      sync.Mutex
-	current *process
-	failure error
+	mu              sync.Mutex
+	current         *process
+	failure         error
+	stopEarlierWork context.CancelFunc
 }
 
 // Run serves on loopback until ctx ends. Code that does not load is no reason to stop.
@@ -117,10 +118,7 @@ func (s *Server) replace(ctx context.Context) error {
 			}
 		}()
 		if old != nil {
-			s.retiring.Go(func() {
-				old.retire(ctx)
-				_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
-			})
+			s.retire(ctx, old)
 		}
 	case ctx.Err() != nil || isFirst && errors.Is(err, build.ErrNoTool):
 	case old != nil:
@@ -130,6 +128,21 @@ func (s *Server) replace(ctx context.Context) error {
 	}
 	s.failure = err
 	return err
+}
+
+// retire keeps only the last old code for its work, or each save would add one more of the app's timers and consumers.
+func (s *Server) retire(ctx context.Context, old *process) {
+	if s.stopEarlierWork != nil {
+		s.stopEarlierWork()
+	}
+	var working context.Context
+	working, s.stopEarlierWork = context.WithCancel(ctx)
+	s.retiring.Go(func() {
+		old.retire(ctx, working, func() {
+			s.Progress.Printf("The earlier code may still have work, so it runs on for up to a minute, or until the next save")
+		})
+		_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
+	})
 }
 
 func notLoaded(err error) string {

@@ -88,12 +88,13 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 	alive, kill := context.WithCancel(context.Background())
 	p := &process{address: net.JoinHostPort(loopback, port), dir: order.Dir, kill: kill, exited: make(chan struct{})}
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
-	cmd.Env = append(os.Environ(), "PORT="+appPort,
-		loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
-	// An interpreter reads some variables only as it starts.
+	// With these from its start, a loader need not restart, which on Windows it cannot do in place.
+	cmd.Env = os.Environ()
 	for name, value := range order.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	cmd.Env = append(cmd.Env, "PORT="+appPort,
+		loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
 	cmd.Dir = filepath.Join(order.Dir, order.WorkingDir)
 	output, sink := io.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = sink, sink, time.Second
@@ -155,8 +156,9 @@ func (p *process) awaitExit() bool {
 	return !p.stopped.Load()
 }
 
-// retire lets the calls in flight end first, and then the work that they have left.
-func (p *process) retire(ctx context.Context) {
+// retire lets the calls in flight end first, and then the work that they have left, unless working ends. It calls onWait
+// if that work takes a while.
+func (p *process) retire(ctx, working context.Context, onWait func()) {
 	defer p.stop()
 	draining, drained := context.WithTimeout(ctx, workTimeout)
 	defer drained()
@@ -169,8 +171,9 @@ func (p *process) retire(ctx context.Context) {
 		return
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, workTimeout)
+	ctx, cancel := context.WithTimeout(working, workTimeout)
 	defer cancel()
+	defer time.AfterFunc(time.Second, onWait).Stop()
 	for reports := p.loader.Finish(); ; {
 		select {
 		case <-ctx.Done():

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -30,7 +31,7 @@ const patience = 5 * time.Second
 var (
 	ErrRefused     = errors.New("no NetworkPolicy admits the caller")
 	ErrNotAPod     = errors.New("no pod has the caller's address")
-	ErrUnavailable = errors.New("the API server has not said who has the caller's address")
+	ErrUnavailable = errors.New("the caller or the callee is not known yet")
 )
 
 // Options are what a Guard works with.
@@ -85,9 +86,10 @@ func (g *Guard) Refresh() {
 type Callee struct {
 	Namespace string
 
-	// Pods are the addresses of those that it has. Profile stands for any that is not known, or has yet to start.
+	// Pods are the addresses of those that it has. Profile stands for any that is not known, or has yet to start. It is
+	// nil until a controller has published it.
 	Pods    []netip.AddrPort
-	Profile v1.PodProfile
+	Profile *v1.PodProfile
 }
 
 // Admit returns nil if the pod at an address could connect to each of the callee's pods.
@@ -98,7 +100,7 @@ func (g *Guard) Admit(ctx context.Context, from netip.Addr, to *Callee) error {
 	}
 	profiles := g.profilesOf(to)
 	admitsToAll := func(c *caller) bool {
-		return !slices.ContainsFunc(profiles, func(profile v1.PodProfile) bool { return !admits(policies, c, &profile) })
+		return profiles != nil && !slices.ContainsFunc(profiles, func(profile v1.PodProfile) bool { return !admits(policies, c, &profile) })
 	}
 	if admitsToAll(&caller{address: from}) {
 		return nil
@@ -110,23 +112,31 @@ func (g *Guard) Admit(ctx context.Context, from netip.Addr, to *Callee) error {
 			return false, ErrUnavailable
 		case p.Namespace == system.Namespace() || admitsToAll(&caller{address: from, pod: p, namespaceLabels: namespace.Labels}):
 			return true, nil
+		case profiles == nil:
+			return true, ErrUnavailable
 		default:
 			return !p.mayBeClaimed(), ErrRefused
 		}
 	})
 }
 
+// profilesOf returns nil if it cannot tell which policies select one of the callee's pods.
 func (g *Guard) profilesOf(to *Callee) []v1.PodProfile {
-	all := g.pods.watchOfAll()
+	all, declared := g.pods.watchOfAll(), ptr.Deref(to.Profile, v1.PodProfile{})
 	if all == nil || len(to.Pods) == 0 {
-		return []v1.PodProfile{to.Profile}
+		if to.Profile == nil {
+			return nil
+		}
+		return []v1.PodProfile{declared}
 	}
 	profiles := make([]v1.PodProfile, len(to.Pods))
 	for i, address := range to.Pods {
-		profiles[i] = to.Profile
+		profiles[i] = declared
 		profiles[i].Port = int32(address.Port())
 		if p := all.find(address.Addr()); p != nil && p.Namespace == to.Namespace && !p.mayBeClaimed() {
 			profiles[i].Labels = p.Labels
+		} else if to.Profile == nil {
+			return nil
 		}
 	}
 	return profiles

@@ -31,7 +31,7 @@ const onlyWeb = `ingress: [{from: [{podSelector: {matchLabels: {app: web}}}]}]`
 
 var (
 	callerAddress = netip.MustParseAddr("10.0.1.5")
-	sleeping      = &Callee{Namespace: "shop", Profile: v1.PodProfile{Labels: map[string]string{"app": "api"}, Port: 8888, PortName: "http"}}
+	sleeping      = &Callee{Namespace: "shop", Profile: &v1.PodProfile{Labels: map[string]string{"app": "api"}, Port: 8888, PortName: "http"}}
 )
 
 func must[T any](value T, err error) T {
@@ -170,6 +170,7 @@ func TestRunningPodsAreJudgedByTheirOwnLabels(t *testing.T) {
 		expect(t, g, running(open), nil)
 		expect(t, g, running(open, closed), ErrRefused)
 		expect(t, g, running(fresh), ErrRefused)
+		expect(t, g, &Callee{Namespace: "shop"}, ErrUnavailable)
 	})
 }
 

@@ -15,7 +15,7 @@ watchListeners((servers) => {
   // A package's program may read $PORT only as its default.
   const main = require.main?.filename ?? process.argv[1] ?? "";
   const expectsPort = /\.[cm]?js$/.test(main) && !main.includes("node_modules") && readsPort(main);
-  const report = { expectsPort, servers: servers.map(({ server, ...listening }) => listening) };
+  const report = { pid: process.pid, expectsPort, servers: servers.map(({ server, ...listening }) => listening) };
   const drains = servers.flatMap(({ server }) => (server ? [adopt(server)] : []));
   loader.on("data", async (words) => {
     for (const drain of drains.splice(0)) drain();

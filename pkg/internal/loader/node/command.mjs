@@ -4,10 +4,13 @@ import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
 import readline from "node:readline";
+import { setTimeout as delay } from "node:timers/promises";
 import { LoadError } from "./failure.mjs";
+import { hasOtherWorkers } from "./group.mjs";
 import { isReadAtStart } from "./restart.mjs";
 
 const MAX_TAIL_CHARACTERS = 2000;
+const POLL_MS = 100;
 
 /**
  * A start command that this process can carry out itself, which saves starting another.
@@ -68,14 +71,15 @@ export async function runCommand([program, ...args], { cacheDir, saveCache }, ch
     const lines = readline.createInterface({ input: socket.unref() });
     lines.on("error", () => {});
     lines.once("line", (line) => {
-      const { expectsPort, servers } = JSON.parse(line);
+      const { pid, expectsPort, servers } = JSON.parse(line);
       choice.expectsPort = expectsPort;
       const drain = () => void socket.write("drain\n");
       /** @type {() => Promise<void>} */
-      const awaitIdle = () => {
+      const awaitIdle = async () => {
+        while (hasOtherWorkers(Number(child.pid), pid)) await delay(POLL_MS);
         socket.write("finish\n");
         // The only other line that a process sends says that it is idle.
-        return new Promise((resolve) => lines.once("line", () => resolve()));
+        await once(lines, "line");
       };
       choice.hear(servers.map((/** @type {object} */ server) => ({ ...server, drain, awaitIdle })));
     });

@@ -1,9 +1,13 @@
 import { sendMessage } from "./agent.mjs";
 import { awaitIdleProcess } from "./listen.cjs";
 
+const HOLD_MS = 3_600_000;
+
 let tasks = 0;
 /** @type {(() => void) | undefined} */
 let onChange;
+/** @type {NodeJS.Timeout | undefined} */
+let hold;
 
 /** The third argument of a `fetch` handler. */
 export const context = Object.freeze({
@@ -22,6 +26,10 @@ export const context = Object.freeze({
 /** @param {number} change */
 function countTasks(change) {
   tasks += change;
+  // A task may wait on a timer that does not keep the process, as libraries that send in batches do.
+  hold ??= setInterval(() => {}, HOLD_MS);
+  if (tasks > 0) hold.ref();
+  else hold.unref();
   onChange?.();
 }
 
@@ -30,8 +38,9 @@ function countTasks(change) {
  * @param {import("./server.mjs").App} app
  * @returns {Promise<void>}
  */
-export function awaitIdle(app) {
-  return "awaitIdle" in app && app.awaitIdle ? app.awaitIdle() : awaitIdleProcess();
+export async function awaitIdle(app) {
+  if ("awaitIdle" in app && app.awaitIdle) await app.awaitIdle();
+  else await awaitIdleProcess();
 }
 
 /**

@@ -77,8 +77,11 @@ def _has_work(loop: asyncio.AbstractEventLoop) -> bool:
     frames = (getattr(task.get_coro(), "cr_frame", None) for task in asyncio.all_tasks(loop))
     if any(frame is None or not frame.f_globals.get("__name__", "").startswith("uvicorn.") for frame in frames):
         return True
-    # No public call lists a loop's timers. Those of asyncio itself belong to tasks that sleep, which are known by now.
-    timers = list(getattr(loop, "_scheduled", ()))
+    # No public call lists a loop's timers, and uvloop hides them altogether.
+    if not hasattr(loop, "_scheduled"):
+        return True
+    # Those of asyncio itself belong to tasks that sleep, which are known by now.
+    timers = list(loop._scheduled)
     return any(not t.cancelled() and getattr(t._callback, "__module__", "") != "asyncio.futures" for t in timers)
 
 
