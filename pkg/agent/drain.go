@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log"
 	"os"
@@ -16,6 +17,10 @@ const (
 
 	// reportPatience is how long a loader has to say that it has tasks, when no other work would be waited for.
 	reportPatience = time.Second
+
+	// maxQuiet is how long a job that cannot be seen may sleep. It is the default timeout. With no such bound, a function
+	// with a timeout of an hour would leave a pod behind for an hour after each wake.
+	maxQuiet = time.Minute
 )
 
 // drain returns once the function has no connection, no gateway can open one, and the work that its calls have
@@ -37,27 +42,25 @@ func (p *pod) drain(hasConnections func() bool) {
 	close(p.drained)
 }
 
-// awaitWork gives a function until its timeout after its last call, for what it does once it has replied. Only a
-// loader can say sooner that there is nothing, since from outside a sleeping job looks like an idle process.
+// awaitWork gives a function until its timeout after its last call, for what it does once it has replied. It ends
+// sooner if a loader says that there is nothing, or if a program with no loader has been quiet for long.
 func (p *pod) awaitWork() {
 	timeout, isServing := p.serving()
 	_, lastCall := p.activity.sample()
 	if !isServing || lastCall.IsZero() {
 		return
 	}
-	left := time.Until(lastCall.Add(cmp.Or(timeout, claim.Linger)))
-	var reports <-chan loader.Work
-	if p.runtime != nil {
-		reports = p.runtime.Finish()
-	}
-	if reports != nil {
-		left = max(left, reportPatience)
-	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	left, reports := time.Until(lastCall.Add(cmp.Or(timeout, maxQuiet))), p.reportsOfWork(ctx)
 	if left > reportPatience {
 		log.Printf("Waiting up to %s for any work that the function does after its replies", left.Round(time.Second))
 	}
+	if p.hasLoaderInside() {
+		left = max(left, reportPatience)
+	}
 
-	tasks := 0
+	tasks, quietSince := 0, lastCall
 	for expiry := time.After(left); expiry != nil || tasks > 0; {
 		select {
 		case <-p.gone:
@@ -71,11 +74,31 @@ func (p *pod) awaitWork() {
 				// The agent is killed too when the grace period ends, so it says beforehand what that would cut.
 				p.noteTasks(tasks, "the pod's grace period ended with %d of its calls or background tasks unfinished; raise the timeout to give them longer")
 			}
-			if work.IsIdle {
+			if !work.IsQuiet {
+				quietSince = time.Now()
+			}
+			if work.IsIdle || time.Since(quietSince) >= maxQuiet {
 				return
 			}
 		}
 	}
+}
+
+// reportsOfWork asks the loader. An image has none, but its processes can be seen from the agent's container.
+func (p *pod) reportsOfWork(ctx context.Context) <-chan loader.Work {
+	if p.runtime != nil {
+		if reports := p.runtime.Finish(); reports != nil {
+			return reports
+		}
+	}
+	reports := make(chan loader.Work)
+	go loader.WatchSigns(ctx, p.activity.proc, func(work loader.Work) {
+		select {
+		case reports <- work:
+		case <-ctx.Done():
+		}
+	})
+	return reports
 }
 
 // noteTasks puts the count in the agent's termination message, or empties that.

@@ -110,9 +110,18 @@ func TestDrainWaitsForWork(t *testing.T) {
 		"and beyond the timeout for a task": {func(f *fixture, n *network) {
 			n.connect("")
 			time.Sleep(2 * callTimeout)
+			f.runtime.fingerprint = "node"
 			report(f, time.Millisecond, loader.Work{Tasks: 1})
 			report(f, 90*time.Second, loader.Work{})
 		}, 90 * time.Second},
+		"a quiet program with a long timeout gets a minute": {func(f *fixture, n *network) {
+			f.runtime.work, f.pod.callTimeout = nil, time.Hour
+			n.connect("")
+		}, maxQuiet},
+		"and one with a connection all of its timeout": {func(f *fixture, n *network) {
+			f.runtime.work, f.pod.callTimeout = nil, time.Hour
+			n.connect("1: 0500F40A:C350 0900F40A:1538 01 0:0 0:0 0 0 0 7\n")
+		}, time.Hour},
 		"but not for a runtime that has gone": {func(f *fixture, n *network) {
 			n.connect("")
 			time.AfterFunc(time.Second, func() { close(f.runtime.done) })

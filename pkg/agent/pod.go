@@ -103,6 +103,9 @@ func isClosed(step <-chan struct{}) bool {
 
 func (p *pod) isAlive() bool { return isClosed(p.warm) && !isClosed(p.gone) && p.isSameProcess() }
 
+// hasLoaderInside reports whether the function runs in a loader's own process. Only those loaders have a fingerprint.
+func (p *pod) hasLoaderInside() bool { return p.runtime != nil && p.runtime.Fingerprint() != "" }
+
 func (p *pod) currentState() claim.State {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -84,8 +84,8 @@ func (p *pod) isWorthReplacing(stalls *stalls, timeout time.Duration, hasAnswere
 	delete(servers, claim.ProbePort)
 	delete(servers, claim.Port)
 	stalled := stalls.longerThan(timeout+hangMargin, servers)
-	// Only the loaders of interpreters have a fingerprint. Their servers answer a probe even during a stream.
-	isLoader := p.runtime != nil && p.runtime.Fingerprint() != ""
+	// A loader's server answers a probe even during a stream.
+	isLoader := p.hasLoaderInside()
 	// This may be on another port than the function's, to which a loader passes calls on.
 	for _, server := range stalled {
 		if server.HasAbandonedRequest && (isLoader || !server.HasClient) {

@@ -26,7 +26,8 @@ func containerWake(ctx context.Context, b *bench) error {
 		return err
 	}
 	fn := build.Container("woken", image)
-	fn.Spec.Scaling.IdleTimeout = "1s"
+	// The timeout only says how long the pod stays between samples.
+	fn.Spec.Timeout, fn.Spec.Scaling.IdleTimeout = "1s", "1s"
 	for _, obj := range []cluster.Object{fn, build.Deployment(baselineName, 0, image)} {
 		if err := b.Create(ctx, b.namespace, obj); err != nil {
 			return err

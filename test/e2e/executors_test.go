@@ -49,7 +49,10 @@ func TestSettingsReachAFunctionThatWakesAndSleeps(t *testing.T) {
 			}}}},
 			VolumeMounts: []corev1.VolumeMount{{Name: "self", MountPath: "/self"}},
 		}
-		fn.Spec.Scaling.IdleTimeout, fn.Spec.Timeout = "1s", endlessDrain
+		// Only a loader can say that it has no work left.
+		if fn.Spec.Scaling.IdleTimeout = "1s"; fn.Spec.Image == "" {
+			fn.Spec.Timeout = endlessDrain
+		}
 		s.Deploy(secret, flags, account, build.Cold(fn))
 		request, pods := s.Route(fn), s.WatchPods(cluster.OfFunction(fn.Name))
 		s.AwaitPods(cluster.OfFunction(fn.Name), 0)
@@ -198,7 +201,7 @@ func TestExecRuntimeRunsAGoBinary(t *testing.T) {
 		t.Run(string(executor), func(t *testing.T) {
 			s := s.For(t)
 			fn := build.Cold(build.Function(string(executor), v1.RuntimeExec, build.FromConfigMap(code.Name)))
-			fn.Spec.Executor, fn.Spec.Scaling.IdleTimeout = executor, "1s"
+			fn.Spec.Executor, fn.Spec.Timeout, fn.Spec.Scaling.IdleTimeout = executor, build.BriefTimeout, "1s"
 			fn.Spec.Env = []corev1.EnvVar{{Name: "GREETING", Value: "from Go"}}
 			s.Deploy(fn)
 			s.Expect(s.Route(fn), call.OK("from Go"))

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 
@@ -56,7 +57,7 @@ func runAppOn(s *sandbox.Sandbox, fn *v1.Function, executor v1.Executor) {
 	spec := &fn.Spec
 	spec.Executor, spec.Environment, spec.Source, spec.ContainerSpec = executor, "", v1.Source{}, v1.ContainerSpec{}
 	if executor == v1.ExecutorContainer {
-		spec.Image = s.AppImage()
+		spec.Image, spec.Timeout = s.AppImage(), cmp.Or(spec.Timeout, build.BriefTimeout)
 	} else {
 		spec.Environment, spec.Source.Inline = string(v1.RuntimeNode), map[string]string{"index.js": nodeApp, "worker.js": worker}
 	}

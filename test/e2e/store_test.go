@@ -89,7 +89,7 @@ func usesTheStore(t *testing.T, disrupt func(namespaceUID string), hasBucket fun
 	d.Refresh(first)
 	stolen := build.Function("stolen", v1.RuntimeNode, first.Spec.Source)
 	neighbour.Create(stolen)
-	neighbour.AwaitFailure(stolen, v1.ReasonLoadFailed, "the store does not have it")
+	neighbour.AwaitFailure(stolen, v1.ReasonDownloadFailed, "the store does not have it")
 
 	uid := d.namespaceUID()
 	if !hasBucket(uid) {

@@ -69,8 +69,8 @@ func RunExec() (int, error) {
 	go func() {
 		for words := bufio.NewScanner(agent); words.Scan(); {
 			if words.Text() == "finish" {
-				// Nothing shows from outside whether a program has work.
-				_ = json.NewEncoder(agent).Encode(Work{})
+				// A report that cannot be sent has no agent to wait for it.
+				go WatchSigns(connected, os.DirFS("/proc"), func(work Work) { _ = json.NewEncoder(agent).Encode(work) })
 			}
 		}
 		linger(order, port)

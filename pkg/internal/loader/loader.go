@@ -73,6 +73,8 @@ type Work struct {
 	Tasks int `json:"tasks"`
 	// IsIdle says that nothing is left to run. A timer or an open connection may be work, and so keeps it false.
 	IsIdle bool `json:"idle"`
+	// IsQuiet is for a program that cannot be asked. It shows no sign of work, but a job of it may be asleep.
+	IsQuiet bool `json:"quiet,omitempty"`
 }
 
 // message is any line that a loader sends until it has loaded.

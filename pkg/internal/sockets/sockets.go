@@ -20,6 +20,7 @@ const (
 // The columns of /proc/net/tcp.
 const (
 	addressColumn = 1
+	remoteColumn  = 2
 	stateColumn   = 3
 	queuesColumn  = 4
 	inodeColumn   = 9
@@ -36,6 +37,15 @@ func Listeners(proc fs.FS, port int) (names []string) {
 		names = append(names, "socket:["+socket[inodeColumn]+"]")
 	}
 	return names
+}
+
+// HasOutgoing reports whether the pod has a connection that it has opened to something else.
+func HasOutgoing(proc fs.FS) bool {
+	servers := Servers(proc)
+	return slices.ContainsFunc(inState(proc, established), func(socket []string) bool {
+		host, _, _ := strings.Cut(socket[addressColumn], ":")
+		return servers[int(afterColon(socket[addressColumn]))] == nil && !strings.HasPrefix(socket[remoteColumn], host+":")
+	})
 }
 
 // Server is how far whatever listens on a port has got with its clients.

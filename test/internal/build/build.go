@@ -32,11 +32,14 @@ func Python(name, code string) *v1.Function {
 	return Function(name, v1.RuntimePython, v1.Source{Inline: map[string]string{"main.py": code}})
 }
 
+// BriefTimeout is for an image or an executable, whose pod stays that long after its last call.
+const BriefTimeout v1.Duration = "10s"
+
 // Container is a Function that runs an image.
 func Container(name, image string) *v1.Function {
 	return &v1.Function{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       v1.FunctionSpec{ContainerSpec: v1.ContainerSpec{Image: image}},
+		Spec:       v1.FunctionSpec{ContainerSpec: v1.ContainerSpec{Image: image}, TrafficSpec: v1.TrafficSpec{Timeout: BriefTimeout}},
 	}
 }
 
