@@ -141,9 +141,9 @@ func TestCallersHastenTheRetryOfAFailedLoad(t *testing.T) {
 			}
 			return n
 		}
-		for _, backoff := range []time.Duration{2, 4, 8} {
+		for _, backoff := range []time.Duration{firstBackoff, 2 * firstBackoff, 4 * firstBackoff} {
 			c.resize(s, 1)
-			c.advance(backoff*time.Second + time.Millisecond)
+			c.advance(backoff + time.Millisecond)
 		}
 		c.resize(s, 1)
 		c.advance(minCallerRetry - time.Millisecond)

@@ -47,7 +47,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	if lost != nil {
 		t.Status.WithdrawRoute()
 		t.Status.MarkNotAdmitted(lost.Reason, lost.Message)
-		return nil
+		return nil //nolint:nilerr // No retry would mend it; a change of the owner enqueues the trigger.
 	}
 
 	// A shadowed route is in force all the same: it may have other methods, and takes over with no gap.

@@ -37,6 +37,7 @@ func TestStartScripts(t *testing.T) {
 		"two commands":           {scripts: scripts{"start": "a; b"}, want: "sh|-c|{ a; b\n}"},
 		"one for production":     {scripts: scripts{"start": "nest start", "start:prod": "node dist/main"}, want: "node|dist/main.js"},
 		"a tool for development": {scripts: scripts{"start": "functions-framework --target=a"}},
+		"a step that needs one":  {scripts: scripts{"start": "knex migrate:latest && node index.js"}, wantErr: "runs knex, which is not among the dependencies"},
 		"a missing file":         {scripts: scripts{"start": "node gone.js"}, wantErr: "has no gone.js, which the start script runs"},
 		"a build that misses it": {scripts: scripts{"build": "tsc", "start": "node gone.js"}, wantErr: "the build made no gone.js"},
 		"a circle":               {scripts: scripts{"start": "npm start"}, wantErr: "runs itself"},

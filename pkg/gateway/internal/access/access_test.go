@@ -176,9 +176,9 @@ func TestRunningPodsAreJudgedByTheirOwnLabels(t *testing.T) {
 
 func TestCallerIsNotLetThroughWhileTheAPIServerIsDown(t *testing.T) {
 	// The default handlers sleep by the real clock.
-	handlers := utilruntime.ErrorHandlers
-	utilruntime.ErrorHandlers = nil
-	t.Cleanup(func() { utilruntime.ErrorHandlers = handlers })
+	handlers := &utilruntime.ErrorHandlers
+	defer func(original []utilruntime.ErrorHandler) { *handlers = original }(*handlers)
+	*handlers = nil
 	synctest.Test(t, func(t *testing.T) {
 		g, client := newGuard(t, podOf("shop", "web", callerAddress))
 		client.PrependReactor("list", "pods", func(clientgotesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
