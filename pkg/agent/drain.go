@@ -67,7 +67,9 @@ func (p *pod) awaitWork() {
 			p.noteTasks(tasks, "the function exited with %d of its calls or background tasks unfinished; see its log")
 			return
 		case <-expiry:
-			expiry = nil
+			if expiry = nil; left > reportPatience && tasks == 0 {
+				log.Print("The timeout has passed since the last call, so whatever the function is still doing is stopped")
+			}
 		case work := <-reports:
 			if work.Tasks != tasks {
 				tasks = work.Tasks

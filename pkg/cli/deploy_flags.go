@@ -44,7 +44,7 @@ var specFlags = []struct {
 	{"max-requests-per-pod", "", "Never give a pod more than this `number` of calls at once", manifest.Number(func(s *spec, n *int32) { s.Scaling.MaxRequestsPerPod = ptr.Deref(n, 0) })},
 	{"queue-depth", "", "Let this `number` of calls wait for a pod in each gateway, and refuse more", manifest.Number(func(s *spec, n *int32) { s.Scaling.QueueDepth = n })},
 	{"idle-timeout", "", "Go to sleep after this `duration` with no call", manifest.Text(func(s *spec) *v1.Duration { return &s.Scaling.IdleTimeout })},
-	{"timeout", "", "The `duration` within which a reply must start", manifest.Text(func(s *spec) *v1.Duration { return &s.Timeout })},
+	{"timeout", "", "The `duration` within which a reply must start, and for which work may go on after it", manifest.Text(func(s *spec) *v1.Duration { return &s.Timeout })},
 	{"start-timeout", "", "The `duration` for which a call may wait for a pod", manifest.Text(func(s *spec) *v1.Duration { return &s.StartTimeout })},
 
 	{"executor", "", "Where pods come from, by `name`: pool, deployment or container", manifest.Text(func(s *spec) *v1.Executor { return &s.Executor })},

@@ -139,6 +139,8 @@ func (d *developer) livesWithAFunction() {
 	route := d.Gateway("").Get(path)
 	d.AwaitAtEveryGateway(route, call.OK("one $$5"))
 	d.stoke(0, "is unchanged", "deploy", "Mon Café")
+	d.stoke(1, `belongs to the namespace "kube-system"`, "deploy", "Mon Café", "--route", "/kube-system/cafe/*")
+	d.Expect(route, call.OK("one $$5"))
 
 	d.write("Mon Café/index.js", "\nexport default = 1")
 	d.stoke(1, "index.js:2: SyntaxError", "deploy", "Mon Café")

@@ -3,7 +3,8 @@
 //
 // A loader listens on the function's port, warms itself, and only then connects to the agent. Each message is a line
 // of JSON. The loader begins with {"fingerprint": ...}, and the agent sends one Order. If its interpreter must start
-// anew with the order's variables, the loader says {"restarting": ...}, greets again, and gets the order again. It may
+// anew with the order's variables, the loader says {"restarting": ...}, greets again, and gets the order again; or it
+// sends {"restartFailure": ...} as it exits. It may
 // say what it is {"waiting": ...} for, and ends the load with {} or {"failure": ...}.
 //
 // After that the agent may send the line "drain", and once no caller is left, "finish". The loader answers that with a
@@ -79,10 +80,11 @@ type Work struct {
 
 // message is any line that a loader sends until it has loaded.
 type message struct {
-	Fingerprint string     `json:"fingerprint,omitempty"`
-	Restarting  string     `json:"restarting,omitempty"`
-	Waiting     string     `json:"waiting,omitempty"`
-	Failure     *LoadError `json:"failure,omitempty"`
+	Fingerprint    string     `json:"fingerprint,omitempty"`
+	Restarting     string     `json:"restarting,omitempty"`
+	RestartFailure *LoadError `json:"restartFailure,omitempty"`
+	Waiting        string     `json:"waiting,omitempty"`
+	Failure        *LoadError `json:"failure,omitempty"`
 }
 
 // Loader is a warm runtime that takes one Order.
@@ -126,15 +128,18 @@ func (l *Loader) watch(messages *json.Decoder, budget *io.LimitedReader) {
 	l.serving.Store(err == nil)
 	l.outcome <- err
 	for {
-		var work Work
-		if budget.N = maxAnswerBytes; messages.Decode(&work) != nil {
+		var work struct {
+			Work
+			RestartFailure *LoadError `json:"restartFailure"`
+		}
+		if budget.N = maxAnswerBytes; messages.Decode(&work) != nil || work.RestartFailure != nil {
 			break
 		}
 		select {
 		case <-l.work:
 		default:
 		}
-		l.work <- work
+		l.work <- work.Work
 	}
 	// However the stream ends, the runtime has gone.
 	_, _ = io.Copy(io.Discard, l.conn)
@@ -148,6 +153,12 @@ func (l *Loader) followLoad(messages *json.Decoder) error {
 			return &LoadError{Message: fmt.Sprintf("the runtime exited as it started with %s; check the value, and see the function's log", restartingFor)}
 		case err != nil:
 			return &LoadError{Message: "the runtime exited while loading the code; it may have crashed or run out of memory"}
+		case got.Failure != nil:
+			return got.Failure
+		case got.RestartFailure != nil && restartingFor != "":
+			return got.RestartFailure
+		case got.RestartFailure != nil:
+			// The new loader did start. The end of the stream follows.
 		case got.Restarting != "":
 			restartingFor = got.Restarting
 		case restartingFor != "":
@@ -155,8 +166,6 @@ func (l *Loader) followLoad(messages *json.Decoder) error {
 			l.sendOrder()
 		case got.Waiting != "":
 			l.waiting.Store(&got.Waiting)
-		case got.Failure != nil:
-			return got.Failure
 		default:
 			return nil
 		}

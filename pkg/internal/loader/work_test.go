@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -154,6 +155,9 @@ func TestVariablesThatAreReadAtTheStartTakeEffect(t *testing.T) {
 	for runtime, env := range map[string]map[string]string{"node": {"NODE_OPTIONS": "--no-such-flag"}, "python": {"PYTHONHASHSEED": "never"}} {
 		t.Run(runtime+" with a bad value", func(t *testing.T) {
 			err := start(t, runtime).load(t, Order{Dir: t.TempDir(), Env: env})
+			if failure, ok := errors.AsType[*LoadError](err); runtime == "node" && (!ok || !strings.Contains(failure.Log, "--no-such-flag")) {
+				t.Errorf("Load() = %+v, want the words of Node.js in its log", failure)
+			}
 			for name := range env {
 				if err == nil || !strings.Contains(err.Error(), name) {
 					t.Errorf("Load() = %v, want an error that names %s", err, name)

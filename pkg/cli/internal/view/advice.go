@@ -34,7 +34,7 @@ func (r *Report) nextStep() string {
 	case failure != nil && failure.Reason == v1.ReasonCrashed && failure.Revision == fn.Status.LatestRevision:
 		return "this code has crashed before; watch it with " + r.scope.Command("stoke logs -f", fn.Name)
 	case failure != nil && failure.Reason == v1.ReasonUnresponsive && failure.Revision == fn.Status.LatestRevision:
-		return "this code has hung before; see which call comes last in " + r.scope.Command("stoke logs -f", fn.Name)
+		return `this code has hung before; look for the endless loop or blocking call with "stoke run", or raise --timeout`
 	case len(r.Canaries) > 0:
 		return cmp.Or(each(r.Canaries, r.adviceOnCanary)...)
 	case len(r.Routes) == 0 && len(r.Schedules) == 0 && len(r.Unread) == 0:

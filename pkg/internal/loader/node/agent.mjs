@@ -21,6 +21,7 @@ import { setTimeout as delay } from "node:timers/promises";
  * @typedef {object} Message
  * @property {string} [fingerprint]
  * @property {string} [restarting]
+ * @property {Failure} [restartFailure]
  * @property {string} [waiting]
  * @property {Failure} [failure]
  * @property {number} [tasks]

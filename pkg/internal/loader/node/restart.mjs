@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import path from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { INHERITED_AGENT, sendMessage } from "./agent.mjs";
 
 // Node.js, libuv, OpenSSL, ICU and the C library read these as the process starts.
@@ -10,6 +12,9 @@ const READ_AT_START = new RegExp(
     "NODE_(DEBUG|NO_|USE_|PENDING_|PRESERVE_|REDIRECT_|COMPILE_CACHE|DISABLE_)|" +
     "UV_|OPENSSL_|SSL_CERT_|LD_|MALLOC_|GLIBC_TUNABLES$|LANG$|LC_)",
 );
+
+const LAST_OUTPUT_MS = 200;
+const MAX_START_ERROR_CHARACTERS = 2000;
 
 // Linux starts no process with a variable of 128 KiB. A longer one is set by the order, like any other.
 const MAX_VARIABLE_BYTES = 120 * 1024;
@@ -34,7 +39,8 @@ export function lateVariables({ env = {} }) {
  * @param {number} port the function's, which must be free
  */
 export function restart(agent, order, port) {
-  sendMessage(agent, { restarting: lateVariables(order).join(" and ") });
+  const names = lateVariables(order).join(" and ");
+  sendMessage(agent, { restarting: names });
   const variables = Object.entries(order.env ?? {}).filter(
     ([, value]) => Buffer.byteLength(value) < MAX_VARIABLE_BYTES,
   );
@@ -43,9 +49,22 @@ export function restart(agent, order, port) {
     // NODE_OPTIONS may name a file or a package of the code.
     cwd: existsSync(dir) ? dir : undefined,
     env: { ...process.env, ...Object.fromEntries(variables), STOKE_AGENT: INHERITED_AGENT, STOKE_PORT: String(port) },
-    stdio: ["ignore", "inherit", "inherit", agent],
+    stdio: ["ignore", "inherit", "pipe", agent],
   });
-  agent.removeAllListeners("close").destroy();
+  agent.removeAllListeners("close");
+  let printed = "";
+  loader.stderr?.on("data", (chunk) => {
+    process.stderr.write(chunk);
+    if (printed.length <= MAX_START_ERROR_CHARACTERS) printed += chunk;
+  });
   process.removeAllListeners("SIGTERM").on("SIGTERM", () => loader.kill("SIGTERM"));
-  loader.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]));
+  loader.on("exit", async (code, signal) => {
+    // The app's own processes may keep the pipe open for ever.
+    await Promise.race([once(loader, "close"), delay(LAST_OUTPUT_MS)]);
+    // The agent takes this only from a loader that has not greeted it again, and so never ran.
+    if (code && printed.length <= MAX_START_ERROR_CHARACTERS) {
+      sendMessage(agent, { restartFailure: { message: `Node.js did not start with ${names}`, log: printed.trim() } });
+    }
+    process.exit(code ?? 128 + constants.signals[signal ?? "SIGKILL"]);
+  });
 }
