@@ -86,7 +86,8 @@ func Main() {
 	if observability.GetConfig(ctx).Tracing.Protocol != tracing.ProtocolNone {
 		g.tracer = telemetry.Tracer()
 	}
-	synced := g.watch(ctx)
+	synced, startOwnInformers := g.watch(ctx)
+	startOwnInformers()
 	startInformers()
 	// A request before the tables are full would get a 404 that is not true.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)

@@ -28,16 +28,15 @@ import (
 
 var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", marks.RoleKey, marks.RolePrivate, marks.RoleActivator, marks.RoleController)
 
-// watch keeps the gateway's tables current, and returns the checks that they have been filled. Each
-// handler reads the cache and not its event, so that a deletion and an update are the same thing.
-func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
+// watch keeps the gateway's tables current. It returns the checks that they have been filled, and a function that starts
+// the informers that are not injected. Each handler reads the cache and not its event, so that a deletion and an update are the same thing.
+func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start func()) {
 	triggers, services := triggerinformer.Get(ctx), sksinformer.Get(ctx)
 	slices := sliceinformer.Get(ctx, sliceSelector).Informer()
 	endpoints := index.EndpointsByService(slices.GetIndexer())
 
 	namespaces := namespaceinformer.Get(ctx)
 	ownServices := corev1informers.NewServiceInformer(kubeclient.Get(ctx), system.Namespace(), 0, nil)
-	go ownServices.RunWithContext(ctx)
 
 	g.routes = routes.NewTable(config.Sharing{Config: g.config, Namespaces: namespaces.Lister(), Services: corev1listers.NewServiceLister(ownServices.GetIndexer())})
 	g.guard = access.NewGuard(ctx, access.Options{
@@ -87,13 +86,17 @@ func (g *gateway) watch(ctx context.Context) []cache.InformerSynced {
 		}
 	}
 
+	start = func() {
+		go ownServices.RunWithContext(ctx)
+		go g.guard.Informer.RunWithContext(ctx)
+	}
 	return []cache.InformerSynced{
 		namespaces.Informer().HasSynced,
 		ownServices.HasSynced,
-		g.guard.HasSynced,
+		g.guard.Informer.HasSynced,
 		index.Watch(services.Informer(), index.HandleChanges((*v1.ServerlessService).GetUID, func(*v1.ServerlessService) { g.guard.Refresh() })).HasSynced,
 		index.Watch(triggers.Informer(), index.Handler(syncRoute)).HasSynced,
 		index.Watch(services.Informer(), index.Handler(func(sks *v1.ServerlessService) { syncService(index.KeyOf(sks)) })).HasSynced,
 		index.Watch(slices, index.Handler(syncSlice)).HasSynced,
-	}
+	}, start
 }

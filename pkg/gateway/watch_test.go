@@ -33,8 +33,9 @@ func watching(t *testing.T) (context.Context, *fixture) {
 		return filteredfactory.WithSelectors(logging.WithLogger(ctx, zap.NewNop().Sugar()), sliceSelector)
 	})
 	f := newFixture(t)
-	synced := f.watch(ctx)
+	synced, start := f.watch(ctx)
 	wait := must(reconcilertesting.RunAndSyncInformers(ctx, informers...))
+	start()
 	t.Cleanup(func() { cancel(); wait() })
 	for _, hasSynced := range synced {
 		eventually(t, "the tables are full", hasSynced)

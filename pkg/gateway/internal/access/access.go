@@ -46,14 +46,16 @@ type Options struct {
 // Guard judges calls by name.
 type Guard struct {
 	Options
-	HasSynced cache.InformerSynced
+
+	// Informer follows the NetworkPolicies. It must have synced before the first call is judged.
+	Informer cache.Controller
 
 	policies   index.Index[*policy]
 	pods       *directory
 	refreshing sync.Mutex
 }
 
-// NewGuard returns a Guard that follows the cluster until ctx ends.
+// NewGuard returns a Guard whose watches of pods last until ctx ends.
 func NewGuard(ctx context.Context, options Options) *Guard {
 	g := &Guard{Options: options, pods: newDirectory(ctx, options.Client)}
 	policies := options.Client.NetworkingV1().NetworkPolicies(metav1.NamespaceAll)
@@ -69,8 +71,7 @@ func NewGuard(ctx context.Context, options Options) *Guard {
 		}
 		return []string{p.Namespace}
 	})
-	g.HasSynced = informer.HasSynced
-	go informer.RunWithContext(ctx)
+	g.Informer = informer
 	return g
 }
 

@@ -72,6 +72,7 @@ func startGuard(t testing.TB, objects ...runtime.Object) (*Guard, *fake.Clientse
 		Client: client, Namespaces: corev1listers.NewNamespaceLister(namespaces),
 		HasServices: func(namespace string) bool { return namespace == "shop" },
 	})
+	go g.Informer.RunWithContext(t.Context())
 	return g, client
 }
 
@@ -246,7 +247,7 @@ func BenchmarkAdmit(b *testing.B) {
 				objects = append(objects, policyOf("shop", fmt.Sprint(i), onlyWeb))
 			}
 			g, _ := startGuard(b, objects...)
-			cache.WaitForCacheSync(b.Context().Done(), g.HasSynced, func() bool { return policies == 0 || g.pods.watchOfAll() != nil })
+			cache.WaitForCacheSync(b.Context().Done(), g.Informer.HasSynced, func() bool { return policies == 0 || g.pods.watchOfAll() != nil })
 			b.ReportAllocs()
 			for b.Loop() {
 				must(0, g.Admit(b.Context(), callerAddress, &callee))
