@@ -72,7 +72,7 @@ func (f *fixture) startGet(path string) <-chan reply {
 // connection sends requests as they are written, which net/http's client would not.
 type connection struct {
 	net.Conn
-	t      *testing.T
+	t      testing.TB
 	reader *bufio.Reader
 }
 

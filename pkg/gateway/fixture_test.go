@@ -46,7 +46,7 @@ var gatewaySeed, controllerSeed = identity.NewSeed(), identity.NewSeed()
 // fixture is a gateway whose tables the test fills.
 type fixture struct {
 	*gateway
-	t        *testing.T
+	t        testing.TB
 	settings *config.Config
 
 	drainer                 drainer
@@ -55,7 +55,7 @@ type fixture struct {
 }
 
 // newOffline opens no socket, so it can be used in a synctest bubble.
-func newOffline(t *testing.T, name string) *fixture {
+func newOffline(t testing.TB, name string) *fixture {
 	f := &fixture{t: t, settings: config.Default()}
 	ctx := logging.WithLogger(t.Context(), zap.NewNop().Sugar())
 	own := &keys.Gateway{Identity: must(identity.New(gatewaySeed)), Controller: must(identity.New(controllerSeed)).Public}
@@ -65,7 +65,7 @@ func newOffline(t *testing.T, name string) *fixture {
 	return f
 }
 
-func newFixture(t *testing.T) *fixture { return newOffline(t, "gateway").listen() }
+func newFixture(t testing.TB) *fixture { return newOffline(t, "gateway").listen() }
 
 // listen starts the gateway's servers, and one agent that answers for all pods.
 func (f *fixture) listen() *fixture {
@@ -100,7 +100,7 @@ func (f *fixture) server(handler http.Handler) *httptest.Server {
 }
 
 // panicDetector fails the test for a panic that net/http recovers from.
-type panicDetector struct{ t *testing.T }
+type panicDetector struct{ t testing.TB }
 
 func (d panicDetector) Write(line []byte) (int, error) {
 	if strings.Contains(string(line), "panic") {
@@ -275,7 +275,7 @@ func (f *fixture) awaitInFlight(sks *v1.ServerlessService, n int32) {
 	})
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	if wait.PollUntilContextTimeout(t.Context(), time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
 		t.Fatal("Gave up waiting until", what)
@@ -292,7 +292,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	return value
 }
 
-func check[T any](t *testing.T, what string, want, got T) {
+func check[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want, +got):\n%s", what, diff)

@@ -20,7 +20,7 @@ const (
 	halfAPost = "POST / HTTP/1.1\r\nHost: any\r\nContent-Length: 10\r\n\r\nhalf"
 )
 
-func newImpatient(t *testing.T) *fixture {
+func newImpatient(t testing.TB) *fixture {
 	f := newOffline(t, "gateway")
 	f.timeouts = clientTimeouts{header: shortWait, stall: shortWait}
 	return f.listen()
@@ -89,7 +89,7 @@ func TestBodyThatNobodyWantsIsNotAwaitedForEver(t *testing.T) {
 func TestStalledBodyGivesUpItsPlace(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
-		start func(*testing.T) *fixture
+		start func(testing.TB) *fixture
 		sks   *v1.ServerlessService
 		want  reply
 	}{

@@ -19,11 +19,11 @@ import (
 type Endpoint struct {
 	Meter    metric.Meter
 	Registry *prometheus.Registry
-	t        *testing.T
+	t        testing.TB
 }
 
 // New returns an Endpoint with the limits of Stoke's processes.
-func New(t *testing.T) *Endpoint {
+func New(t testing.TB) *Endpoint {
 	registry, views := prometheus.NewRegistry(), sharedmain.OTelViews(telemetry.Prepare(t.Context()))
 	reader := telemetry.Must(exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo()))
 	return &Endpoint{Meter: sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithView(views...)).Meter(t.Name()), Registry: registry, t: t}
