@@ -59,11 +59,11 @@ linters:
       - node_modules/
     rules:
       # Every executor has the same signature, though not each can fail.
-      - path: ^pkg/internal/executor/
+      - path: ^pkg/internal/function/executor/
         text: is always nil
         linters: [unparam]
       # These tests get their replies from a helper that closes the body.
-      - path: ^pkg/internal/loader/.*_test\.go$
+      - path: ^pkg/internal/pod/loader/.*_test\.go$
         linters: [bodyclose]
       - path: (_test\.go$|^test/)
         linters: [gosec, unparam]

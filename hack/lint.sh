@@ -7,7 +7,7 @@ source hack/lib/packages.sh
 
 readonly LANGUAGES=(shell python javascript go)
 readonly PINS=(golangci-lint=2.12.2 shellcheck=0.11.0 ruff=0.16.9 mypy=2.3.0)
-readonly LOADERS=pkg/internal/loader
+readonly LOADERS=pkg/internal/pod/loader
 
 check() {
   step "${1##*/} ${*:2}"

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/sockets"
+	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
 // activity knows when the function last had a caller. No call passes the agent, so it goes by the kernel's count

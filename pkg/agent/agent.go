@@ -11,8 +11,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 // terminationLog is copied by the kubelet into the pod's status.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
 )
 
 func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {

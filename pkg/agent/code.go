@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/fetch"
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/fetch"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 // softMemoryLimit keeps the index of the largest zip, and the garbage beside it, within the container's limit.

@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 const (

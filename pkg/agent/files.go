@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 // directories are the volumes that the agent fills and the function reads, as the agent sees them.

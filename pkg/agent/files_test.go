@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
 )
 
 type files = map[string]string

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 // serveFission makes it the pod of a Fission image, and runs task beside what such an image expects of its sidecar.

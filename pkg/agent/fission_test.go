@@ -16,8 +16,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 // fakeImage is a server whose restarts a test plays, in the table of sockets that the agent reads.

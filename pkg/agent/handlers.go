@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 // signalLag is how far the agent's SIGTERM may trail the function's preStop hook.

@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/identity"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 var seedFile = filepath.Join(claim.IdentityDir, "seed")

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 // runtime is the loader in the function's container.

@@ -17,9 +17,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/loader"
-	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
+	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/fetch"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/pod/fetch"
 )
 
 // candidateLifetime is three of the controller's checks. A function that it no longer names has gone, or is no

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"stoke.dev/stoke/pkg/internal/sockets"
+	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
 // process is whatever listens on a port of the pod, known by its sockets: once restarted, it has others.

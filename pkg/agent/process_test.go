@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"stoke.dev/stoke/pkg/internal/sockets"
+	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
 // countingFS counts how often the table of sockets is read.

@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/announce"
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/identity"
-	"stoke.dev/stoke/pkg/internal/loader"
-	"stoke.dev/stoke/pkg/internal/sockets"
+	"stoke.dev/stoke/pkg/internal/pod/announce"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
+	"stoke.dev/stoke/pkg/internal/pod/sockets"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 const (

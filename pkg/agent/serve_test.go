@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 func TestProbePortHoldsNoClient(t *testing.T) {

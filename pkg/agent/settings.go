@@ -6,7 +6,7 @@ import (
 	"math"
 	"os"
 
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 // setting reads a variable that the pod's template has as JSON. It returns nil if that is not set.

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/fetch"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/fetch"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 const discardedPrefix = "discarded-"

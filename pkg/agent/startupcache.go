@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/fetch"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/pod/fetch"
 )
 
 // restoreTimeout is about what a start-up cache saves at best.

@@ -17,12 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/identity"
-	"stoke.dev/stoke/pkg/internal/loader"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi/codeapitest"
-	ut "stoke.dev/stoke/pkg/internal/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
+	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 // fakeGateway serves stored code over TLS.

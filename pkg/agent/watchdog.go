@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/claim"
-	"stoke.dev/stoke/pkg/internal/sockets"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
 const (

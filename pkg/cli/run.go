@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
 	"stoke.dev/stoke/pkg/cli/internal/local"
 	"stoke.dev/stoke/pkg/cli/internal/project"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 func newRun() *cobra.Command {

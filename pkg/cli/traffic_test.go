@@ -18,8 +18,8 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
-	"stoke.dev/stoke/pkg/internal/routes"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 var deployLabels = map[string]string{"app.kubernetes.io/managed-by": "stoke-cli", stoke.FunctionLabelKey: "price"}

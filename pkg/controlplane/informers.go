@@ -9,7 +9,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
 // followedBy runs the steps once every controller has been made, and before the informers start. sharedmain

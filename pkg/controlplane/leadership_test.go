@@ -22,8 +22,8 @@ import (
 	_ "knative.dev/pkg/system/testing"
 
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 )
 
 // fleet is a reconciler of many objects.

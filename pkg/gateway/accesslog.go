@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // newAccessLog is apart from the process's logger, which drops all but a sample of a busy second's lines.

@@ -14,8 +14,8 @@ import (
 
 	"stoke.dev/stoke/pkg/gateway/internal/api"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
 // BenchmarkWarmCall measures one call through the gateway's handler to a pod on loopback. Neither the client nor the

@@ -28,9 +28,9 @@ import (
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/storage/idlememory"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 const lostAfter = 15 * time.Second

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/telemetry/telemetrytest"
 )
 

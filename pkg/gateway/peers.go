@@ -10,8 +10,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"stoke.dev/stoke/pkg/internal/identity"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 // peers are the gateways that are ready. A service with a hard limit is counted by one of them, its owner,

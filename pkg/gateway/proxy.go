@@ -13,7 +13,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 const forwardMargin = 5 * time.Second

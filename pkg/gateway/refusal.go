@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // refusal is a reply that the gateway itself makes. Callers may be strangers, so it tells nothing of the

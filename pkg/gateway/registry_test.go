@@ -5,8 +5,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
 func TestExtraHosts(t *testing.T) {

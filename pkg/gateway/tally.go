@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
 // counter counts a service's requests, in flight or waiting. It reports their peak over this interval and

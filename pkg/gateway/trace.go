@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"stoke.dev/stoke/pkg/internal/routes"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 const coldStartSpan = "cold start"

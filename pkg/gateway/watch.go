@@ -21,9 +21,9 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", marks.RoleKey, marks.RolePrivate, marks.RoleActivator, marks.RoleController)

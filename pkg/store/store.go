@@ -18,8 +18,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/storage/idlememory"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"stoke.dev/stoke/pkg/internal/identity"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 func must[T any](value T, err error) T {

@@ -16,7 +16,7 @@ import (
 	"knative.dev/pkg/system"
 	"knative.dev/pkg/webhook"
 
-	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
 

@@ -59,11 +59,11 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	timetriggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/announce"
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/keys"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/pod/announce"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 // World is a fake cluster around one reconciler. Its informers never run: the test fills their caches and

@@ -16,7 +16,7 @@ import (
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/keys"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
 
-	"stoke.dev/stoke/pkg/internal/election"
+	"stoke.dev/stoke/pkg/internal/kube/election"
 )
 
 // PodCount is a metric with a series for each object of a kind.

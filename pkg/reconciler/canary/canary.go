@@ -17,9 +17,9 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/client/clientset/versioned"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // judgeInterval is how often a step is judged, which costs no API call.

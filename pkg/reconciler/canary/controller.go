@@ -24,11 +24,11 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	canaryreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/canary"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // NewController returns the Canary controller.

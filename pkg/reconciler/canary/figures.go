@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
 // impatience is the wait within which a client that leaves says nothing about the target.

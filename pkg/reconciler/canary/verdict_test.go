@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
 type calls = demand.Histogram

@@ -15,9 +15,9 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	environmentreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/environment"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 

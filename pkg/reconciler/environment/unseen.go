@@ -16,8 +16,8 @@ import (
 	"k8s.io/utils/clock"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 )
 
 // unseenTimeout is how often to ask whether a pod was deleted before the cache ever showed it.

@@ -14,8 +14,8 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/references"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/references"
 )
 
 // missingAgentSecrets names those of the workloads' Secrets that do not exist yet. It reads them as references,

@@ -6,7 +6,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/function/executor"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 

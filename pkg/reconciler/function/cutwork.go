@@ -11,8 +11,8 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 // cutWork remembers the pods that were killed with background tasks, until a pass has made an event of each. Such a

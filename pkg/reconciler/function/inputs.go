@@ -8,7 +8,7 @@ import (
 	"knative.dev/pkg/controller"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
 // recordInputs names, in an event, each object whose change replaces the pods. It compares with the

@@ -15,8 +15,8 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/references"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
-	"stoke.dev/stoke/pkg/internal/references"
 )
 
 func TestSecretsAreNotWatchedInANamespaceThatIsNotAllowed(t *testing.T) {

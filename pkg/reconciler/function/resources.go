@@ -8,7 +8,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/executor"
+	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
 // makeServerlessService has its own selector even with a Deployment, so that it lists the pods of both

@@ -8,8 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
 // historyLimit is the number of revisions that are kept, besides the last one that loaded.

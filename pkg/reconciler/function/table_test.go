@@ -19,11 +19,11 @@ import (
 	functionreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/function"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
-	"stoke.dev/stoke/pkg/internal/references"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
-	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 )
 
 // kubectlRestartKey is how "kubectl rollout restart" asks for new pods; a repair must not undo that.

@@ -7,7 +7,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 var candidate = rt.Function("candidate", revision("first"))

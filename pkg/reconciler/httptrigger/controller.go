@@ -24,10 +24,10 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/httptrigger"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // NewController returns the HTTPTrigger controller.

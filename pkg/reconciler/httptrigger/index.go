@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // triggerIndex finds the triggers that bear on each other.

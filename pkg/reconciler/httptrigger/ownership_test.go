@@ -11,7 +11,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 

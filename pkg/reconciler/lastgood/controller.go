@@ -17,8 +17,8 @@ import (
 	"knative.dev/pkg/system"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 )
 
 // NewController returns the controller of the config-* ConfigMaps.

@@ -11,12 +11,12 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/announce"
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/pod/announce"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
-	"stoke.dev/stoke/pkg/internal/scaler"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 type waitingGateways struct {

@@ -10,7 +10,7 @@ import (
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
-	"stoke.dev/stoke/pkg/internal/executor"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/podstatus"
-	"stoke.dev/stoke/pkg/internal/pool"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/scaling/pool"
 )
 
 const kubeletMaxBackoff = 5 * time.Minute

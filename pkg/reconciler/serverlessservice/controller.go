@@ -24,12 +24,12 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	sksreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/serverlessservice"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/demand"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/workload"
 	"stoke.dev/stoke/pkg/internal/telemetry"
-	"stoke.dev/stoke/pkg/internal/workload"
 )
 
 // NewController returns the ServerlessService controller.

@@ -18,8 +18,8 @@ import (
 	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 )
 
 const (

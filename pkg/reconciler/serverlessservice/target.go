@@ -15,12 +15,12 @@ import (
 
 	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/pace"
-	"stoke.dev/stoke/pkg/internal/podstatus"
-	"stoke.dev/stoke/pkg/internal/problem"
-	"stoke.dev/stoke/pkg/internal/workload"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
 
 func targetOfHPA(hpa *autoscalingv2.HorizontalPodAutoscaler) string {

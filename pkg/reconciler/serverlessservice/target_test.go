@@ -10,7 +10,7 @@ import (
 	rtesting "knative.dev/pkg/reconciler/testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/pace"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 

@@ -18,10 +18,10 @@ import (
 
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/keys"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 // NewController returns a controller with one key. Only the store knows which namespaces have code, and those that

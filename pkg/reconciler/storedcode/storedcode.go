@@ -23,10 +23,10 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
 	"stoke.dev/stoke/pkg/internal/storage"
-	"stoke.dev/stoke/pkg/internal/version"
 )
 
 const (

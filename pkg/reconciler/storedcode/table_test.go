@@ -20,11 +20,11 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/identity"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/storage"
 	"stoke.dev/stoke/pkg/internal/storage/storagetest"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 const key = "ns/stored-code"

@@ -20,11 +20,11 @@ import (
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/election"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/marks"
-	"stoke.dev/stoke/pkg/internal/runs"
+	"stoke.dev/stoke/pkg/internal/kube/election"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
 // NewController returns the TimeTrigger controller.

@@ -10,8 +10,8 @@ import (
 	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
-	"stoke.dev/stoke/pkg/internal/runs"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
 // A leader that shuts down gives up its lease first. It then has drainTime for its calls, and the rest of

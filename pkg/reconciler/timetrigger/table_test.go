@@ -25,9 +25,9 @@ import (
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
-	"stoke.dev/stoke/pkg/internal/runs"
+	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
 const key = "ns/tick"

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 func runIn(t *testing.T, dir string, command ...string) string {

@@ -14,7 +14,7 @@ import (
 
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 // maxShownLines is how much of a failed tool's output the user is shown. The cause is at the end.

@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/pack"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 var pythonVersion = regexp.MustCompile(`^3\.\d+$`)

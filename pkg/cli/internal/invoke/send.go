@@ -17,7 +17,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/gateway"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // Send calls a function by its name, or else by one of its routes.

@@ -19,7 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 // pollInterval is that of the look at the files. Unlike notifications, it works on every file system and editor.

@@ -18,7 +18,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/build"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/loader"
+	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"stoke.dev/stoke/pkg/cli/internal/tree"
-	"stoke.dev/stoke/pkg/internal/claim"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 var (

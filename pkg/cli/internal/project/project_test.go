@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 func empty(names ...string) clitest.Files {

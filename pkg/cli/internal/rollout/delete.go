@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
 // Delete removes a Function and what deploy made for it. The Function goes after its triggers, so a delete

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
 // CheckOurs refuses a Function that something else made, and that may come from a manifest in git.

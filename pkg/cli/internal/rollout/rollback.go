@@ -13,7 +13,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
 // Rollback gives a function the spec and code of a stored revision: the one of that number or name, or

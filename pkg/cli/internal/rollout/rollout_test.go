@@ -18,8 +18,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/child"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
 func newWriter(t *testing.T, objects ...child.Object) (Writer, *clitest.Cluster, *clitest.Output) {

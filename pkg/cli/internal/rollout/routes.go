@@ -12,7 +12,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
-	"stoke.dev/stoke/pkg/internal/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // RouteDueKey is on a new Function until it has its default route, which a deploy that was cut short still owes.

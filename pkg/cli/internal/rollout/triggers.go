@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/child"
+	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
 // Triggers say what calls a function. Those of a kind that is not replaced are left as they are.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 // File is a regular file or a symbolic link.

@@ -10,7 +10,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
 // kubeletConfigError is the kubelet's own reason, which Stoke passes on.

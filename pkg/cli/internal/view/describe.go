@@ -17,7 +17,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 // These keep a description to one screen.

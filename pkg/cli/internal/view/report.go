@@ -12,7 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/internal/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 // Report is all that bears on whether a function works.

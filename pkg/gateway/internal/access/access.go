@@ -20,7 +20,7 @@ import (
 	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/index"
+	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
 // patience is how long a caller waits to be identified. A new pod can call a second or two before the kubelet

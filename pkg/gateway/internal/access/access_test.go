@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/marks"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
 
 	_ "knative.dev/pkg/system/testing"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"stoke.dev/stoke/pkg/internal/unpack"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
 // windowBytes is most of the memory that a layer takes to write or read. An agent has little.

@@ -13,8 +13,8 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
+	"stoke.dev/stoke/pkg/internal/pod/unpack"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
-	"stoke.dev/stoke/pkg/internal/unpack"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	kubefake "k8s.io/client-go/kubernetes/fake"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/identity"
-	"stoke.dev/stoke/pkg/internal/keys"
 	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
 const patience = 30 * time.Second

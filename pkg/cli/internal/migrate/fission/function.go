@@ -15,7 +15,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
 	"stoke.dev/stoke/pkg/cli/internal/migrate/podspec"
-	"stoke.dev/stoke/pkg/internal/version"
+	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
 // Fission's defaults.

@@ -1,0 +1,84 @@
+package executor
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"knative.dev/pkg/kmap"
+	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+)
+
+func makeMeta(fn *v1.Function, name, role string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace:       fn.Namespace,
+		Name:            name,
+		Labels:          map[string]string{marks.RoleKey: role, stoke.FunctionLabelKey: fn.Name},
+		OwnerReferences: []metav1.OwnerReference{*kmeta.NewControllerRef(fn)},
+	}
+}
+
+// Selector picks the pods that may take fn's requests, on whichever executor.
+func Selector(fn *v1.Function) map[string]string {
+	return map[string]string{marks.FunctionUIDKey: string(fn.UID), marks.RoleKey: marks.RoleServing}
+}
+
+// MakeDeployment returns the Deployment of a workload that is not pooled. It starts at zero: its replicas
+// are the scaler's to set.
+func MakeDeployment(fn *v1.Function, w *Workload, proofPods int32) *appsv1.Deployment {
+	// The last label keeps it from selecting the function's pods from the pool.
+	selector := kmap.Union(Selector(fn), map[string]string{marks.DeployedKey: "true"})
+	template := w.Pod.DeepCopy()
+	template.Labels = kmap.Union(template.Labels, selector, map[string]string{
+		stoke.FunctionLabelKey: fn.Name,
+		stoke.RevisionLabelKey: w.Revision,
+		stoke.VersionLabelKey:  w.Digest,
+	})
+	if at, ok := fn.Annotations[stoke.RestartedAtAnnotationKey]; ok {
+		template.Annotations[stoke.RestartedAtAnnotationKey] = at
+	}
+	setServerDefaults(&template.Spec)
+
+	deployment := &appsv1.Deployment{
+		ObjectMeta: makeMeta(fn, fn.Name, marks.RoleWorkload),
+		Spec: appsv1.DeploymentSpec{
+			Replicas:             new(int32(0)),
+			Selector:             &metav1.LabelSelector{MatchLabels: selector},
+			Template:             *template,
+			RevisionHistoryLimit: new(int32(1)),
+			Strategy: appsv1.DeploymentStrategy{
+				Type:          appsv1.RollingUpdateDeploymentStrategyType,
+				RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("100%"))},
+			},
+		},
+	}
+	deployment.Annotations = map[string]string{marks.ProofPodsKey: strconv.Itoa(int(proofPods))}
+	return deployment
+}
+
+// MakeHPA returns the autoscaler of a Function that has a targetCPUPercent.
+func MakeHPA(fn *v1.Function, limits *v1.Limits) *autoscalingv2.HorizontalPodAutoscaler {
+	return &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: makeMeta(fn, fn.Name, marks.RoleWorkload),
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: fn.Name},
+			MinReplicas:    &limits.MinPods,
+			MaxReplicas:    limits.MaxPods,
+			Metrics: []autoscalingv2.MetricSpec{{
+				Type: autoscalingv2.ContainerResourceMetricSourceType,
+				ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
+					Name:      corev1.ResourceCPU,
+					Container: stoke.FunctionContainerName,
+					Target:    autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: fn.Spec.Scaling.TargetCPUPercent},
+				},
+			}},
+		},
+	}
+}

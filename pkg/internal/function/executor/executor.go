@@ -1,0 +1,185 @@
+// Package executor builds the objects that run a function's revision. Each executor is one file, with
+// one pure function that fills in a Workload.
+package executor
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	corev1listers "k8s.io/client-go/listers/core/v1"
+	"knative.dev/pkg/network"
+	"knative.dev/pkg/system"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/pod/announce"
+	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
+	"stoke.dev/stoke/pkg/internal/trust/keys"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
+)
+
+var executors = map[v1.Executor]func(*input) (*Workload, error){
+	v1.ExecutorPool:       onPool,
+	v1.ExecutorDeployment: onDeployment,
+	v1.ExecutorContainer:  onContainer,
+}
+
+// Workload is one version of a function, with all that is needed to run it.
+type Workload struct {
+	*version.Version
+
+	Protocol v1.Protocol
+
+	// Environment is nil if the executor has no use for one.
+	Environment *v1.Environment
+
+	// Pod is the template of the function's Deployment, or nil if pods are claimed from the pool.
+	Pod *corev1.PodTemplateSpec
+
+	// Code, if any, is a ConfigMap that the pod mounts.
+	Code *corev1.ConfigMap
+
+	// AnnounceKey, if any, is a Secret that lets the pod's agent announce its address. It has no owner yet.
+	AnnounceKey *corev1.Secret
+
+	// Ticket, if any, is a Secret that lets the pod's agent use the store. It has no owner yet.
+	Ticket *corev1.Secret
+}
+
+// IsPooled reports whether the workload's pods are claimed from its Environment's pool.
+func (w *Workload) IsPooled() bool { return w.Pod == nil }
+
+// CanStart reports whether a pod of the workload could be had, as far as is known.
+func (w *Workload) CanStart() bool { return !w.IsPooled() || podstatus.CanSupplyPods(w.Environment) }
+
+// Installation is what the builders need to know of this Stoke.
+type Installation struct {
+	AgentImage    string
+	ControllerKey identity.PublicKey
+	DigestKey     []byte
+
+	AnnounceKey     announce.Key
+	AnnounceAddress string
+
+	// These are for agents to reach the store, through the gateways.
+	APIURL     string
+	GatewayKey identity.PublicKey
+	Tickets    ticket.Key
+}
+
+// InstallationOf returns the running controller's Installation.
+func InstallationOf(own *keys.Controller) Installation {
+	return Installation{
+		AgentImage:    os.Getenv("AGENT_IMAGE"),
+		ControllerKey: own.Identity.Public,
+		DigestKey:     own.Digest,
+		AnnounceKey:   own.Announce,
+		// The final dot spares the resolver its search list.
+		AnnounceAddress: fmt.Sprint(network.GetServiceHostname("controller", system.Namespace()), ".:", announce.Port),
+		APIURL:          "https://" + network.GetServiceHostname(codeapi.Service, system.Namespace()) + ".",
+		GatewayKey:      own.Gateway,
+		Tickets:         own.AsGateway.Tickets,
+	}
+}
+
+// Resolver turns revisions into workloads.
+type Resolver struct {
+	Installation
+	Environments listers.EnvironmentLister
+	Namespaces   corev1listers.NamespaceLister
+}
+
+// input is all that an executor builds from.
+type input struct {
+	Installation
+	config   *config.Config
+	function *v1.Function
+	revision *version.Snapshot
+
+	// environment is nil if the revision names none.
+	environment *v1.Environment
+}
+
+// Resolve returns a *problem.Error for a fault in users' objects. The revision need not be the latest,
+// so its executor and Environment may differ from those in fn's spec.
+func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Function, revision *appsv1.ControllerRevision) (*Workload, error) {
+	snapshot, err := version.Open(revision)
+	if err != nil {
+		return nil, err
+	}
+	build, known := executors[snapshot.Spec.Executor]
+	if !known {
+		return nil, &problem.Error{Reason: v1.ReasonRevisionUnreadable, Message: fmt.Sprintf("revision %q has an unknown executor", revision.Name)}
+	}
+	in := &input{Installation: r.Installation, config: config.FromContext(ctx), function: fn, revision: snapshot}
+	if snapshot.Spec.Environment != "" {
+		if in.environment, err = r.environment(ctx, fn.Namespace, &snapshot.Spec); err != nil {
+			return nil, err
+		}
+	}
+	if snapshot.Store, err = r.storeAccess(in); err != nil {
+		return nil, err
+	}
+	w, err := build(in)
+	if err != nil {
+		return nil, err
+	}
+
+	w.Protocol = snapshot.Spec.Protocol
+	template, err := w.templateDigest()
+	if err != nil {
+		return nil, err
+	}
+	if env := w.Environment; w.IsPooled() {
+		snapshot.PoolVolumes = env.Spec.Pod.Volumes
+	} else if env != nil {
+		snapshot.Spec.Pod.Volumes = append(snapshot.Spec.Pod.Volumes, env.Spec.Pod.Volumes...)
+	}
+	if w.Version, err = version.Resolve(ctx, reader, r.DigestKey, fn, snapshot, template); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Workload) templateDigest() (string, error) {
+	if w.IsPooled() {
+		return w.Environment.Status.TemplateDigest, nil
+	}
+	return digest(w.Pod)
+}
+
+// environment returns the one that spec names, and fits spec to its runtime.
+func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.FunctionSpec) (*v1.Environment, error) {
+	env, err := r.Environments.Environments(namespace).Get(spec.Environment)
+	if err != nil {
+		return nil, environmentProblem(v1.ReasonEnvironmentMissing, "Environment %q does not exist", spec.Environment)
+	}
+	if err := env.Validate(ctx); err != nil {
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "Environment %q is invalid: %v", env.Name, err)
+	}
+	if spec.Protocol == v1.ProtocolH2C && env.Spec.Runtime != v1.RuntimeExec {
+		return nil, environmentProblem(v1.ReasonProtocolUnsupported, "the %s runtime does not speak h2c", env.Spec.Runtime)
+	}
+	if len(spec.Start) > 0 && env.Spec.Runtime != v1.RuntimeNode {
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "start is for the node runtime, and Environment %q has %s; name a handler instead", env.Name, env.Spec.Runtime)
+	}
+	if spec.WorkingDir != "" && !isInterpreted(env.Spec.Runtime) {
+		return nil, environmentProblem(v1.ReasonInvalidSpec, "workingDir is for the node and python runtimes, and Environment %q has %s", env.Name, env.Spec.Runtime)
+	}
+	if env.Spec.Runtime == v1.RuntimeFission {
+		return env, followFission(namespace, spec)
+	}
+	return env, nil
+}
+
+func environmentProblem(reason, format string, args ...any) error {
+	return &problem.Error{Reason: reason, Message: fmt.Sprintf(format, args...), InEnvironment: true}
+}

@@ -1,0 +1,58 @@
+package executor
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+)
+
+// onPool builds nothing: the Environment has made the pods already.
+func onPool(in *input) (*Workload, error) {
+	if env := in.environment; env.IsReady() && env.Status.PoolSize == 0 {
+		return nil, environmentProblem(v1.ReasonNoPool, "Environment %q has a poolSize of 0, so there is no pod to claim", env.Name)
+	}
+	return &Workload{Environment: in.environment}, nil
+}
+
+// MakeWarmPod returns a pod for env's pool that lacks only a name. Its template label leaves out the
+// grace period, so one function's longer timeout does not replace the pods of all the others.
+func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installation, gracePeriod int64) (*corev1.Pod, error) {
+	function := makeRuntimeContainer(&env.Spec, cfg)
+	function.Resources = cfg.Resources(env.Spec.Resources)
+	function.VolumeMounts = append(function.VolumeMounts, mount(true, configsVolume, secretsVolume)...)
+
+	install := makeInstallContainer(installation, cfg, env.Spec.Runtime)
+	install.VolumeMounts = append(install.VolumeMounts, mount(false, identityVolume)...)
+	agent := makeAgentContainer(installation, cfg, codeVolume, configsVolume, secretsVolume, identityVolume)
+	agent.Env = append(agent.Env,
+		corev1.EnvVar{Name: claim.ControllerKeyEnv, Value: string(installation.ControllerKey)},
+		corev1.EnvVar{Name: claim.RuntimeEnv, Value: string(env.Spec.Runtime)})
+
+	template := makePod(withDefaultUser(env.Spec.Pod), function, agent, install)
+	template.Labels[marks.RoleKey] = marks.RoleWarm
+	template.Spec.Volumes = append(template.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume, configsVolume, secretsVolume, identityVolume)...)
+	template.Spec.TopologySpreadConstraints = withDefaultSpread(env)
+	// A restarted runtime would be empty.
+	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if err := adaptToFission(template, env, nil); err != nil {
+		return nil, err
+	}
+	templateDigest, err := digest(template)
+	if err != nil {
+		return nil, err
+	}
+
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace = env.Namespace
+	pod.Labels[marks.TemplateKey] = templateDigest
+	pod.Labels[stoke.EnvironmentLabelKey] = env.Name
+	pod.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(env)}
+	pod.Spec.TerminationGracePeriodSeconds = &gracePeriod
+	return pod, nil
+}

@@ -1,0 +1,120 @@
+// Package version works out what a function's pods are given. A revision is a stored snapshot of a spec
+// and its code. A version adds the Environment and today's Secrets and ConfigMaps, and is never stored.
+package version
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+)
+
+// format is the version of Snapshot's layout. Revisions outlive upgrades, so every earlier one must still open.
+const format = 1
+
+// Snapshot is a revision's data.
+type Snapshot struct {
+	Name   string `json:"-"`
+	Format int    `json:"format"`
+
+	// Spec has no scaling, which replaces no pod, and no inline files, which are in Code.
+	Spec v1.FunctionSpec `json:"spec"`
+	Code claim.Files     `json:"code,omitempty"`
+
+	// PoolVolumes are those of the pods on which it will run, if they are a pool's. They are not stored.
+	PoolVolumes []v1.Volume `json:"-"`
+
+	// Store lets its agents use the store, if its code has a digest. It is not stored.
+	Store *claim.StoreAccess `json:"-"`
+}
+
+// Entry returns how the code is started.
+func (s *Snapshot) Entry() claim.Entry {
+	return claim.Entry{Handler: s.Spec.Handler, Start: s.Spec.Start, WorkingDir: s.Spec.WorkingDir}
+}
+
+// Reader gives the Secrets and ConfigMaps of a function's namespace.
+type Reader interface {
+	Read(ctx context.Context, kind references.Kind, name string) (references.Content, error)
+}
+
+var missingReasons = map[references.Kind]string{references.Secret: v1.ReasonSecretMissing, references.ConfigMap: v1.ReasonConfigMapMissing}
+
+const missingFormat = "%s %q does not exist"
+
+// MissingName returns that of the Secret or ConfigMap that a condition's message says does not exist, or nothing.
+func MissingName(message string) (name string) {
+	_, _ = fmt.Sscanf(message, missingFormat, new(string), &name) // Other messages leave it empty.
+	return name
+}
+
+func read(ctx context.Context, reader Reader, kind references.Kind, name string, optional bool) (references.Content, error) {
+	content, err := reader.Read(ctx, kind, name)
+	if err == nil && content == nil && !optional {
+		return nil, &problem.Error{Reason: missingReasons[kind], Message: fmt.Sprintf(missingFormat, kind, name)}
+	}
+	return content, err
+}
+
+// MakeRevision snapshots fn's spec and code. The same snapshot always gets the same name.
+func MakeRevision(ctx context.Context, reader Reader, fn *v1.Function) (*appsv1.ControllerRevision, error) {
+	code, err := readCode(ctx, reader, &fn.Spec.Source)
+	if err != nil {
+		return nil, err
+	}
+	s := Snapshot{Format: format, Spec: fn.Spec, Code: code}
+	s.Spec.Scaling, s.Spec.Source.Inline = v1.Scaling{}, nil
+	data, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	// The UID keeps a recreated Function clear of revisions that have yet to be collected.
+	sum := sha256.Sum256(append([]byte(fn.UID), data...))
+	return &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       fn.Namespace,
+			Name:            kmeta.ChildName(fn.Name, "-"+hex.EncodeToString(sum[:5])),
+			Labels:          map[string]string{marks.RoleKey: marks.RoleRevision, stoke.FunctionLabelKey: fn.Name},
+			OwnerReferences: []metav1.OwnerReference{*kmeta.NewControllerRef(fn)},
+		},
+		Data: runtime.RawExtension{Raw: data},
+	}, nil
+}
+
+func readCode(ctx context.Context, reader Reader, source *v1.Source) (claim.Files, error) {
+	if source.ConfigMap != nil {
+		content, err := read(ctx, reader, references.ConfigMap, source.ConfigMap.Name, false)
+		return claim.Files(content), err
+	}
+	code := claim.Files{}
+	for name, text := range source.Inline {
+		code[name] = []byte(text)
+	}
+	return code, nil
+}
+
+// Open reads a stored revision.
+func Open(revision *appsv1.ControllerRevision) (*Snapshot, error) {
+	s := Snapshot{Name: revision.Name}
+	err := json.Unmarshal(revision.Data.Raw, &s)
+	if err == nil && s.Format != format {
+		err = fmt.Errorf("it has format %d, and this release reads %d", s.Format, format)
+	}
+	if err != nil {
+		return nil, &problem.Error{Reason: v1.ReasonRevisionUnreadable, Message: fmt.Sprintf("revision %q cannot be read: %v", revision.Name, err)}
+	}
+	return &s, nil
+}

@@ -1,0 +1,139 @@
+// Package child creates and repairs the objects that a reconciler owns.
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/kmap"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+)
+
+// Object is a pointer to an API type.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Lister is a generated lister of one namespace.
+type Lister[T Object] interface {
+	Get(name string) (T, error)
+}
+
+// Client is a generated client of one namespace.
+type Client[T Object] interface {
+	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
+	Create(ctx context.Context, obj T, options metav1.CreateOptions) (T, error)
+	Update(ctx context.Context, obj T, options metav1.UpdateOptions) (T, error)
+}
+
+// NameTakenError means that an object of the child's name belongs to someone else.
+type NameTakenError struct{ Kind, Name string }
+
+func (e *NameTakenError) Error() string {
+	return fmt.Sprintf("the name is taken: %s %q exists and belongs to something else", e.Kind, e.Name)
+}
+
+// Reconcile makes want exist, and returns it as it is stored. If it exists already, it gets want's labels,
+// and repair copies the other fields that the owner manages; nothing is written unless that changes it.
+func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T], want T, repair func(have, want T)) (T, error) {
+	var none T
+	kind, name := reflect.TypeFor[T]().Elem().Name(), want.GetName()
+
+	have, err := lister.Get(name)
+	if apierrors.IsNotFound(err) {
+		have, err = client.Create(ctx, want, metav1.CreateOptions{})
+		if err == nil {
+			return have, nil
+		}
+		// The caches are filtered by a label, which a stranger's object lacks and ours may have lost.
+		if apierrors.IsAlreadyExists(err) {
+			have, err = client.Get(ctx, name, metav1.GetOptions{})
+		}
+	}
+	if err != nil {
+		return none, fmt.Errorf("creating %s %q: %w", kind, name, err)
+	}
+	if owner := metav1.GetControllerOfNoCopy(have); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(want).UID {
+		return none, &NameTakenError{Kind: kind, Name: name}
+	}
+
+	repaired := have.DeepCopyObject().(T)
+	repaired.SetLabels(kmap.Union(have.GetLabels(), want.GetLabels()))
+	repair(repaired, want)
+	if equality.Semantic.DeepEqual(have, repaired) {
+		return have, nil
+	}
+	if have, err = client.Update(ctx, repaired, metav1.UpdateOptions{}); err != nil {
+		return none, fmt.Errorf("updating %s %q: %w", kind, name, err)
+	}
+	return have, nil
+}
+
+// Report turns an error of Reconcile into a condition, and returns what the reconciler should.
+func Report(err error, markFailed func(reason, message string)) error {
+	var taken *NameTakenError
+	switch {
+	case apierrors.IsConflict(err):
+		// The cache was behind, which says nothing about the owner.
+		return err
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		// The owner is about to go too. Writes and retries for all of a large namespace would hold up the others.
+		return nil
+	case errors.As(err, &taken):
+		markFailed(v1.ReasonNameTaken, err.Error())
+		// No informer of ours sees a stranger's object go.
+		return pace.ErrRetry
+	default:
+		markFailed(Explain(err, v1.ReasonAPIError))
+		return pace.ErrRetry
+	}
+}
+
+// Explain returns the reason and message of a refused call. It tells a lack of rights from a quota or a
+// policy, which have the same status code.
+func Explain(err error, otherwise string) (reason, message string) {
+	if strings.Contains(err.Error(), `is forbidden: User "`) {
+		return v1.ReasonForbidden, "Stoke lacks rights in this namespace; bind the ClusterRole stoke-controller-namespaced to its controller: " + err.Error()
+	}
+	return otherwise, err.Error()
+}
+
+// Prune deletes the children that are not wanted.
+func Prune[T metav1.Object](ctx context.Context, client Deleter, children []T, isWanted func(T) bool) error {
+	for _, obj := range children {
+		if obj.GetDeletionTimestamp() != nil || isWanted(obj) {
+			continue
+		}
+		if err := Delete(ctx, client, obj, metav1.DeleteOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Deleter is a generated client of one namespace.
+type Deleter interface {
+	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
+}
+
+// Delete removes obj, and nothing that has since taken its name. One that is gone already is no error.
+func Delete(ctx context.Context, client Deleter, obj metav1.Object, options metav1.DeleteOptions) error {
+	if options.Preconditions == nil {
+		options.Preconditions = metav1.NewUIDPreconditions(string(obj.GetUID()))
+	}
+	if err := client.Delete(ctx, obj.GetName(), options); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting %q: %w", obj.GetName(), err)
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package pool
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/trust/identity"
+)
+
+// agentKey returns the key that the pod's init container reported through the kubelet.
+func agentKey(pod *corev1.Pod) identity.PublicKey {
+	for _, status := range pod.Status.InitContainerStatuses {
+		if status.Name == claim.InstallCommand && status.State.Terminated != nil {
+			return identity.PublicKey(status.State.Terminated.Message)
+		}
+	}
+	return ""
+}
+
+// makeHandover returns the merge patch that moves a claimed pod from its Environment to its Function.
+func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
+	holder := state.Holder
+	owner := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: holder.Function, UID: types.UID(holder.FunctionUID)}}
+	metadata := map[string]any{
+		// The API server refuses the patch if another pod has taken the name.
+		"uid":             pod.UID,
+		"ownerReferences": []*metav1.OwnerReference{kmeta.NewControllerRef(owner)},
+		"labels": map[string]any{
+			stoke.EnvironmentLabelKey: nil,
+			stoke.FunctionLabelKey:    holder.Function,
+			stoke.RevisionLabelKey:    holder.Revision,
+			stoke.VersionLabelKey:     holder.Version,
+			marks.FunctionUIDKey:      holder.FunctionUID,
+			marks.RoleKey:             roleOf(state),
+		},
+	}
+	if state.Failure != nil {
+		failure, err := json.Marshal(state.Failure)
+		if err != nil {
+			return nil, err
+		}
+		metadata["annotations"] = map[string]string{marks.FailureKey: string(failure)}
+	}
+	return json.Marshal(map[string]any{"metadata": metadata})
+}
+
+func roleOf(state claim.State) string {
+	switch {
+	case state.Holder == nil:
+		return marks.RoleWarm
+	case state.Loading:
+		return marks.RoleLoading
+	case state.Failure != nil:
+		return marks.RoleFailed
+	default:
+		return marks.RoleServing
+	}
+}

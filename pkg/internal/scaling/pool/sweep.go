@@ -1,0 +1,79 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+)
+
+// Flush deletes the pods that are retired or broken, and says how soon it has more to do, or 0.
+func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
+	pods, plan, again := s.sweep()
+	var errs []error
+	for _, pod := range pods {
+		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: gracePeriodOf(pod, plan)}))
+	}
+	return again, errors.Join(errs...)
+}
+
+func (s *Set) sweep() (doomed []*corev1.Pod, _ *Plan, again time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fn := s.plan.Function
+	for _, pod := range s.pool.owned.Of(fn) {
+		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed {
+			continue
+		}
+		if wait := s.reprieve(pod); wait > 0 {
+			again = pace.Sooner(again, wait)
+			continue
+		}
+		s.retired[pod.UID] = pod
+	}
+	for uid, pod := range s.retired {
+		if s.pool.current(pod) == nil {
+			delete(s.retired, uid)
+		} else {
+			doomed = append(doomed, pod)
+		}
+	}
+
+	s.backoff.GC()
+	for _, key := range []string{crashes, digestOf(s.plan.Latest), digestOf(s.plan.Proven)} {
+		if s.isBackingOff(key) {
+			again = pace.Sooner(again, s.backoff.Get(key))
+		}
+	}
+	maps.DeleteFunc(s.retryAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
+	return doomed, s.plan, again
+}
+
+// gracePeriodOf returns nil for the pod's own, which is long enough for any function of its pool.
+func gracePeriodOf(pod *corev1.Pod, plan *Plan) *int64 {
+	switch {
+	case hangs(pod):
+		return new(executor.BriefGracePeriod)
+	case pod.Labels[stoke.RevisionLabelKey] != plan.Function.Status.LatestRevision:
+		// Its calls were accepted under another revision's timeout, which may be longer.
+		return nil
+	default:
+		return new(executor.GracePeriod(plan.Limits.Timeout.Duration))
+	}
+}
+
+// DeleteAll deletes the pods that a Function has claimed.
+func (p *Pool) DeleteAll(ctx context.Context, fn *v1.Function) error {
+	return child.Prune(ctx, p.Client.CoreV1().Pods(fn.Namespace), p.owned.Of(fn), func(*corev1.Pod) bool { return false })
+}

@@ -1,0 +1,75 @@
+package scaler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+)
+
+// Target is a set of pods that can be scaled. Only Flush may wait for anything.
+type Target interface {
+	Size() Size
+
+	// Grow adds pods, up to the given number, for requests that are in flight.
+	Grow(pods int32)
+
+	// Resize adds or removes pods. The target keeps those that it needs to prove new code.
+	Resize(pods int32)
+
+	// Flush makes the API calls that Resize left, and says how soon it has more to do, or 0.
+	Flush(ctx context.Context) (time.Duration, error)
+
+	// Answer returns what gateways should know before an EndpointSlice can tell them.
+	Answer() demand.Answer
+}
+
+// Size is how large a Target is.
+type Size struct {
+	// Pods includes those that are starting; Serving does not.
+	Pods, Serving int32
+
+	// Proving says that some pods are there to prove new code.
+	Proving bool
+}
+
+// Handover is the target of a function whose executor is changing. Demand goes to Primary, and Secondary
+// keeps its pods only until Primary has enough that serve.
+type Handover struct{ Primary, Secondary Target }
+
+// Size implements Target.
+func (h Handover) Size() Size {
+	primary, secondary := h.Primary.Size(), h.Secondary.Size()
+	return Size{
+		Pods:    max(primary.Pods, secondary.Serving),
+		Serving: primary.Serving + secondary.Serving,
+		Proving: primary.Proving || secondary.Proving,
+	}
+}
+
+// Grow implements Target.
+func (h Handover) Grow(pods int32) { h.Primary.Grow(pods) }
+
+// Resize implements Target.
+func (h Handover) Resize(pods int32) {
+	h.Primary.Resize(pods)
+	h.Secondary.Resize(min(h.Secondary.Size().Serving, max(pods-h.Primary.Size().Serving, 0)))
+}
+
+// Flush implements Target.
+func (h Handover) Flush(ctx context.Context) (time.Duration, error) {
+	primary, primaryErr := h.Primary.Flush(ctx)
+	secondary, secondaryErr := h.Secondary.Flush(ctx)
+	return pace.Sooner(primary, secondary), errors.Join(primaryErr, secondaryErr)
+}
+
+// Answer implements Target.
+func (h Handover) Answer() demand.Answer {
+	answer := h.Primary.Answer()
+	if answer.Pods = append(answer.Pods, h.Secondary.Answer().Pods...); len(answer.Pods) > 0 {
+		answer.Refusal = ""
+	}
+	return answer
+}

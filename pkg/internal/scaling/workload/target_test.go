@@ -1,0 +1,162 @@
+package workload
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	clienttesting "k8s.io/client-go/testing"
+	clocktesting "k8s.io/utils/clock/testing"
+	"knative.dev/pkg/kmeta"
+
+	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+)
+
+const (
+	mark   = `{"metadata":{"labels":{"stoke.dev/scaled-by":"wiki"},"uid":"uid"}}`
+	unmark = `{"metadata":{"labels":{"stoke.dev/scaled-by":null},"resourceVersion":"7"}}`
+)
+
+func scaleTo(replicas string) string {
+	return `scale {"metadata":{"uid":"uid"},"spec":{"replicas":` + replicas + `}}`
+}
+
+func scalable(replicas int32) *duckv1.PodScalable {
+	return &duckv1.PodScalable{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "app", UID: "uid"}, Spec: duckv1.PodScalableSpec{Replicas: &replicas}}
+}
+
+func service() *v1.ServerlessService {
+	return &v1.ServerlessService{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "wiki"},
+		Spec:       v1.ServerlessServiceSpec{ScaleTargetRef: &v1.ScaleTargetRef{APIVersion: "apps/v1", Kind: "Deployment", Name: "app"}},
+		Status:     v1.ServerlessServiceStatus{Limits: &v1.Limits{MaxPods: 3}},
+	}
+}
+
+// fixture records patches, which no cache ever shows.
+type fixture struct {
+	*Target
+	time    *clocktesting.FakeClock
+	patches []string
+	err     error
+}
+
+func newFixture(t *testing.T, replicas int32) *fixture {
+	f, client := &fixture{time: clocktesting.NewFakeClock(time.Now())}, dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())
+	client.PrependReactor("patch", "deployments", func(a clienttesting.Action) (bool, runtime.Object, error) {
+		f.patches = append(f.patches, strings.TrimSpace(a.GetSubresource()+" "+string(a.(clienttesting.PatchAction).GetPatch())))
+		return true, nil, f.err
+	})
+	f.Target = NewTarget(t.Context(), client, f.time)
+	f.Follow(Plan{Service: service(), Workload: &Workload{scalable(replicas), appsv1.SchemeGroupVersion.WithResource("deployments")}})
+	return f
+}
+
+func asleep(p *Plan) { p.Workload.Labels = map[string]string{stoke.ScaledByLabelKey: "wiki"} }
+
+func TestResize(t *testing.T) {
+	user := func(*Plan) {}
+	function := func(p *Plan) {
+		p.Service.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(&v1.Function{})}
+	}
+	proof := func(p *Plan) { p.Workload.Annotations = map[string]string{marks.ProofPodsKey: "5"} }
+	hpa := func(p *Plan) { p.Service.Spec.Scaling.TargetCPUPercent = new(int32(70)) }
+	for name, test := range map[string]struct {
+		prepare  func(*Plan)
+		from, to int32
+		want     []string
+	}{
+		"no change":                  {user, 2, 2, nil},
+		"down":                       {user, 2, 1, []string{scaleTo("1")}},
+		"marked before it sleeps":    {user, 1, 0, []string{mark, scaleTo("0")}},
+		"marked once":                {asleep, 1, 0, []string{scaleTo("0")}},
+		"a Function's is not marked": {function, 1, 0, []string{scaleTo("0")}},
+		"a proof, within maxPods":    {proof, 0, 0, []string{scaleTo("3")}},
+		"an HPA is left alone":       {hpa, 3, 1, nil},
+		"but cannot start from zero": {hpa, 0, 1, []string{scaleTo("1")}},
+	} {
+		f := newFixture(t, test.from)
+		test.prepare(&f.plan)
+		for range 2 {
+			f.Resize(test.to)
+			must(f.Flush(t.Context()))
+			check(t, name, test.want, f.patches)
+		}
+	}
+}
+
+func TestGrowWritesAtOnceAndIsBelievedForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, 0)
+		for _, pods := range []int32{2, 2, 1} {
+			f.Grow(pods)
+			synctest.Wait()
+		}
+		check(t, "Patches", []string{scaleTo("2")}, f.patches)
+		check(t, "Pods", 2, f.Size().Pods)
+		f.time.Step(must(f.Flush(t.Context())))
+		check(t, "Pods when the cache still disagrees", 0, f.Size().Pods)
+
+		f.Grow(1)
+		synctest.Wait()
+		recreated := &Workload{PodScalable: scalable(0)}
+		recreated.UID = "new"
+		f.Follow(Plan{Service: service(), Workload: recreated})
+		check(t, "Pods of a recreated workload", 0, f.Size().Pods)
+	})
+}
+
+func TestWorkloadThatCannotBeMarkedStaysAwake(t *testing.T) {
+	f := newFixture(t, 1)
+	f.err = errors.New("forbidden")
+	f.Resize(0)
+	if _, err := f.Flush(t.Context()); !errors.Is(err, f.err) {
+		t.Error("Flush() =", err)
+	}
+	check(t, "Patches", []string{mark}, f.patches)
+	check(t, "Pods", 1, f.Size().Pods)
+}
+
+func TestReleaseUnmarksOnlyAWorkloadThatIsSeenAwake(t *testing.T) {
+	for replicas, want := range map[int32][]string{0: {scaleTo("1")}, 2: {unmark}} {
+		f := newFixture(t, replicas)
+		f.plan.Workload.ResourceVersion = "7"
+		check(t, "Release()", nil, Release(t.Context(), f.client, f.plan.Workload))
+		check(t, "Patches", want, f.patches)
+	}
+}
+
+func TestAnswer(t *testing.T) {
+	f := newFixture(t, 1)
+	f.plan.Starting = []demand.Pod{{UID: "pod"}}
+	check(t, "While a pod starts", demand.Answer{Pods: f.plan.Starting}, f.Answer())
+	f.plan.Obstacle = "ImagePullFailed"
+	check(t, "When it cannot", demand.Answer{Refusal: "ImagePullFailed"}, f.Answer())
+	f.plan.Workload.Status.ReadyReplicas = 1
+	check(t, "When another is ready", demand.Answer{}, f.Answer())
+}
+
+func check[T any](t *testing.T, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want, +got):\n%s", what, diff)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
