@@ -20,7 +20,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/references"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
@@ -92,7 +92,7 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 	if err != nil {
 		return nil, err
 	}
-	shared = filteredfactory.WithSelectors(shared, marks.RoleKey)
+	shared = filteredfactory.WithSelectors(shared, labels.RoleKey)
 	shared = keys.WithController(shared, own)
 	shared = demand.WithCollector(shared, collector)
 	shared = announce.WithReceived(shared, announce.Receive(agents))

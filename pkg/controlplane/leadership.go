@@ -15,7 +15,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/kube/election"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 )
 
@@ -41,7 +41,7 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 // start stands for election once the caches have synced, so no reconciler acts before that.
 func (l *leadership) start(ctx context.Context) {
 	informers := injected(ctx)
-	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
+	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer())
 	replicas := func() int { return len(index.Ready(endpoints.Controllers())) }
 	l.running.Go(func() {
 		for _, informer := range informers {

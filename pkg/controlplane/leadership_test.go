@@ -22,7 +22,7 @@ import (
 	_ "knative.dev/pkg/system/testing"
 
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 )
 
@@ -51,7 +51,7 @@ func (f *fleet) newController(ctx context.Context, _ configmap.Watcher) *control
 
 // withInformers adds the process's real informers, on fake clients. They have not started.
 func withInformers(ctx context.Context) context.Context {
-	ctx, _ = kubeclient.With(filteredfactory.WithSelectors(ctx, marks.RoleKey))
+	ctx, _ = kubeclient.With(filteredfactory.WithSelectors(ctx, labels.RoleKey))
 	ctx, _ = stokeclient.With(ctx)
 	for _, inject := range injection.Default.GetInformerFactories() {
 		ctx = inject(ctx)

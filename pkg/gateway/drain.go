@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"knative.dev/pkg/logging"
 
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 const (
@@ -91,7 +91,7 @@ func awaitUnlisting(ctx context.Context, countListings func(context.Context) (in
 
 // countListings lists the public slices rather than watch them: a gateway needs them once in its life.
 func countListings(ctx context.Context, client kubernetes.Interface, gateway string) (count int, _ error) {
-	list, err := client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: marks.RoleKey + "=" + marks.RolePublic})
+	list, err := client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: labels.RoleKey + "=" + labels.RolePublic})
 	if err != nil {
 		return 0, err
 	}

@@ -14,7 +14,7 @@ import (
 	kubefake "k8s.io/client-go/kubernetes/fake"
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 func TestDrain(t *testing.T) {
@@ -73,8 +73,8 @@ func TestDrainingGatewayServesAndThenCloses(t *testing.T) {
 
 func TestOnlyPublicSlicesHoldUpTheDrain(t *testing.T) {
 	client := kubefake.NewSimpleClientset(
-		slice(namespace, marks.RolePublic, endpoint("listed", 0)),
-		slice(namespace, marks.RoleActivator, endpoint("listed", 0), endpoint("unlisted", 0)),
+		slice(namespace, labels.RolePublic, endpoint("listed", 0)),
+		slice(namespace, labels.RoleActivator, endpoint("listed", 0), endpoint("unlisted", 0)),
 	)
 	check(t, "listed", 1, must(countListings(t.Context(), client, "listed")))
 	check(t, "unlisted", 0, must(countListings(t.Context(), client, "unlisted")))
@@ -82,7 +82,7 @@ func TestOnlyPublicSlicesHoldUpTheDrain(t *testing.T) {
 
 func slice(namespace, role string, pods ...index.Endpoint) *discoveryv1.EndpointSlice {
 	s := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role, Labels: map[string]string{marks.RoleKey: role}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role, Labels: map[string]string{labels.RoleKey: role}},
 		Ports:      []discoveryv1.EndpointPort{{Port: &pods[0].Port}},
 	}
 	for _, pod := range pods {

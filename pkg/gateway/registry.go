@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
@@ -78,7 +78,7 @@ func (r *registry) sync(key types.NamespacedName, read func() (*v1.ServerlessSer
 
 	s := r.uids[sks.UID]
 	if s == nil {
-		s = &service{key: key, uid: sks.UID, tally: r.tally, isFunction: marks.BelongsToFunction(sks), draining: map[types.UID]*pod{}}
+		s = &service{key: key, uid: sks.UID, tally: r.tally, isFunction: labels.BelongsToFunction(sks), draining: map[types.UID]*pod{}}
 		if s.podOptions = r.podOptions; !s.isFunction {
 			s.podOptions.agentPort = 0
 		}

@@ -22,11 +22,11 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", marks.RoleKey, marks.RolePrivate, marks.RoleActivator, marks.RoleController)
+var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", labels.RoleKey, labels.RolePrivate, labels.RoleActivator, labels.RoleController)
 
 // watch keeps the gateway's tables current. It returns the checks that they have been filled, and a function that starts
 // the informers that are not injected. Each handler reads the cache and not its event, so that a deletion and an update are the same thing.
@@ -71,12 +71,12 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 		})
 	}
 	syncSlice := func(slice *discoveryv1.EndpointSlice) {
-		switch marks.Role(slice) {
-		case marks.RolePrivate:
-			syncService(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[marks.ServiceKey]})
-		case marks.RoleActivator:
+		switch labels.Role(slice) {
+		case labels.RolePrivate:
+			syncService(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[labels.ServiceKey]})
+		case labels.RoleActivator:
 			g.peers.set(index.Ready(endpoints.Gateways()))
-		case marks.RoleController:
+		case labels.RoleController:
 			// Ready or not: a replica may lead before the kubelet has probed it.
 			addresses := sets.New[string]()
 			for _, replica := range endpoints.Controllers() {

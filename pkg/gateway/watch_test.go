@@ -14,7 +14,7 @@ import (
 	"knative.dev/pkg/system"
 
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 
@@ -60,15 +60,15 @@ func TestWatchFollowsRoutesServicesAndPods(t *testing.T) {
 	sks := must(stoke.ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), metav1.CreateOptions{}))
 	becomes("the service is known", asleep)
 
-	pods := slice(namespace, marks.RolePrivate, f.namedPod("pod"))
-	pods.Labels[marks.ServiceKey], pods.Labels[marks.ServiceUIDKey] = sks.Name, string(sks.UID)
+	pods := slice(namespace, labels.RolePrivate, f.namedPod("pod"))
+	pods.Labels[labels.ServiceKey], pods.Labels[labels.ServiceUIDKey] = sks.Name, string(sks.UID)
 	must(slices.Create(ctx, pods, metav1.CreateOptions{}))
 	becomes("the pod is known", ok("pod"))
 
 	sks.UID = "successor"
 	must(stoke.ServerlessServices(namespace).Update(ctx, sks, metav1.UpdateOptions{}))
 	becomes("a recreated service has none of the old pods", asleep)
-	pods.Labels[marks.ServiceUIDKey] = string(sks.UID)
+	pods.Labels[labels.ServiceUIDKey] = string(sks.UID)
 	must(slices.Update(ctx, pods, metav1.UpdateOptions{}))
 	becomes("it has its own", ok("pod"))
 
@@ -84,7 +84,7 @@ func TestWatchFindsPeersAndControllers(t *testing.T) {
 	ctx, f := watching(t)
 	slices := kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(system.Namespace())
 
-	must(slices.Create(ctx, slice(system.Namespace(), marks.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
+	must(slices.Create(ctx, slice(system.Namespace(), labels.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
 	eventually(t, "the ready gateway is the only peer", func() bool {
 		ready := *f.peers.ready.Load()
 		return len(ready) == 1 && ready[0].TargetRef.Name == "ready"
@@ -95,6 +95,6 @@ func TestWatchFindsPeersAndControllers(t *testing.T) {
 	go collector.Serve(ctx, listener)
 	go f.tally.report(ctx, f.reporter.Send)
 	replica := notReady(endpoint("controller", portOf(listener.Addr())))
-	must(slices.Create(ctx, slice(system.Namespace(), marks.RoleController, replica), metav1.CreateOptions{}))
+	must(slices.Create(ctx, slice(system.Namespace(), labels.RoleController, replica), metav1.CreateOptions{}))
 	eventually(t, "even a controller that is not ready gets reports", func() bool { return collector.Reporting().Has(f.name) })
 }

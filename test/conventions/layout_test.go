@@ -29,7 +29,7 @@ var layers = []layer{
 	{packages: []string{"pkg/client"}},
 	{packages: []string{"pkg/internal"}},
 	{packages: []string{"pkg/internal/function/references", "pkg/internal/function/version"}},
-	{packages: []string{"pkg/internal/function/executor", "pkg/internal/scaling/scaler"}},
+	{packages: []string{"pkg/internal/function/executor", "pkg/internal/scaling/autoscaler"}},
 	{packages: []string{"pkg/internal/scaling/pool", "pkg/internal/scaling/workload"}},
 	{packages: []string{fixtures}},
 	{packages: []string{"pkg/reconciler/*"}, entryPoint: "NewController"},

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // Limits fills in what a spec leaves to the cluster. A default never overrules what the spec does say.
@@ -41,7 +41,7 @@ func (c *Config) Limits(spec *v1.TrafficSpec) *v1.Limits {
 // it gets one pod unless it asks for more.
 func (c *Config) ServiceLimits(sks *v1.ServerlessService) *v1.Limits {
 	defaults := *c
-	if !marks.BelongsToFunction(sks) {
+	if !labels.BelongsToFunction(sks) {
 		defaults.MaxPods = 1
 	}
 	return defaults.Limits(&sks.Spec.TrafficSpec)

@@ -28,7 +28,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/function/version"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
@@ -173,12 +173,12 @@ func Activator(count int) *discoveryv1.EndpointSlice {
 		ObjectMeta: Meta("slice", "activator"),
 		Ports:      []discoveryv1.EndpointPort{{Port: new(int32(8081))}},
 		Endpoints:  Endpoints("gateway", 1, count),
-	}, In(system.Namespace()), Label(marks.RoleKey, marks.RoleActivator))
+	}, In(system.Namespace()), Label(labels.RoleKey, labels.RoleActivator))
 }
 
 // Version is a Function whose current spec has loaded, with what the builders make of it.
 type Version struct {
-	*executor.Workload
+	*executor.Runnable
 	Function *v1.Function
 	Stored   *appsv1.ControllerRevision
 }
@@ -197,7 +197,7 @@ func VersionOf(fn *v1.Function, refs ...Object) Version {
 	resolver := executor.Resolver{Installation: Installation, Environments: listers.NewEnvironmentLister(environments), Namespaces: corev1listers.NewNamespaceLister(namespaces)}
 
 	v := Version{Function: With(fn), Stored: must(version.MakeRevision(ctx, reader(refs), fn))}
-	v.Workload = must(resolver.Resolve(ctx, reader(refs), fn, v.Stored))
+	v.Runnable = must(resolver.Resolve(ctx, reader(refs), fn, v.Stored))
 	v.Stored.Revision = 1
 	status := &v.Function.Status
 	status.LatestRevision, status.ProvenRevision, status.ServingRevision = v.Revision, v.Revision, v.Revision
@@ -217,7 +217,7 @@ func (v Version) Then(fn *v1.Function, refs ...Object) Version {
 
 // Deployment returns the version's Deployment, all of whose pods are ready.
 func (v Version) Deployment(replicas, proofPods int32, edits ...Edit) *appsv1.Deployment {
-	deployment := executor.MakeDeployment(v.Function, v.Workload, proofPods)
+	deployment := executor.MakeDeployment(v.Function, v.Runnable, proofPods)
 	deployment.Spec.Replicas, deployment.Status.ReadyReplicas = &replicas, replicas
 	return With(deployment, edits...)
 }
@@ -232,15 +232,15 @@ func (v Version) Serving(name string, edits ...Edit) *corev1.Pod {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 		OwnedBy(v.Function)(pod)
 	} else {
-		pod.Spec, pod.Labels[marks.DeployedKey] = v.Pod.Spec, "true"
+		pod.Spec, pod.Labels[labels.DeployedKey] = v.Pod.Spec, "true"
 	}
 	return With(pod, edits...)
 }
 
 // Failed returns a pool's pod that could not load the version, and the record of that in a status.
 func (v Version) Failed(name, message string) (*corev1.Pod, *v1.Failure) {
-	pod := v.Serving(name, Label(marks.RoleKey, marks.RoleFailed))
-	pod.Annotations = map[string]string{marks.FailureKey: fmt.Sprintf(`{"message":%q,"time":%q}`, message, Now.Format(time.RFC3339))}
+	pod := v.Serving(name, Label(labels.RoleKey, labels.RoleFailed))
+	pod.Annotations = map[string]string{labels.FailureKey: fmt.Sprintf(`{"message":%q,"time":%q}`, message, Now.Format(time.RFC3339))}
 	return pod, v.Failure(name, v1.ReasonLoadFailed, message)
 }
 

@@ -60,7 +60,7 @@ import (
 	timetriggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/references"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
@@ -117,12 +117,12 @@ func newWorld(t *testing.T, objects Objects) *World {
 	inject[*corev1.Namespace](w, namespaceinformer.Key{}, corev1listers.NewNamespaceLister)
 	inject[*autoscalingv2.HorizontalPodAutoscaler](w, hpainformer.Key{}, autoscalingv2listers.NewHorizontalPodAutoscalerLister)
 	for _, filtered := range []*informer{
-		inject[*appsv1.ControllerRevision](w, revisioninformer.Key{Selector: marks.RoleKey}, appsv1listers.NewControllerRevisionLister),
-		inject[*appsv1.Deployment](w, deploymentinformer.Key{Selector: marks.RoleKey}, appsv1listers.NewDeploymentLister),
-		inject[*corev1.ConfigMap](w, configmapinformer.Key{Selector: marks.RoleKey}, corev1listers.NewConfigMapLister),
-		inject[*corev1.Pod](w, podinformer.Key{Selector: marks.RoleKey}, corev1listers.NewPodLister),
-		inject[*corev1.Service](w, serviceinformer.Key{Selector: marks.RoleKey}, corev1listers.NewServiceLister),
-		inject[*discoveryv1.EndpointSlice](w, sliceinformer.Key{Selector: marks.RoleKey}, discoveryv1listers.NewEndpointSliceLister),
+		inject[*appsv1.ControllerRevision](w, revisioninformer.Key{Selector: labels.RoleKey}, appsv1listers.NewControllerRevisionLister),
+		inject[*appsv1.Deployment](w, deploymentinformer.Key{Selector: labels.RoleKey}, appsv1listers.NewDeploymentLister),
+		inject[*corev1.ConfigMap](w, configmapinformer.Key{Selector: labels.RoleKey}, corev1listers.NewConfigMapLister),
+		inject[*corev1.Pod](w, podinformer.Key{Selector: labels.RoleKey}, corev1listers.NewPodLister),
+		inject[*corev1.Service](w, serviceinformer.Key{Selector: labels.RoleKey}, corev1listers.NewServiceLister),
+		inject[*discoveryv1.EndpointSlice](w, sliceinformer.Key{Selector: labels.RoleKey}, discoveryv1listers.NewEndpointSliceLister),
 	} {
 		filtered.needsRole = true
 	}
@@ -198,7 +198,7 @@ func (w *World) uncache(obj runtime.Object, wrap func(any) any) {
 // views returns the informers that would see an object, each with the form in which it would.
 func (w *World) views(obj runtime.Object) map[*informer]any {
 	views := map[*informer]any{}
-	if i := w.informers[reflect.TypeOf(obj)]; i != nil && (!i.needsRole || marks.Role(obj.(metav1.Object)) != "") {
+	if i := w.informers[reflect.TypeOf(obj)]; i != nil && (!i.needsRole || labels.Role(obj.(metav1.Object)) != "") {
 		views[i] = obj
 	}
 	if i := w.ducks[resourceOf(obj)]; i != nil {

@@ -25,7 +25,7 @@ import (
 	canaryreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/canary"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
@@ -48,7 +48,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 		counts:    counts,
 		canaries:  routes.NewCanaries(canaries.GetIndexer(), functions.Lister(), services.Lister()),
 		triggers:  triggers.Lister(),
-		endpoints: index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer()),
+		endpoints: index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer()),
 	}
 	impl := canaryreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		store := config.Watch(ctx, watcher, pace.LanesOf(ctx, impl).Slow().Resync(canaries), config.NamespacesName)

@@ -10,7 +10,7 @@ import (
 	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -24,8 +24,8 @@ func sortPods(pods []*corev1.Pod, template *corev1.Pod) (c census) {
 	for _, pod := range slices.Concat(ready(pods), slices.DeleteFunc(slices.Clone(pods), podstatus.IsReady)) {
 		switch {
 		case pod.DeletionTimestamp != nil:
-		case pod.Labels[marks.TemplateKey] != template.Labels[marks.TemplateKey],
-			marks.Role(pod) != marks.RoleWarm,
+		case pod.Labels[labels.TemplateKey] != template.Labels[labels.TemplateKey],
+			labels.Role(pod) != labels.RoleWarm,
 			podstatus.IsLost(pod),
 			ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) < *template.Spec.TerminationGracePeriodSeconds:
 			c.outdated = append(c.outdated, pod)
@@ -44,7 +44,7 @@ func ready(pods []*corev1.Pod) []*corev1.Pod {
 
 // claimable reports whether functions, which follow the status, can use the pod.
 func claimable(status *v1.EnvironmentStatus, pod *corev1.Pod) bool {
-	return podstatus.IsReady(pod) && marks.Role(pod) == marks.RoleWarm && pod.Labels[marks.TemplateKey] == status.TemplateDigest
+	return podstatus.IsReady(pod) && labels.Role(pod) == labels.RoleWarm && pod.Labels[labels.TemplateKey] == status.TemplateDigest
 }
 
 // surplus returns the pods to delete. An outdated one stays while it can stand in for one that is not ready.
@@ -63,7 +63,7 @@ func (c census) surplus(status *v1.EnvironmentStatus) []*corev1.Pod {
 }
 
 func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Pod, hasCrashed bool) {
-	digest := template.Labels[marks.TemplateKey]
+	digest := template.Labels[labels.TemplateKey]
 	reason, message := firstProblem(slices.Concat(pods.dead, pods.current))
 	// Functions leave the old pods as soon as the template changes, so half the new ones must be there.
 	enough := 1
@@ -97,7 +97,7 @@ func updateStatus(status *v1.EnvironmentStatus, pods census, template *corev1.Po
 }
 
 func isUnreachable(pod *corev1.Pod) bool {
-	return metav1.HasAnnotation(pod.ObjectMeta, marks.UnreachableKey)
+	return metav1.HasAnnotation(pod.ObjectMeta, labels.UnreachableKey)
 }
 
 // isCutOff reports whether there are ready pods, and the controller can reach none of them.

@@ -21,7 +21,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
@@ -30,7 +30,7 @@ import (
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	environments := environmentinformer.Get(ctx).Informer()
 	functions := functioninformer.Get(ctx).Informer()
-	pods := podinformer.Get(ctx, marks.RoleKey).Informer()
+	pods := podinformer.Get(ctx, labels.RoleKey).Informer()
 
 	r := newReconciler(kubeclient.Get(ctx), pods.GetIndexer(), functions.GetIndexer(), clock.RealClock{})
 	r.installation = executor.InstallationOf(keys.FromContext(ctx))
@@ -46,7 +46,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	// A claim changes a pod's owner, which the filter passes on as a deletion.
 	index.Watch(pods, cache.FilteringResourceEventHandler{
-		FilterFunc: marks.OwnedBy(&v1.Environment{}),
+		FilterFunc: labels.OwnedBy(&v1.Environment{}),
 		Handler:    controller.HandleAll(impl.EnqueueControllerOf),
 	})
 

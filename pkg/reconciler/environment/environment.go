@@ -25,7 +25,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 )
 
@@ -79,14 +79,14 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 	// Asked before the pods are read, so that they are no older than the answer.
 	wait := r.unseen.wait(ctx, env)
 	pods := sortPods(r.pods.Of(env), template)
-	backoffKey := index.Key(string(env.UID), template.Labels[marks.TemplateKey])
+	backoffKey := index.Key(string(env.UID), template.Labels[labels.TemplateKey])
 	updateStatus(&env.Status, pods, template, r.backoff.Get(backoffKey) > 0)
 	if wait > 0 {
 		return controller.NewRequeueAfter(wait)
 	}
 
 	if err := r.create(ctx, env, template, int(env.Status.PoolSize)-len(pods.current)-len(pods.dead)); err != nil {
-		if env.Status.WarmPods == 0 || env.Status.TemplateDigest != template.Labels[marks.TemplateKey] {
+		if env.Status.WarmPods == 0 || env.Status.TemplateDigest != template.Labels[labels.TemplateKey] {
 			env.Status.MarkPoolFailed(child.Explain(err, v1.ReasonPodRefused))
 		}
 		controller.GetEventRecorder(ctx).Event(env, corev1.EventTypeWarning, v1.ReasonPodRefused, err.Error())

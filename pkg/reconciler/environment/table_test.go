@@ -16,7 +16,7 @@ import (
 	environmentreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/environment"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
@@ -60,10 +60,10 @@ func warm(name string, edits ...rt.Edit) *corev1.Pod {
 }
 
 func templateOf(pod *corev1.Pod) rt.Edit {
-	return rt.On(func(env *v1.Environment) { env.Status.TemplateDigest = pod.Labels[marks.TemplateKey] })
+	return rt.On(func(env *v1.Environment) { env.Status.TemplateDigest = pod.Labels[labels.TemplateKey] })
 }
 
-func cutOff(pod rt.Object) { pod.GetAnnotations()[marks.UnreachableKey] = "true" }
+func cutOff(pod rt.Object) { pod.GetAnnotations()[labels.UnreachableKey] = "true" }
 
 func warmPods(n int32) rt.Edit {
 	return rt.On(func(env *v1.Environment) { env.Status.WarmPods = n })
@@ -132,7 +132,7 @@ func TestPool(t *testing.T) {
 		WantCreates: rt.Objects{pod("node-1"), pod("node-2")},
 	}, {
 		Name:        "a pod whose role was edited is replaced",
-		Objects:     rt.Objects{env(warmPods(1)), warm("a"), warm("b", rt.Label(marks.RoleKey, marks.RoleServing))},
+		Objects:     rt.Objects{env(warmPods(1)), warm("a"), warm("b", rt.Label(labels.RoleKey, labels.RoleServing))},
 		WantCreates: rt.Objects{pod("node-1")},
 		WantDeletes: rt.Deletes(pod("b")),
 	}, {

@@ -17,7 +17,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // unseenTimeout is how often to ask whether a pod was deleted before the cache ever showed it.
@@ -83,7 +83,7 @@ func (u *unseenWrites) wait(ctx context.Context, env *v1.Environment) time.Durat
 // isGone includes a pod that has lost its role, since the cache holds none such.
 func (u *unseenWrites) isGone(ctx context.Context, namespace, name string) bool {
 	pod, err := u.client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
-	return apierrors.IsNotFound(err) || err == nil && marks.Role(pod) == ""
+	return apierrors.IsNotFound(err) || err == nil && labels.Role(pod) == ""
 }
 
 func (u *unseenWrites) add(key types.NamespacedName, writes ...write) {

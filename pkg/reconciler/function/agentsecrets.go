@@ -20,7 +20,7 @@ import (
 
 // missingAgentSecrets names those of the workloads' Secrets that do not exist yet. It reads them as references,
 // since no informer holds Secrets.
-func missingAgentSecrets(ctx context.Context, reader *references.Pass, workloads ...*executor.Workload) sets.Set[string] {
+func missingAgentSecrets(ctx context.Context, reader *references.Pass, workloads ...*executor.Runnable) sets.Set[string] {
 	missing := sets.New[string]()
 	for _, w := range workloads {
 		if w == nil {
@@ -39,7 +39,7 @@ func missingAgentSecrets(ctx context.Context, reader *references.Pass, workloads
 
 // createTicket runs before the Deployment is written, since the kubelet is slow to notice a Secret that it has missed.
 // Code that has an origin loads without a ticket, so only for stored code is a refusal an error.
-func (r *reconciler) createTicket(ctx context.Context, fn *v1.Function, w *executor.Workload) error {
+func (r *reconciler) createTicket(ctx context.Context, fn *v1.Function, w *executor.Runnable) error {
 	w.Ticket.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(fn)}
 	_, err := r.kube.CoreV1().Secrets(fn.Namespace).Create(ctx, w.Ticket, metav1.CreateOptions{})
 	switch {

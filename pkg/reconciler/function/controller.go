@@ -31,7 +31,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
@@ -42,11 +42,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	functions := functioninformer.Get(ctx).Informer()
 	environments := environmentinformer.Get(ctx)
 	services := sksinformer.Get(ctx)
-	revisions := revisioninformer.Get(ctx, marks.RoleKey).Informer()
-	deployments := deploymentinformer.Get(ctx, marks.RoleKey).Informer()
-	code := configmapinformer.Get(ctx, marks.RoleKey).Informer()
+	revisions := revisioninformer.Get(ctx, labels.RoleKey).Informer()
+	deployments := deploymentinformer.Get(ctx, labels.RoleKey).Informer()
+	code := configmapinformer.Get(ctx, labels.RoleKey).Informer()
 	hpas := hpainformer.Get(ctx).Informer()
-	pods := podinformer.Get(ctx, marks.RoleKey).Informer()
+	pods := podinformer.Get(ctx, labels.RoleKey).Informer()
 
 	r := &reconciler{
 		kube:  kubeclient.Get(ctx),
@@ -82,14 +82,14 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	for _, children := range []cache.SharedInformer{revisions, deployments, code, hpas} {
 		index.Watch(children, cache.FilteringResourceEventHandler{
-			FilterFunc: marks.OwnedBy(&v1.Function{}),
+			FilterFunc: labels.OwnedBy(&v1.Function{}),
 			Handler:    controller.HandleAll(impl.EnqueueControllerOf),
 		})
 	}
 
 	// A Deployment's pods belong to a ReplicaSet, so they have only their labels to go by.
 	index.Watch(pods, cache.FilteringResourceEventHandler{
-		FilterFunc: marks.HasLabel(stoke.FunctionLabelKey),
+		FilterFunc: labels.HasLabel(stoke.FunctionLabelKey),
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", stoke.FunctionLabelKey)),
 	})
 	index.Watch(pods, r.cutWork.handler(lanes.IsLeaderFor, impl.EnqueueKey))

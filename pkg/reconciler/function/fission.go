@@ -6,14 +6,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 // fission returns what gateways must know of a function that may run one of Fission's images, or nil. It also
 // asks the pods, which outlast a change of their Environment's runtime, and its deletion.
 func (o *observation) fission(fn *v1.Function) *v1.FissionFunction {
-	isFission := func(pod *corev1.Pod) bool { return pod.Labels[marks.FissionKey] != "" }
+	isFission := func(pod *corev1.Pod) bool { return pod.Labels[labels.FissionKey] != "" }
 	if !o.latest.IsFission() && !o.proven.IsFission() && !slices.ContainsFunc(o.pods, isFission) {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 // recordInputs names, in an event, each object whose change replaces the pods. It compares with the
 // status, so it also names one that changed while no controller ran.
-func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Workload) {
+func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Runnable) {
 	// With no pod there is nothing to replace, so a Secret that many sleeping functions share costs no write.
 	if fn.Status.Pods == 0 {
 		fn.Status.Inputs = nil

@@ -19,7 +19,7 @@ import (
 // waitToRefresh spaces out the rollouts that no edit of the Function asked for. One Secret may start
 // hundreds, and a cold start would wait behind them: in the kubelet for those that have pods, and in
 // Kubernetes' Deployment controller even for those that have none.
-func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload, proofPods int32) time.Duration {
+func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Runnable, proofPods int32) time.Duration {
 	key, own, other := index.KeyOf(fn), &r.awakeRefreshes, &r.asleepRefreshes
 	if deployment != nil && ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
 		own, other = other, own
@@ -38,7 +38,7 @@ func (r *reconciler) leaveRefreshLines(key types.NamespacedName) {
 
 // isRefresh reports whether w differs from what is deployed only by a change to one of its inputs. If what is
 // deployed does not work, it may be waiting for that very change.
-func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Workload) bool {
+func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Runnable) bool {
 	if deployment == nil {
 		return false
 	}

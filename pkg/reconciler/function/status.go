@@ -27,7 +27,7 @@ type observation struct {
 	pods   []*corev1.Pod
 
 	// latest is nil if there is a problem. proven is the workload of the last revision that loaded, or nil.
-	latest, proven *executor.Workload
+	latest, proven *executor.Runnable
 	problem        *problem.Error
 
 	// missingSecrets names the AnnounceKey or Ticket of either that does not exist yet.
@@ -116,7 +116,7 @@ func (o *observation) provenServes(status *v1.FunctionStatus) bool {
 
 // toDeploy returns the workload that the function's Deployment should have, and the pods that must prove
 // it. A Deployment has one template, so falling back means going back to the last one that worked.
-func (o *observation) toDeploy(status *v1.FunctionStatus) (_ *executor.Workload, proofPods int32) {
+func (o *observation) toDeploy(status *v1.FunctionStatus) (_ *executor.Runnable, proofPods int32) {
 	serve, prove := executor.Choose(o.latest, o.proven, status, o.limits)
 	if prove == nil || serve != prove && (prove.IsPooled() || o.holdsBack(o.latestFailure(status))) {
 		return serve, 0
@@ -174,7 +174,7 @@ func (o *observation) failureOf(pod *corev1.Pod) *v1.Failure {
 // redact removes Secret values from what users' code wrote. Those of an earlier version are no longer
 // known, so none of its words are kept.
 func (o *observation) redact(failure *v1.Failure) *v1.Failure {
-	for _, w := range []*executor.Workload{o.latest, o.proven} {
+	for _, w := range []*executor.Runnable{o.latest, o.proven} {
 		if w != nil && w.Digest == failure.Version {
 			failure.Message, failure.Log = w.Redact(failure.Message), w.Redact(failure.Log)
 			if w.MayDiffer && failure.Reason == v1.ReasonCrashed {

@@ -22,7 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
@@ -180,10 +180,10 @@ func TestPooled(t *testing.T) {
 		WantUpdates: rt.Updates(rt.ServiceOf(fixed.Function, inFission)),
 	}, {
 		Name:    "a pod of Fission's outlasts its Environment's runtime",
-		Objects: rt.Objects{fn(pooled, pods(1)), node, pooled.Stored, rt.With(sks, inFission), pooled.Serving("a", rt.Label(marks.FissionKey, "true"))},
+		Objects: rt.Objects{fn(pooled, pods(1)), node, pooled.Stored, rt.With(sks, inFission), pooled.Serving("a", rt.Label(labels.FissionKey, "true"))},
 	}, {
 		Name:    "and its load paths stay shut while it drains",
-		Objects: rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission, standby), pooled.Serving("a", rt.Terminating, rt.Label(marks.FissionKey, "true"))},
+		Objects: rt.Objects{fn(pooled), node, pooled.Stored, rt.With(sks, inFission, standby), pooled.Serving("a", rt.Terminating, rt.Label(labels.FissionKey, "true"))},
 	}, {
 		Name:        "calls stay as they are until a move to Fission has worked",
 		Objects:     world(moving, was(loading), pooled.Stored, other),

@@ -15,7 +15,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/child"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // kubectlRestartKey is how "kubectl rollout restart" asks for new pods; a repair must not undo that.
@@ -70,10 +70,10 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 // isHandedOver reports whether the pool has taken over from a Deployment. The scaler shrinks that as the
 // pool's pods arrive, but not below the pods of a proof that no longer matters.
 func isHandedOver(deployment *appsv1.Deployment, poolIsProven bool) bool {
-	return ptr.Deref(deployment.Spec.Replicas, 1) == 0 || poolIsProven && deployment.Annotations[marks.ProofPodsKey] != "0"
+	return ptr.Deref(deployment.Spec.Replicas, 1) == 0 || poolIsProven && deployment.Annotations[labels.ProofPodsKey] != "0"
 }
 
-func (r *reconciler) deploy(ctx context.Context, fn *v1.Function, w *executor.Workload, proofPods int32) (*appsv1.Deployment, error) {
+func (r *reconciler) deploy(ctx context.Context, fn *v1.Function, w *executor.Runnable, proofPods int32) (*appsv1.Deployment, error) {
 	if w.Code != nil {
 		// It is immutable, so it needs no repair.
 		if _, err := child.Reconcile(ctx, r.code.In(fn.Namespace), r.kube.CoreV1().ConfigMaps(fn.Namespace), w.Code, func(_, _ *corev1.ConfigMap) {}); err != nil {

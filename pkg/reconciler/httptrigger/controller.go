@@ -25,7 +25,7 @@ import (
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/httptrigger"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
@@ -41,7 +41,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	functions := functioninformer.Get(ctx)
 	services := sksinformer.Get(ctx)
 	namespaces := namespaceinformer.Get(ctx)
-	kubeServices := serviceinformer.Get(ctx, marks.RoleKey)
+	kubeServices := serviceinformer.Get(ctx, labels.RoleKey)
 
 	r := &reconciler{
 		clock:     clock,
@@ -84,7 +84,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 		enqueue(r.triggers.onSharedSegment(r.sharing, namespace.Name))
 	}))
 	index.Watch(kubeServices.Informer(), cache.FilteringResourceEventHandler{
-		FilterFunc: pkgreconciler.ChainFilterFuncs(marks.InNamespace(system.Namespace()), marks.HasRole(marks.RoleGateway)),
+		FilterFunc: pkgreconciler.ChainFilterFuncs(labels.InNamespace(system.Namespace()), labels.HasRole(labels.RoleGateway)),
 		Handler:    index.HandleChanges(func(s *corev1.Service) string { return s.Status.LoadBalancer.String() }, func(*corev1.Service) { resync() }),
 	})
 	index.Watch(functions.Informer(), index.HandleChanges(

@@ -11,14 +11,14 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
 var otherNamespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
 
 func loadBalancer(name string) *corev1.Service {
-	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "gateway", Labels: map[string]string{marks.RoleKey: marks.RoleGateway}}}
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Name: "gateway", Labels: map[string]string{labels.RoleKey: labels.RoleGateway}}}
 	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{Hostname: name}}
 	return service
 }

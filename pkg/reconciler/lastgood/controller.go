@@ -18,7 +18,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // NewController returns the controller of the config-* ConfigMaps.
@@ -35,7 +35,7 @@ func NewController(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "lastgood", Logger: logging.FromContext(ctx).Named("lastgood")})
 
 	index.Watch(configMaps.Informer(), cache.FilteringResourceEventHandler{
-		FilterFunc: marks.Filter(func(cm metav1.Object) bool { return slices.Contains(names, cm.GetName()) }),
+		FilterFunc: labels.Filter(func(cm metav1.Object) bool { return slices.Contains(names, cm.GetName()) }),
 		Handler:    controller.HandleAll(impl.Enqueue),
 	})
 	return impl

@@ -8,10 +8,10 @@ import (
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 // relay passes the addresses that new pods announce on to the gateways. It decides nothing, so it runs on
@@ -20,7 +20,7 @@ type relay struct {
 	key       announce.Key
 	podsByUID index.Index[*corev1.Pod]
 	services  listers.ServerlessServiceLister
-	demand    scaler.Demand
+	demand    autoscaler.Demand
 }
 
 func uidOf(pod *corev1.Pod) []string { return []string{string(pod.UID)} }
@@ -38,8 +38,8 @@ func (r *relay) pass(a announce.Announcement, pod *corev1.Pod) {
 	if err != nil || r.demand.Requests(sks.UID) == 0 {
 		return
 	}
-	fn := marks.Controller(sks, &v1.Function{})
-	if fn == nil || string(fn.UID) != pod.Labels[marks.FunctionUIDKey] || !r.key.For(string(fn.UID)).Signed(a) {
+	fn := labels.Controller(sks, &v1.Function{})
+	if fn == nil || string(fn.UID) != pod.Labels[labels.FunctionUIDKey] || !r.key.For(string(fn.UID)).Signed(a) {
 		return
 	}
 	if address, ok := executor.EarlyAddress(pod, a.IP); ok {

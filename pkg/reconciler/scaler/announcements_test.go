@@ -12,15 +12,15 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 type waitingGateways struct {
-	scaler.Demand
+	autoscaler.Demand
 	requests int32
 	told     []demand.Answer
 }
@@ -46,7 +46,7 @@ func TestRelay(t *testing.T) {
 		{name: "the kubelet's word overrules it", signer: "fn-hello", pod: rt.With(starting, at("10.2.2.2")), want: told("10.2.2.2:8080")},
 		{name: "no request waits", signer: "fn-hello", pod: starting, idle: true},
 		{name: "another function's key", signer: "fn-other", pod: starting},
-		{name: "another function's pod", signer: "fn-hello", pod: rt.With(starting, rt.Label(marks.FunctionUIDKey, "fn-other"))},
+		{name: "another function's pod", signer: "fn-hello", pod: rt.With(starting, rt.Label(labels.FunctionUIDKey, "fn-other"))},
 		{name: "a look-alike in another namespace", signer: "fn-hello", pod: rt.With(starting, rt.In("other"))},
 		{name: "a user's own service", signer: "fn-hello", pod: rt.With(starting, rt.Label(stoke.FunctionLabelKey, "wiki"))},
 		{name: "an unknown pod", signer: "fn-hello", pod: contained.Serving("b", at(""))},

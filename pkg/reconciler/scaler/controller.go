@@ -34,12 +34,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
@@ -52,8 +52,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	services := sksinformer.Get(ctx).Informer()
 	functions := functioninformer.Get(ctx)
 	environments := environmentinformer.Get(ctx)
-	revisions := revisioninformer.Get(ctx, marks.RoleKey)
-	pods := podinformer.Get(ctx, marks.RoleKey).Informer()
+	revisions := revisioninformer.Get(ctx, labels.RoleKey)
+	pods := podinformer.Get(ctx, labels.RoleKey).Informer()
 	collector := demand.FromContext(ctx)
 
 	r := &reconciler{
@@ -79,15 +79,15 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	go watchCommonKinds(ctx, r.workloads)
 	changedInputs := lanes.Slow()
 	r.references = references.FromContext(ctx).NewTracker(changedInputs.EnqueueKey)
-	r.scaler = scaler.New(scaler.Options{
+	r.autoscaler = autoscaler.New(autoscaler.Options{
 		Demand:    collector,
-		Endpoints: index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer()),
+		Endpoints: index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer()),
 		Clock:     r.clock,
 		Leads:     lanes.IsLeaderFor,
 		Enqueue:   impl.EnqueueKey,
 	})
-	r.pool = startPool(ctx, pods, r.scaler.OnClaim)
-	collector.OnCount(r.scaler.OnCount)
+	r.pool = startPool(ctx, pods, r.autoscaler.OnClaim)
+	collector.OnCount(r.autoscaler.OnCount)
 	announcements := &relay{
 		key:       keys.FromContext(ctx).Announce,
 		podsByUID: index.New(pods.GetIndexer(), "uid", uidOf),
@@ -102,11 +102,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(changedInputs.Enqueue))
 
 	index.Watch(revisions.Informer(), cache.FilteringResourceEventHandler{
-		FilterFunc: marks.OwnedBy(&v1.Function{}),
+		FilterFunc: labels.OwnedBy(&v1.Function{}),
 		Handler:    controller.HandleAll(impl.EnqueueControllerOf),
 	})
 	index.Watch(pods, cache.FilteringResourceEventHandler{
-		FilterFunc: marks.HasLabel(stoke.FunctionLabelKey),
+		FilterFunc: labels.HasLabel(stoke.FunctionLabelKey),
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", stoke.FunctionLabelKey)),
 	})
 	return impl
@@ -138,7 +138,7 @@ func startPool(ctx context.Context, pods cache.SharedIndexInformer, onClaim func
 	checks = controller.NewContext(ctx, p, controller.ControllerOptions{WorkQueueName: "pool", Logger: logger})
 
 	index.Watch(pods, cache.FilteringResourceEventHandler{
-		FilterFunc: pkgreconciler.Or(marks.HasRole(marks.RoleWarm), marks.HasRole(marks.RoleLoading)),
+		FilterFunc: pkgreconciler.Or(labels.HasRole(labels.RoleWarm), labels.HasRole(labels.RoleLoading)),
 		Handler:    controller.HandleAll(checks.Enqueue),
 	})
 	go func() {

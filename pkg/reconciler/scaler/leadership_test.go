@@ -25,7 +25,7 @@ func TestDemotion(t *testing.T) {
 			if err != nil {
 				w.Fatal("plan() =", err)
 			}
-			if keys, size := r.scaler.Keys(), r.pool.Set(p.forPool()).Size(); len(keys) != services || size.Pods != claims {
+			if keys, size := r.autoscaler.Keys(), r.pool.Set(p.forPool()).Size(); len(keys) != services || size.Pods != claims {
 				w.Errorf("The services are %v, with %d claims waiting; want %d and %d", keys, size.Pods, services, claims)
 			}
 		})

@@ -17,7 +17,7 @@ type plan struct {
 	limits   *v1.Limits
 
 	// proven is nil if it is the latest. Either is nil if it cannot start.
-	latest, proven *executor.Workload
+	latest, proven *executor.Runnable
 
 	// obstacle is the reason that neither can, unless waiting will mend that.
 	obstacle string
@@ -31,7 +31,7 @@ func (r *reconciler) plan(ctx context.Context, fn *v1.Function, limits *v1.Limit
 	defer reader.End()
 
 	p, status := &plan{function: fn, limits: limits, prefetchBytes: config.FromContext(ctx).Store.PrefetchBytes}, &fn.Status
-	resolve := func(name string) (*executor.Workload, error) {
+	resolve := func(name string) (*executor.Runnable, error) {
 		revision, missing := r.revisions.ControllerRevisions(fn.Namespace).Get(name)
 		if missing != nil {
 			return nil, nil //nolint:nilerr // Its arrival enqueues the key again.
@@ -51,14 +51,14 @@ func (r *reconciler) plan(ctx context.Context, fn *v1.Function, limits *v1.Limit
 	return p, err
 }
 
-func (p *plan) forPool() *pool.Plan {
-	pooled := func(w *executor.Workload) *executor.Workload {
+func (p *plan) forPool() *pool.Spec {
+	pooled := func(w *executor.Runnable) *executor.Runnable {
 		if w == nil || !w.IsPooled() || w.Template == "" {
 			return nil
 		}
 		return w
 	}
-	return &pool.Plan{
+	return &pool.Spec{
 		Function: p.function, Limits: p.limits, Latest: pooled(p.latest), Proven: pooled(p.proven),
 		Obstacle: p.obstacle, PrefetchBytes: p.prefetchBytes,
 	}

@@ -21,11 +21,11 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
 
@@ -40,9 +40,9 @@ type reconciler struct {
 	references *references.Tracker
 	workloads  *workload.Cache
 	pool       *pool.Pool
-	scaler     *scaler.Scaler
+	autoscaler *autoscaler.Autoscaler
 
-	// targets maps a key to its *workload.Target, which remembers writes that the cache does not show yet.
+	// targets maps a key to its *workload.Replicas, which remembers writes that the cache does not show yet.
 	targets sync.Map
 }
 
@@ -53,7 +53,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 
 	// A pass that outlives a demotion must leave no claim waiting.
 	defer func() {
-		if key := index.KeyOf(sks); !r.scaler.Leads(key) {
+		if key := index.KeyOf(sks); !r.autoscaler.Leads(key) {
 			r.forget(key)
 		}
 	}()
@@ -62,11 +62,11 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 		return r.withdraw(ctx, sks)
 	}
 	// Whether a new target may be scaled is for the ServerlessService's own reconciler to say.
-	if sks.Status.Limits == nil || !marks.BelongsToFunction(sks) && sks.Status.ObservedGeneration != sks.Generation {
+	if sks.Status.Limits == nil || !labels.BelongsToFunction(sks) && sks.Status.ObservedGeneration != sks.Generation {
 		return nil
 	}
 	find := r.ownTarget
-	if marks.BelongsToFunction(sks) {
+	if labels.BelongsToFunction(sks) {
 		find = r.functionTarget
 	}
 	target, err := find(ctx, sks)
@@ -77,7 +77,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 		r.forget(index.KeyOf(sks))
 		return nil
 	}
-	again, err := r.scaler.Reconcile(ctx, sks, target)
+	again, err := r.autoscaler.Reconcile(ctx, sks, target)
 	if err == nil && again > 0 {
 		return controller.NewRequeueAfter(again)
 	}
@@ -85,7 +85,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 }
 
 // ownTarget returns the target of a ServerlessService that a user wrote, and wakes any other that it once had.
-func (r *reconciler) ownTarget(ctx context.Context, sks *v1.ServerlessService) (scaler.Target, error) {
+func (r *reconciler) ownTarget(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
 	w, err := r.workloadOf(sks)
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func (r *reconciler) ownTarget(ctx context.Context, sks *v1.ServerlessService) (
 	if w == nil || sks.Status.URL == nil {
 		return nil, r.release(ctx, index.KeyOf(sks), "")
 	}
-	return r.follow(ctx, workload.Plan{Service: sks, Workload: w}), r.release(ctx, index.KeyOf(sks), w.UID)
+	return r.follow(ctx, workload.State{Service: sks, Workload: w}), r.release(ctx, index.KeyOf(sks), w.UID)
 }
 
 // workloadOf returns nil if the service has no workload that it may scale.
@@ -106,9 +106,9 @@ func (r *reconciler) workloadOf(sks *v1.ServerlessService) (*workload.Workload, 
 	return w, problem.Ignore(err)
 }
 
-func (r *reconciler) follow(ctx context.Context, plan workload.Plan) *workload.Target {
-	stored, _ := r.targets.LoadOrStore(index.KeyOf(plan.Service), workload.NewTarget(ctx, r.dynamic, r.clock))
-	target := stored.(*workload.Target)
+func (r *reconciler) follow(ctx context.Context, plan workload.State) *workload.Replicas {
+	stored, _ := r.targets.LoadOrStore(index.KeyOf(plan.Service), workload.NewReplicas(ctx, r.dynamic, r.clock))
+	target := stored.(*workload.Replicas)
 	target.Follow(plan)
 	return target
 }
@@ -127,7 +127,7 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName, exce
 }
 
 // functionTarget returns a Function's pods from the pool and, if it has one, its Deployment.
-func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessService) (scaler.Target, error) {
+func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
 	// The service may have taken the name of a user's own.
 	if err := r.release(ctx, index.KeyOf(sks), ""); err != nil {
 		return nil, err
@@ -149,19 +149,19 @@ func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessServi
 	if w == nil || !metav1.IsControlledBy(w, fn) {
 		return pooled, nil
 	}
-	if err := r.replaceStuckPods(ctx, fn, r.scaler.Demand.Requests(sks.UID) > 0); err != nil {
+	if err := r.replaceStuckPods(ctx, fn, r.autoscaler.Demand.Requests(sks.UID) > 0); err != nil {
 		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
 	}
-	deployed := r.follow(ctx, workload.Plan{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.obstacle})
+	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.obstacle})
 	if serve, _ := executor.Choose(p.latest, p.proven, &fn.Status, p.limits); serve != nil && serve.IsPooled() {
-		return scaler.Handover{Primary: pooled, Secondary: deployed}, nil
+		return autoscaler.Handover{Primary: pooled, Secondary: deployed}, nil
 	}
-	return scaler.Handover{Primary: deployed, Secondary: pooled}, nil
+	return autoscaler.Handover{Primary: deployed, Secondary: pooled}, nil
 }
 
 func (r *reconciler) startingPods(fn *v1.Function) (starting []demand.Pod) {
 	for _, pod := range r.pods.Of(fn) {
-		if address, ok := executor.EarlyAddress(pod, ""); ok && pod.Labels[marks.DeployedKey] != "" {
+		if address, ok := executor.EarlyAddress(pod, ""); ok && pod.Labels[labels.DeployedKey] != "" {
 			starting = append(starting, demand.Pod{UID: pod.UID, Address: address})
 		}
 	}
@@ -196,7 +196,7 @@ func (r *reconciler) ObserveDeletion(ctx context.Context, key types.NamespacedNa
 }
 
 func (r *reconciler) forget(key types.NamespacedName) {
-	r.scaler.Forget(key)
+	r.autoscaler.Forget(key)
 	r.pool.Release(key)
 	r.targets.Delete(key)
 	r.references.Forget(key)
@@ -209,7 +209,7 @@ func (r *reconciler) promote(pkgreconciler.Bucket) {
 }
 
 func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
-	for _, key := range r.scaler.Keys() {
+	for _, key := range r.autoscaler.Keys() {
 		if bucket.Has(key) {
 			r.forget(key)
 		}

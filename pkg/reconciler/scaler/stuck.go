@@ -11,7 +11,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/child"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
 )
@@ -21,7 +21,7 @@ const kubeletMaxBackoff = 5 * time.Minute
 // replaceStuckPods deletes the pods of a Function's Deployment that Kubernetes would keep though they fail calls.
 func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasCallers bool) error {
 	pods := slices.DeleteFunc(r.pods.Of(fn), func(pod *corev1.Pod) bool {
-		return pod.Labels[marks.DeployedKey] == "" || pod.DeletionTimestamp != nil
+		return pod.Labels[labels.DeployedKey] == "" || pod.DeletionTimestamp != nil
 	})
 	for _, pod := range findStuck(pods, fn.Status.LastFailure, hasCallers, r.clock.Now()) {
 		if err := child.Delete(ctx, r.kube.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: new(executor.BriefGracePeriod)}); err != nil {

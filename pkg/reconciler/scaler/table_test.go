@@ -26,11 +26,11 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/election"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
 
@@ -54,21 +54,21 @@ func factory(requests inFlight) rtesting.Factory {
 	return rt.Factory(key, func(w *rt.World) controller.Reconciler {
 		kube, pods := kubeclient.Get(w.Ctx), w.Indexer(&corev1.Pod{})
 		r := &reconciler{
-			kube:      kube,
-			dynamic:   dynamicclient.Get(w.Ctx),
-			clock:     w.Clock,
-			functions: listers.NewFunctionLister(w.Indexer(&v1.Function{})),
-			revisions: revisioninformer.Get(w.Ctx, marks.RoleKey).Lister(),
-			pods:      index.PodsByFunction(pods),
-			resolver:  &executor.Resolver{Installation: rt.Installation, Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{}))},
-			pool:      pool.New(pool.Options{Client: kube, Pods: pods, Clock: w.Clock}),
-			scaler:    scaler.New(scaler.Options{Demand: requests, Endpoints: index.EndpointsByService(w.Indexer(&discoveryv1.EndpointSlice{})), Clock: w.Clock}),
+			kube:       kube,
+			dynamic:    dynamicclient.Get(w.Ctx),
+			clock:      w.Clock,
+			functions:  listers.NewFunctionLister(w.Indexer(&v1.Function{})),
+			revisions:  revisioninformer.Get(w.Ctx, labels.RoleKey).Lister(),
+			pods:       index.PodsByFunction(pods),
+			resolver:   &executor.Resolver{Installation: rt.Installation, Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{}))},
+			pool:       pool.New(pool.Options{Client: kube, Pods: pods, Clock: w.Clock}),
+			autoscaler: autoscaler.New(autoscaler.Options{Demand: requests, Endpoints: index.EndpointsByService(w.Indexer(&discoveryv1.EndpointSlice{})), Clock: w.Clock}),
 		}
 		impl := sksreconciler.NewImpl(w.Ctx, r, func(*controller.Impl) controller.Options {
 			store := config.Watch(w.Ctx, w.Watcher, func() {}, config.NamespacesName)
 			return controller.Options{ConfigStore: store, SkipStatusUpdates: true, DemoteFunc: r.demote}
 		})
-		r.scaler.Leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
+		r.autoscaler.Leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
 		w.Cleanup(func() { r.forget(index.KeyOf(hello())); impl.WorkQueue().ShutDown() })
 		r.references = references.FromContext(w.Ctx).NewTracker(impl.EnqueueKey)
 		r.workloads = workload.NewCache(w.Ctx, kube.Discovery(), podscalable.Get(w.Ctx), workload.ServicesByTarget(w.Indexer(&v1.ServerlessService{})), impl.EnqueueKey)

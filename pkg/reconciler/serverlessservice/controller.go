@@ -25,7 +25,7 @@ import (
 	sksreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/serverlessservice"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
@@ -35,8 +35,8 @@ import (
 // NewController returns the ServerlessService controller.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	serverlessServices := sksinformer.Get(ctx).Informer()
-	services := serviceinformer.Get(ctx, marks.RoleKey).Informer()
-	slices := sliceinformer.Get(ctx, marks.RoleKey).Informer()
+	services := serviceinformer.Get(ctx, labels.RoleKey).Informer()
+	slices := sliceinformer.Get(ctx, labels.RoleKey).Informer()
 	hpas := hpainformer.Get(ctx).Informer()
 
 	r := &reconciler{
@@ -81,7 +81,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}))
 
 	children := cache.FilteringResourceEventHandler{
-		FilterFunc: marks.OwnedBy(&v1.ServerlessService{}),
+		FilterFunc: labels.OwnedBy(&v1.ServerlessService{}),
 		Handler:    controller.HandleAll(impl.EnqueueControllerOf),
 	}
 	index.Watch(services, children)
@@ -89,14 +89,14 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	// Kubernetes makes the private Service's slices, so they have only its labels to go by.
 	index.Watch(slices, cache.FilteringResourceEventHandler{
-		FilterFunc: marks.HasRole(marks.RolePrivate),
-		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", marks.ServiceKey)),
+		FilterFunc: labels.HasRole(labels.RolePrivate),
+		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", labels.ServiceKey)),
 	})
 
 	// Every public Service lists the gateways, and one that stops waits until none lists it.
 	relist := lanes.Brisk().Resync(serverlessServices)
 	index.Watch(slices, cache.FilteringResourceEventHandler{
-		FilterFunc: pkgreconciler.ChainFilterFuncs(marks.InNamespace(system.Namespace()), marks.HasRole(marks.RoleActivator)),
+		FilterFunc: pkgreconciler.ChainFilterFuncs(labels.InNamespace(system.Namespace()), labels.HasRole(labels.RoleActivator)),
 		Handler:    controller.HandleAll(func(any) { relist() }),
 	})
 	return impl

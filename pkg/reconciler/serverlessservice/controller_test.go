@@ -6,7 +6,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -32,12 +32,12 @@ func TestWiring(t *testing.T) {
 			{Name: "a Service of another kind's", Object: public(rt.OwnedBy(rt.Function("wiki")))},
 			{Name: "a public slice", Object: proxied, Want: own},
 			{Name: "a private slice", Object: privateSlice("a", 8080), Want: own},
-			{Name: "a slice of another role", Object: rt.With(privateSlice("a", 8080), rt.Label(marks.RoleKey, marks.RoleController))},
+			{Name: "a slice of another role", Object: rt.With(privateSlice("a", 8080), rt.Label(labels.RoleKey, labels.RoleController))},
 
 			{Name: "an activator's slice", Object: rt.With(gateways, named("second")), Want: all},
 			{Name: "a gateway is added", Update: rt.Activator(3), Want: all},
 			{Name: "an activator's slice in a user's namespace", Object: rt.With(gateways, rt.In("ns"))},
-			{Name: "the controller's slice", Object: rt.With(gateways, named("controller"), rt.Label(marks.RoleKey, marks.RoleController))},
+			{Name: "the controller's slice", Object: rt.With(gateways, named("controller"), rt.Label(labels.RoleKey, labels.RoleController))},
 
 			{Name: "an HPA of a target", Object: hpa("StatefulSet", "db", named("second")), Want: db},
 			{Name: "an HPA of something else", Object: hpa("Deployment", "db", named("second"))},

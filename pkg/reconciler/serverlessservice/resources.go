@@ -19,7 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 const (
@@ -34,7 +34,7 @@ func makeMeta(sks *v1.ServerlessService, name, role string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace:       sks.Namespace,
 		Name:            name,
-		Labels:          map[string]string{marks.RoleKey: role, marks.ServiceKey: sks.Name, marks.ServiceUIDKey: string(sks.UID)},
+		Labels:          map[string]string{labels.RoleKey: role, labels.ServiceKey: sks.Name, labels.ServiceUIDKey: string(sks.UID)},
 		OwnerReferences: []metav1.OwnerReference{*kmeta.NewControllerRef(sks)},
 	}
 }
@@ -57,7 +57,7 @@ func makeService(sks *v1.ServerlessService, name, role string, targetPort intstr
 }
 
 func makePrivateService(sks *v1.ServerlessService, selector map[string]string) *corev1.Service {
-	service := makeService(sks, childName(sks, marks.RolePrivate), marks.RolePrivate, sks.Spec.TargetPort)
+	service := makeService(sks, childName(sks, labels.RolePrivate), labels.RolePrivate, sks.Spec.TargetPort)
 	service.Spec.ClusterIP = corev1.ClusterIPNone
 	service.Spec.Selector = selector
 	return service
@@ -65,7 +65,7 @@ func makePrivateService(sks *v1.ServerlessService, selector map[string]string) *
 
 // makePublicService has no selector, so Kubernetes leaves its slices to us.
 func makePublicService(sks *v1.ServerlessService) *corev1.Service {
-	return makeService(sks, sks.Name, marks.RolePublic, intstr.FromInt32(httpPort))
+	return makeService(sks, sks.Name, labels.RolePublic, intstr.FromInt32(httpPort))
 }
 
 // makePodProfile describes the pods that a workload's template makes, unless the spec describes them.
@@ -116,7 +116,7 @@ func makePublicSlices(sks *v1.ServerlessService, service *corev1.Service, endpoi
 
 func makePublicSlice(sks *v1.ServerlessService, service *corev1.Service, number int, port int32) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta:  makeMeta(sks, fmt.Sprint(childName(sks, marks.RolePublic), "-", number), marks.RolePublic),
+		ObjectMeta:  makeMeta(sks, fmt.Sprint(childName(sks, labels.RolePublic), "-", number), labels.RolePublic),
 		AddressType: discoveryv1.AddressTypeIPv4,
 		Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Protocol: new(corev1.ProtocolTCP), AppProtocol: service.Spec.Ports[0].AppProtocol, Port: &port}},
 	}

@@ -17,7 +17,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
@@ -247,7 +247,7 @@ func TestModes(t *testing.T) {
 		Objects: rt.Objects{wiki(rt.ServeMode, inForce(v1.ModeServe, 2)), app, gateways, public(), private(), served, privateSlice("a", 8080, backwards...)},
 	}, {
 		Name:    "the pods of a predecessor or of another namespace do not count",
-		Objects: settled(wiki(rt.ServeMode), app, rt.With(two, rt.Label(marks.ServiceUIDKey, "predecessor")), rt.With(two, rt.In("other"))),
+		Objects: settled(wiki(rt.ServeMode), app, rt.With(two, rt.Label(labels.ServiceUIDKey, "predecessor")), rt.With(two, rt.In("other"))),
 	}, {
 		Name:              "no ready pod forces Proxy",
 		Objects:           rt.Objects{wiki(rt.ServeMode, inForce(v1.ModeServe, 2)), app, gateways, public(), private(), served},

@@ -16,7 +16,7 @@ import (
 	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
@@ -82,12 +82,12 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 	}
 	key := workload.Key(sks.Namespace, ref.APIVersion, ref.Kind, ref.Name)
 	for _, hpa := range r.hpas.Get(key) {
-		if !marks.BelongsToFunction(sks) || !marks.BelongsToFunction(hpa) {
+		if !labels.BelongsToFunction(sks) || !labels.BelongsToFunction(hpa) {
 			return object(v1.ReasonTargetHasHPA, "is scaled by HorizontalPodAutoscaler %q; delete one or the other", hpa.Name)
 		}
 	}
-	if fn := marks.Controller(w, &v1.Function{}); fn != nil {
-		if marks.BelongsToFunction(sks) && fn.Name == sks.Name {
+	if fn := labels.Controller(w, &v1.Function{}); fn != nil {
+		if labels.BelongsToFunction(sks) && fn.Name == sks.Name {
 			return nil
 		}
 		return object(v1.ReasonTargetTaken, "belongs to Function %q", fn.Name)
@@ -110,7 +110,7 @@ func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) e
 		return controller.NewRequeueAfter(wait)
 	}
 	sks.Status.MarkPodsHealthy()
-	if marks.BelongsToFunction(sks) || sks.Status.Pods > 0 {
+	if labels.BelongsToFunction(sks) || sks.Status.Pods > 0 {
 		return nil
 	}
 	for _, endpoint := range r.endpoints.Pods(sks) {

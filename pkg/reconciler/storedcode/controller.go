@@ -19,7 +19,7 @@ import (
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/storage"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
@@ -35,7 +35,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		clock:      clock.RealClock{},
 		namespaces: namespaces.Lister(),
 		functions:  functioninformer.Get(ctx).Lister(),
-		revisions:  revisioninformer.Get(ctx, marks.RoleKey).Lister(),
+		revisions:  revisioninformer.Get(ctx, labels.RoleKey).Lister(),
 	}
 	r.PromoteFunc = func(bucket pkgreconciler.Bucket, enqueue func(pkgreconciler.Bucket, types.NamespacedName)) error {
 		enqueue(bucket, key)

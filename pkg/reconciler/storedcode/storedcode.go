@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	appsv1listers "k8s.io/client-go/listers/apps/v1"
@@ -24,7 +24,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/version"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
 	"stoke.dev/stoke/pkg/internal/storage"
 )
@@ -126,19 +126,19 @@ func (r *reconciler) uses(namespace string) (sets.Set[use], error) {
 	add := func(functionUID string, source *v1.Source) {
 		uses.Insert(use{functionUID, version.DownloadOf(source).Digest(), source.Stored != nil})
 	}
-	functions, err := r.functions.Functions(namespace).List(labels.Everything())
+	functions, err := r.functions.Functions(namespace).List(k8slabels.Everything())
 	if err != nil {
 		return nil, err
 	}
 	for _, fn := range functions {
 		add(string(fn.UID), &fn.Spec.Source)
 	}
-	revisions, err := r.revisions.ControllerRevisions(namespace).List(labels.Everything())
+	revisions, err := r.revisions.ControllerRevisions(namespace).List(k8slabels.Everything())
 	if err != nil {
 		return nil, err
 	}
 	for _, revision := range revisions {
-		if owner := marks.Controller(revision, &v1.Function{}); owner != nil {
+		if owner := labels.Controller(revision, &v1.Function{}); owner != nil {
 			// One that cannot be read may name any code, so nothing is removed.
 			snapshot, err := version.Open(revision)
 			if err != nil {

@@ -22,7 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/election"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
@@ -44,7 +44,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	services := sksinformer.Get(ctx)
 
 	r.functions, r.services = functions.Lister(), services.Lister()
-	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, marks.RoleKey).Informer().GetIndexer())
+	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer())
 	r.led = map[types.NamespacedName]*ledTrigger{}
 	r.measure(telemetry.Meter())
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 
 	_ "knative.dev/pkg/system/testing"
 )
@@ -134,7 +134,7 @@ func TestPoliciesMeanWhatKubernetesSays(t *testing.T) {
 }
 
 func TestCallerWaitsToBeKnown(t *testing.T) {
-	warm := podOf("shop", "web", callerAddress, func(p *corev1.Pod) { p.Labels = map[string]string{marks.RoleKey: marks.RoleWarm} })
+	warm := podOf("shop", "web", callerAddress, func(p *corev1.Pod) { p.Labels = map[string]string{labels.RoleKey: labels.RoleWarm} })
 	for name, before := range map[string]*corev1.Pod{
 		"until the kubelet has published its address": podOf("shop", "web", callerAddress, func(p *corev1.Pod) { p.Status.PodIPs = nil }),
 		"until its claim has labelled it":             warm,
@@ -164,7 +164,7 @@ func TestRunningPodsAreJudgedByTheirOwnLabels(t *testing.T) {
 		open, closed, fresh := netip.MustParseAddrPort("10.0.2.1:8888"), netip.MustParseAddrPort("10.0.2.2:8888"), netip.MustParseAddrPort("10.0.2.3:8888")
 		g, _ := newGuard(t, policyOf("shop", "a", `podSelector: {matchExpressions: [{key: app, operator: In, values: [api, closed]}]}`),
 			podOf("ops", "web", callerAddress), podOf("shop", "open", open.Addr()), podOf("shop", "closed", closed.Addr()),
-			podOf("shop", "fresh", fresh.Addr(), func(p *corev1.Pod) { p.Labels[marks.RoleKey] = marks.RoleWarm }))
+			podOf("shop", "fresh", fresh.Addr(), func(p *corev1.Pod) { p.Labels[labels.RoleKey] = labels.RoleWarm }))
 		running := func(pods ...netip.AddrPort) *Callee {
 			return &Callee{Namespace: "shop", Profile: sleeping.Profile, Pods: pods}
 		}

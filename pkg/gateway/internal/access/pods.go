@@ -17,7 +17,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 const (
@@ -34,7 +34,7 @@ type pod struct {
 }
 
 // mayBeClaimed is true of a warm pod, whose function starts a moment before the pod gets that function's labels.
-func (p *pod) mayBeClaimed() bool { return marks.Role(p) == marks.RoleWarm }
+func (p *pod) mayBeClaimed() bool { return labels.Role(p) == labels.RoleWarm }
 
 func trimPod(from *corev1.Pod) *pod {
 	p := &pod{ObjectMeta: metav1.ObjectMeta{Namespace: from.Namespace, Name: from.Name, CreationTimestamp: from.CreationTimestamp}}

@@ -13,28 +13,28 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 func makeMeta(fn *v1.Function, name, role string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace:       fn.Namespace,
 		Name:            name,
-		Labels:          map[string]string{marks.RoleKey: role, stoke.FunctionLabelKey: fn.Name},
+		Labels:          map[string]string{labels.RoleKey: role, stoke.FunctionLabelKey: fn.Name},
 		OwnerReferences: []metav1.OwnerReference{*kmeta.NewControllerRef(fn)},
 	}
 }
 
 // Selector picks the pods that may take fn's requests, on whichever executor.
 func Selector(fn *v1.Function) map[string]string {
-	return map[string]string{marks.FunctionUIDKey: string(fn.UID), marks.RoleKey: marks.RoleServing}
+	return map[string]string{labels.FunctionUIDKey: string(fn.UID), labels.RoleKey: labels.RoleServing}
 }
 
 // MakeDeployment returns the Deployment of a workload that is not pooled. It starts at zero: its replicas
 // are the scaler's to set.
-func MakeDeployment(fn *v1.Function, w *Workload, proofPods int32) *appsv1.Deployment {
+func MakeDeployment(fn *v1.Function, w *Runnable, proofPods int32) *appsv1.Deployment {
 	// The last label keeps it from selecting the function's pods from the pool.
-	selector := kmap.Union(Selector(fn), map[string]string{marks.DeployedKey: "true"})
+	selector := kmap.Union(Selector(fn), map[string]string{labels.DeployedKey: "true"})
 	template := w.Pod.DeepCopy()
 	template.Labels = kmap.Union(template.Labels, selector, map[string]string{
 		stoke.FunctionLabelKey: fn.Name,
@@ -47,7 +47,7 @@ func MakeDeployment(fn *v1.Function, w *Workload, proofPods int32) *appsv1.Deplo
 	setServerDefaults(&template.Spec)
 
 	deployment := &appsv1.Deployment{
-		ObjectMeta: makeMeta(fn, fn.Name, marks.RoleWorkload),
+		ObjectMeta: makeMeta(fn, fn.Name, labels.RoleWorkload),
 		Spec: appsv1.DeploymentSpec{
 			Replicas:             new(int32(0)),
 			Selector:             &metav1.LabelSelector{MatchLabels: selector},
@@ -59,14 +59,14 @@ func MakeDeployment(fn *v1.Function, w *Workload, proofPods int32) *appsv1.Deplo
 			},
 		},
 	}
-	deployment.Annotations = map[string]string{marks.ProofPodsKey: strconv.Itoa(int(proofPods))}
+	deployment.Annotations = map[string]string{labels.ProofPodsKey: strconv.Itoa(int(proofPods))}
 	return deployment
 }
 
 // MakeHPA returns the autoscaler of a Function that has a targetCPUPercent.
 func MakeHPA(fn *v1.Function, limits *v1.Limits) *autoscalingv2.HorizontalPodAutoscaler {
 	return &autoscalingv2.HorizontalPodAutoscaler{
-		ObjectMeta: makeMeta(fn, fn.Name, marks.RoleWorkload),
+		ObjectMeta: makeMeta(fn, fn.Name, labels.RoleWorkload),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
 			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: fn.Name},
 			MinReplicas:    &limits.MinPods,

@@ -8,7 +8,7 @@ import (
 // Choose returns the workload that takes demand, and the one that must be shown to load. New code gets no
 // demand until the status shows that it has loaded, so code that hangs or fails holds up no call that the old
 // code could answer. Any of the workloads may be nil.
-func Choose(latest, proven *Workload, status *v1.FunctionStatus, limits *v1.Limits) (serve, prove *Workload) {
+func Choose(latest, proven *Runnable, status *v1.FunctionStatus, limits *v1.Limits) (serve, prove *Runnable) {
 	switch {
 	case latest == nil:
 		return proven, nil
@@ -22,6 +22,6 @@ func Choose(latest, proven *Workload, status *v1.FunctionStatus, limits *v1.Limi
 }
 
 // NeedsProof reports whether a pod must load the workload before that can be trusted with calls.
-func (w *Workload) NeedsProof(status *v1.FunctionStatus, limits *v1.Limits) bool {
+func (w *Runnable) NeedsProof(status *v1.FunctionStatus, limits *v1.Limits) bool {
 	return podstatus.LoadFailure(status, w.Digest) != nil || limits.InitialPods > 0 && status.ProvenRevision != w.Revision
 }

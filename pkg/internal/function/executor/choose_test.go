@@ -22,7 +22,7 @@ func TestNeedsProof(t *testing.T) {
 		"another version had failed": {"proven", 1, &v1.Failure{Version: "other", Unresolved: true}, false},
 	} {
 		status := v1.FunctionStatus{ProvenRevision: "proven", LastFailure: test.failure}
-		w := &Workload{Version: &version.Version{Revision: test.revision, Digest: "this"}}
+		w := &Runnable{Version: &version.Version{Revision: test.revision, Digest: "this"}}
 		check(t, name, test.want, w.NeedsProof(&status, &v1.Limits{InitialPods: test.initialPods}))
 	}
 }

@@ -14,7 +14,7 @@ import (
 const defaultPort = 8080
 
 // onContainer runs the user's image. It has no init container, which would add a second to every wake.
-func onContainer(in *input) (*Workload, error) {
+func onContainer(in *input) (*Runnable, error) {
 	spec := &in.revision.Spec
 	port := ptr.Deref(spec.Port, defaultPort)
 
@@ -37,5 +37,5 @@ func onContainer(in *input) (*Workload, error) {
 	slices.Reverse(pod.Spec.Containers)
 	// As PID 1, a program with no handler for SIGTERM would ignore it and sit out the grace period.
 	pod.Spec.ShareProcessNamespace = new(true)
-	return &Workload{Pod: pod, AnnounceKey: key}, nil
+	return &Runnable{Pod: pod, AnnounceKey: key}, nil
 }

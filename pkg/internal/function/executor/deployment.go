@@ -16,7 +16,7 @@ import (
 
 // onDeployment runs the Environment's image in pods that load themselves, so they need no controller to
 // start or to restart.
-func onDeployment(in *input) (*Workload, error) {
+func onDeployment(in *input) (*Runnable, error) {
 	env, spec := &in.environment.Spec, &in.revision.Spec
 	function := makeRuntimeContainer(env, in.config)
 	if isInterpreted(env.Runtime) {
@@ -47,7 +47,7 @@ func onDeployment(in *input) (*Workload, error) {
 	pod := makeOwnPod(in, withDefaultUser(overlay(env.Pod, spec.Pod)), function, agent, install)
 	pod.Spec.Volumes = slices.Concat(pod.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume), source)
 	err = adaptToFission(pod, in.environment, &claim.Holder{Function: in.function.Name, FunctionUID: string(in.function.UID)})
-	return &Workload{Environment: in.environment, Pod: pod, Code: code, Ticket: ticket}, err
+	return &Runnable{Environment: in.environment, Pod: pod, Code: code, Ticket: ticket}, err
 }
 
 // makeLoadingAgent returns the agent of a pod that loads itself.

@@ -1,5 +1,5 @@
 // Package executor builds the objects that run a function's revision. Each executor is one file, with
-// one pure function that fills in a Workload.
+// one pure function that fills in a Runnable.
 package executor
 
 import (
@@ -26,14 +26,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
 
-var executors = map[v1.Executor]func(*input) (*Workload, error){
+var executors = map[v1.Executor]func(*input) (*Runnable, error){
 	v1.ExecutorPool:       onPool,
 	v1.ExecutorDeployment: onDeployment,
 	v1.ExecutorContainer:  onContainer,
 }
 
-// Workload is one version of a function, with all that is needed to run it.
-type Workload struct {
+// Runnable is one version of a function, with all that is needed to run it.
+type Runnable struct {
 	*version.Version
 
 	Protocol v1.Protocol
@@ -55,10 +55,10 @@ type Workload struct {
 }
 
 // IsPooled reports whether the workload's pods are claimed from its Environment's pool.
-func (w *Workload) IsPooled() bool { return w.Pod == nil }
+func (w *Runnable) IsPooled() bool { return w.Pod == nil }
 
 // CanStart reports whether a pod of the workload could be had, as far as is known.
-func (w *Workload) CanStart() bool { return !w.IsPooled() || podstatus.CanSupplyPods(w.Environment) }
+func (w *Runnable) CanStart() bool { return !w.IsPooled() || podstatus.CanSupplyPods(w.Environment) }
 
 // Installation is what the builders need to know of this Stoke.
 type Installation struct {
@@ -110,7 +110,7 @@ type input struct {
 
 // Resolve returns a *problem.Error for a fault in users' objects. The revision need not be the latest,
 // so its executor and Environment may differ from those in fn's spec.
-func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Function, revision *appsv1.ControllerRevision) (*Workload, error) {
+func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Function, revision *appsv1.ControllerRevision) (*Runnable, error) {
 	snapshot, err := version.Open(revision)
 	if err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 	return w, nil
 }
 
-func (w *Workload) templateDigest() (string, error) {
+func (w *Runnable) templateDigest() (string, error) {
 	if w.IsPooled() {
 		return w.Environment.Status.TemplateDigest, nil
 	}

@@ -60,7 +60,7 @@ func function(spec string) *v1.Function {
 	return parse[v1.Function]("metadata: {namespace: team, name: hello, uid: hello-uid}, spec: {" + spec + "}")
 }
 
-func resolve(t *testing.T, env *v1.Environment, fn *v1.Function) (*Workload, error) {
+func resolve(t *testing.T, env *v1.Environment, fn *v1.Function) (*Runnable, error) {
 	environments := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
 	check(t, "Add()", nil, environments.Add(env))
 	namespaces := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})

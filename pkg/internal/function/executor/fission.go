@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/version"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -24,7 +24,7 @@ const (
 )
 
 // IsFission reports whether the workload runs one of Fission's images. It may be nil.
-func (w *Workload) IsFission() bool {
+func (w *Runnable) IsFission() bool {
 	return w != nil && w.Environment != nil && w.Environment.Spec.Runtime == v1.RuntimeFission
 }
 
@@ -82,6 +82,6 @@ func adaptToFission(pod *corev1.PodTemplateSpec, env *v1.Environment, holder *cl
 	}}})
 	// As PID 1, an image with no handler for SIGTERM would ignore it and sit out the grace period.
 	pod.Spec.ShareProcessNamespace = new(true)
-	pod.Labels[marks.FissionKey] = "true"
+	pod.Labels[labels.FissionKey] = "true"
 	return err
 }

@@ -8,16 +8,16 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
 // onPool builds nothing: the Environment has made the pods already.
-func onPool(in *input) (*Workload, error) {
+func onPool(in *input) (*Runnable, error) {
 	if env := in.environment; env.IsReady() && env.Status.PoolSize == 0 {
 		return nil, environmentProblem(v1.ReasonNoPool, "Environment %q has a poolSize of 0, so there is no pod to claim", env.Name)
 	}
-	return &Workload{Environment: in.environment}, nil
+	return &Runnable{Environment: in.environment}, nil
 }
 
 // MakeWarmPod returns a pod for env's pool that lacks only a name. Its template label leaves out the
@@ -35,7 +35,7 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 		corev1.EnvVar{Name: claim.RuntimeEnv, Value: string(env.Spec.Runtime)})
 
 	template := makePod(withDefaultUser(env.Spec.Pod), function, agent, install)
-	template.Labels[marks.RoleKey] = marks.RoleWarm
+	template.Labels[labels.RoleKey] = labels.RoleWarm
 	template.Spec.Volumes = append(template.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume, configsVolume, secretsVolume, identityVolume)...)
 	template.Spec.TopologySpreadConstraints = withDefaultSpread(env)
 	// A restarted runtime would be empty.
@@ -50,7 +50,7 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace = env.Namespace
-	pod.Labels[marks.TemplateKey] = templateDigest
+	pod.Labels[labels.TemplateKey] = templateDigest
 	pod.Labels[stoke.EnvironmentLabelKey] = env.Name
 	pod.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(env)}
 	pod.Spec.TerminationGracePeriodSeconds = &gracePeriod

@@ -10,7 +10,7 @@ import (
 
 // MakePodProfile describes the pods of a workload, which may be nil. It leaves out the labels of the revision and
 // the version, or each change of a Secret would rewrite the ServerlessService.
-func MakePodProfile(fn *v1.Function, w *Workload) *v1.PodProfile {
+func MakePodProfile(fn *v1.Function, w *Runnable) *v1.PodProfile {
 	profile := &v1.PodProfile{Port: claim.FunctionPort, PortName: PortName}
 	switch {
 	case w == nil:

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
@@ -45,7 +45,7 @@ func supplyCode(in *input, install *corev1.Container) (code *corev1.ConfigMap, _
 // makeCode returns a revision's code as a ConfigMap, and its volume. A key cannot have a slash, so the
 // files are numbered, and the volume names them.
 func makeCode(in *input) (*corev1.ConfigMap, *corev1.ConfigMapVolumeSource) {
-	code := &corev1.ConfigMap{ObjectMeta: makeMeta(in.function, in.revision.Name, marks.RoleCode), Immutable: new(true), BinaryData: map[string][]byte{}}
+	code := &corev1.ConfigMap{ObjectMeta: makeMeta(in.function, in.revision.Name, labels.RoleCode), Immutable: new(true), BinaryData: map[string][]byte{}}
 	code.Labels[stoke.RevisionLabelKey] = in.revision.Name
 	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: code.Name}}
 	for i, name := range slices.Sorted(maps.Keys(in.revision.Code)) {

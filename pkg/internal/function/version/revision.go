@@ -17,7 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/references"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -87,7 +87,7 @@ func MakeRevision(ctx context.Context, reader Reader, fn *v1.Function) (*appsv1.
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       fn.Namespace,
 			Name:            kmeta.ChildName(fn.Name, "-"+hex.EncodeToString(sum[:5])),
-			Labels:          map[string]string{marks.RoleKey: marks.RoleRevision, stoke.FunctionLabelKey: fn.Name},
+			Labels:          map[string]string{labels.RoleKey: labels.RoleRevision, stoke.FunctionLabelKey: fn.Name},
 			OwnerReferences: []metav1.OwnerReference{*kmeta.NewControllerRef(fn)},
 		},
 		Data: runtime.RawExtension{Raw: data},

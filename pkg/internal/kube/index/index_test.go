@@ -12,7 +12,7 @@ import (
 	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 
 	_ "knative.dev/pkg/system/testing"
 )
@@ -96,7 +96,7 @@ func TestEndpoints(t *testing.T) {
 	}
 	slice := func(namespace, name, role, service string, pods ...discoveryv1.Endpoint) *discoveryv1.EndpointSlice {
 		return &discoveryv1.EndpointSlice{
-			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{marks.RoleKey: role, marks.ServiceUIDKey: service}},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{labels.RoleKey: role, labels.ServiceUIDKey: service}},
 			Ports:      []discoveryv1.EndpointPort{{Port: new(int32(80))}},
 			Endpoints:  pods,
 		}
@@ -108,19 +108,19 @@ func TestEndpoints(t *testing.T) {
 		return all
 	}
 	wrong := pod("wrong", nil)
-	portless := slice("team", "portless", marks.RolePrivate, "uid", wrong)
+	portless := slice("team", "portless", labels.RolePrivate, "uid", wrong)
 	portless.Ports = nil
 	endpoints := EndpointsByService(indexerOf(t,
-		slice("team", "1", marks.RolePrivate, "uid", pod("moving", new(true)), pod("starting", new(false)), discoveryv1.Endpoint{Addresses: []string{"no-pod"}}),
-		slice("team", "2", marks.RolePrivate, "uid", pod("moving", new(true)), pod("fd00::1", nil)),
+		slice("team", "1", labels.RolePrivate, "uid", pod("moving", new(true)), pod("starting", new(false)), discoveryv1.Endpoint{Addresses: []string{"no-pod"}}),
+		slice("team", "2", labels.RolePrivate, "uid", pod("moving", new(true)), pod("fd00::1", nil)),
 		portless,
-		slice("team", "public", marks.RolePublic, "uid", wrong),
-		slice("team", "predecessor", marks.RolePrivate, "old-uid", wrong),
-		slice("other", "forged", marks.RolePrivate, "uid", wrong),
-		slice("team", "false-gateways", marks.RoleActivator, "", wrong),
-		slice("team", "false-controllers", marks.RoleController, "", wrong),
-		slice(system.Namespace(), "gateways", marks.RoleActivator, "", pod("gateway", nil)),
-		slice(system.Namespace(), "controllers", marks.RoleController, "", pod("controller", nil)),
+		slice("team", "public", labels.RolePublic, "uid", wrong),
+		slice("team", "predecessor", labels.RolePrivate, "old-uid", wrong),
+		slice("other", "forged", labels.RolePrivate, "uid", wrong),
+		slice("team", "false-gateways", labels.RoleActivator, "", wrong),
+		slice("team", "false-controllers", labels.RoleController, "", wrong),
+		slice(system.Namespace(), "gateways", labels.RoleActivator, "", pod("gateway", nil)),
+		slice(system.Namespace(), "controllers", labels.RoleController, "", pod("controller", nil)),
 	))
 
 	pods := endpoints.Pods(&metav1.ObjectMeta{Namespace: "team", UID: "uid"})

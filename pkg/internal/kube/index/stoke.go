@@ -14,7 +14,7 @@ import (
 	"knative.dev/pkg/system"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -52,7 +52,7 @@ type Pods struct{ index Index[*corev1.Pod] }
 // PodsByFunction indexes a cache of pods.
 func PodsByFunction(indexer cache.Indexer) Pods {
 	return Pods{New(indexer, "function", func(pod *corev1.Pod) []string {
-		return []string{Key(pod.Namespace, pod.Labels[marks.FunctionUIDKey])}
+		return []string{Key(pod.Namespace, pod.Labels[labels.FunctionUIDKey])}
 	})}
 }
 
@@ -78,21 +78,21 @@ type Endpoints struct {
 // EndpointsByService indexes a cache of EndpointSlices.
 func EndpointsByService(indexer cache.Indexer) Endpoints {
 	return Endpoints{New(indexer, "service", func(slice *discoveryv1.EndpointSlice) []string {
-		return []string{Key(slice.Namespace, marks.Role(slice)+slice.Labels[marks.ServiceUIDKey])}
+		return []string{Key(slice.Namespace, labels.Role(slice)+slice.Labels[labels.ServiceUIDKey])}
 	})}
 }
 
 // Pods returns the pods that a ServerlessService selects.
 func (e Endpoints) Pods(service metav1.Object) []Endpoint {
-	return e.get(Key(service.GetNamespace(), marks.RolePrivate+service.GetUID()))
+	return e.get(Key(service.GetNamespace(), labels.RolePrivate+service.GetUID()))
 }
 
 // Gateways returns the gateways, with their activator port.
-func (e Endpoints) Gateways() []Endpoint { return e.get(Key(system.Namespace(), marks.RoleActivator)) }
+func (e Endpoints) Gateways() []Endpoint { return e.get(Key(system.Namespace(), labels.RoleActivator)) }
 
 // Controllers returns the controller's replicas, with their demand port.
 func (e Endpoints) Controllers() []Endpoint {
-	return e.get(Key(system.Namespace(), marks.RoleController))
+	return e.get(Key(system.Namespace(), labels.RoleController))
 }
 
 // get lists each pod once, though one that moves between slices is in both for a moment.

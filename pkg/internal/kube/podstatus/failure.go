@@ -14,7 +14,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
@@ -26,13 +26,13 @@ func FailureOf(pod *corev1.Pod) *v1.Failure {
 		hang.Unresolved = false
 		return hang
 	}
-	switch role := marks.Role(pod); {
-	case role == marks.RoleFailed:
-		if failure := fromAgent(pod, pod.Annotations[marks.FailureKey]); failure != nil {
+	switch role := labels.Role(pod); {
+	case role == labels.RoleFailed:
+		if failure := fromAgent(pod, pod.Annotations[labels.FailureKey]); failure != nil {
 			return failure
 		}
 		return describe(pod, v1.ReasonLoadFailed, "the pod's record of its failure has been edited", LastTransition(pod))
-	case role == marks.RoleLoading || pod.DeletionTimestamp != nil || IsReady(pod):
+	case role == labels.RoleLoading || pod.DeletionTimestamp != nil || IsReady(pod):
 		return nil
 	case pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
 		// A pool's pod had loaded before it was given this role.

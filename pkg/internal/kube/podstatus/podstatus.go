@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // AgentContainerName names the sidecar in every executor's pods.
@@ -51,7 +51,7 @@ func AwaitsRestart(pod *corev1.Pod) bool {
 }
 
 // IsServing reports whether a pod takes its function's requests.
-func IsServing(pod *corev1.Pod) bool { return marks.Role(pod) == marks.RoleServing && IsReady(pod) }
+func IsServing(pod *corev1.Pod) bool { return labels.Role(pod) == labels.RoleServing && IsReady(pod) }
 
 // LastTransition returns when one of the pod's conditions last changed.
 func LastTransition(pod *corev1.Pod) time.Time {

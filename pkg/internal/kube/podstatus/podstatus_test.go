@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 const (
@@ -37,7 +37,7 @@ func newPod(t *testing.T, status string, changes ...func(*corev1.Pod)) *corev1.P
 func terminating(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{} }
 func fromPool(pod *corev1.Pod)    { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
 func role(role string) func(*corev1.Pod) {
-	return func(pod *corev1.Pod) { pod.Labels[marks.RoleKey] = role }
+	return func(pod *corev1.Pod) { pod.Labels[labels.RoleKey] = role }
 }
 
 func exited(name, end string) string {
@@ -52,7 +52,7 @@ func TestIsServing(t *testing.T) {
 		"ready":          newPod(t, ready),
 		"starting":       newPod(t, "podIP: a, conditions: [{type: Ready, status: 'False'}, {type: Initialized, status: 'True'}]"),
 		"terminating":    newPod(t, ready, terminating),
-		"loading":        newPod(t, ready, role(marks.RoleLoading)),
+		"loading":        newPod(t, ready, role(labels.RoleLoading)),
 		"a dead runtime": newPod(t, ready+"containerStatuses: ["+exited("function", "")+"]"),
 	} {
 		if got := IsServing(pod); got != (name == "ready") {
@@ -81,7 +81,7 @@ func TestFailureOf(t *testing.T) {
 	died := exited("function", `exitCode: 1, reason: Error, message: "first\nlast\n"`)
 	both := "containerStatuses: [" + exited("agent", "exitCode: 2") + ", " + died + "]"
 	const disrupted = "conditions: [{type: DisruptionTarget, status: 'True', message: node shutdown}], "
-	recorded := func(pod *corev1.Pod) { pod.Annotations = map[string]string{marks.FailureKey: report} }
+	recorded := func(pod *corev1.Pod) { pod.Annotations = map[string]string{labels.FailureKey: report} }
 	for name, test := range map[string]struct {
 		pod        *corev1.Pod
 		want       string
@@ -90,7 +90,7 @@ func TestFailureOf(t *testing.T) {
 		"ready":                {pod: newPod(t, ready)},
 		"starting":             {pod: newPod(t, "initContainerStatuses: ["+exited("install", "")+"], "+waiting("reason: PodInitializing"))},
 		"terminating":          {pod: newPod(t, both, terminating)},
-		"dead while loading":   {pod: newPod(t, both, role(marks.RoleLoading))},
+		"dead while loading":   {pod: newPod(t, both, role(labels.RoleLoading))},
 		"about to be evicted":  {pod: newPod(t, disrupted)},
 		"the agent's own exit": {pod: newPod(t, "containerStatuses: ["+exited("agent", "")+", {name: function}]")},
 
@@ -102,8 +102,8 @@ func TestFailureOf(t *testing.T) {
 			newPod(t, "containerStatuses: [{name: function, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {reason: Completed}}}]"),
 			`Crashed: container "function" exited with code 0 (Completed)`, true,
 		},
-		"a claim that failed": {newPod(t, ready, role(marks.RoleFailed), recorded), "LoadFailed: SyntaxError", true},
-		"its record is gone":  {newPod(t, ready, role(marks.RoleFailed)), "LoadFailed: the pod's record of its failure has been edited", true},
+		"a claim that failed": {newPod(t, ready, role(labels.RoleFailed), recorded), "LoadFailed: SyntaxError", true},
+		"its record is gone":  {newPod(t, ready, role(labels.RoleFailed)), "LoadFailed: the pod's record of its failure has been edited", true},
 		"the agent's report":  {newPod(t, "containerStatuses: ["+died+", "+exited("agent", "exitCode: 1, message: '"+report+"'")+"]"), "LoadFailed: SyntaxError", true},
 		"no image":            {newPod(t, waiting("reason: ErrImagePull, message: not found")), `ImagePullFailed: image "app" cannot be pulled: not found`, true},
 		"an image of root": {
@@ -128,7 +128,7 @@ func TestFailureOf(t *testing.T) {
 		Reason: v1.ReasonLoadFailed, Message: "SyntaxError", Log: "trace", Time: metav1.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		Pod: "pod", Revision: "r", Version: "v", Unresolved: true,
 	}
-	if diff := cmp.Diff(want, FailureOf(newPod(t, "", role(marks.RoleFailed), recorded))); diff != "" {
+	if diff := cmp.Diff(want, FailureOf(newPod(t, "", role(labels.RoleFailed), recorded))); diff != "" {
 		t.Error("A whole failure (-want, +got):", diff)
 	}
 }

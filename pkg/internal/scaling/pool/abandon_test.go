@@ -29,11 +29,11 @@ func TestAbandonedClaimSparesAPodThatAnotherReplicaWon(t *testing.T) {
 				loser.Dial = func(pod *corev1.Pod) Agent { return distantAgent{c.agents[pod.Name]} }
 				c.refill(1)
 				winner := c.addReplica()
-				c.resize(loser.follow(plan("fn", "a")), 1)
-				winner.follow(plan("other", "a")).Grow(1)
+				c.resize(loser.follow(spec("fn", "a")), 1)
+				winner.follow(spec("other", "a")).Grow(1)
 				then(c)
 
-				c.resize(loser.follow(plan("fn", "b")), 1)
+				c.resize(loser.follow(spec("fn", "b")), 1)
 				c.advance(time.Second)
 				check(t, "Claims on the pod", 2, c.agents["pod-1"].claims)
 				c.expect("in the end", tally{"other a serving": 1})
@@ -44,10 +44,10 @@ func TestAbandonedClaimSparesAPodThatAnotherReplicaWon(t *testing.T) {
 
 func TestAbandonedClaimLosesItsOwnPod(t *testing.T) {
 	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
-		c.resize(r.follow(plan("fn", slow)), 1)
+		c.resize(r.follow(spec("fn", slow)), 1)
 		c.advance(loadingInterval)
 		c.expect("while it loads", tally{"fn slow loading": 1, "warm": 1})
-		c.resize(r.follow(plan("fn", "b")), 1)
+		c.resize(r.follow(spec("fn", "b")), 1)
 		c.expect("after new code", tally{"fn b serving": 1})
 		c.advance(loadTime)
 	})

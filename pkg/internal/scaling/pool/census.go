@@ -11,7 +11,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -28,7 +28,7 @@ type member struct {
 // census is a Set at one moment. Its members that serve come first, from the oldest.
 type census struct {
 	members      []member
-	serve, prove *executor.Workload
+	serve, prove *executor.Runnable
 }
 
 // census lays what this replica has just done over the cache, which is always a little behind.
@@ -37,7 +37,7 @@ func (s *Set) census() *census {
 	claimed := sets.New[types.UID]()
 	for pending := range s.claims {
 		if pending.loaded {
-			if pod := s.pool.current(pending.pod); pod == nil || !podstatus.IsReady(pod) || marks.Role(pod) == marks.RoleServing {
+			if pod := s.pool.current(pending.pod); pod == nil || !podstatus.IsReady(pod) || labels.Role(pod) == labels.RoleServing {
 				delete(s.claims, pending)
 				continue
 			}
@@ -47,8 +47,8 @@ func (s *Set) census() *census {
 		}
 		c.members = append(c.members, member{version: pending.version.Digest, serving: pending.loaded, pod: pending.pod, claim: pending})
 	}
-	for _, pod := range s.pool.owned.Of(s.plan.Function) {
-		if podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed && !claimed.Has(pod.UID) && s.retired[pod.UID] == nil {
+	for _, pod := range s.pool.owned.Of(s.spec.Function) {
+		if podstatus.IsReady(pod) && labels.Role(pod) != labels.RoleFailed && !claimed.Has(pod.UID) && s.retired[pod.UID] == nil {
 			c.members = append(c.members, member{version: pod.Labels[stoke.VersionLabelKey], serving: podstatus.IsServing(pod), pod: pod})
 		} else if failure := podstatus.FailureOf(pod); failure != nil && failure.Reason == v1.ReasonCrashed && failure.Time.After(s.lastCrash) {
 			s.lastCrash = failure.Time.Time
@@ -65,8 +65,8 @@ func (s *Set) census() *census {
 		return index.ByAge(a.pod, b.pod)
 	})
 
-	latest := s.plan.Latest
-	c.serve, c.prove = s.plan.choose(countServing(c.of(latest)) > 0, s.backoff.Get(digestOf(latest)) > 0)
+	latest := s.spec.Latest
+	c.serve, c.prove = s.spec.choose(countServing(c.of(latest)) > 0, s.backoff.Get(digestOf(latest)) > 0)
 	return c
 }
 
@@ -83,7 +83,7 @@ func (m *member) progress() int {
 	}
 }
 
-func (c *census) of(v *executor.Workload) []member {
+func (c *census) of(v *executor.Runnable) []member {
 	return c.filter(func(m member) bool { return m.version == digestOf(v) })
 }
 
@@ -105,7 +105,7 @@ func countServing(members []member) (n int) {
 	return n
 }
 
-func digestOf(v *executor.Workload) string {
+func digestOf(v *executor.Runnable) string {
 	if v == nil {
 		return ""
 	}

@@ -14,7 +14,7 @@ import (
 	"knative.dev/pkg/controller"
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -70,7 +70,7 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 	}
 
 	p.withdraw(w)
-	if roleOf(state) != marks.Role(pod) {
+	if roleOf(state) != labels.Role(pod) {
 		if err := p.handOver(ctx, pod, state); err != nil {
 			p.Check(index.KeyOf(pod), unreachableInterval)
 			return err
@@ -84,10 +84,10 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 
 // isUnsettled includes a pod whose runtime died while loading: its agent still knows why.
 func isUnsettled(pod *corev1.Pod) bool {
-	switch marks.Role(pod) {
-	case marks.RoleWarm:
+	switch labels.Role(pod) {
+	case labels.RoleWarm:
 		return podstatus.IsReady(pod)
-	case marks.RoleLoading:
+	case labels.RoleLoading:
 		return pod.DeletionTimestamp == nil
 	default:
 		return false
@@ -108,14 +108,14 @@ func (p *Pool) handOver(ctx context.Context, pod *corev1.Pod, state claim.State)
 
 // markUnreachable tells the pod's Environment that no function can claim the pod, though the kubelet finds it ready.
 func (p *Pool) markUnreachable(ctx context.Context, pod *corev1.Pod, isUnreachable bool) error {
-	if metav1.HasAnnotation(pod.ObjectMeta, marks.UnreachableKey) == isUnreachable {
+	if metav1.HasAnnotation(pod.ObjectMeta, labels.UnreachableKey) == isUnreachable {
 		return nil
 	}
 	value := "null"
 	if isUnreachable {
 		value = `"true"`
 	}
-	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %s}}}`, pod.UID, marks.UnreachableKey, value)
+	patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %s}}}`, pod.UID, labels.UnreachableKey, value)
 	if _, err := p.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("recording whether the agent answers: %w", err)
 	}

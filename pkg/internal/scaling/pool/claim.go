@@ -12,7 +12,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -30,7 +30,7 @@ const unhurriedRank = 1 << 20
 
 // pendingClaim is a claim that the cache does not show yet.
 type pendingClaim struct {
-	version     *executor.Workload
+	version     *executor.Runnable
 	stopWaiting context.CancelFunc
 	rank        int
 	unhurried   bool
@@ -41,20 +41,20 @@ type pendingClaim struct {
 }
 
 // claim starts to get the Set a pod of v, which has nth already. The Set must be locked.
-func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
+func (s *Set) claim(c *census, v *executor.Runnable, nth int, unhurried bool) {
 	rank := countServing(c.others()) + nth
 	ctx, cancel := context.WithCancel(s.ctx)
-	pending, plan := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, unhurried: unhurried}, s.plan
+	pending, spec := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, unhurried: unhurried}, s.spec
 	s.claims[pending] = struct{}{}
 	n := need{
-		namespace:   plan.Function.Namespace,
+		namespace:   spec.Function.Namespace,
 		environment: v.Environment.UID,
 		template:    v.Template,
 		rank:        rank,
 	}
 	// The pool follows the latest spec, so a fallback takes what there is.
-	if v == plan.Latest {
-		n.gracePeriod = executor.MinGracePeriod(plan.Limits.Timeout.Duration)
+	if v == spec.Latest {
+		n.gracePeriod = executor.MinGracePeriod(spec.Limits.Timeout.Duration)
 	}
 	if unhurried {
 		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
@@ -62,7 +62,7 @@ func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
 		n.leave = size / 2
 		n.rank += unhurriedRank
 		// A refresh may be one of hundreds, and someone is watching new code.
-		if v.Revision == plan.Function.Status.ProvenRevision {
+		if v.Revision == spec.Function.Status.ProvenRevision {
 			n.rank += unhurriedRank
 			// Each that begins makes the nodes start one pod and stop another, which slows all else on them.
 			if nth == 0 {
@@ -77,23 +77,23 @@ func (s *Set) claim(c *census, v *executor.Workload, nth int, unhurried bool) {
 			if w == nil {
 				return
 			}
-			done = s.load(ctx, plan, pending, w)
+			done = s.load(ctx, spec, pending, w)
 			s.pool.giveBack(w)
 		}
 	}()
 }
 
 // load reports false if the claim should try another pod.
-func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *warmPod) bool {
+func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *warmPod) bool {
 	if !s.update(pending, func() { pending.pod = w.pod }) || ctx.Err() != nil {
 		return true
 	}
 	s.pool.Check(index.KeyOf(w.pod), loadingInterval)
-	request := pending.version.Request(w.pod, plan.Limits)
+	request := pending.version.Request(w.pod, spec.Limits)
 	state, err := w.agent.Claim(context.WithoutCancel(ctx), request)
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
-			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(plan.Function).String(), "pod", w.pod.Name, zap.Error(err))
+			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(spec.Function).String(), "pod", w.pod.Name, zap.Error(err))
 			if isUnreachable(err) {
 				pending.silences++
 			} else {
@@ -124,7 +124,7 @@ func (s *Set) load(ctx context.Context, plan *Plan, pending *pendingClaim, w *wa
 		}
 	})
 	s.pool.noteUse(s)
-	s.pool.OnClaim(index.KeyOf(plan.Function))
+	s.pool.OnClaim(index.KeyOf(spec.Function))
 	return true
 }
 
@@ -135,7 +135,7 @@ func (p *Pool) recordLostClaim(ctx context.Context, lost *corev1.Pod, request *c
 	if pod == nil {
 		return
 	}
-	if owner := pod.Labels[marks.FunctionUIDKey]; owner != "" && owner != request.Holder.FunctionUID {
+	if owner := pod.Labels[labels.FunctionUIDKey]; owner != "" && owner != request.Holder.FunctionUID {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, reconciler.DefaultTimeout)

@@ -28,7 +28,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
@@ -159,7 +159,7 @@ func (c *cluster) addPod(changes ...func(*corev1.Pod)) *fakeAgent {
 		},
 	}
 	pod.CreationTimestamp = metav1.Now()
-	pod.Labels = map[string]string{marks.RoleKey: marks.RoleWarm, marks.TemplateKey: "template", stoke.EnvironmentLabelKey: environment.Name}
+	pod.Labels = map[string]string{labels.RoleKey: labels.RoleWarm, labels.TemplateKey: "template", stoke.EnvironmentLabelKey: environment.Name}
 	pod.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(environment)}
 	for _, change := range changes {
 		change(pod)
@@ -241,25 +241,25 @@ func (r *replica) takeDue() (keys []types.NamespacedName) {
 	return keys
 }
 
-// plan returns the plan of a function that runs one revision, which has loaded before.
-func plan(name, revision string) *Plan {
+// spec returns the spec of a function that runs one revision, which has loaded before.
+func spec(name, revision string) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{LatestRevision: revision, ProvenRevision: revision}}
-	return &Plan{Function: fn, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}
+	return &Spec{Function: fn, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}
 }
 
-// update returns the plan of a function whose latest revision has yet to load.
-func update(name, proven, latest string) *Plan {
-	p := plan(name, proven)
+// update returns the spec of a function whose latest revision has yet to load.
+func update(name, proven, latest string) *Spec {
+	p := spec(name, proven)
 	p.Proven, p.Latest = p.Latest, workload(p.Function, latest)
 	return p
 }
 
-func workload(fn *v1.Function, revision string) *executor.Workload {
+func workload(fn *v1.Function, revision string) *executor.Runnable {
 	v := must(version.Resolve(context.Background(), nil, nil, fn, &version.Snapshot{Name: revision}, "template"))
-	return &executor.Workload{Version: v, Environment: environment}
+	return &executor.Runnable{Version: v, Environment: environment}
 }
 
-func (r *replica) follow(p *Plan) *Set {
+func (r *replica) follow(p *Spec) *Set {
 	r.t.Cleanup(func() { r.Release(index.KeyOf(p.Function)) })
 	return r.Set(p)
 }
@@ -279,7 +279,7 @@ func (c *cluster) expect(when string, want tally) {
 	c.t.Helper()
 	got := tally{}
 	for _, pod := range c.pods() {
-		state := marks.Role(&pod)
+		state := labels.Role(&pod)
 		if function := pod.Labels[stoke.FunctionLabelKey]; function != "" {
 			state = function + " " + pod.Labels[stoke.RevisionLabelKey] + " " + state
 		}

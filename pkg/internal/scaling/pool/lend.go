@@ -12,7 +12,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -66,11 +66,11 @@ func (n *need) reserve(stalled time.Duration) int {
 }
 
 func (n *need) fits(pod *corev1.Pod) bool {
-	return pod.Labels[marks.TemplateKey] == n.template && ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) >= n.gracePeriod
+	return pod.Labels[labels.TemplateKey] == n.template && ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0) >= n.gracePeriod
 }
 
 func shelfKey(pod *corev1.Pod) string {
-	if owner := marks.Controller(pod, &v1.Environment{}); owner != nil {
+	if owner := labels.Controller(pod, &v1.Environment{}); owner != nil {
 		return index.Key(pod.Namespace, owner.UID)
 	}
 	return ""
@@ -143,7 +143,7 @@ func (p *Pool) rearrange(key string, change func(*shelf)) {
 	// The cache may know more than the last check did.
 	ready := slices.DeleteFunc(slices.Clone(s.empty), func(candidate *warmPod) bool {
 		pod := p.current(candidate.pod)
-		return pod == nil || marks.Role(pod) != marks.RoleWarm || !podstatus.IsReady(pod)
+		return pod == nil || labels.Role(pod) != labels.RoleWarm || !podstatus.IsReady(pod)
 	})
 	now := p.Clock.Now()
 	s.waiting = slices.DeleteFunc(s.waiting, func(w *waiter) bool {

@@ -10,7 +10,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
@@ -38,8 +38,8 @@ func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
 			stoke.FunctionLabelKey:    holder.Function,
 			stoke.RevisionLabelKey:    holder.Revision,
 			stoke.VersionLabelKey:     holder.Version,
-			marks.FunctionUIDKey:      holder.FunctionUID,
-			marks.RoleKey:             roleOf(state),
+			labels.FunctionUIDKey:     holder.FunctionUID,
+			labels.RoleKey:            roleOf(state),
 		},
 	}
 	if state.Failure != nil {
@@ -47,7 +47,7 @@ func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		metadata["annotations"] = map[string]string{marks.FailureKey: string(failure)}
+		metadata["annotations"] = map[string]string{labels.FailureKey: string(failure)}
 	}
 	return json.Marshal(map[string]any{"metadata": metadata})
 }
@@ -55,12 +55,12 @@ func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
 func roleOf(state claim.State) string {
 	switch {
 	case state.Holder == nil:
-		return marks.RoleWarm
+		return labels.RoleWarm
 	case state.Loading:
-		return marks.RoleLoading
+		return labels.RoleLoading
 	case state.Failure != nil:
-		return marks.RoleFailed
+		return labels.RoleFailed
 	default:
-		return marks.RoleServing
+		return labels.RoleServing
 	}
 }

@@ -20,10 +20,10 @@ import (
 	"knative.dev/pkg/kmeta"
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 func unready(pod *corev1.Pod) {
@@ -42,7 +42,7 @@ func TestUnfitPodsAreNotClaimed(t *testing.T) {
 		"a dead runtime":       crashed,
 		"no address":           func(p *corev1.Pod) { p.Status.PodIP = "" },
 		"terminating":          func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) },
-		"another template":     func(p *corev1.Pod) { p.Labels[marks.TemplateKey] = "old" },
+		"another template":     func(p *corev1.Pod) { p.Labels[labels.TemplateKey] = "old" },
 		"too short a drain":    func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(30)) },
 		"another Environment":  func(p *corev1.Pod) { p.OwnerReferences[0].UID = "other" },
 		"no owner":             func(p *corev1.Pod) { p.OwnerReferences = nil },
@@ -51,7 +51,7 @@ func TestUnfitPodsAreNotClaimed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 0, func(t *testing.T, c *cluster, r *replica) {
 				unfit := c.addPod(change)
-				c.resize(r.follow(plan("fn", "a")), 1)
+				c.resize(r.follow(spec("fn", "a")), 1)
 				c.refill(1)
 				check(t, "Claims on the unfit pod", 0, unfit.claims)
 				c.expect("in the end", tally{"warm": 1, "fn a serving": 1})
@@ -64,7 +64,7 @@ func TestCacheOverrulesTheLastCheck(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, r *replica) {
 		c.edit("pod-1", unready)
 		r.observe(c.pods())
-		r.follow(plan("fn", "a")).Grow(1)
+		r.follow(spec("fn", "a")).Grow(1)
 		synctest.Wait()
 		check(t, "Claims", 0, c.agents["pod-1"].claims)
 	})
@@ -73,7 +73,7 @@ func TestCacheOverrulesTheLastCheck(t *testing.T) {
 func TestUnreachableAgentIsPassedOverUntilItAnswers(t *testing.T) {
 	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
 		c.agents["pod-1"].unreachable = context.DeadlineExceeded
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		c.expect("with one needed", tally{"warm": 1, "fn a serving": 1})
 		c.resize(s, 2)
@@ -93,7 +93,7 @@ func TestLostNodeIsNoFaultOfTheVersion(t *testing.T) {
 				for n := range maxErrors {
 					c.agents[fmt.Sprint("pod-", n+1)].unreachable = err
 				}
-				c.resize(r.follow(plan("fn", "a")), 1)
+				c.resize(r.follow(spec("fn", "a")), 1)
 				c.expect("after the claim", tally{"warm": maxErrors, "fn a serving": 1})
 			})
 		})
@@ -105,7 +105,7 @@ func TestClaimThatSilencesEveryAgentBacksOff(t *testing.T) {
 		for _, agent := range c.agents {
 			agent.unreachable = context.DeadlineExceeded
 		}
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
 	})
@@ -114,7 +114,7 @@ func TestClaimThatSilencesEveryAgentBacksOff(t *testing.T) {
 func TestClaimThatKeepsFailingBacksOff(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, r *replica) {
 		c.agents["pod-1"].garbled = true
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		for tries := 1; tries < maxErrors; tries++ {
 			check(t, "Claims before a pause", tries, c.agents["pod-1"].claims)
@@ -133,7 +133,7 @@ func TestClaimThatKeepsFailingBacksOff(t *testing.T) {
 
 func TestCallersHastenTheRetryOfAFailedLoad(t *testing.T) {
 	withCluster(t, 6, func(t *testing.T, c *cluster, r *replica) {
-		s := r.follow(plan("fn", bad))
+		s := r.follow(spec("fn", bad))
 		claims := func() (n int) {
 			c.settle()
 			for _, agent := range c.agents {
@@ -162,7 +162,7 @@ func TestAgentThatTakesNoConnectionIsMarked(t *testing.T) {
 	withCluster(t, 0, func(t *testing.T, c *cluster, _ *replica) {
 		agent := c.addPod()
 		agent.unreachable = &net.OpError{Op: "dial", Err: io.EOF}
-		isMarked := func() bool { return c.pod("pod-1").Annotations[marks.UnreachableKey] != "" }
+		isMarked := func() bool { return c.pod("pod-1").Annotations[labels.UnreachableKey] != "" }
 		c.settle()
 		c.advance(maxSilence / 2)
 		check(t, "Marked early", false, isMarked())
@@ -176,7 +176,7 @@ func TestAgentThatTakesNoConnectionIsMarked(t *testing.T) {
 
 func TestAddressIsAnnouncedBeforeAnyAPICall(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, r *replica) {
-		p := plan("fn", "a")
+		p := spec("fn", "a")
 		s := r.follow(p)
 		s.Grow(1)
 		synctest.Wait()
@@ -211,7 +211,7 @@ func TestEachFunctionGetsAPodOfItsOwn(t *testing.T) {
 				sets, want := map[string]*Set{}, tally{"warm": 1}
 				for i := range 6 {
 					name := fmt.Sprint("fn-", i)
-					sets[name], want[name+" a serving"] = c.replicas[i%replicas].follow(plan(name, "a")), 1
+					sets[name], want[name+" a serving"] = c.replicas[i%replicas].follow(spec(name, "a")), 1
 					go sets[name].Grow(1)
 					go sets[name].Grow(1)
 				}
@@ -231,13 +231,13 @@ func TestEachFunctionGetsAPodOfItsOwn(t *testing.T) {
 
 func TestBurstWaitsForTheRefillBehindFirstPods(t *testing.T) {
 	withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-		busy := r.follow(plan("busy", "a"))
+		busy := r.follow(spec("busy", "a"))
 		busy.Grow(2)
 		c.settle()
 		busy.Grow(4)
 		c.settle()
-		check(t, "Size()", scaler.Size{Pods: 4, Serving: 2}, busy.Size())
-		cold := r.follow(plan("cold", "a"))
+		check(t, "Size()", autoscaler.Size{Pods: 4, Serving: 2}, busy.Size())
+		cold := r.follow(spec("cold", "a"))
 		cold.Grow(1)
 		c.settle()
 		check(t, "Answer() while the pool is empty", demand.Answer{}, cold.Answer())
@@ -251,7 +251,7 @@ func TestBurstWaitsForTheRefillBehindFirstPods(t *testing.T) {
 
 func TestFirstPodKeepsItsPlaceWhenABurstSubsides(t *testing.T) {
 	withCluster(t, 1, func(_ *testing.T, c *cluster, r *replica) {
-		busy, cold := r.follow(plan("busy", "a")), r.follow(plan("cold", "a"))
+		busy, cold := r.follow(spec("busy", "a")), r.follow(spec("cold", "a"))
 		c.resize(busy, 1)
 		c.resize(busy, 2)
 		c.resize(cold, 50)
@@ -264,16 +264,16 @@ func TestFirstPodKeepsItsPlaceWhenABurstSubsides(t *testing.T) {
 func TestClaimsThatAreNoLongerWantedTakeNoPod(t *testing.T) {
 	for name, end := range map[string]func(*replica, *Set){
 		"the demand has gone": func(_ *replica, s *Set) { s.Resize(0) },
-		"the Function has":    func(r *replica, s *Set) { r.Release(index.KeyOf(s.plan.Function)) },
+		"the Function has":    func(r *replica, s *Set) { r.Release(index.KeyOf(s.spec.Function)) },
 		"it was recreated": func(r *replica, _ *Set) {
-			p := plan("fn", "a")
+			p := spec("fn", "a")
 			p.Function.UID = "new"
-			check(r.t, "The new Size()", scaler.Size{}, r.follow(p).Size())
+			check(r.t, "The new Size()", autoscaler.Size{}, r.follow(p).Size())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 0, func(_ *testing.T, c *cluster, r *replica) {
-				s := r.follow(plan("fn", "a"))
+				s := r.follow(spec("fn", "a"))
 				c.resize(s, 2)
 				end(r, s)
 				c.refill(2)
@@ -286,17 +286,17 @@ func TestClaimsThatAreNoLongerWantedTakeNoPod(t *testing.T) {
 func TestNextLeaderFinishesAClaimThatWasCutShort(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, first *replica) {
 		next := c.addReplica()
-		first.follow(plan("fn", "a")).Grow(1)
+		first.follow(spec("fn", "a")).Grow(1)
 		c.replicas = []*replica{next}
 		c.refill(1)
 		c.expect("when the leader dies", tally{"warm": 2})
 
 		next.CheckAll()
 		c.settle()
-		s := next.follow(plan("fn", "a"))
+		s := next.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		c.expect("under the next", tally{"fn a serving": 1, "warm": 1})
-		check(t, "Size()", scaler.Size{Pods: 1, Serving: 1}, s.Size())
+		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
 	})
 }
 
@@ -306,10 +306,10 @@ func TestPodServesWhileItsHandoverIsRetried(t *testing.T) {
 		c.client.PrependReactor("patch", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return down, nil, errors.New("unavailable")
 		})
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		c.resize(s, 1)
-		check(t, "Size()", scaler.Size{Pods: 1, Serving: 1}, s.Size())
+		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
 		down = false
 		c.advance(unreachableInterval)
 		c.expect("once the API is back", tally{"fn a serving": 1, "warm": 1})
@@ -318,13 +318,13 @@ func TestPodServesWhileItsHandoverIsRetried(t *testing.T) {
 
 func TestSlowLoadLeavesThePool(t *testing.T) {
 	withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-		s := r.follow(plan("fn", slow))
+		s := r.follow(spec("fn", slow))
 		c.resize(s, 1)
 		c.advance(loadingInterval)
 		c.resize(s, 1)
 		c.expect("while it loads", tally{"fn slow loading": 1, "warm": 1})
 		check(t, "Answer() while it loads", demand.Answer{}, s.Answer())
-		check(t, "Size() as another replica sees it", scaler.Size{Pods: 1}, c.addReplica().follow(plan("fn", slow)).Size())
+		check(t, "Size() as another replica sees it", autoscaler.Size{Pods: 1}, c.addReplica().follow(spec("fn", slow)).Size())
 		c.advance(loadTime)
 		c.expect("once it has loaded", tally{"fn slow serving": 1, "warm": 1})
 	})

@@ -31,16 +31,16 @@ type candidate struct {
 
 // candidateOf returns nil unless the version that takes the function's calls has stored code. Code that is still
 // being proved is left out, since other pods would compete with the proof for code that may never serve.
-func candidateOf(plan *Plan, usedAt time.Time) *candidate {
-	serve, prove := executor.Choose(plan.Latest, plan.Proven, &plan.Function.Status, plan.Limits)
+func candidateOf(spec *Spec, usedAt time.Time) *candidate {
+	serve, prove := executor.Choose(spec.Latest, spec.Proven, &spec.Function.Status, spec.Limits)
 	if serve == nil || serve == prove || !serve.IsStored() {
 		return nil
 	}
 	return &candidate{
 		Candidate: serve.Candidate(usedAt),
-		shelf:     index.Key(plan.Function.Namespace, serve.Environment.UID),
+		shelf:     index.Key(spec.Function.Namespace, serve.Environment.UID),
 		version:   serve.Digest,
-		maxBytes:  plan.PrefetchBytes,
+		maxBytes:  spec.PrefetchBytes,
 	}
 }
 
@@ -71,7 +71,7 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 	}
 }
 
-// noteUse moves a function to the front of its Environment's candidates, when its next plan arrives.
+// noteUse moves a function to the front of its Environment's candidates, when its next spec arrives.
 func (p *Pool) noteUse(s *Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -25,7 +25,7 @@ func (a *fakeAgent) Prefetch(_ context.Context, request *claim.Prefetch) error {
 }
 
 // storedPlan is that of a function whose code's digest is its name.
-func storedPlan(t *testing.T, name string, isProven bool) *Plan {
+func storedPlan(t *testing.T, name string, isProven bool) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name)}
 	snapshot := &version.Snapshot{Name: name, Spec: v1.FunctionSpec{Source: v1.Source{Stored: &v1.StoredSource{Digest: name}}}}
 	resolved, err := version.Resolve(t.Context(), nil, nil, fn, snapshot, "")
@@ -35,7 +35,7 @@ func storedPlan(t *testing.T, name string, isProven bool) *Plan {
 	if isProven {
 		fn.Status.ProvenRevision = name
 	}
-	return &Plan{Function: fn, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Workload{Version: resolved, Environment: environment}}
+	return &Spec{Function: fn, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Runnable{Version: resolved, Environment: environment}}
 }
 
 func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {

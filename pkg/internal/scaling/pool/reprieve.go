@@ -21,7 +21,7 @@ const (
 
 // reprieve returns how much longer a pod that does not work must stay. It gets no calls meanwhile, and is replaced.
 func (s *Set) reprieve(pod *corev1.Pod) (wait time.Duration) {
-	clock, recorded := s.pool.Clock, s.plan.Function.Status.LastFailure
+	clock, recorded := s.pool.Clock, s.spec.Function.Status.LastFailure
 	switch failure := podstatus.FailureOf(pod); {
 	case failure == nil && !podstatus.IsLost(pod):
 		wait = recoveryTime - clock.Since(podstatus.LastTransition(pod))

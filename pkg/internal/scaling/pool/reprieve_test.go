@@ -36,7 +36,7 @@ func TestBrokenPodStaysWhileItMayBeOfUse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-				p := plan("fn", "a")
+				p := spec("fn", "a")
 				p.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
 				s := r.follow(p)
 				c.resize(s, 1)

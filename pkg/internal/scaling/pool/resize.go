@@ -30,7 +30,7 @@ func (s *Set) Resize(pods int32) {
 	defer s.mu.Unlock()
 	c := s.census()
 	want := int(pods)
-	proof := int(max(1, s.plan.Limits.InitialPods))
+	proof := int(max(1, s.spec.Limits.InitialPods))
 	if c.prove != nil && c.prove == c.serve {
 		want = max(want, proof)
 	}
@@ -48,7 +48,7 @@ func (s *Set) Resize(pods int32) {
 
 // start tops a version up to the given number of pods. One that has failed to load gets one try at a time.
 // Nobody waits for a proof that has a fallback, or for a retry that no request asked for.
-func (s *Set) start(c *census, v *executor.Workload, pods int, nobodyWaits bool) {
+func (s *Set) start(c *census, v *executor.Runnable, pods int, nobodyWaits bool) {
 	if v == nil || s.isBackingOff(v.Digest) {
 		return
 	}
@@ -91,7 +91,7 @@ func (s *Set) abandon(m member) bool {
 	}
 	if m.pod == nil {
 		m.claim.stopWaiting()
-	} else if pod := s.pool.current(m.pod); pod != nil && metav1.IsControlledBy(pod, s.plan.Function) {
+	} else if pod := s.pool.current(m.pod); pod != nil && metav1.IsControlledBy(pod, s.spec.Function) {
 		// Until then another replica's claim may win the pod. If this one does, a later pass retires it.
 		s.retired[pod.UID] = pod
 	}

@@ -14,8 +14,8 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 const (
@@ -43,7 +43,7 @@ func CallerRetryInterval(isOfDownload bool, backoff time.Duration) time.Duration
 	return min(max(backoff/10, minCallerRetry), maxCallerRetry)
 }
 
-// Set is the pods of one function. It implements scaler.Target.
+// Set is the pods of one function. It implements autoscaler.PodSet.
 type Set struct {
 	pool *Pool
 	uid  types.UID
@@ -55,7 +55,7 @@ type Set struct {
 	usedAt    time.Time
 
 	mu      sync.Mutex
-	plan    *Plan
+	spec    *Spec
 	claims  map[*pendingClaim]struct{}
 	retired map[types.UID]*corev1.Pod
 	backoff *flowcontrol.Backoff
@@ -68,18 +68,18 @@ type Set struct {
 	lastCrash time.Time
 }
 
-// Set returns the Set of the plan's Function, which follows that plan from now on.
-func (p *Pool) Set(plan *Plan) *Set {
-	key := index.KeyOf(plan.Function)
+// Set returns the Set of the spec's Function, which follows that spec from now on.
+func (p *Pool) Set(spec *Spec) *Set {
+	key := index.KeyOf(spec.Function)
 	p.mu.Lock()
 	s := p.sets[key]
-	if s == nil || s.uid != plan.Function.UID {
+	if s == nil || s.uid != spec.Function.UID {
 		p.releaseLocked(key)
 		s = &Set{
 			pool:    p,
-			uid:     plan.Function.UID,
-			plan:    plan,
-			usedAt:  plan.Function.CreationTimestamp.Time,
+			uid:     spec.Function.UID,
+			spec:    spec,
+			usedAt:  spec.Function.CreationTimestamp.Time,
 			claims:  map[*pendingClaim]struct{}{},
 			retired: map[types.UID]*corev1.Pod{},
 			retryAt: map[string]time.Time{},
@@ -89,12 +89,12 @@ func (p *Pool) Set(plan *Plan) *Set {
 		s.ctx, s.stop = context.WithCancel(context.Background())
 		p.sets[key] = s
 	}
-	p.setCandidateLocked(s, candidateOf(plan, s.usedAt))
+	p.setCandidateLocked(s, candidateOf(spec, s.usedAt))
 	p.mu.Unlock()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.plan = plan
+	s.spec = spec
 	return s
 }
 
@@ -114,11 +114,11 @@ func (p *Pool) releaseLocked(function types.NamespacedName) {
 }
 
 // Size counts, in a rollout, the old pods or the new ones, whichever are more.
-func (s *Set) Size() scaler.Size {
+func (s *Set) Size() autoscaler.Size {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.census()
-	return scaler.Size{
+	return autoscaler.Size{
 		Pods:    int32(max(len(c.of(c.serve)), countServing(c.others()))),
 		Serving: int32(countServing(c.members)),
 		Proving: countServing(c.of(c.prove)) > 0,
@@ -143,7 +143,7 @@ func (s *Set) Answer() (answer demand.Answer) {
 	switch {
 	case len(answer.Pods) > 0:
 	case c.serve == nil:
-		answer.Refusal = s.plan.Obstacle
+		answer.Refusal = s.spec.Obstacle
 	case s.isBackingOff(c.serve.Digest) && (len(c.members) == 0 || s.pool.Clock.Since(s.retriedAt) > retryPatience):
 		answer.Refusal = v1.ReasonLoadFailed
 	}

@@ -9,13 +9,13 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 func TestGrowNeverOvershoots(t *testing.T) {
 	withCluster(t, 5, func(_ *testing.T, c *cluster, r *replica) {
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		for range 3 {
 			for range 10 {
 				go s.Grow(3)
@@ -31,7 +31,7 @@ func TestShrinkingKeepsTheOldestPod(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, c *cluster, r *replica) {
 		c.advance(time.Minute)
 		c.refill(2)
-		s := r.follow(plan("fn", "a"))
+		s := r.follow(spec("fn", "a"))
 		c.resize(s, 3)
 		s.Resize(1)
 		check(t, "Answer() before the deletions", []demand.Pod{{UID: "pod-1-uid", Address: "192.0.2.1:8888"}}, s.Answer().Pods)
@@ -49,7 +49,7 @@ func TestShrinkingKeepsTheOldestPod(t *testing.T) {
 
 func TestBadCodeIsRefusedAndTriedEverMoreRarely(t *testing.T) {
 	withCluster(t, 6, func(t *testing.T, c *cluster, r *replica) {
-		s := r.follow(plan("fn", bad))
+		s := r.follow(spec("fn", bad))
 		c.resize(s, 3)
 		check(t, "Answer()", demand.Answer{Refusal: v1.ReasonLoadFailed}, s.Answer())
 		check(t, "The failure on the pod", "SyntaxError", podstatus.FailureOf(c.pod("pod-1")).Message)
@@ -66,7 +66,7 @@ func TestBadCodeIsRefusedAndTriedEverMoreRarely(t *testing.T) {
 			c.expect("after it", tally{"fn bad failed": 4 + i, "warm": 2 - i})
 		}
 
-		s = r.follow(plan("fn", "fixed"))
+		s = r.follow(spec("fn", "fixed"))
 		c.resize(s, 1)
 		check(t, "Pods that answer right after a fix", 1, len(s.Answer().Pods))
 	})
@@ -74,7 +74,7 @@ func TestBadCodeIsRefusedAndTriedEverMoreRarely(t *testing.T) {
 
 func TestFailedPodStaysUntilItsFailureIsRecorded(t *testing.T) {
 	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
-		p := plan("fn", bad)
+		p := spec("fn", bad)
 		s := r.follow(p)
 		c.resize(s, 2)
 		c.resize(s, 0)
@@ -118,8 +118,8 @@ func TestProvenRevisionAnswersFromZero(t *testing.T) {
 
 func TestObstacleRefusesOnlyWhenNoPodServes(t *testing.T) {
 	withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-		c.resize(r.follow(plan("fn", "a")), 1)
-		p := plan("fn", "a")
+		c.resize(r.follow(spec("fn", "a")), 1)
+		p := spec("fn", "a")
 		p.Latest, p.Obstacle = nil, "SecretMissing"
 		s := r.follow(p)
 		c.resize(s, 2)
@@ -131,10 +131,10 @@ func TestObstacleRefusesOnlyWhenNoPodServes(t *testing.T) {
 }
 
 func TestRolloutStartsNewPodsBeforeOldOnesGo(t *testing.T) {
-	for name, next := range map[string]*Plan{"with a proof": update("fn", "a", "b"), "with none": plan("fn", "b")} {
+	for name, next := range map[string]*Spec{"with a proof": update("fn", "a", "b"), "with none": spec("fn", "b")} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-				c.resize(r.follow(plan("fn", "a")), 2)
+				c.resize(r.follow(spec("fn", "a")), 2)
 				s := r.follow(next)
 				for _, want := range []tally{{"fn a serving": 2}, {"fn a serving": 1, "fn b serving": 1}, {"fn b serving": 2}} {
 					c.resize(s, 2)
@@ -150,14 +150,14 @@ func TestRolloutStartsNewPodsBeforeOldOnesGo(t *testing.T) {
 
 func TestRolloutLeavesWarmPodsForColdStarts(t *testing.T) {
 	withCluster(t, 7, func(_ *testing.T, c *cluster, r *replica) {
-		c.resize(r.follow(plan("fn", "a")), 3)
-		next := plan("fn", "b")
+		c.resize(r.follow(spec("fn", "a")), 3)
+		next := spec("fn", "b")
 		next.Latest.Environment = &v1.Environment{ObjectMeta: environment.ObjectMeta, Status: v1.EnvironmentStatus{PoolSize: 4}}
 		// The second pass retires old pods, which must not make the rest of the rollout urgent.
 		for range 3 {
 			c.resize(r.follow(next), 3)
 		}
-		c.resize(r.follow(plan("cold", "a")), 2)
+		c.resize(r.follow(spec("cold", "a")), 2)
 		c.expect("in the rollout", tally{"fn a serving": 1, "fn b serving": 2, "cold a serving": 2})
 	})
 }
@@ -166,11 +166,11 @@ func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
 	withCluster(t, 7, func(_ *testing.T, c *cluster, r *replica) {
 		names := []string{"one", "two", "three"}
 		for _, name := range names {
-			c.resize(r.follow(plan(name, "a")), 1)
+			c.resize(r.follow(spec(name, "a")), 1)
 		}
 		refresh := func() {
 			for _, name := range slices.Concat(names, names) {
-				next := plan(name, "b")
+				next := spec(name, "b")
 				next.Latest.Environment = &v1.Environment{ObjectMeta: environment.ObjectMeta, Status: v1.EnvironmentStatus{PoolSize: 4}}
 				c.resize(r.follow(next), 1)
 			}
@@ -182,7 +182,7 @@ func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
 		c.expect("after the refill", tally{"one b serving": 1, "two b serving": 1, "three a serving": 1, "warm": 3})
 
 		// Cold starts keep the pool from filling.
-		c.resize(r.follow(plan("cold", "a")), 1)
+		c.resize(r.follow(spec("cold", "a")), 1)
 		c.advance(briefStall + time.Second)
 		c.refill(1)
 		refresh()
@@ -192,9 +192,9 @@ func TestRefreshesBeginAQuarterOfThePoolAtATime(t *testing.T) {
 
 func TestNewCodeOvertakesARefresh(t *testing.T) {
 	withCluster(t, 2, func(_ *testing.T, c *cluster, r *replica) {
-		c.resize(r.follow(plan("refreshed", "a")), 1)
-		c.resize(r.follow(plan("edited", "a")), 1)
-		c.resize(r.follow(plan("refreshed", "b")), 1)
+		c.resize(r.follow(spec("refreshed", "a")), 1)
+		c.resize(r.follow(spec("edited", "a")), 1)
+		c.resize(r.follow(spec("refreshed", "b")), 1)
 		c.resize(r.follow(update("edited", "a", "b")), 1)
 		c.refill(1)
 		c.expect("after one more pod", tally{"refreshed a serving": 1, "edited a serving": 1, "edited b serving": 1})
@@ -203,8 +203,8 @@ func TestNewCodeOvertakesARefresh(t *testing.T) {
 
 func TestOldPodsServeOnWhenTheNewVersionFails(t *testing.T) {
 	withCluster(t, 4, func(_ *testing.T, c *cluster, r *replica) {
-		c.resize(r.follow(plan("fn", "a")), 2)
-		s := r.follow(plan("fn", bad))
+		c.resize(r.follow(spec("fn", "a")), 2)
+		s := r.follow(spec("fn", bad))
 		c.resize(s, 2)
 		c.resize(s, 2)
 		c.expect("after the failure", tally{"fn a serving": 2, "fn bad failed": 2})
@@ -216,8 +216,8 @@ func TestProofLastsUntilTheStatusShowsIt(t *testing.T) {
 		s := r.follow(update("fn", "a", "b"))
 		c.resize(s, 0)
 		c.resize(s, 0)
-		check(t, "Size()", scaler.Size{Pods: 1, Serving: 1, Proving: true}, s.Size())
-		c.resize(r.follow(plan("fn", "b")), 0)
+		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1, Proving: true}, s.Size())
+		c.resize(r.follow(spec("fn", "b")), 0)
 		c.expect("once proven", tally{"warm": 1})
 	})
 }
@@ -229,7 +229,7 @@ func TestCrashedPodIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
-				s := r.follow(plan("fn", "a"))
+				s := r.follow(spec("fn", "a"))
 				c.resize(s, 1)
 				c.edit("pod-1", crashed)
 				c.settle()

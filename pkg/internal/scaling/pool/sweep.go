@@ -13,27 +13,27 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/child"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 // Flush deletes the pods that are retired or broken, and says how soon it has more to do, or 0.
 func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
-	pods, plan, again := s.sweep()
+	pods, spec, again := s.sweep()
 	var errs []error
 	for _, pod := range pods {
-		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: gracePeriodOf(pod, plan)}))
+		errs = append(errs, child.Delete(ctx, s.pool.Client.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: gracePeriodOf(pod, spec)}))
 	}
 	return again, errors.Join(errs...)
 }
 
-func (s *Set) sweep() (doomed []*corev1.Pod, _ *Plan, again time.Duration) {
+func (s *Set) sweep() (doomed []*corev1.Pod, _ *Spec, again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fn := s.plan.Function
+	fn := s.spec.Function
 	for _, pod := range s.pool.owned.Of(fn) {
-		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && marks.Role(pod) != marks.RoleFailed {
+		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && labels.Role(pod) != labels.RoleFailed {
 			continue
 		}
 		if wait := s.reprieve(pod); wait > 0 {
@@ -51,25 +51,25 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ *Plan, again time.Duration) {
 	}
 
 	s.backoff.GC()
-	for _, key := range []string{crashes, digestOf(s.plan.Latest), digestOf(s.plan.Proven)} {
+	for _, key := range []string{crashes, digestOf(s.spec.Latest), digestOf(s.spec.Proven)} {
 		if s.isBackingOff(key) {
 			again = pace.Sooner(again, s.backoff.Get(key))
 		}
 	}
 	maps.DeleteFunc(s.retryAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
-	return doomed, s.plan, again
+	return doomed, s.spec, again
 }
 
 // gracePeriodOf returns nil for the pod's own, which is long enough for any function of its pool.
-func gracePeriodOf(pod *corev1.Pod, plan *Plan) *int64 {
+func gracePeriodOf(pod *corev1.Pod, spec *Spec) *int64 {
 	switch {
 	case hangs(pod):
 		return new(executor.BriefGracePeriod)
-	case pod.Labels[stoke.RevisionLabelKey] != plan.Function.Status.LatestRevision:
+	case pod.Labels[stoke.RevisionLabelKey] != spec.Function.Status.LatestRevision:
 		// Its calls were accepted under another revision's timeout, which may be longer.
 		return nil
 	default:
-		return new(executor.GracePeriod(plan.Limits.Timeout.Duration))
+		return new(executor.GracePeriod(spec.Limits.Timeout.Duration))
 	}
 }
 

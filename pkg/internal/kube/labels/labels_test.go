@@ -1,4 +1,4 @@
-package marks
+package labels
 
 import (
 	"testing"

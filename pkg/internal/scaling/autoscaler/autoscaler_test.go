@@ -1,4 +1,4 @@
-package scaler
+package autoscaler
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
@@ -49,9 +49,9 @@ func (f *fakeTarget) Flush(context.Context) (time.Duration, error) {
 	return f.again, f.err
 }
 
-// fixture is a Scaler that leads a Function's service, and the Demand of its two gateways.
+// fixture is a Autoscaler that leads a Function's service, and the Demand of its two gateways.
 type fixture struct {
-	*Scaler
+	*Autoscaler
 	t      *testing.T
 	clock  *clocktesting.FakeClock
 	slices cache.Indexer
@@ -79,7 +79,7 @@ func newFixture(t *testing.T, pods int32) *fixture {
 	}
 	f.sks.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(&v1.Function{})}
 	f.sks.Status.Limits = defaultLimits()
-	f.Scaler = New(Options{
+	f.Autoscaler = New(Options{
 		Demand: f, Endpoints: index.EndpointsByService(f.slices), Clock: f.clock,
 		Leads:   func(types.NamespacedName) bool { return f.leads },
 		Enqueue: func(key types.NamespacedName) { f.enqueued = append(f.enqueued, key) },
@@ -91,7 +91,7 @@ func newFixture(t *testing.T, pods int32) *fixture {
 
 func (f *fixture) setGateways(readiness map[string]bool) {
 	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Labels: map[string]string{marks.RoleKey: marks.RoleActivator}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: system.Namespace(), Labels: map[string]string{labels.RoleKey: labels.RoleActivator}},
 		Ports:      []discoveryv1.EndpointPort{{Port: new(int32(80))}},
 	}
 	for name, ready := range readiness {

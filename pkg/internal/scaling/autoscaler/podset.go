@@ -1,4 +1,4 @@
-package scaler
+package autoscaler
 
 import (
 	"context"
@@ -9,14 +9,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// Target is a set of pods that can be scaled. Only Flush may wait for anything.
-type Target interface {
+// PodSet is a set of pods that can be scaled. Only Flush may wait for anything.
+type PodSet interface {
 	Size() Size
 
 	// Grow adds pods, up to the given number, for requests that are in flight.
 	Grow(pods int32)
 
-	// Resize adds or removes pods. The target keeps those that it needs to prove new code.
+	// Resize adds or removes pods. The PodSet keeps those that it needs to prove new code.
 	Resize(pods int32)
 
 	// Flush makes the API calls that Resize left, and says how soon it has more to do, or 0.
@@ -26,7 +26,7 @@ type Target interface {
 	Answer() demand.Answer
 }
 
-// Size is how large a Target is.
+// Size is how large a PodSet is.
 type Size struct {
 	// Pods includes those that are starting; Serving does not.
 	Pods, Serving int32
@@ -35,11 +35,11 @@ type Size struct {
 	Proving bool
 }
 
-// Handover is the target of a function whose executor is changing. Demand goes to Primary, and Secondary
+// Handover is the PodSet of a function whose executor is changing. Demand goes to Primary, and Secondary
 // keeps its pods only until Primary has enough that serve.
-type Handover struct{ Primary, Secondary Target }
+type Handover struct{ Primary, Secondary PodSet }
 
-// Size implements Target.
+// Size implements PodSet.
 func (h Handover) Size() Size {
 	primary, secondary := h.Primary.Size(), h.Secondary.Size()
 	return Size{
@@ -49,23 +49,23 @@ func (h Handover) Size() Size {
 	}
 }
 
-// Grow implements Target.
+// Grow implements PodSet.
 func (h Handover) Grow(pods int32) { h.Primary.Grow(pods) }
 
-// Resize implements Target.
+// Resize implements PodSet.
 func (h Handover) Resize(pods int32) {
 	h.Primary.Resize(pods)
 	h.Secondary.Resize(min(h.Secondary.Size().Serving, max(pods-h.Primary.Size().Serving, 0)))
 }
 
-// Flush implements Target.
+// Flush implements PodSet.
 func (h Handover) Flush(ctx context.Context) (time.Duration, error) {
 	primary, primaryErr := h.Primary.Flush(ctx)
 	secondary, secondaryErr := h.Secondary.Flush(ctx)
 	return pace.Sooner(primary, secondary), errors.Join(primaryErr, secondaryErr)
 }
 
-// Answer implements Target.
+// Answer implements PodSet.
 func (h Handover) Answer() demand.Answer {
 	answer := h.Primary.Answer()
 	if answer.Pods = append(answer.Pods, h.Secondary.Answer().Pods...); len(answer.Pods) > 0 {

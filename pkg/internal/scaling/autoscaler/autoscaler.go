@@ -1,6 +1,6 @@
-// Package scaler turns gateways' demand into numbers of pods. It rises straight from the demand stream,
+// Package autoscaler turns gateways' demand into numbers of pods. It rises straight from the demand stream,
 // with no work queue in between; all else happens in reconcile passes.
-package scaler
+package autoscaler
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
@@ -27,7 +27,7 @@ type Demand interface {
 	Answer(answer demand.Answer)
 }
 
-// Options are what a Scaler works with.
+// Options are what an Autoscaler works with.
 type Options struct {
 	Demand    Demand
 	Endpoints index.Endpoints
@@ -40,8 +40,8 @@ type Options struct {
 	Enqueue func(types.NamespacedName)
 }
 
-// Scaler scales the services that this replica leads.
-type Scaler struct {
+// Autoscaler scales the services that this replica leads.
+type Autoscaler struct {
 	Options
 
 	mu       sync.RWMutex
@@ -53,46 +53,46 @@ type service struct {
 
 	mu      sync.Mutex
 	limits  *v1.Limits
-	target  Target
+	podSet  PodSet
 	history history
 
 	// pausedAt is when gateways were told to leave the last pods alone, until those are removed or spared.
 	pausedAt time.Time
 }
 
-// New returns a Scaler that knows of no service until Reconcile has seen it.
-func New(options Options) *Scaler {
-	return &Scaler{Options: options, services: map[types.NamespacedName]*service{}}
+// New returns an Autoscaler that knows of no service until Reconcile has seen it.
+func New(options Options) *Autoscaler {
+	return &Autoscaler{Options: options, services: map[types.NamespacedName]*service{}}
 }
 
-// Reconcile scales a service's target, and keeps the target for OnCount. It says how soon it must be
+// Reconcile scales a service's pods, and keeps the PodSet for OnCount. It says how soon it must be
 // called again, or 0.
-func (s *Scaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, target Target) (time.Duration, error) {
-	svc := s.track(sks, target)
+func (s *Autoscaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, podSet PodSet) (time.Duration, error) {
+	svc := s.track(sks, podSet)
 	svc.mu.Lock()
-	svc.limits, svc.target = sks.Status.Limits, target
+	svc.limits, svc.podSet = sks.Status.Limits, podSet
 	d := s.decide(svc, sks.Spec.Mode == v1.ModeServe || s.isPartial())
-	if !marks.BelongsToFunction(sks) {
+	if !labels.BelongsToFunction(sks) {
 		// Not even down to maxPods, whose default is one.
 		if sks.Spec.Mode == v1.ModeServe {
-			d.pods = max(d.pods, target.Size().Pods)
+			d.pods = max(d.pods, podSet.Size().Pods)
 		}
 		d = s.pauseBeforeZero(svc, d)
 	}
-	target.Resize(d.pods)
-	if target.Size().Serving == 0 && s.Demand.Requests(svc.uid) > 0 {
+	podSet.Resize(d.pods)
+	if podSet.Size().Serving == 0 && s.Demand.Requests(svc.uid) > 0 {
 		s.answer(svc)
 	}
 	svc.mu.Unlock()
 
-	again, err := target.Flush(ctx)
+	again, err := podSet.Flush(ctx)
 	return pace.Sooner(again, d.validFor), err
 }
 
 // pauseBeforeZero protects pods that have no agent to hold them while they drain. Gateways are told to
 // send them nothing more, and they go only if the reports that follow still show no request.
-func (s *Scaler) pauseBeforeZero(svc *service, d decision) decision {
-	pods := svc.target.Size().Pods
+func (s *Autoscaler) pauseBeforeZero(svc *service, d decision) decision {
+	pods := svc.podSet.Size().Pods
 	if d.pods > 0 || pods == 0 {
 		s.resume(svc)
 		return d
@@ -108,41 +108,41 @@ func (s *Scaler) pauseBeforeZero(svc *service, d decision) decision {
 	return d
 }
 
-func (s *Scaler) resume(svc *service) {
+func (s *Autoscaler) resume(svc *service) {
 	if !svc.pausedAt.IsZero() {
 		svc.pausedAt = time.Time{}
 		s.Demand.Answer(demand.Answer{UID: svc.uid, Pause: new(false)})
 	}
 }
 
-func (s *Scaler) track(sks *v1.ServerlessService, target Target) *service {
+func (s *Autoscaler) track(sks *v1.ServerlessService, podSet PodSet) *service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := index.KeyOf(sks)
 	if svc := s.services[key]; svc == nil || svc.uid != sks.UID {
-		s.services[key] = &service{uid: sks.UID, limits: sks.Status.Limits, target: target, history: newHistory(target.Size().Pods, s.Clock.Now())}
+		s.services[key] = &service{uid: sks.UID, limits: sks.Status.Limits, podSet: podSet, history: newHistory(podSet.Size().Pods, s.Clock.Now())}
 	}
 	return s.services[key]
 }
 
 // isPartial reports whether some demand may be unknown. Silence does not mean idle, and with no ready
 // gateway, traffic goes straight to the pods.
-func (s *Scaler) isPartial() bool {
+func (s *Autoscaler) isPartial() bool {
 	gateways, reporting := index.Ready(s.Endpoints.Gateways()), s.Demand.Reporting()
 	return len(gateways) == 0 || slices.ContainsFunc(gateways, func(gateway index.Endpoint) bool {
 		return !reporting.Has(gateway.TargetRef.Name)
 	})
 }
 
-func (s *Scaler) decide(svc *service, partial bool) (d decision) {
-	size := svc.target.Size()
+func (s *Autoscaler) decide(svc *service, partial bool) (d decision) {
+	size := svc.podSet.Size()
 	f := figures{requests: s.Demand.Requests(svc.uid), pods: size.Pods, proving: size.Proving, partial: partial}
 	d, svc.history = decide(svc.limits, svc.history, f, s.Clock.Now())
 	return d
 }
 
 // OnCount is the cold path: it acts on a gateway's report at once.
-func (s *Scaler) OnCount(count demand.Count) {
+func (s *Autoscaler) OnCount(count demand.Count) {
 	if svc := s.led(count.Service); svc != nil && svc.uid == count.UID {
 		s.rise(svc, count.Starved)
 	}
@@ -153,18 +153,18 @@ func (s *Scaler) OnCount(count demand.Count) {
 }
 
 // OnClaim tells the gateways of a pod that has loaded, or falls back from one that failed to.
-func (s *Scaler) OnClaim(key types.NamespacedName) {
+func (s *Autoscaler) OnClaim(key types.NamespacedName) {
 	if svc := s.led(key); svc != nil {
 		s.rise(svc, true)
 		s.Enqueue(key)
 	}
 }
 
-func (s *Scaler) rise(svc *service, answer bool) {
+func (s *Autoscaler) rise(svc *service, answer bool) {
 	svc.mu.Lock()
 	defer svc.mu.Unlock()
 	if d := s.decide(svc, false); s.Demand.Requests(svc.uid) > 0 {
-		svc.target.Grow(d.pods)
+		svc.podSet.Grow(d.pods)
 		s.resume(svc)
 	}
 	if answer {
@@ -172,14 +172,14 @@ func (s *Scaler) rise(svc *service, answer bool) {
 	}
 }
 
-func (s *Scaler) answer(svc *service) {
-	if a := svc.target.Answer(); len(a.Pods) > 0 || a.Refusal != "" {
+func (s *Autoscaler) answer(svc *service) {
+	if a := svc.podSet.Answer(); len(a.Pods) > 0 || a.Refusal != "" {
 		a.UID = svc.uid
 		s.Demand.Answer(a)
 	}
 }
 
-func (s *Scaler) led(key types.NamespacedName) *service {
+func (s *Autoscaler) led(key types.NamespacedName) *service {
 	if !s.Leads(key) {
 		return nil
 	}
@@ -189,14 +189,14 @@ func (s *Scaler) led(key types.NamespacedName) *service {
 }
 
 // Forget drops what is known of a service.
-func (s *Scaler) Forget(key types.NamespacedName) {
+func (s *Autoscaler) Forget(key types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.services, key)
 }
 
 // Keys returns the services that are known.
-func (s *Scaler) Keys() []types.NamespacedName {
+func (s *Autoscaler) Keys() []types.NamespacedName {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.Collect(maps.Keys(s.services))

@@ -19,7 +19,7 @@ import (
 	duckv1 "stoke.dev/stoke/pkg/apis/duck/v1"
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
@@ -46,7 +46,7 @@ func service() *v1.ServerlessService {
 
 // fixture records patches, which no cache ever shows.
 type fixture struct {
-	*Target
+	*Replicas
 	time    *clocktesting.FakeClock
 	patches []string
 	err     error
@@ -58,22 +58,22 @@ func newFixture(t *testing.T, replicas int32) *fixture {
 		f.patches = append(f.patches, strings.TrimSpace(a.GetSubresource()+" "+string(a.(clienttesting.PatchAction).GetPatch())))
 		return true, nil, f.err
 	})
-	f.Target = NewTarget(t.Context(), client, f.time)
-	f.Follow(Plan{Service: service(), Workload: &Workload{scalable(replicas), appsv1.SchemeGroupVersion.WithResource("deployments")}})
+	f.Replicas = NewReplicas(t.Context(), client, f.time)
+	f.Follow(State{Service: service(), Workload: &Workload{scalable(replicas), appsv1.SchemeGroupVersion.WithResource("deployments")}})
 	return f
 }
 
-func asleep(p *Plan) { p.Workload.Labels = map[string]string{stoke.ScaledByLabelKey: "wiki"} }
+func asleep(p *State) { p.Workload.Labels = map[string]string{stoke.ScaledByLabelKey: "wiki"} }
 
 func TestResize(t *testing.T) {
-	user := func(*Plan) {}
-	function := func(p *Plan) {
+	user := func(*State) {}
+	function := func(p *State) {
 		p.Service.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(&v1.Function{})}
 	}
-	proof := func(p *Plan) { p.Workload.Annotations = map[string]string{marks.ProofPodsKey: "5"} }
-	hpa := func(p *Plan) { p.Service.Spec.Scaling.TargetCPUPercent = new(int32(70)) }
+	proof := func(p *State) { p.Workload.Annotations = map[string]string{labels.ProofPodsKey: "5"} }
+	hpa := func(p *State) { p.Service.Spec.Scaling.TargetCPUPercent = new(int32(70)) }
 	for name, test := range map[string]struct {
-		prepare  func(*Plan)
+		prepare  func(*State)
 		from, to int32
 		want     []string
 	}{
@@ -87,7 +87,7 @@ func TestResize(t *testing.T) {
 		"but cannot start from zero": {hpa, 0, 1, []string{scaleTo("1")}},
 	} {
 		f := newFixture(t, test.from)
-		test.prepare(&f.plan)
+		test.prepare(&f.state)
 		for range 2 {
 			f.Resize(test.to)
 			must(f.Flush(t.Context()))
@@ -112,7 +112,7 @@ func TestGrowWritesAtOnceAndIsBelievedForAWhile(t *testing.T) {
 		synctest.Wait()
 		recreated := &Workload{PodScalable: scalable(0)}
 		recreated.UID = "new"
-		f.Follow(Plan{Service: service(), Workload: recreated})
+		f.Follow(State{Service: service(), Workload: recreated})
 		check(t, "Pods of a recreated workload", 0, f.Size().Pods)
 	})
 }
@@ -131,19 +131,19 @@ func TestWorkloadThatCannotBeMarkedStaysAwake(t *testing.T) {
 func TestReleaseUnmarksOnlyAWorkloadThatIsSeenAwake(t *testing.T) {
 	for replicas, want := range map[int32][]string{0: {scaleTo("1")}, 2: {unmark}} {
 		f := newFixture(t, replicas)
-		f.plan.Workload.ResourceVersion = "7"
-		check(t, "Release()", nil, Release(t.Context(), f.client, f.plan.Workload))
+		f.state.Workload.ResourceVersion = "7"
+		check(t, "Release()", nil, Release(t.Context(), f.client, f.state.Workload))
 		check(t, "Patches", want, f.patches)
 	}
 }
 
 func TestAnswer(t *testing.T) {
 	f := newFixture(t, 1)
-	f.plan.Starting = []demand.Pod{{UID: "pod"}}
-	check(t, "While a pod starts", demand.Answer{Pods: f.plan.Starting}, f.Answer())
-	f.plan.Obstacle = "ImagePullFailed"
+	f.state.Starting = []demand.Pod{{UID: "pod"}}
+	check(t, "While a pod starts", demand.Answer{Pods: f.state.Starting}, f.Answer())
+	f.state.Obstacle = "ImagePullFailed"
 	check(t, "When it cannot", demand.Answer{Refusal: "ImagePullFailed"}, f.Answer())
-	f.plan.Workload.Status.ReadyReplicas = 1
+	f.state.Workload.Status.ReadyReplicas = 1
 	check(t, "When another is ready", demand.Answer{}, f.Answer())
 }
 

@@ -1,7 +1,7 @@
-// Package marks holds the labels by which Stoke's processes find each other's objects. Unlike those of
+// Package labels holds the labels by which Stoke's processes find each other's objects. Unlike those of
 // package stoke, they are not promised to users, but stored objects and immutable selectors have them,
 // so they cannot change without a migration.
-package marks
+package labels
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -5,14 +5,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
-// Plan is all that a Set needs in order to start pods. It is resolved ahead of demand.
-type Plan struct {
+// Spec is all that a Set needs in order to start pods. It is resolved ahead of demand.
+type Spec struct {
 	Function *v1.Function
 	Limits   *v1.Limits
 
 	// Latest is the version of the latest revision, and Proven that of the last one that loaded, if that
 	// is another. Either is nil if it cannot start, or is not for the pool.
-	Latest, Proven *executor.Workload
+	Latest, Proven *executor.Runnable
 
 	// Obstacle is the reason that Latest is nil, unless waiting will mend that.
 	Obstacle string
@@ -23,7 +23,7 @@ type Plan struct {
 
 // choose adds what the Set has seen of the latest version, and the Function's status does not show yet. A proof
 // lasts until it does, so that its pod cannot go unseen.
-func (p *Plan) choose(latestLoaded, latestFailed bool) (serve, prove *executor.Workload) {
+func (p *Spec) choose(latestLoaded, latestFailed bool) (serve, prove *executor.Runnable) {
 	serve, prove = executor.Choose(p.Latest, p.Proven, &p.Function.Status, p.Limits)
 	switch {
 	case latestLoaded:

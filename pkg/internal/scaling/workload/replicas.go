@@ -19,16 +19,16 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/marks"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
-	"stoke.dev/stoke/pkg/internal/scaling/scaler"
 )
 
 // cacheLag is how long a count that was written is believed over a cache that does not show it.
 const cacheLag = time.Second
 
-// Plan is what a Target needs to know, as of the last reconcile pass.
-type Plan struct {
+// State is what a Replicas needs to know, as of the last reconcile pass.
+type State struct {
 	Service  *v1.ServerlessService
 	Workload *Workload
 
@@ -39,8 +39,8 @@ type Plan struct {
 	Obstacle string
 }
 
-// Target scales a workload through its /scale subresource. It implements scaler.Target.
-type Target struct {
+// Replicas scales a workload through its /scale subresource. It implements autoscaler.PodSet.
+type Replicas struct {
 	// ctx has the values of the pass that made the target, for the writes that no pass waits for.
 	ctx    context.Context
 	client dynamic.Interface
@@ -50,129 +50,129 @@ type Target struct {
 	writing sync.Mutex
 
 	mu        sync.Mutex
-	plan      Plan
+	state     State
 	wanted    *int32
 	written   int32
 	writtenAt time.Time
 }
 
-// NewTarget returns a Target that must be given a plan before anything else.
-func NewTarget(ctx context.Context, client dynamic.Interface, clock clock.PassiveClock) *Target {
-	return &Target{ctx: context.WithoutCancel(ctx), client: client, clock: clock}
+// NewReplicas returns a Replicas that must be given a state before anything else.
+func NewReplicas(ctx context.Context, client dynamic.Interface, clock clock.PassiveClock) *Replicas {
+	return &Replicas{ctx: context.WithoutCancel(ctx), client: client, clock: clock}
 }
 
-// Follow sets the plan.
-func (t *Target) Follow(plan Plan) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if old := t.plan.Workload; old == nil || old.UID != plan.Workload.UID {
-		t.wanted, t.writtenAt = nil, time.Time{}
+// Follow sets the state.
+func (r *Replicas) Follow(state State) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if old := r.state.Workload; old == nil || old.UID != state.Workload.UID {
+		r.wanted, r.writtenAt = nil, time.Time{}
 	}
-	t.plan = plan
+	r.state = state
 }
 
-func (t *Target) replicas() int32 {
+func (r *Replicas) replicas() int32 {
 	switch {
-	case t.wanted != nil:
-		return *t.wanted
-	case t.clock.Since(t.writtenAt) < cacheLag:
-		return t.written
+	case r.wanted != nil:
+		return *r.wanted
+	case r.clock.Since(r.writtenAt) < cacheLag:
+		return r.written
 	default:
-		return t.plan.Workload.Replicas()
+		return r.state.Workload.Replicas()
 	}
 }
 
-func (t *Target) proofPods() int32 {
-	pods, _ := strconv.ParseInt(t.plan.Workload.Annotations[marks.ProofPodsKey], 10, 32) // Users' workloads have none.
-	return min(int32(pods), t.plan.Service.Status.Limits.MaxPods)
+func (r *Replicas) proofPods() int32 {
+	pods, _ := strconv.ParseInt(r.state.Workload.Annotations[labels.ProofPodsKey], 10, 32) // Users' workloads have none.
+	return min(int32(pods), r.state.Service.Status.Limits.MaxPods)
 }
 
-// Size implements scaler.Target.
-func (t *Target) Size() scaler.Size {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return scaler.Size{Pods: t.replicas(), Serving: t.plan.Workload.Status.ReadyReplicas, Proving: t.proofPods() > 0}
+// Size implements autoscaler.PodSet.
+func (r *Replicas) Size() autoscaler.Size {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return autoscaler.Size{Pods: r.replicas(), Serving: r.state.Workload.Status.ReadyReplicas, Proving: r.proofPods() > 0}
 }
 
 // Grow writes at once, so that a wake waits for no work queue.
-func (t *Target) Grow(pods int32) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if pods <= t.replicas() || !t.want(pods) {
+func (r *Replicas) Grow(pods int32) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if pods <= r.replicas() || !r.want(pods) {
 		return
 	}
 	go func() {
-		ctx, cancel := context.WithTimeout(t.ctx, reconciler.DefaultTimeout)
+		ctx, cancel := context.WithTimeout(r.ctx, reconciler.DefaultTimeout)
 		defer cancel()
-		if _, err := t.Flush(ctx); err != nil {
+		if _, err := r.Flush(ctx); err != nil {
 			logging.FromContext(ctx).Warnw("Scaling up failed; the next report tries again", zap.Error(err))
 		}
 	}()
 }
 
-// Resize implements scaler.Target.
-func (t *Target) Resize(pods int32) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.want(max(pods, t.proofPods()))
+// Resize implements autoscaler.PodSet.
+func (r *Replicas) Resize(pods int32) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.want(max(pods, r.proofPods()))
 }
 
 // want reports whether there is something to write. A function's HPA is left only what it cannot do
 // itself: the start from zero.
-func (t *Target) want(pods int32) bool {
-	if pods == t.replicas() || t.plan.Service.Spec.Scaling.TargetCPUPercent != nil && t.replicas() > 0 {
+func (r *Replicas) want(pods int32) bool {
+	if pods == r.replicas() || r.state.Service.Spec.Scaling.TargetCPUPercent != nil && r.replicas() > 0 {
 		return false
 	}
-	t.wanted = &pods
+	r.wanted = &pods
 	return true
 }
 
-// Flush implements scaler.Target.
-func (t *Target) Flush(ctx context.Context) (time.Duration, error) {
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	t.mu.Lock()
-	plan, wanted := t.plan, t.wanted
-	t.mu.Unlock()
+// Flush implements autoscaler.PodSet.
+func (r *Replicas) Flush(ctx context.Context) (time.Duration, error) {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mu.Lock()
+	state, wanted := r.state, r.wanted
+	r.mu.Unlock()
 
 	var err error
 	if wanted != nil {
-		err = scale(ctx, t.client, plan, *wanted)
+		err = scale(ctx, r.client, state, *wanted)
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.wanted == wanted {
-		t.wanted = nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.wanted == wanted {
+		r.wanted = nil
 	}
 	if wanted != nil && err == nil {
-		t.written, t.writtenAt = *wanted, t.clock.Now()
+		r.written, r.writtenAt = *wanted, r.clock.Now()
 	}
 	// Someone else may have changed the count while ours was believed.
-	return max(cacheLag-t.clock.Since(t.writtenAt), 0), err
+	return max(cacheLag-r.clock.Since(r.writtenAt), 0), err
 }
 
-// Answer implements scaler.Target.
-func (t *Target) Answer() (answer demand.Answer) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.plan.Workload.Status.ReadyReplicas > 0 {
+// Answer implements autoscaler.PodSet.
+func (r *Replicas) Answer() (answer demand.Answer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state.Workload.Status.ReadyReplicas > 0 {
 		return answer
 	}
-	if answer.Refusal = t.plan.Obstacle; answer.Refusal == "" {
-		answer.Pods = t.plan.Starting
+	if answer.Refusal = r.state.Obstacle; answer.Refusal == "" {
+		answer.Pods = r.state.Starting
 	}
 	return answer
 }
 
 // scale labels a user's workload before it goes to zero, so that no crash can leave it asleep unmarked.
-func scale(ctx context.Context, client dynamic.Interface, plan Plan, replicas int32) error {
-	if sks, w := plan.Service, plan.Workload; replicas == 0 && !marks.BelongsToFunction(sks) && w.Labels[stoke.ScaledByLabelKey] != sks.Name {
+func scale(ctx context.Context, client dynamic.Interface, state State, replicas int32) error {
+	if sks, w := state.Service, state.Workload; replicas == 0 && !labels.BelongsToFunction(sks) && w.Labels[stoke.ScaledByLabelKey] != sks.Name {
 		if err := label(ctx, client, w, sks.Name); err != nil {
 			return err
 		}
 	}
-	return SetReplicas(ctx, client, plan.Workload, replicas)
+	return SetReplicas(ctx, client, state.Workload, replicas)
 }
 
 // Release gives a workload that was put to sleep back to its owner, with at least one pod.
