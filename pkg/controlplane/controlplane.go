@@ -24,6 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/pool"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 	"stoke.dev/stoke/pkg/reconciler/canary"
@@ -94,6 +95,7 @@ func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) 
 	}
 	shared = filteredfactory.WithSelectors(shared, labels.RoleKey)
 	shared = keys.WithController(shared, own)
+	shared = pool.WithDialer(shared, pool.NewDialer(own.Identity))
 	shared = demand.WithCollector(shared, collector)
 	shared = announce.WithReceived(shared, announce.Receive(agents))
 	return references.WithCache(shared, references.NewCache(ctx, kube, metadataClient)), nil

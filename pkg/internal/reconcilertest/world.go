@@ -63,6 +63,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/pool"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
@@ -97,7 +98,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 	// Controllers log as they stop, which may be after the test has ended.
 	ctx = logging.WithLogger(ctx, zap.NewNop().Sugar())
 	ctx = demand.WithCollector(keys.WithController(ctx, controllerKeys), demand.NewCollector())
-	ctx = announce.WithReceived(ctx, nil)
+	ctx = pool.WithDialer(announce.WithReceived(ctx, nil), newAgents().dial)
 	ctx = references.WithCache(ctx, references.NewCache(ctx, kube, metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme())))
 
 	w := &World{

@@ -56,6 +56,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Installation: executor.InstallationOf(keys.FromContext(ctx)),
 			Environments: environments.Lister(),
 			Namespaces:   namespaceinformer.Get(ctx).Lister(),
+			Revisions:    revisioninformer.Get(ctx, labels.RoleKey).Lister(),
 		},
 		services:    services.Lister(),
 		revisions:   index.ByOwner[*appsv1.ControllerRevision](revisions.GetIndexer()),

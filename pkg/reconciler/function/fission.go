@@ -14,10 +14,10 @@ import (
 // asks the pods, which outlast a change of their Environment's runtime, and its deletion.
 func (o *observation) fission(fn *v1.Function) *v1.FissionFunction {
 	isFission := func(pod *corev1.Pod) bool { return pod.Labels[labels.FissionKey] != "" }
-	if !o.latest.IsFission() && !o.proven.IsFission() && !slices.ContainsFunc(o.pods, isFission) {
+	if !o.Latest.IsFission() && !o.Fallback.IsFission() && !slices.ContainsFunc(o.pods, isFission) {
 		return nil
 	}
-	standby := o.provenServes(&fn.Status) && !o.proven.IsFission()
+	standby := o.serving() != nil && !o.serving().IsFission()
 	if fn.Status.Pods > 0 {
 		standby = !slices.ContainsFunc(o.pods, func(pod *corev1.Pod) bool { return podstatus.IsServing(pod) && isFission(pod) })
 	}

@@ -3,7 +3,6 @@ package function
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,12 +19,11 @@ import (
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
-	"stoke.dev/stoke/pkg/internal/kube/podstatus"
-	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
 const (
@@ -78,32 +76,23 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	if err != nil {
 		return child.Report(err, fn.Status.MarkVersionFailed)
 	}
-	updateStatusAndWarn(ctx, fn, o)
-	r.recordInputs(ctx, fn, o.latest)
+	o.recordPods(ctx, fn)
+	p := plan.Make(o.Facts)
+	o.markConditions(p)
+	o.expiresIn(p.ValidFor)
+	r.recordInputs(ctx, fn, o.Latest)
 
-	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o)
-	if workloadErr != nil {
-		workloadErr = child.Report(workloadErr, func(reason, message string) {
-			fn.Status.MarkVersionFailed(reason, message)
-			if deployment == nil && fn.Status.Pods == 0 {
-				fn.Status.MarkNotServing()
-			}
-		})
-	}
-	return cmp.Or(workloadErr, r.reconcileService(ctx, fn, o, deployment), r.pruneHistory(ctx, fn), requeueAfter(o.validFor))
-}
-
-// updateStatusAndWarn makes an event of each failure that is news.
-func updateStatusAndWarn(ctx context.Context, fn *v1.Function, o *observation) {
-	last, knownFailure := fn.Status.LastFailure, o.latestFailure(&fn.Status)
-	o.updateStatus(&fn.Status)
-	// Further tries at the same version tell nothing new.
-	if failure := o.latestFailure(&fn.Status); failure != nil && knownFailure == nil {
-		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Revision %q does not start: %s", failure.Revision, podstatus.Summary(failure))
-	}
-	if failure := fn.Status.LastFailure; failure != last && failure.Reason == v1.ReasonUnresponsive {
-		controller.GetEventRecorder(ctx).Eventf(fn, corev1.EventTypeWarning, failure.Reason, "Pod %s: %s", failure.Pod, failure.Message)
-	}
+	// Each of these runs even if an earlier one has failed: calls must reach whatever pods there are.
+	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o, p)
+	workloadErr = child.Report(workloadErr, func(reason, message string) {
+		fn.Status.MarkVersionFailed(reason, message)
+		if deployment == nil && fn.Status.Pods == 0 {
+			fn.Status.MarkNotServing()
+		}
+	})
+	serviceErr := r.reconcileService(ctx, fn, o, deployment)
+	historyErr := r.pruneHistory(ctx, fn)
+	return cmp.Or(workloadErr, serviceErr, historyErr, requeueAfter(o.validFor))
 }
 
 func requeueAfter(delay time.Duration) error {
@@ -128,37 +117,12 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.asleepRefreshes.ForgetAll(bucket.Has)
 }
 
-// observe stores the latest revision, and resolves it and the last one that loaded.
-func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation, error) {
-	reader := r.references.Begin(index.KeyOf(fn))
-	defer reader.End()
-
-	o := &observation{now: r.clock.Now(), pods: r.pods.Of(fn), limits: config.FromContext(ctx).Limits(&fn.Spec.TrafficSpec)}
-	revision, err := r.reconcileRevision(ctx, reader, fn)
-	if err == nil {
-		o.latest, err = r.resolver.Resolve(ctx, reader, fn, revision)
-	}
-	if err != nil && !errors.As(err, &o.problem) {
-		return nil, err
-	}
-	if o.latest != nil && o.latest.Revision == fn.Status.ProvenRevision {
-		o.proven = o.latest
-	} else if proven, err := r.revisions.In(fn.Namespace).Get(fn.Status.ProvenRevision); err == nil {
-		// With a problem of its own, there is nothing to fall back to.
-		if o.proven, err = r.resolver.Resolve(ctx, reader, fn, proven); problem.Ignore(err) != nil {
-			return nil, err
-		}
-	}
-	o.missingSecrets = missingAgentSecrets(ctx, reader, o.latest, o.proven)
-	return o, nil
-}
-
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {
 	want := makeServerlessService(fn, deployment)
 	// Gateways must speak what the pods do, and those may be an earlier revision's.
-	serving := o.latest
-	if o.provenServes(&fn.Status) {
-		serving, want.Spec.Protocol = o.proven, o.proven.Protocol
+	serving := cmp.Or(o.serving(), o.Latest)
+	if serving != nil {
+		want.Spec.Protocol = serving.Protocol
 	}
 	want.Spec.PodProfile = executor.MakePodProfile(fn, serving)
 	// A Deployment can still wake, with the labels that it had.

@@ -14,6 +14,8 @@ import (
 	"knative.dev/pkg/controller"
 	rtesting "knative.dev/pkg/reconciler/testing"
 
+	appsv1listers "k8s.io/client-go/listers/apps/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client"
 	functionreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/function"
@@ -38,6 +40,7 @@ var factory = rt.Factory(key, func(w *rt.World) controller.Reconciler {
 			Installation: rt.Installation,
 			Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{})),
 			Namespaces:   corev1listers.NewNamespaceLister(w.Indexer(&corev1.Namespace{})),
+			Revisions:    appsv1listers.NewControllerRevisionLister(w.Indexer(&appsv1.ControllerRevision{})),
 		},
 		services:    listers.NewServerlessServiceLister(w.Indexer(&v1.ServerlessService{})),
 		revisions:   index.ByOwner[*appsv1.ControllerRevision](w.Indexer(&appsv1.ControllerRevision{})),

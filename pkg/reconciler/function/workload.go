@@ -14,6 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
@@ -23,13 +24,17 @@ const kubectlRestartKey = "kubectl.kubernetes.io/restartedAt"
 
 // reconcileWorkload writes the children that the executor needs and prunes all others. It returns the
 // function's Deployment, if it has one, even with an error.
-func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *observation) (deployment *appsv1.Deployment, err error) {
+func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *observation, p plan.Plan) (deployment *appsv1.Deployment, err error) {
 	existing := r.deployments.Of(fn)
 	if len(existing) > 0 {
 		deployment = existing[0]
 	}
 
-	switch w, proofPods := o.toDeploy(&fn.Status); {
+	var proofPods int32
+	if p.Deploy == p.Prove {
+		proofPods = p.ProofPods
+	}
+	switch w := p.Deploy; {
 	case w == nil:
 		// Nothing can start, so the pods that there are go on serving.
 	case !w.IsPooled():
@@ -58,7 +63,7 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 		deployment = nil
 	}
 
-	if err := r.reconcileHPA(ctx, fn, o.limits, deployment); err != nil {
+	if err := r.reconcileHPA(ctx, fn, o.Limits, deployment); err != nil {
 		return deployment, err
 	}
 	if err := r.pruneCode(ctx, fn, deployment, o.pods); err != nil {

@@ -15,6 +15,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -133,11 +134,11 @@ func TestDeployment(t *testing.T) {
 		WantStatusUpdates: rt.Updates(fn(typo, unpullable...)),
 		WantEvents:        doesNotStart(typo, "ImagePullFailed", rt.PullMessage),
 		WantErr:           true,
-		PostConditions:    rt.Requeued(retryInterval),
+		PostConditions:    rt.Requeued(plan.RetryInterval),
 	}, {
 		Name:          "and is tried again later",
 		Objects:       world(typo, unpullable, contained.Stored, contained.Deployment(1, 0), announceKey(contained)),
-		OtherTestData: rt.Before(func(w *rt.World) { w.Clock.Step(retryInterval) }),
+		OtherTestData: rt.Before(func(w *rt.World) { w.Clock.Step(plan.RetryInterval) }),
 		WantUpdates:   rt.Updates(typo.Deployment(1, 1)),
 	}}.Test(t, factory)
 }

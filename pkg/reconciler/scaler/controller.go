@@ -61,12 +61,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		dynamic:   dynamicclient.Get(ctx),
 		clock:     clock.RealClock{},
 		functions: functions.Lister(),
-		revisions: revisions.Lister(),
 		pods:      index.PodsByFunction(pods.GetIndexer()),
 		resolver: &executor.Resolver{
 			Installation: executor.InstallationOf(keys.FromContext(ctx)),
 			Environments: environments.Lister(),
 			Namespaces:   namespaceinformer.Get(ctx).Lister(),
+			Revisions:    revisions.Lister(),
 		},
 	}
 	var lanes *pace.Lanes
@@ -130,7 +130,7 @@ func startPool(ctx context.Context, pods cache.SharedIndexInformer, onClaim func
 		Client:  kubeclient.Get(ctx),
 		Pods:    pods.GetIndexer(),
 		Clock:   clock.RealClock{},
-		Dial:    pool.Dialer(keys.FromContext(ctx).Identity),
+		Dial:    pool.DialerFromContext(ctx),
 		Check:   func(pod types.NamespacedName, delay time.Duration) { checks.EnqueueKeyAfter(pod, delay) },
 		OnClaim: onClaim,
 		Logger:  logger,

@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
+	"stoke.dev/stoke/pkg/internal/scaling/pool"
 )
 
 func TestDemotion(t *testing.T) {
@@ -21,11 +22,11 @@ func TestDemotion(t *testing.T) {
 	remembers := func(services int, claims int32) []func(*testing.T, *rtesting.TableRow) {
 		return rt.After(func(w *rt.World) {
 			r := w.Reconciler.(harness).r
-			p, err := r.plan(config.Default().ToContext(w.Ctx), v.Function, rt.ServiceOf(v.Function).Status.Limits)
+			facts, err := r.resolveFacts(config.Default().ToContext(w.Ctx), v.Function, rt.ServiceOf(v.Function).Status.Limits)
 			if err != nil {
-				w.Fatal("plan() =", err)
+				w.Fatal("resolveFacts() =", err)
 			}
-			if keys, size := r.autoscaler.Keys(), r.pool.Set(p.forPool()).Size(); len(keys) != services || size.Pods != claims {
+			if keys, size := r.autoscaler.Keys(), r.pool.Set(&pool.Spec{Function: v.Function, Facts: facts}).Size(); len(keys) != services || size.Pods != claims {
 				w.Errorf("The services are %v, with %d claims waiting; want %d and %d", keys, size.Pods, services, claims)
 			}
 		})

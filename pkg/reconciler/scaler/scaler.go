@@ -4,15 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	appsv1listers "k8s.io/client-go/listers/apps/v1"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
-	"knative.dev/pkg/logging"
 	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -24,7 +21,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
-	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
@@ -34,7 +30,6 @@ type reconciler struct {
 	dynamic    dynamic.Interface
 	clock      clock.PassiveClock
 	functions  listers.FunctionLister
-	revisions  appsv1listers.ControllerRevisionLister
 	pods       index.Pods
 	resolver   *executor.Resolver
 	references *references.Tracker
@@ -42,8 +37,8 @@ type reconciler struct {
 	pool       *pool.Pool
 	autoscaler *autoscaler.Autoscaler
 
-	// targets maps a key to its *workload.Replicas, which remembers writes that the cache does not show yet.
-	targets sync.Map
+	// replicas maps a key to its *workload.Replicas, which remembers writes that the cache does not show yet.
+	replicas sync.Map
 }
 
 // ReconcileKind implements the generated reconciler's interface.
@@ -65,27 +60,27 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	if sks.Status.Limits == nil || !labels.BelongsToFunction(sks) && sks.Status.ObservedGeneration != sks.Generation {
 		return nil
 	}
-	find := r.ownTarget
+	find := r.podsOfWorkload
 	if labels.BelongsToFunction(sks) {
-		find = r.functionTarget
+		find = r.podsOfFunction
 	}
-	target, err := find(ctx, sks)
+	pods, err := find(ctx, sks)
 	if err != nil {
 		return err
 	}
-	if target == nil {
+	if pods == nil {
 		r.forget(index.KeyOf(sks))
 		return nil
 	}
-	again, err := r.autoscaler.Reconcile(ctx, sks, target)
+	again, err := r.autoscaler.Reconcile(ctx, sks, pods)
 	if err == nil && again > 0 {
 		return controller.NewRequeueAfter(again)
 	}
 	return err
 }
 
-// ownTarget returns the target of a ServerlessService that a user wrote, and wakes any other that it once had.
-func (r *reconciler) ownTarget(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
+// podsOfWorkload returns the pods of a ServerlessService that a user wrote. It wakes any other workload that the service once scaled.
+func (r *reconciler) podsOfWorkload(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
 	w, err := r.workloadOf(sks)
 	if err != nil {
 		return nil, err
@@ -106,11 +101,11 @@ func (r *reconciler) workloadOf(sks *v1.ServerlessService) (*workload.Workload, 
 	return w, problem.Ignore(err)
 }
 
-func (r *reconciler) follow(ctx context.Context, plan workload.State) *workload.Replicas {
-	stored, _ := r.targets.LoadOrStore(index.KeyOf(plan.Service), workload.NewReplicas(ctx, r.dynamic, r.clock))
-	target := stored.(*workload.Replicas)
-	target.Follow(plan)
-	return target
+func (r *reconciler) follow(ctx context.Context, state workload.State) *workload.Replicas {
+	stored, _ := r.replicas.LoadOrStore(index.KeyOf(state.Service), workload.NewReplicas(ctx, r.dynamic, r.clock))
+	replicas := stored.(*workload.Replicas)
+	replicas.Follow(state)
+	return replicas
 }
 
 // release wakes the workloads that a ServerlessService put to sleep, except the one that it still scales.
@@ -124,48 +119,6 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName, exce
 		}
 	}
 	return nil
-}
-
-// functionTarget returns a Function's pods from the pool and, if it has one, its Deployment.
-func (r *reconciler) functionTarget(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
-	// The service may have taken the name of a user's own.
-	if err := r.release(ctx, index.KeyOf(sks), ""); err != nil {
-		return nil, err
-	}
-	fn, err := r.functions.Functions(sks.Namespace).Get(sks.Name)
-	if err != nil || fn.DeletionTimestamp != nil || !metav1.IsControlledBy(sks, fn) {
-		return nil, nil //nolint:nilerr // A lister's only error is that there is none.
-	}
-	p, err := r.plan(ctx, fn, sks.Status.Limits)
-	if err != nil {
-		return nil, err
-	}
-	w, err := r.workloadOf(sks)
-	if err != nil {
-		return nil, err
-	}
-
-	pooled := r.pool.Set(p.forPool())
-	if w == nil || !metav1.IsControlledBy(w, fn) {
-		return pooled, nil
-	}
-	if err := r.replaceStuckPods(ctx, fn, r.autoscaler.Demand.Requests(sks.UID) > 0); err != nil {
-		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
-	}
-	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.obstacle})
-	if serve, _ := executor.Choose(p.latest, p.proven, &fn.Status, p.limits); serve != nil && serve.IsPooled() {
-		return autoscaler.Handover{Primary: pooled, Secondary: deployed}, nil
-	}
-	return autoscaler.Handover{Primary: deployed, Secondary: pooled}, nil
-}
-
-func (r *reconciler) startingPods(fn *v1.Function) (starting []demand.Pod) {
-	for _, pod := range r.pods.Of(fn) {
-		if address, ok := executor.EarlyAddress(pod, ""); ok && pod.Labels[labels.DeployedKey] != "" {
-			starting = append(starting, demand.Pod{UID: pod.UID, Address: address})
-		}
-	}
-	return starting
 }
 
 // withdraw leaves a namespace that is no longer allowed: a Function loses its pods, and a user's workload is woken.
@@ -198,7 +151,7 @@ func (r *reconciler) ObserveDeletion(ctx context.Context, key types.NamespacedNa
 func (r *reconciler) forget(key types.NamespacedName) {
 	r.autoscaler.Forget(key)
 	r.pool.Release(key)
-	r.targets.Delete(key)
+	r.replicas.Delete(key)
 	r.references.Forget(key)
 }
 

@@ -58,9 +58,8 @@ func factory(requests inFlight) rtesting.Factory {
 			dynamic:    dynamicclient.Get(w.Ctx),
 			clock:      w.Clock,
 			functions:  listers.NewFunctionLister(w.Indexer(&v1.Function{})),
-			revisions:  revisioninformer.Get(w.Ctx, labels.RoleKey).Lister(),
 			pods:       index.PodsByFunction(pods),
-			resolver:   &executor.Resolver{Installation: rt.Installation, Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{}))},
+			resolver:   &executor.Resolver{Installation: rt.Installation, Environments: listers.NewEnvironmentLister(w.Indexer(&v1.Environment{})), Revisions: revisioninformer.Get(w.Ctx, labels.RoleKey).Lister()},
 			pool:       pool.New(pool.Options{Client: kube, Pods: pods, Clock: w.Clock}),
 			autoscaler: autoscaler.New(autoscaler.Options{Demand: requests, Endpoints: index.EndpointsByService(w.Indexer(&discoveryv1.EndpointSlice{})), Clock: w.Clock}),
 		}

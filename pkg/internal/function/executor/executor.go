@@ -13,6 +13,8 @@ import (
 	"knative.dev/pkg/network"
 	"knative.dev/pkg/system"
 
+	appsv1listers "k8s.io/client-go/listers/apps/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
@@ -95,6 +97,7 @@ type Resolver struct {
 	Installation
 	Environments listers.EnvironmentLister
 	Namespaces   corev1listers.NamespaceLister
+	Revisions    appsv1listers.ControllerRevisionLister
 }
 
 // input is all that an executor builds from.
@@ -147,6 +150,25 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 		return nil, err
 	}
 	return w, nil
+}
+
+// ResolveStored is Resolve for a revision in the cache. It returns nil if there is no such revision, or if a fault in
+// users' objects keeps it from running.
+func (r *Resolver) ResolveStored(ctx context.Context, reader version.Reader, fn *v1.Function, name string) (*Runnable, error) {
+	revision, err := r.Revisions.ControllerRevisions(fn.Namespace).Get(name)
+	if err != nil {
+		return nil, nil //nolint:nilerr // A lister's only error is that there is none. Its arrival enqueues the Function.
+	}
+	runnable, err := r.Resolve(ctx, reader, fn, revision)
+	return runnable, problem.Ignore(err)
+}
+
+// ResolveFallback is ResolveStored for the last revision that loaded. It returns nil if that is the revision of latest.
+func (r *Resolver) ResolveFallback(ctx context.Context, reader version.Reader, fn *v1.Function, latest *Runnable) (*Runnable, error) {
+	if latest != nil && latest.Revision == fn.Status.ProvenRevision {
+		return nil, nil
+	}
+	return r.ResolveStored(ctx, reader, fn, fn.Status.ProvenRevision)
 }
 
 func (w *Runnable) templateDigest() (string, error) {

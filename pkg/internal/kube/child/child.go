@@ -84,6 +84,8 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 func Report(err error, markFailed func(reason, message string)) error {
 	var taken *NameTakenError
 	switch {
+	case err == nil:
+		return nil
 	case apierrors.IsConflict(err):
 		// The cache was behind, which says nothing about the owner.
 		return err

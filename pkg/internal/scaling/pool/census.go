@@ -10,6 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
@@ -27,8 +28,8 @@ type member struct {
 
 // census is a Set at one moment. Its members that serve come first, from the oldest.
 type census struct {
-	members      []member
-	serve, prove *executor.Runnable
+	plan.Plan
+	members []member
 }
 
 // census lays what this replica has just done over the cache, which is always a little behind.
@@ -65,8 +66,9 @@ func (s *Set) census() *census {
 		return index.ByAge(a.pod, b.pod)
 	})
 
-	latest := s.spec.Latest
-	c.serve, c.prove = s.spec.choose(countServing(c.of(latest)) > 0, s.backoff.Get(digestOf(latest)) > 0)
+	facts := s.spec.Facts
+	facts.LatestLoaded, facts.LatestFailed = countServing(c.of(facts.Latest)) > 0, s.backoff.Get(digestOf(facts.Latest)) > 0
+	c.Plan = plan.Make(facts)
 	return c
 }
 
@@ -89,7 +91,7 @@ func (c *census) of(v *executor.Runnable) []member {
 
 // others returns the members of versions that are no longer wanted.
 func (c *census) others() []member {
-	return c.filter(func(m member) bool { return m.version != digestOf(c.serve) && m.version != digestOf(c.prove) })
+	return c.filter(func(m member) bool { return m.version != digestOf(c.Serve) && m.version != digestOf(c.Prove) })
 }
 
 func (c *census) filter(keep func(member) bool) []member {

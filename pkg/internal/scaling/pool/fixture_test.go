@@ -26,6 +26,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
@@ -244,13 +245,13 @@ func (r *replica) takeDue() (keys []types.NamespacedName) {
 // spec returns the spec of a function that runs one revision, which has loaded before.
 func spec(name, revision string) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{LatestRevision: revision, ProvenRevision: revision}}
-	return &Spec{Function: fn, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}
+	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}}
 }
 
 // update returns the spec of a function whose latest revision has yet to load.
 func update(name, proven, latest string) *Spec {
 	p := spec(name, proven)
-	p.Proven, p.Latest = p.Latest, workload(p.Function, latest)
+	p.Fallback, p.Latest = p.Latest, workload(p.Function, latest)
 	return p
 }
 

@@ -12,18 +12,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
-	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
-
-// agentKey returns the key that the pod's init container reported through the kubelet.
-func agentKey(pod *corev1.Pod) identity.PublicKey {
-	for _, status := range pod.Status.InitContainerStatuses {
-		if status.Name == claim.InstallCommand && status.State.Terminated != nil {
-			return identity.PublicKey(status.State.Terminated.Message)
-		}
-	}
-	return ""
-}
 
 // makeHandover returns the merge patch that moves a claimed pod from its Environment to its Function.
 func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {

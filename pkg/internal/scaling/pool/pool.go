@@ -3,9 +3,6 @@
 package pool
 
 import (
-	"context"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -18,31 +15,14 @@ import (
 	"k8s.io/utils/clock"
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/pod/claim"
-	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
-
-// Agent is the agent of one pod.
-type Agent interface {
-	State(ctx context.Context) (claim.State, error)
-	Claim(ctx context.Context, request *claim.Request) (claim.State, error)
-	Prefetch(ctx context.Context, request *claim.Prefetch) error
-	Close()
-}
-
-// Dialer returns agents that must prove to be in the very pod that the API server describes.
-func Dialer(own *identity.Identity) func(*corev1.Pod) Agent {
-	return func(pod *corev1.Pod) Agent {
-		return claim.NewClient(net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(claim.Port)), own.TLS(agentKey(pod)))
-	}
-}
 
 // Options are what a Pool works with.
 type Options struct {
 	Client kubernetes.Interface
 	Pods   cache.Indexer
 	Clock  clock.Clock
-	Dial   func(*corev1.Pod) Agent
+	Dial   Dialer
 	Logger *zap.SugaredLogger
 
 	// Check must lead to a call of Reconcile with the pod's key, after the delay.

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 
-	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -32,8 +32,9 @@ type candidate struct {
 // candidateOf returns nil unless the version that takes the function's calls has stored code. Code that is still
 // being proved is left out, since other pods would compete with the proof for code that may never serve.
 func candidateOf(spec *Spec, usedAt time.Time) *candidate {
-	serve, prove := executor.Choose(spec.Latest, spec.Proven, &spec.Function.Status, spec.Limits)
-	if serve == nil || serve == prove || !serve.IsStored() {
+	p := plan.Make(spec.Facts)
+	serve := p.Serve
+	if serve == nil || serve == p.Prove || !serve.IsStored() {
 		return nil
 	}
 	return &candidate{

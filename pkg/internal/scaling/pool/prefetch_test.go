@@ -9,6 +9,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
@@ -24,8 +25,8 @@ func (a *fakeAgent) Prefetch(_ context.Context, request *claim.Prefetch) error {
 	return nil
 }
 
-// storedPlan is that of a function whose code's digest is its name.
-func storedPlan(t *testing.T, name string, isProven bool) *Spec {
+// storedSpec is that of a function whose code's digest is its name.
+func storedSpec(t *testing.T, name string, isProven bool) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name)}
 	snapshot := &version.Snapshot{Name: name, Spec: v1.FunctionSpec{Source: v1.Source{Stored: &v1.StoredSource{Digest: name}}}}
 	resolved, err := version.Resolve(t.Context(), nil, nil, fn, snapshot, "")
@@ -35,7 +36,7 @@ func storedPlan(t *testing.T, name string, isProven bool) *Spec {
 	if isProven {
 		fn.Status.ProvenRevision = name
 	}
-	return &Spec{Function: fn, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Runnable{Version: resolved, Environment: environment}}
+	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Runnable{Version: resolved, Environment: environment}}}
 }
 
 func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {
@@ -51,19 +52,19 @@ func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {
 			}
 		}
 		use := func(name string) {
-			r.noteUse(r.Set(storedPlan(t, name, true)))
-			r.Set(storedPlan(t, name, true))
+			r.noteUse(r.Set(storedSpec(t, name, true)))
+			r.Set(storedSpec(t, name, true))
 		}
-		r.Set(storedPlan(t, "unproven", false))
+		r.Set(storedSpec(t, "unproven", false))
 		use("a")
 		expect(prefetchDelay, "a")
 		use("b")
 		expect(prefetchDelay, "b", "a")
 		use("a")
 		expect(prefetchDelay, "a", "b")
-		r.Release(index.KeyOf(storedPlan(t, "a", true).Function))
+		r.Release(index.KeyOf(storedSpec(t, "a", true).Function))
 		expect(checkInterval, "b")
-		r.Release(index.KeyOf(storedPlan(t, "b", true).Function))
+		r.Release(index.KeyOf(storedSpec(t, "b", true).Function))
 		expect(checkInterval)
 	})
 }

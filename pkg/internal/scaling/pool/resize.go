@@ -13,13 +13,13 @@ func (s *Set) Grow(pods int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.census()
-	s.start(c, c.serve, int(pods), false)
+	s.start(c, c.Serve, int(pods), false)
 
 	// It leaves half the pool, as a rollout does, since the code may simply be broken.
-	digest := digestOf(c.serve)
+	digest := digestOf(c.Serve)
 	if at, ok := s.retryAt[digest]; ok && s.isBackingOff(digest) && len(c.members) == 0 && !s.pool.Clock.Now().Before(at) {
 		s.retriedAt = s.pool.Clock.Now()
-		s.claim(c, c.serve, 0, true)
+		s.claim(c, c.Serve, 0, true)
 	}
 }
 
@@ -30,20 +30,20 @@ func (s *Set) Resize(pods int32) {
 	defer s.mu.Unlock()
 	c := s.census()
 	want := int(pods)
-	proof := int(max(1, s.spec.Limits.InitialPods))
-	if c.prove != nil && c.prove == c.serve {
+	proof := int(c.ProofPods)
+	if c.Prove == c.Serve {
 		want = max(want, proof)
 	}
 
 	// With nobody waiting, code that crashes soon after it loads would only drain the pool.
 	if !s.isBackingOff(crashes) {
-		s.start(c, c.serve, want, s.backoff.Get(digestOf(c.serve)) > 0)
+		s.start(c, c.Serve, want, s.backoff.Get(digestOf(c.Serve)) > 0)
 	}
-	if c.prove != c.serve {
-		s.start(c, c.prove, proof, true)
+	if c.Prove != c.Serve {
+		s.start(c, c.Prove, proof, true)
 	}
-	s.retire(c.of(c.serve), want)
-	s.retire(slices.DeleteFunc(c.others(), s.abandon), int(pods)-countServing(c.of(c.serve)))
+	s.retire(c.of(c.Serve), want)
+	s.retire(slices.DeleteFunc(c.others(), s.abandon), int(pods)-countServing(c.of(c.Serve)))
 }
 
 // start tops a version up to the given number of pods. One that has failed to load gets one try at a time.

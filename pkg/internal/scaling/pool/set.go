@@ -119,9 +119,9 @@ func (s *Set) Size() autoscaler.Size {
 	defer s.mu.Unlock()
 	c := s.census()
 	return autoscaler.Size{
-		Pods:    int32(max(len(c.of(c.serve)), countServing(c.others()))),
+		Pods:    int32(max(len(c.of(c.Serve)), countServing(c.others()))),
 		Serving: int32(countServing(c.members)),
-		Proving: countServing(c.of(c.prove)) > 0,
+		Proving: countServing(c.of(c.Prove)) > 0,
 	}
 }
 
@@ -142,9 +142,9 @@ func (s *Set) Answer() (answer demand.Answer) {
 	}
 	switch {
 	case len(answer.Pods) > 0:
-	case c.serve == nil:
+	case c.Serve == nil:
 		answer.Refusal = s.spec.Obstacle
-	case s.isBackingOff(c.serve.Digest) && (len(c.members) == 0 || s.pool.Clock.Since(s.retriedAt) > retryPatience):
+	case s.isBackingOff(c.Serve.Digest) && (len(c.members) == 0 || s.pool.Clock.Since(s.retriedAt) > retryPatience):
 		answer.Refusal = v1.ReasonLoadFailed
 	}
 	return answer

@@ -51,7 +51,7 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ *Spec, again time.Duration) {
 	}
 
 	s.backoff.GC()
-	for _, key := range []string{crashes, digestOf(s.spec.Latest), digestOf(s.spec.Proven)} {
+	for _, key := range []string{crashes, digestOf(s.spec.Latest), digestOf(s.spec.Fallback)} {
 		if s.isBackingOff(key) {
 			again = pace.Sooner(again, s.backoff.Get(key))
 		}

@@ -1,0 +1,191 @@
+// Package plan decides which version of a function takes its calls, and which one is being proved.
+//
+// A version is proved once a pod has loaded it. Until then it gets no calls that an earlier version could answer, so
+// code that hangs or fails to load holds up nobody. The Function reconciler, the scaler and the pool all call Make, and
+// agree because they give it the same facts.
+package plan
+
+import (
+	"time"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+)
+
+// RetryInterval is how long a Deployment stays on the fallback before it tries a failed version again. The cause of the
+// failure may have passed by then: a missing image may have been pushed, for example.
+const RetryInterval = 2 * time.Minute
+
+// Facts are all that a Plan depends on.
+type Facts struct {
+	// Latest is the version of the newest revision. It is nil if that cannot be resolved, as when a Secret is missing.
+	Latest *executor.Runnable
+
+	// Fallback is the version of the last revision that loaded. It is nil if there is none, if it cannot be resolved,
+	// or if that revision is Latest's.
+	Fallback *executor.Runnable
+
+	Status *v1.FunctionStatus
+	Limits *v1.Limits
+	Now    time.Time
+
+	// LatestLoaded says that a pod serves Latest, and LatestFailed that a pod has failed to load it. The pool
+	// learns of either before the status records it.
+	LatestLoaded, LatestFailed bool
+
+	// OldPodsRevision is the revision of a pod that serves any version but Latest, or empty if there is no such pod.
+	OldPodsRevision string
+}
+
+// ForPool leaves out the versions whose pods do not come from a pool, or whose pool has no template yet. While a
+// function moves between executors, the pool thus plans as if the other executor's version did not exist.
+func (f Facts) ForPool() Facts {
+	ifPooled := func(r *executor.Runnable) *executor.Runnable {
+		if r == nil || !r.IsPooled() || r.Template == "" {
+			return nil
+		}
+		return r
+	}
+	f.Latest, f.Fallback = ifPooled(f.Latest), ifPooled(f.Fallback)
+	return f
+}
+
+// Phase is how far the latest version has come.
+type Phase string
+
+const (
+	// Unresolved means that there is no latest version, because something that it needs is missing or invalid.
+	Unresolved Phase = "Unresolved"
+	// Failed means that it has failed to load, and has not loaded since.
+	Failed Phase = "Failed"
+	// RollingOut means that pods of an earlier version still serve.
+	RollingOut Phase = "RollingOut"
+	// Loading means that it is waiting for its proof, and that no pod serves.
+	Loading Phase = "Loading"
+	// Ready means that it takes all calls.
+	Ready Phase = "Ready"
+)
+
+// Plan is what a function should run.
+type Plan struct {
+	// Serve is the version of the pods that are started for calls. It is nil if no version can be resolved.
+	Serve *executor.Runnable
+
+	// Prove is the version that must be shown to load, or nil. It gets ProofPods pods whether or not there are calls.
+	// With no fallback, it is also Serve.
+	Prove     *executor.Runnable
+	ProofPods int32
+
+	// Deploy is the version of the function's Deployment. That has only one template, so it is either Serve or Prove.
+	// If Deploy is a pooled version, the function needs no Deployment.
+	Deploy *executor.Runnable
+
+	// ValidFor is how soon the passing of time alone changes the plan, or 0 if it never does.
+	ValidFor time.Duration
+
+	Phase Phase
+
+	// ServingRevision is the revision that would answer a call now, or empty if none would.
+	ServingRevision string
+
+	// Obstacle is the reason with which calls are refused at once while no pod serves. It is empty if a call should
+	// wait, because a pod may still start.
+	Obstacle string
+}
+
+// Make is a pure function.
+func Make(f Facts) Plan {
+	p := Plan{Serve: f.serve(), Phase: f.phase(), ServingRevision: f.servingRevision(), Obstacle: f.obstacle()}
+	p.Deploy = p.Serve
+	// Even if a pod has loaded the version, the proof goes on until the status records that. Otherwise the pod could be
+	// deleted before the Function reconciler has seen it.
+	if f.needsProof() {
+		p.Prove, p.ProofPods = f.Latest, max(1, f.Limits.InitialPods)
+	}
+	if p.Prove != nil && p.Prove != p.Serve && !p.Prove.IsPooled() {
+		var mayTry bool
+		if mayTry, p.ValidFor = f.mayDeployLatest(); mayTry {
+			p.Deploy = p.Prove
+		}
+	}
+	return p
+}
+
+// failureOf returns the recorded reason why a version does not load, or nil.
+func (f Facts) failureOf(r *executor.Runnable) *v1.Failure {
+	return podstatus.LoadFailure(f.Status, r.Digest)
+}
+
+// needsProof is false for a revision that has loaded before and only has a new Secret or Environment, unless that has
+// failed. It is also false if initialPods is 0, which turns proofs off.
+func (f Facts) needsProof() bool {
+	return f.Latest != nil && (f.failureOf(f.Latest) != nil || f.Limits.InitialPods > 0 && f.Status.ProvenRevision != f.Latest.Revision)
+}
+
+func (f Facts) serve() *executor.Runnable {
+	switch {
+	case f.Latest == nil:
+		return f.Fallback
+	case f.Fallback != nil && !f.LatestLoaded && (f.LatestFailed || f.needsProof()):
+		return f.Fallback
+	default:
+		return f.Latest
+	}
+}
+
+// mayDeployLatest reports whether a Deployment may leave the fallback to try the latest version. If it may do so later,
+// wait says when.
+func (f Facts) mayDeployLatest() (ok bool, wait time.Duration) {
+	switch failure := f.failureOf(f.Latest); {
+	case failure == nil:
+		return true, 0
+	case failure.Reason == v1.ReasonStartTimeout:
+		// Code that hangs is never retried, because each try would keep calls waiting until they time out.
+		return false, 0
+	default:
+		wait = max(failure.Time.Add(RetryInterval).Sub(f.Now), 0)
+		return wait == 0, wait
+	}
+}
+
+func (f Facts) phase() Phase {
+	switch {
+	case f.Latest == nil:
+		return Unresolved
+	case f.failureOf(f.Latest) != nil:
+		return Failed
+	case f.OldPodsRevision != "":
+		return RollingOut
+	case f.needsProof():
+		return Loading
+	default:
+		return Ready
+	}
+}
+
+// servingRevision goes by the pods if there are any, and otherwise by what a call would start.
+func (f Facts) servingRevision() string {
+	switch {
+	case f.Latest != nil && f.LatestLoaded:
+		return f.Latest.Revision
+	case f.OldPodsRevision != "":
+		return f.OldPodsRevision
+	case f.Latest != nil && f.Latest.CanStart() && !f.needsProof():
+		return f.Latest.Revision
+	case f.Fallback != nil && f.Fallback.CanStart() && f.failureOf(f.Fallback) == nil:
+		return f.Fallback.Revision
+	default:
+		return ""
+	}
+}
+
+// obstacle is empty for a version that fails although the function has worked before. Its Deployment's pods may only be
+// restarting, which is worth the wait.
+func (f Facts) obstacle() string {
+	condition := f.Status.GetCondition(v1.FunctionConditionVersionReady)
+	if condition.IsFalse() && f.Fallback == nil && (f.Latest == nil || f.Status.ProvenRevision == "") {
+		return condition.Reason
+	}
+	return ""
+}

@@ -1,0 +1,94 @@
+package function
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+)
+
+// observation is what one pass has found out about a Function. Its Status is the one that the pass is writing.
+type observation struct {
+	plan.Facts
+	pods []*corev1.Pod
+
+	// problem is the reason that Latest is nil.
+	problem *problem.Error
+
+	// missingSecrets names those of the agents' Secrets that do not exist yet.
+	missingSecrets sets.Set[string]
+
+	// waitsToRefresh says that the function is waiting for its turn to refresh its Deployment.
+	waitsToRefresh bool
+
+	// validFor is how soon the passing of time alone changes a conclusion, or 0 if it never does.
+	validFor time.Duration
+}
+
+// observe stores the latest revision, resolves it and the fallback, and looks at the pods.
+func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation, error) {
+	reader := r.references.Begin(index.KeyOf(fn))
+	defer reader.End()
+
+	o := &observation{
+		Facts: plan.Facts{Status: &fn.Status, Limits: config.FromContext(ctx).Limits(&fn.Spec.TrafficSpec), Now: r.clock.Now()},
+		pods:  r.pods.Of(fn),
+	}
+	revision, err := r.reconcileRevision(ctx, reader, fn)
+	if err == nil {
+		o.Latest, err = r.resolver.Resolve(ctx, reader, fn, revision)
+	}
+	if err != nil && !errors.As(err, &o.problem) {
+		return nil, err
+	}
+	if o.Fallback, err = r.resolver.ResolveFallback(ctx, reader, fn, o.Latest); err != nil {
+		return nil, err
+	}
+	o.missingSecrets = missingAgentSecrets(ctx, reader, o.Latest, o.Fallback)
+	for _, pod := range o.pods {
+		switch {
+		case !podstatus.IsServing(pod):
+		case o.isLatest(pod.Labels[stoke.VersionLabelKey]):
+			o.LatestLoaded = true
+		case o.OldPodsRevision == "":
+			o.OldPodsRevision = pod.Labels[stoke.RevisionLabelKey]
+		}
+	}
+	return o, nil
+}
+
+func (o *observation) expiresIn(delay time.Duration) { o.validFor = pace.Sooner(o.validFor, delay) }
+
+func (o *observation) isLatest(digest string) bool {
+	return o.Latest != nil && o.Latest.Digest == digest
+}
+
+// latestFailure returns the recorded reason why the latest version does not load, or nil.
+func (o *observation) latestFailure() *v1.Failure {
+	if o.Latest == nil {
+		return nil
+	}
+	return podstatus.LoadFailure(o.Status, o.Latest.Digest)
+}
+
+// serving returns the version whose revision the status names as serving, or nil if that is neither of the two.
+func (o *observation) serving() *executor.Runnable {
+	for _, r := range []*executor.Runnable{o.Latest, o.Fallback} {
+		if r != nil && r.Revision == o.Status.ServingRevision {
+			return r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package scaler
+
+import (
+	"context"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"knative.dev/pkg/logging"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/scaling/pool"
+	"stoke.dev/stoke/pkg/internal/scaling/workload"
+)
+
+// podsOfFunction returns a Function's pods from the pool and, if it has one, from its Deployment.
+func (r *reconciler) podsOfFunction(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
+	// A ServerlessService that a user wrote may have had this name before, and have left its workload asleep.
+	if err := r.release(ctx, index.KeyOf(sks), ""); err != nil {
+		return nil, err
+	}
+	fn, err := r.functions.Functions(sks.Namespace).Get(sks.Name)
+	if err != nil || fn.DeletionTimestamp != nil || !metav1.IsControlledBy(sks, fn) {
+		return nil, nil //nolint:nilerr // A lister's only error is that there is none.
+	}
+	facts, err := r.resolveFacts(ctx, fn, sks.Status.Limits)
+	if err != nil {
+		return nil, err
+	}
+	w, err := r.workloadOf(sks)
+	if err != nil {
+		return nil, err
+	}
+
+	p := plan.Make(facts)
+	pooled := r.pool.Set(&pool.Spec{Function: fn, Facts: facts.ForPool(), Obstacle: p.Obstacle, PrefetchBytes: config.FromContext(ctx).Store.PrefetchBytes})
+	if w == nil || !metav1.IsControlledBy(w, fn) {
+		return pooled, nil
+	}
+	if err := r.replaceStuckPods(ctx, fn, r.autoscaler.Demand.Requests(sks.UID) > 0); err != nil {
+		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
+	}
+	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.Obstacle})
+	if p.Serve != nil && p.Serve.IsPooled() {
+		return autoscaler.Handover{Primary: pooled, Secondary: deployed}, nil
+	}
+	return autoscaler.Handover{Primary: deployed, Secondary: pooled}, nil
+}
+
+// resolveFacts reads the function's code, Secrets and ConfigMaps now, so that a cold start needs no look-up.
+func (r *reconciler) resolveFacts(ctx context.Context, fn *v1.Function, limits *v1.Limits) (facts plan.Facts, err error) {
+	reader := r.references.Begin(index.KeyOf(fn))
+	defer reader.End()
+
+	facts = plan.Facts{Status: &fn.Status, Limits: limits, Now: r.clock.Now()}
+	if facts.Latest, err = r.resolver.ResolveStored(ctx, reader, fn, fn.Status.LatestRevision); err != nil {
+		return facts, err
+	}
+	facts.Fallback, err = r.resolver.ResolveFallback(ctx, reader, fn, facts.Latest)
+	return facts, err
+}
+
+func (r *reconciler) startingPods(fn *v1.Function) (starting []demand.Pod) {
+	for _, pod := range r.pods.Of(fn) {
+		if address, ok := executor.EarlyAddress(pod, ""); ok && pod.Labels[labels.DeployedKey] != "" {
+			starting = append(starting, demand.Pod{UID: pod.UID, Address: address})
+		}
+	}
+	return starting
+}
