@@ -6,6 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	kubeclient "knative.dev/pkg/client/injection/kube/client/fake"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
@@ -37,6 +39,17 @@ func (r rollout) servingRevisions() sets.Set[string] {
 		}
 	}
 	return revisions
+}
+
+func (r rollout) deleteServingPods() {
+	for _, pod := range r.Pods() {
+		if !podstatus.IsServing(&pod) {
+			continue
+		}
+		if err := kubeclient.Get(r.Ctx).CoreV1().Pods("ns").Delete(r.Ctx, pod.Name, metav1.DeleteOptions{}); err != nil {
+			r.Fatal("Delete() =", err)
+		}
+	}
 }
 
 func (r rollout) deploy(executor v1.Executor, code string) {
@@ -90,6 +103,10 @@ func TestStatusAndPodsAgreeThroughRollouts(t *testing.T) {
 				if failure := r.function().Status.LastFailure; failure.Revision != broken || broken == first {
 					t.Errorf("The failure is of %q, want it of the new revision %q", failure.Revision, broken)
 				}
+
+				r.Invariant = nil
+				r.deleteServingPods()
+				r.await("a new pod runs the first revision", func(*v1.Function) bool { return r.servingRevisions().Equal(sets.New(first)) })
 
 				r.Invariant = func() {
 					if serving := r.function().Status.ServingRevision; r.servingRevisions().Len() == 0 || serving == "" || serving == broken {
