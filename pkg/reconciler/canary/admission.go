@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 // admit reports whether the trigger's requests are c's to move. If not, a rollout under way is void.
@@ -46,30 +45,20 @@ func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
 	return false
 }
 
-// checkTargets reports whether the rollout may go forward, and otherwise marks why not. The old target need
-// not be ready: to be rid of it may be the very point.
-func (r *reconciler) checkTargets(c *v1.Canary, to metav1.Object) bool {
-	if r.canaries.Target(c.Namespace, c.Spec.From) == nil {
+// checkTargets reports whether the rollout may go forward, and otherwise marks why not. The old target need not be
+// ready, since the rollout may be meant to replace a broken one.
+func (r *reconciler) checkTargets(c *v1.Canary, to target.Resolved) bool {
+	switch {
+	case !r.targets.Resolve(c.Namespace, c.Spec.From).Exists():
 		c.Status.MarkBlocked(v1.ReasonTargetMissing, describe(c.Spec.From)+" does not exist")
-		return false
-	}
-	switch to := to.(type) {
-	case *v1.Function:
-		if to.IsReady() {
-			return true
-		}
-		c.Status.PropagateFunctionStatus(to)
-	case *v1.ServerlessService:
-		if to.IsReady() {
-			return true
-		}
-		c.Status.PropagateServiceStatus(to)
-	default:
+	case !to.Exists():
 		c.Status.MarkBlocked(v1.ReasonTargetMissing, describe(c.Spec.To)+" does not exist")
+	case !to.IsReady():
+		c.Status.PropagateTargetStatus(to.Object())
+	default:
+		return true
 	}
 	return false
 }
 
-func describe(target v1.Target) string {
-	return fmt.Sprintf("%s %q", target.Resolved().Kind, target.Name)
-}
+func describe(t v1.Target) string { return fmt.Sprintf("%s %q", t.Resolved().Kind, t.Name) }

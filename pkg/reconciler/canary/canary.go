@@ -20,6 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 // judgeInterval is how often a step is judged, which costs no API call.
@@ -42,6 +43,7 @@ type reconciler struct {
 	clock     clock.PassiveClock
 	counts    counts
 	canaries  routes.Canaries
+	targets   target.Resolver
 	triggers  listers.HTTPTriggerLister
 	endpoints index.Endpoints
 }
@@ -78,7 +80,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, c *v1.Canary) pkgreconci
 
 // advance updates c's status, and returns the event of that, if any.
 func (r *reconciler) advance(ctx context.Context, c *v1.Canary) pkgreconciler.Event {
-	to := r.canaries.Target(c.Namespace, c.Spec.To)
+	to := r.targets.Resolve(c.Namespace, c.Spec.To)
 	if subject := routes.SubjectOf(c, to); subject != c.Status.Subject {
 		c.Status.Subject = subject
 		c.Status.MarkPending()
@@ -102,5 +104,5 @@ func hasEnded(c *v1.Canary) bool {
 // isWithheld reports whether the new target gets no requests until a rollout starts.
 func (r *reconciler) isWithheld(c *v1.Canary) bool {
 	return c.Status.Phase == v1.CanaryPending && c.Status.GetCondition(v1.CanaryConditionAdmitted).IsTrue() &&
-		r.canaries.Target(c.Namespace, c.Spec.From) != nil
+		r.targets.Resolve(c.Namespace, c.Spec.From).Exists()
 }

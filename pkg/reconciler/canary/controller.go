@@ -29,6 +29,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 // NewController returns the Canary controller.
@@ -46,7 +47,8 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 		client:    stokeclient.Get(ctx),
 		clock:     clock,
 		counts:    counts,
-		canaries:  routes.NewCanaries(canaries.GetIndexer(), functions.Lister(), services.Lister()),
+		canaries:  routes.NewCanaries(canaries.GetIndexer()),
+		targets:   target.Resolver{Functions: functions.Lister(), Services: services.Lister()},
 		triggers:  triggers.Lister(),
 		endpoints: index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer()),
 	}

@@ -19,6 +19,7 @@ import (
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 var (
@@ -76,7 +77,10 @@ func canary(edits ...rt.Edit) *v1.Canary {
 }
 
 func about(to metav1.Object) rt.Edit {
-	return rt.On(func(c *v1.Canary) { c.Status.Subject = routes.SubjectOf(c, to) })
+	var resolved target.Resolved
+	resolved.Function, _ = to.(*v1.Function)
+	resolved.Service, _ = to.(*v1.ServerlessService)
+	return rt.On(func(c *v1.Canary) { c.Status.Subject = routes.SubjectOf(c, resolved) })
 }
 
 func inStep(weight int32, age time.Duration) rt.Edit {

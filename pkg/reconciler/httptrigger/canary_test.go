@@ -8,6 +8,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 var candidate = rt.Function("candidate", revision("first"))
@@ -22,7 +23,7 @@ func canary(name string, weight int32, edits ...rt.Edit) *v1.Canary {
 		ObjectMeta: rt.Meta("canary", name),
 		Spec:       v1.CanarySpec{HTTPTrigger: "web", From: v1.Target{Name: "hello"}, To: v1.Target{Name: "candidate"}},
 	}
-	c.Status.Subject = routes.SubjectOf(c, candidate)
+	c.Status.Subject = routes.SubjectOf(c, target.Resolved{Function: candidate})
 	c.Status.MarkStepStarted(weight, rt.Now)
 	return rt.With(c, edits...)
 }

@@ -28,6 +28,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 // NewController returns the HTTPTrigger controller.
@@ -44,11 +45,10 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	kubeServices := serviceinformer.Get(ctx, labels.RoleKey)
 
 	r := &reconciler{
-		clock:     clock,
-		triggers:  newTriggerIndex(triggers.GetIndexer()),
-		canaries:  routes.NewCanaries(canaries.GetIndexer(), functions.Lister(), services.Lister()),
-		functions: functions.Lister(),
-		services:  services.Lister(),
+		clock:    clock,
+		triggers: newTriggerIndex(triggers.GetIndexer()),
+		canaries: routes.NewCanaries(canaries.GetIndexer()),
+		targets:  target.Resolver{Functions: functions.Lister(), Services: services.Lister()},
 	}
 	var resync func()
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
@@ -65,9 +65,9 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	enqueueTriggerOf := func(c *v1.Canary) {
 		impl.EnqueueKey(types.NamespacedName{Namespace: c.Namespace, Name: c.Spec.HTTPTrigger})
 	}
-	enqueueCallers := func(kind v1.TargetKind, target metav1.Object) {
-		enqueue(r.triggers.callersOf(kind, target))
-		for _, c := range r.canaries.Of(kind, target) {
+	enqueueCallers := func(kind v1.TargetKind, obj metav1.Object) {
+		enqueue(r.triggers.callersOf(kind, obj))
+		for _, c := range r.canaries.Of(kind, obj) {
 			enqueueTriggerOf(c)
 		}
 	}

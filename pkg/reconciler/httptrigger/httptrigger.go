@@ -12,18 +12,17 @@ import (
 	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 type reconciler struct {
-	clock     clock.PassiveClock
-	sharing   routes.Sharing
-	triggers  triggerIndex
-	canaries  routes.Canaries
-	functions listers.FunctionLister
-	services  listers.ServerlessServiceLister
+	clock    clock.PassiveClock
+	sharing  routes.Sharing
+	triggers triggerIndex
+	canaries routes.Canaries
+	targets  target.Resolver
 }
 
 // ReconcileKind implements the generated reconciler's interface.
@@ -70,13 +69,13 @@ func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.Ro
 		return t.Spec.Targets, nil
 	}
 	canary, weight := &v1.RouteCanary{Name: c.Name, Target: c.Spec.To.Name}, int32(0)
-	to := r.canaries.Target(c.Namespace, c.Spec.To)
+	to := r.targets.Resolve(c.Namespace, c.Spec.To)
 	// New code must not inherit the weight that the old has earned, even until the Canary has noticed.
 	if c.Status.Subject == routes.SubjectOf(c, to) {
 		canary.StepKey, weight = routes.StepKey(c), c.Status.Weight
 	}
 	// With the old target gone, there is nothing to go back to.
-	if to != nil && r.canaries.Target(c.Namespace, c.Spec.From) == nil {
+	if to.Exists() && !r.targets.Resolve(c.Namespace, c.Spec.From).Exists() {
 		weight = 100
 	}
 	return routes.Shift(t.Spec.Targets, c.Spec.From, c.Spec.To, weight), canary
@@ -86,11 +85,11 @@ func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.Ro
 func (r *reconciler) resolveTargets(t *v1.HTTPTrigger, wanted []v1.WeightedTarget) []v1.WeightedTarget {
 	t.Status.MarkTargetsReady()
 	var all, existing []v1.WeightedTarget
-	for _, target := range wanted {
-		target.Target, target.Weight = target.Resolved(), new(ptr.Deref(target.Weight, 100))
-		all = append(all, target)
-		if r.checkTarget(t, target) {
-			existing = append(existing, target)
+	for _, weighted := range wanted {
+		weighted.Target, weighted.Weight = weighted.Resolved(), new(ptr.Deref(weighted.Weight, 100))
+		all = append(all, weighted)
+		if r.checkTarget(t, weighted) {
+			existing = append(existing, weighted)
 		}
 	}
 	if scaled := scaleWeights(existing); scaled != nil {
@@ -99,40 +98,33 @@ func (r *reconciler) resolveTargets(t *v1.HTTPTrigger, wanted []v1.WeightedTarge
 	return all
 }
 
-// checkTarget reports whether a target has an address yet, and marks t if it does not exist or cannot answer.
-func (r *reconciler) checkTarget(t *v1.HTTPTrigger, target v1.WeightedTarget) bool {
-	matters := *target.Weight > 0 && !t.Status.GetCondition(v1.HTTPTriggerConditionTargetsReady).IsFalse()
-	if target.Kind == v1.TargetKindFunction {
-		if fn, err := r.functions.Functions(t.Namespace).Get(target.Name); err == nil {
-			if matters && !fn.CanAnswer() {
-				t.Status.PropagateFunctionStatus(fn)
-			}
-			return fn.CanAnswer() || fn.Status.URL != nil
-		}
-	} else if sks, err := r.services.ServerlessServices(t.Namespace).Get(target.Name); err == nil {
-		if matters && !sks.IsReady() {
-			t.Status.PropagateServiceStatus(sks)
-		}
-		return sks.IsReady() || sks.Status.Limits != nil
+// checkTarget reports whether a target can be given requests. It marks t if the target does not exist, or if it is the
+// first one that has a share and cannot answer.
+func (r *reconciler) checkTarget(t *v1.HTTPTrigger, weighted v1.WeightedTarget) bool {
+	resolved := r.targets.Resolve(t.Namespace, weighted.Target)
+	switch {
+	case !resolved.Exists():
+		t.Status.MarkTargetMissing(resolved.Target)
+	case *weighted.Weight > 0 && !resolved.CanAnswer() && !t.Status.GetCondition(v1.HTTPTriggerConditionTargetsReady).IsFalse():
+		t.Status.PropagateTargetStatus(resolved.Object())
 	}
-	t.Status.MarkTargetMissing(target.Target)
-	return false
+	return resolved.IsRoutable()
 }
 
 // scaleWeights makes the weights add up to 100 again, or returns nil if they are all 0.
 func scaleWeights(targets []v1.WeightedTarget) (scaled []v1.WeightedTarget) {
 	var total, sum, given int32
-	for _, target := range targets {
-		total += *target.Weight
+	for _, weighted := range targets {
+		total += *weighted.Weight
 	}
 	if total == 0 {
 		return nil
 	}
-	for _, target := range targets {
-		sum += *target.Weight
-		target.Weight = new(sum*100/total - given)
-		given += *target.Weight
-		scaled = append(scaled, target)
+	for _, weighted := range targets {
+		sum += *weighted.Weight
+		weighted.Weight = new(sum*100/total - given)
+		given += *weighted.Weight
+		scaled = append(scaled, weighted)
 	}
 	return scaled
 }

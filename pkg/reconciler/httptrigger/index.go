@@ -10,6 +10,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
 // triggerIndex finds the triggers that bear on each other.
@@ -39,8 +40,8 @@ func newTriggerIndex(indexer cache.Indexer) triggerIndex {
 			return []string{routes.Shape(t.Status.Route)}
 		}),
 		byTarget: index.New(indexer, "target", func(t *v1.HTTPTrigger) (keys []string) {
-			for _, target := range t.Spec.Targets {
-				keys = append(keys, routes.TargetKey(t.Namespace, target.Target))
+			for _, weighted := range t.Spec.Targets {
+				keys = append(keys, target.Key(t.Namespace, weighted.Target))
 			}
 			return keys
 		}),
@@ -48,7 +49,7 @@ func newTriggerIndex(indexer cache.Indexer) triggerIndex {
 }
 
 func (i triggerIndex) callersOf(kind v1.TargetKind, obj metav1.Object) []*v1.HTTPTrigger {
-	return i.byTarget.Get(routes.TargetKey(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
+	return i.byTarget.Get(target.Key(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
 // routesOf returns the route that t asks for, and the one that it has.

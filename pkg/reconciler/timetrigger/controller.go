@@ -24,13 +24,15 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/internal/trigger/delivery"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
 // NewController returns the TimeTrigger controller.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	r := &reconciler{clock: clock.RealClock{}}
-	r.send = runs.NewSender(r.gateways).Send
+	r.send = runs.NewSender(delivery.NewClient(r.gateways)).Send
 	// A client of its own has its own rate limit, so a burst of runs holds up no other kind's writes.
 	r.writer = newStatusWriter(versioned.NewForConfigOrDie(injection.GetConfig(ctx)), triggerinformer.Get(ctx).Lister())
 	// Its last writes come after ctx has ended.
@@ -43,7 +45,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	functions := functioninformer.Get(ctx)
 	services := sksinformer.Get(ctx)
 
-	r.functions, r.services = functions.Lister(), services.Lister()
+	r.targets = target.Resolver{Functions: functions.Lister(), Services: services.Lister()}
 	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer())
 	r.led = map[types.NamespacedName]*ledTrigger{}
 	r.measure(telemetry.Meter())
@@ -59,8 +61,8 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	byTarget := index.New(triggers.GetIndexer(), "target", func(t *v1.TimeTrigger) []string {
 		return []string{index.Key(t.Namespace, t.Spec.Target.Name)}
 	})
-	enqueueCallers := func(target metav1.Object) {
-		for _, t := range byTarget.Get(index.Key(target.GetNamespace(), target.GetName())) {
+	enqueueCallers := func(obj metav1.Object) {
+		for _, t := range byTarget.Get(index.Key(obj.GetNamespace(), obj.GetName())) {
 			impl.Enqueue(t)
 		}
 	}

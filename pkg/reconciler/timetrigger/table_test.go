@@ -185,7 +185,7 @@ func calling(count int, want string) []func(*testing.T, *rtesting.TableRow) {
 		}
 		if want != "" {
 			c := receive(w.T, h.calls)
-			got := fmt.Sprintf("%s%s at %v, Fission: %t", c.Trigger.Spec.Target.Name, c.Trigger.Spec.Path, c.ScheduledTime.Sub(rt.Now), c.Target.IsFission)
+			got := fmt.Sprintf("%s%s at %v, Fission: %t", c.Trigger.Spec.Target.Name, c.Trigger.Spec.Path, c.ScheduledTime.Sub(rt.Now), c.IsFission)
 			if diff := cmp.Diff(want, got); diff != "" {
 				w.Errorf("The call (-want, +got):\n%s", diff)
 			}

@@ -1,33 +1,23 @@
 package timetrigger
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// resolveTarget marks t if its target does not exist or cannot answer, and reports whether gateways know it.
-// One that they know is called even if it is broken, so that each run shows as failed.
-func (r *reconciler) resolveTarget(t *v1.TimeTrigger) (runs.Target, bool) {
-	target := t.Spec.Target.Resolved()
-	sks, err := r.services.ServerlessServices(t.Namespace).Get(target.Name)
-	hasService := err == nil
-
-	if target.Kind == v1.TargetKindServerlessService && hasService {
-		t.Status.PropagateServiceStatus(sks)
-	} else if fn, err := r.functions.Functions(t.Namespace).Get(target.Name); target.Kind == v1.TargetKindFunction && err == nil {
-		t.Status.PropagateFunctionStatus(fn)
-		hasService = hasService && metav1.IsControlledBy(sks, fn)
-	} else {
-		t.Status.MarkTargetMissing(target)
-		return runs.Target{}, false
+// resolveTarget returns t's target, and marks in t's status whether that can answer.
+func (r *reconciler) resolveTarget(t *v1.TimeTrigger) target.Resolved {
+	resolved := r.targets.Resolve(t.Namespace, t.Spec.Target)
+	switch {
+	case !resolved.Exists():
+		t.Status.MarkTargetMissing(resolved.Target)
+	case resolved.CanAnswer():
+		t.Status.MarkTargetReady()
+	default:
+		t.Status.PropagateTargetStatus(resolved.Object())
 	}
-	if !hasService || sks.Status.Limits == nil {
-		return runs.Target{}, false
-	}
-	return runs.Target{Limits: sks.Status.Limits, IsFission: sks.Spec.Fission != nil}, true
+	return resolved
 }
 
 // gateways returns the activator's addresses on the gateways that are ready.

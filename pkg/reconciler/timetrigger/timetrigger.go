@@ -14,9 +14,10 @@ import (
 	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/trigger/delivery"
+	"stoke.dev/stoke/pkg/internal/trigger/target"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
@@ -36,8 +37,7 @@ const (
 
 // reconciler waits for neither a target nor the API server in a pass, so no trigger can make another late.
 type reconciler struct {
-	functions listers.FunctionLister
-	services  listers.ServerlessServiceLister
+	targets   target.Resolver
 	endpoints index.Endpoints
 	clock     clock.PassiveClock
 	send      func(context.Context, runs.Run) v1.EndedRun
@@ -70,13 +70,15 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) == config.Admitted {
 		t.Status.MarkAdmitted()
 		led.Follow(t, now)
-		// Runs wait for a gateway and for the target to have an address, and missedRuns then judges them.
-		if target, ok := r.resolveTarget(t); ok && hasGateway {
+		// A run waits until there is a gateway that knows the target. If that takes long, missedRuns decides whether it is
+		// still made. A target that is known is called even if it is broken, so that each run shows as failed.
+		if to := r.resolveTarget(t); to.Limits() != nil && hasGateway {
 			led.Take(now, maxCalls-r.calls)
-			for _, scheduled := range led.Start(&stored, now, target.Limits.Timeout.Duration) {
+			for _, scheduled := range led.Start(&stored, now, to.Limits().Timeout.Duration) {
 				r.calls++
 				r.lateness.Record(ctx, now.Sub(scheduled).Seconds())
-				go r.call(led, runs.Run{Trigger: t, Target: target, ScheduledTime: scheduled}, controller.GetEventRecorder(ctx))
+				run := runs.Run{Trigger: t, ScheduledTime: scheduled, Timeout: delivery.TimeoutOf(to.Limits()), IsFission: to.IsFission()}
+				go r.call(led, run, controller.GetEventRecorder(ctx))
 			}
 		}
 	} else {

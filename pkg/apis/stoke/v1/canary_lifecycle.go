@@ -63,14 +63,9 @@ func (s *CanaryStatus) MarkBlocked(reason, message string) {
 	canaryConditions.Manage(s).MarkFalse(CanaryConditionRolledOut, reason, "%s", message)
 }
 
-// PropagateFunctionStatus lifts the readiness of a Function that the rollout waits for.
-func (s *CanaryStatus) PropagateFunctionStatus(fn *Function) {
-	propagateReadiness(canaryConditions.Manage(s), CanaryConditionRolledOut, fn)
-}
-
-// PropagateServiceStatus lifts the readiness of a ServerlessService that the rollout waits for.
-func (s *CanaryStatus) PropagateServiceStatus(service *ServerlessService) {
-	propagateReadiness(canaryConditions.Manage(s), CanaryConditionRolledOut, service)
+// PropagateTargetStatus shows the readiness of a target that the rollout waits for.
+func (s *CanaryStatus) PropagateTargetStatus(target Dependency) {
+	propagateReadiness(canaryConditions.Manage(s), CanaryConditionRolledOut, target)
 }
 
 // MarkSucceeded records that the last step has passed.

@@ -55,12 +55,7 @@ func (s *HTTPTriggerStatus) MarkTargetMissing(target Target) {
 	httpTriggerConditions.Manage(s).MarkFalse(HTTPTriggerConditionTargetsReady, ReasonTargetMissing, "%s %q does not exist", target.Kind, target.Name)
 }
 
-// PropagateFunctionStatus lifts the readiness of a Function that cannot answer.
-func (s *HTTPTriggerStatus) PropagateFunctionStatus(fn *Function) {
-	propagateReadiness(httpTriggerConditions.Manage(s), HTTPTriggerConditionTargetsReady, fn)
-}
-
-// PropagateServiceStatus lifts the readiness of a ServerlessService that cannot answer.
-func (s *HTTPTriggerStatus) PropagateServiceStatus(service *ServerlessService) {
-	propagateReadiness(httpTriggerConditions.Manage(s), HTTPTriggerConditionTargetsReady, service)
+// PropagateTargetStatus shows the readiness of a target that cannot answer.
+func (s *HTTPTriggerStatus) PropagateTargetStatus(target Dependency) {
+	propagateReadiness(httpTriggerConditions.Manage(s), HTTPTriggerConditionTargetsReady, target)
 }

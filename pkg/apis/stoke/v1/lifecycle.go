@@ -9,7 +9,10 @@ import (
 	"knative.dev/pkg/kmeta"
 )
 
-type object interface {
+// Dependency is an object whose readiness another object shows in a condition of its own.
+// +k8s:deepcopy-gen=false
+// +kubebuilder:object:generate=false
+type Dependency interface {
 	duckv1.KRShaped
 	kmeta.OwnerRefable
 }
@@ -30,7 +33,7 @@ var notReadyReasons = map[string]string{
 }
 
 // propagateReadiness sets a condition from the readiness of an object that it depends on.
-func propagateReadiness(conditions apis.ConditionManager, condition apis.ConditionType, from object) {
+func propagateReadiness(conditions apis.ConditionManager, condition apis.ConditionType, from Dependency) {
 	ready, kind := Readiness(from), from.GetGroupVersionKind().Kind
 	message := fmt.Sprintf("%s %q is not ready: %s", kind, from.GetName(), ready.Message)
 	switch {

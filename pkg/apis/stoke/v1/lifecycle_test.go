@@ -8,7 +8,7 @@ import (
 	"knative.dev/pkg/apis"
 )
 
-func readyOf(obj object) string {
+func readyOf(obj Dependency) string {
 	ready := obj.GetStatus().GetCondition(apis.ConditionReady)
 	return fmt.Sprintf("%s %s: %s", ready.Status, ready.Reason, ready.Message)
 }
@@ -22,7 +22,7 @@ func TestReadyNeedsEveryConditionAndNamesTheCause(t *testing.T) {
 	// In this order, since the Function needs a service that is ready.
 	for _, test := range []struct {
 		obj interface {
-			object
+			Dependency
 			IsReady() bool
 		}
 		conditions []condition
@@ -66,7 +66,7 @@ func TestCauseReachesTheTrigger(t *testing.T) {
 	env, fn, trigger := withSpec(t, &Environment{}, ""), withSpec(t, &Function{}, ""), &HTTPTrigger{}
 	env.Status.MarkPoolFailed("ImagePullFailed", "no such image")
 	fn.Status.PropagateEnvironmentStatus(env)
-	trigger.Status.PropagateFunctionStatus(fn)
+	trigger.Status.PropagateTargetStatus(fn)
 	check(t, "Ready", `False ImagePullFailed: Function "hello" is not ready: Environment "hello" is not ready: no such image`, readyOf(trigger))
 
 	env.Generation++

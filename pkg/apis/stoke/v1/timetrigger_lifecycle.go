@@ -45,16 +45,12 @@ func (s *TimeTriggerStatus) MarkTargetMissing(target Target) {
 	timeTriggerConditions.Manage(s).MarkFalse(TimeTriggerConditionTargetReady, ReasonTargetMissing, "%s %q does not exist", target.Kind, target.Name)
 }
 
-// PropagateFunctionStatus lifts the readiness of a Function, unless it can answer anyway.
-func (s *TimeTriggerStatus) PropagateFunctionStatus(fn *Function) {
-	if fn.CanAnswer() {
-		timeTriggerConditions.Manage(s).MarkTrue(TimeTriggerConditionTargetReady)
-		return
-	}
-	propagateReadiness(timeTriggerConditions.Manage(s), TimeTriggerConditionTargetReady, fn)
+// MarkTargetReady records that the target can answer.
+func (s *TimeTriggerStatus) MarkTargetReady() {
+	timeTriggerConditions.Manage(s).MarkTrue(TimeTriggerConditionTargetReady)
 }
 
-// PropagateServiceStatus lifts the readiness of a ServerlessService.
-func (s *TimeTriggerStatus) PropagateServiceStatus(service *ServerlessService) {
-	propagateReadiness(timeTriggerConditions.Manage(s), TimeTriggerConditionTargetReady, service)
+// PropagateTargetStatus shows the readiness of a target that cannot answer.
+func (s *TimeTriggerStatus) PropagateTargetStatus(target Dependency) {
+	propagateReadiness(timeTriggerConditions.Manage(s), TimeTriggerConditionTargetReady, target)
 }

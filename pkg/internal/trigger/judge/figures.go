@@ -1,4 +1,4 @@
-package canary
+package judge
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 // impatience is the wait within which a client that leaves says nothing about the target.
 const impatience = time.Second
 
-// figures are what a step's outcomes come to.
-type figures struct {
+// Figures are what a step's outcomes come to.
+type Figures struct {
 	requests, errors int64
 
 	// unanswered calls seem to hang: they have waited longer than any call that succeeded. Of those, the abandoned
@@ -26,11 +26,11 @@ type figures struct {
 	p99         time.Duration
 }
 
-// measure takes a maxLatency of 0 for none.
-func measure(o demand.Outcomes, maxLatency time.Duration) figures {
+// Measure takes a maxLatency of 0 for none.
+func Measure(o demand.Outcomes, maxLatency time.Duration) Figures {
 	timed, slowest := o.Succeeded.Plus(o.Failed), o.Succeeded.Percentile(100)
 	unusual := max(slowest, impatience)
-	f := figures{
+	f := Figures{
 		requests:   timed.Count(),
 		errors:     o.Failed.Count(),
 		unanswered: o.Waiting.Above(slowest).Count() + o.Abandoned.Plus(o.Queued).Above(unusual).Count(),
@@ -44,12 +44,12 @@ func measure(o demand.Outcomes, maxLatency time.Duration) figures {
 	return f
 }
 
-func (f figures) String() string {
+func (f Figures) String() string {
 	return fmt.Sprintf("%d requests, %d errors and a p99 of %v", f.requests, f.errors, f.p99)
 }
 
-// record leaves the time alone if nothing is new, so that an idle step is never written.
-func (f figures) record(step *v1.CanaryStep, now time.Time) {
+// Record leaves the time alone if nothing is new, so that an idle step is never written.
+func (f Figures) Record(step *v1.CanaryStep, now time.Time) {
 	next := v1.CanaryStep{StartTime: step.StartTime, UpdateTime: step.UpdateTime, Requests: f.requests, Errors: f.errors, Unanswered: f.unanswered}
 	if f.p99 > 0 {
 		next.P99 = v1.Duration(f.p99.String())

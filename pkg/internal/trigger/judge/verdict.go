@@ -1,4 +1,5 @@
-package canary
+// Package judge decides whether a step of a gradual release has passed or failed, from the gateways' counts of its calls.
+package judge
 
 import (
 	"fmt"
@@ -17,80 +18,83 @@ const (
 	clearDeviations = 4
 )
 
-// evidence is all that decides a step.
-type evidence struct {
-	figures
-	age time.Duration
+// Evidence is all that decides a step.
+type Evidence struct {
+	Figures
+	Age time.Duration
 
-	// complete is false while the figures may lack a gateway's part.
-	complete     bool
-	targetsReady bool
+	// Complete is false while the figures may lack a gateway's part.
+	Complete     bool
+	TargetsReady bool
 
-	// outage is why the new target cannot answer at all, if that is so.
-	outage string
+	// Outage is why the new target cannot answer at all, if that is so.
+	Outage string
 }
 
-type decision string
+// Decision is what becomes of a step.
+type Decision string
 
+// The decisions. A step that is held goes on until it passes or fails.
 const (
-	hold decision = "hold"
-	pass decision = "pass"
-	fail decision = "fail"
+	Hold Decision = "hold"
+	Pass Decision = "pass"
+	Fail Decision = "fail"
 )
 
-// verdict has no figure in the message of a hold, or each request would change the status.
-type verdict struct {
-	decision        decision
-	reason, message string
+// Verdict has no figure in the message of a hold, or each request would change the status.
+type Verdict struct {
+	Decision        Decision
+	Reason, Message string
 }
 
-// judge takes a spec with its defaults.
-func judge(spec *v1.CanarySpec, e evidence) verdict {
-	isDue := e.complete && e.age >= spec.Interval.Or(0)
+// Decide takes a spec with its defaults.
+func Decide(spec *v1.CanarySpec, e Evidence) Verdict {
+	isDue := e.Complete && e.Age >= spec.Interval.Or(0)
 	breaks := func(bad, total int64, percent int32) bool {
 		return total >= int64(*spec.MinRequests) && exceeds(bad, total, percent) && (isDue || clearlyExceeds(bad, total, percent))
 	}
 	switch {
 	case breaks(e.errors, e.requests, *spec.MaxErrorPercent):
-		return verdict{fail, v1.ReasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
+		return Verdict{Fail, v1.ReasonTooManyErrors, fmt.Sprintf("%d of %d requests failed, and maxErrorPercent is %d", e.errors, e.requests, *spec.MaxErrorPercent)}
 	case breaks(e.slow, e.timed, maxSlowPercent):
-		return verdict{fail, v1.ReasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
+		return Verdict{Fail, v1.ReasonTooSlow, fmt.Sprintf("the p99 of %d requests was %v, and maxLatency is %s", e.timed, e.p99, spec.MaxLatency)}
 	case isDue && breaks(e.errors+e.abandoned, e.requests+e.abandoned, *spec.MaxErrorPercent):
-		return verdict{fail, v1.ReasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
+		return Verdict{Fail, v1.ReasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
 			e.requests+e.abandoned, e.errors, e.abandoned, *spec.MaxErrorPercent)}
-	case e.outage != "":
+	case e.Outage != "":
 		// Its calls might wait out the startTimeout before they showed as errors.
-		return verdict{fail, v1.ReasonTargetDown, "no pod could start: " + e.outage}
+		return Verdict{Fail, v1.ReasonTargetDown, "no pod could start: " + e.Outage}
 	}
 
 	v := weigh(spec, e)
 	// A new leader must not take what it has yet to hear for a lack of progress.
-	if v.decision == hold && e.complete && e.age >= spec.ProgressDeadline.Or(math.MaxInt64) {
-		return verdict{fail, v1.ReasonProgressDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.message)}
+	if v.Decision == Hold && e.Complete && e.Age >= spec.ProgressDeadline.Or(math.MaxInt64) {
+		return Verdict{Fail, v1.ReasonProgressDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.Message)}
 	}
 	return v
 }
 
 // weigh decides whether a step that has broken no limit has shown enough.
-func weigh(spec *v1.CanarySpec, e evidence) verdict {
+func weigh(spec *v1.CanarySpec, e Evidence) Verdict {
 	switch {
-	case e.age < spec.Interval.Or(0):
-		return underWay(spec)
-	case !e.complete:
-		return verdict{hold, v1.ReasonAwaitingGateways, "not every gateway has reported its counts for this step"}
-	case !e.targetsReady:
-		return verdict{hold, v1.ReasonAwaitingTargets, "a target is missing or not ready"}
+	case e.Age < spec.Interval.Or(0):
+		return UnderWay(spec)
+	case !e.Complete:
+		return Verdict{Hold, v1.ReasonAwaitingGateways, "not every gateway has reported its counts for this step"}
+	case !e.TargetsReady:
+		return Verdict{Hold, v1.ReasonAwaitingTargets, "a target is missing or not ready"}
 	case e.unanswered > 0 && exceeds(e.errors+e.unanswered, e.requests+e.unanswered, *spec.MaxErrorPercent):
-		return verdict{hold, v1.ReasonAwaitingReplies, fmt.Sprintf("too many calls to %q have had no reply", spec.To.Name)}
+		return Verdict{Hold, v1.ReasonAwaitingReplies, fmt.Sprintf("too many calls to %q have had no reply", spec.To.Name)}
 	case e.requests < int64(*spec.MinRequests):
-		return verdict{hold, v1.ReasonAwaitingRequests, fmt.Sprintf("%q has had fewer than the %d requests (minRequests) that a step needs", spec.To.Name, *spec.MinRequests)}
+		return Verdict{Hold, v1.ReasonAwaitingRequests, fmt.Sprintf("%q has had fewer than the %d requests (minRequests) that a step needs", spec.To.Name, *spec.MinRequests)}
 	default:
-		return verdict{decision: pass, message: e.String()}
+		return Verdict{Decision: Pass, Message: e.String()}
 	}
 }
 
-func underWay(spec *v1.CanarySpec) verdict {
-	return verdict{hold, v1.ReasonProgressing, fmt.Sprintf("the step needs %s and %d requests to %q", spec.Interval, *spec.MinRequests, spec.To.Name)}
+// UnderWay is the verdict on a step whose interval has not passed yet.
+func UnderWay(spec *v1.CanarySpec) Verdict {
+	return Verdict{Hold, v1.ReasonProgressing, fmt.Sprintf("the step needs %s and %d requests to %q", spec.Interval, *spec.MinRequests, spec.To.Name)}
 }
 
 func exceeds(bad, total int64, percent int32) bool { return 100*bad > total*int64(percent) }

@@ -1,4 +1,4 @@
-package canary
+package judge
 
 import (
 	"math/rand/v2"
@@ -13,75 +13,82 @@ import (
 
 type calls = demand.Histogram
 
+func defaultSpec(t *testing.T) *v1.CanarySpec {
+	var c v1.Canary
+	c.SetDefaults(t.Context())
+	return &c.Spec
+}
+
 func TestMeasure(t *testing.T) {
 	quick := calls{10: 99, 40: 1}
 	for name, test := range map[string]struct {
 		outcomes   demand.Outcomes
 		maxLatency time.Duration
-		want       figures
+		want       Figures
 	}{
 		"nothing": {},
 		"errors are requests": {
 			outcomes: demand.Outcomes{Succeeded: quick, Failed: calls{60000: 2}},
-			want:     figures{requests: 102, errors: 2, timed: 102, p99: time.Minute},
+			want:     Figures{requests: 102, errors: 2, timed: 102, p99: time.Minute},
 		},
 		"calls in flight are suspect only once they are the slowest": {
 			outcomes: demand.Outcomes{Succeeded: quick, Waiting: calls{40: 7, 41: 2}},
-			want:     figures{requests: 100, unanswered: 2, timed: 100, p99: 10 * time.Millisecond},
+			want:     Figures{requests: 100, unanswered: 2, timed: 100, p99: 10 * time.Millisecond},
 		},
 		"impatient clients say nothing": {
 			outcomes: demand.Outcomes{Succeeded: quick, Abandoned: calls{1000: 50, 1100: 3}, Queued: calls{1000: 50, 5000: 1}},
-			want:     figures{requests: 100, unanswered: 4, abandoned: 3, timed: 100, p99: 10 * time.Millisecond},
+			want:     Figures{requests: 100, unanswered: 4, abandoned: 3, timed: 100, p99: 10 * time.Millisecond},
 		},
 		"nor do those of a long poll": {
 			outcomes: demand.Outcomes{Succeeded: calls{30000: 1}, Abandoned: calls{20000: 5}},
-			want:     figures{requests: 1, timed: 1, p99: 30 * time.Second},
+			want:     Figures{requests: 1, timed: 1, p99: 30 * time.Second},
 		},
 		"a call is slow before it ends, but not for waiting for a pod": {
 			outcomes:   demand.Outcomes{Succeeded: quick, Waiting: calls{30: 5, 31: 1}, Abandoned: calls{500: 2}, Queued: calls{900: 9}},
 			maxLatency: 30 * time.Millisecond,
-			want:       figures{requests: 100, timed: 103, slow: 4, p99: 500 * time.Millisecond},
+			want:       Figures{requests: 100, timed: 103, slow: 4, p99: 500 * time.Millisecond},
 		},
 	} {
-		if diff := cmp.Diff(test.want, measure(test.outcomes, test.maxLatency), cmp.AllowUnexported(figures{})); diff != "" {
+		if diff := cmp.Diff(test.want, Measure(test.outcomes, test.maxLatency), cmp.AllowUnexported(Figures{})); diff != "" {
 			t.Errorf("%s (-want, +got):\n%s", name, diff)
 		}
 	}
 }
 
 func TestJudge(t *testing.T) {
-	spec := &canary(deadline).Spec
-	at := func(age time.Duration, f figures) evidence {
-		return evidence{figures: f, age: age, complete: true, targetsReady: true}
+	spec := defaultSpec(t)
+	spec.ProgressDeadline = "10m"
+	at := func(age time.Duration, f Figures) Evidence {
+		return Evidence{Figures: f, Age: age, Complete: true, TargetsReady: true}
 	}
 	const early, due, late = time.Minute - 1, time.Minute, 10 * time.Minute
 	for name, test := range map[string]struct {
-		evidence evidence
-		decision decision
-		reason   string
+		Evidence Evidence
+		Decision Decision
+		Reason   string
 	}{
-		"at the limits":               {at(due, figures{requests: 20, errors: 1, timed: 100, slow: 1}), pass, ""},
-		"too early":                   {at(early, figures{requests: 1000}), hold, v1.ReasonProgressing},
-		"too few":                     {at(due, figures{requests: 19}), hold, v1.ReasonAwaitingRequests},
-		"too few, though all bad":     {at(due, figures{requests: 19, errors: 19, timed: 19, slow: 19}), hold, v1.ReasonAwaitingRequests},
-		"just over, early":            {at(early, figures{requests: 20, errors: 4}), hold, v1.ReasonProgressing},
-		"just over, at the end":       {at(due, figures{requests: 100, errors: 6}), fail, v1.ReasonTooManyErrors},
-		"far over, early":             {at(0, figures{requests: 20, errors: 5}), fail, v1.ReasonTooManyErrors},
-		"slow":                        {at(due, figures{requests: 99, timed: 99, slow: 1}), fail, v1.ReasonTooSlow},
-		"all hang past maxLatency":    {at(0, figures{unanswered: 20, timed: 20, slow: 20}), fail, v1.ReasonTooSlow},
-		"some hang":                   {at(due, figures{requests: 94, unanswered: 6}), hold, v1.ReasonAwaitingReplies},
-		"clients give up, early":      {at(early, figures{unanswered: 20, abandoned: 20}), hold, v1.ReasonProgressing},
-		"clients give up, at the end": {at(due, figures{unanswered: 20, abandoned: 20}), fail, v1.ReasonTooManyErrors},
-		"too few give up to matter":   {at(due, figures{requests: 95, unanswered: 5, abandoned: 5}), pass, ""},
-		"too few hang to matter":      {at(due, figures{requests: 95, unanswered: 5}), pass, ""},
-		"some hang for too long":      {at(late, figures{requests: 94, unanswered: 6}), fail, v1.ReasonProgressDeadlineExceeded},
-		"good, though judged late":    {at(late, figures{requests: 20}), pass, ""},
-		"a new leader, past deadline": {evidence{age: late, targetsReady: true}, hold, v1.ReasonAwaitingGateways},
-		"a target is not ready":       {evidence{figures: figures{requests: 20}, age: due, complete: true}, hold, v1.ReasonAwaitingTargets},
-		"the target is down":          {evidence{outage: "it crashes"}, fail, v1.ReasonTargetDown},
+		"at the limits":               {at(due, Figures{requests: 20, errors: 1, timed: 100, slow: 1}), Pass, ""},
+		"too early":                   {at(early, Figures{requests: 1000}), Hold, v1.ReasonProgressing},
+		"too few":                     {at(due, Figures{requests: 19}), Hold, v1.ReasonAwaitingRequests},
+		"too few, though all bad":     {at(due, Figures{requests: 19, errors: 19, timed: 19, slow: 19}), Hold, v1.ReasonAwaitingRequests},
+		"just over, early":            {at(early, Figures{requests: 20, errors: 4}), Hold, v1.ReasonProgressing},
+		"just over, at the end":       {at(due, Figures{requests: 100, errors: 6}), Fail, v1.ReasonTooManyErrors},
+		"far over, early":             {at(0, Figures{requests: 20, errors: 5}), Fail, v1.ReasonTooManyErrors},
+		"slow":                        {at(due, Figures{requests: 99, timed: 99, slow: 1}), Fail, v1.ReasonTooSlow},
+		"all hang past maxLatency":    {at(0, Figures{unanswered: 20, timed: 20, slow: 20}), Fail, v1.ReasonTooSlow},
+		"some hang":                   {at(due, Figures{requests: 94, unanswered: 6}), Hold, v1.ReasonAwaitingReplies},
+		"clients give up, early":      {at(early, Figures{unanswered: 20, abandoned: 20}), Hold, v1.ReasonProgressing},
+		"clients give up, at the end": {at(due, Figures{unanswered: 20, abandoned: 20}), Fail, v1.ReasonTooManyErrors},
+		"too few give up to matter":   {at(due, Figures{requests: 95, unanswered: 5, abandoned: 5}), Pass, ""},
+		"too few hang to matter":      {at(due, Figures{requests: 95, unanswered: 5}), Pass, ""},
+		"some hang for too long":      {at(late, Figures{requests: 94, unanswered: 6}), Fail, v1.ReasonProgressDeadlineExceeded},
+		"good, though judged late":    {at(late, Figures{requests: 20}), Pass, ""},
+		"a new leader, past deadline": {Evidence{Age: late, TargetsReady: true}, Hold, v1.ReasonAwaitingGateways},
+		"a target is not ready":       {Evidence{Figures: Figures{requests: 20}, Age: due, Complete: true}, Hold, v1.ReasonAwaitingTargets},
+		"the target is down":          {Evidence{Outage: "it crashes"}, Fail, v1.ReasonTargetDown},
 	} {
-		if got := judge(spec, test.evidence); got.decision != test.decision || got.reason != test.reason {
-			t.Errorf("%s: judge() = %+v, want %s %s", name, got, test.decision, test.reason)
+		if got := Decide(spec, test.Evidence); got.Decision != test.Decision || got.Reason != test.Reason {
+			t.Errorf("%s: Decide() = %+v, want %s %s", name, got, test.Decision, test.Reason)
 		}
 	}
 }
@@ -94,7 +101,7 @@ func TestVerdictProperties(t *testing.T) {
 		}
 		return h
 	}
-	seen := map[decision]int{}
+	seen := map[Decision]int{}
 	for range 20_000 {
 		spec := &v1.CanarySpec{
 			Interval: "1m", MinRequests: new(1 + random.Int32N(50)), MaxErrorPercent: new(random.Int32N(20)),
@@ -102,39 +109,39 @@ func TestVerdictProperties(t *testing.T) {
 		}
 		o := demand.Outcomes{Succeeded: some(300), Failed: some(10), Waiting: some(5), Abandoned: some(5), Queued: some(5)}
 		limit := spec.MaxLatency.Or(0)
-		e := evidence{figures: measure(o, limit), age: time.Duration(random.Int64N(int64(3 * time.Minute))), complete: random.IntN(5) > 0, targetsReady: true}
-		got := judge(spec, e).decision
+		e := Evidence{Figures: Measure(o, limit), Age: time.Duration(random.Int64N(int64(3 * time.Minute))), Complete: random.IntN(5) > 0, TargetsReady: true}
+		got := Decide(spec, e).Decision
 		seen[got]++
 
 		percent := func(n, of int64) float64 { return float64(100*n) / float64(of) }
 		tooBad := percent(e.errors+e.abandoned, e.requests+e.abandoned) > float64(*spec.MaxErrorPercent) || limit > 0 && e.p99 > limit
-		if got == pass && (tooBad || !e.complete || e.age < time.Minute || e.requests < int64(*spec.MinRequests)) {
+		if got == Pass && (tooBad || !e.Complete || e.Age < time.Minute || e.requests < int64(*spec.MinRequests)) {
 			t.Fatalf("%+v passed without the evidence", e)
 		}
-		if got == fail && (!tooBad || max(e.timed, e.requests+e.abandoned) < int64(*spec.MinRequests)) {
+		if got == Fail && (!tooBad || max(e.timed, e.requests+e.abandoned) < int64(*spec.MinRequests)) {
 			t.Fatalf("%+v failed without breaking a limit", e)
 		}
 
 		// Had the same calls all ended in errors, the step could not have done better.
 		worse := e
-		worse.figures = measure(demand.Outcomes{Succeeded: o.Succeeded, Failed: o.Failed.Plus(o.Waiting)}, limit)
-		if got == pass && limit == 0 && o.Waiting.Count() == e.unanswered && o.Abandoned == nil && o.Queued == nil && judge(spec, worse).decision != pass {
+		worse.Figures = Measure(demand.Outcomes{Succeeded: o.Succeeded, Failed: o.Failed.Plus(o.Waiting)}, limit)
+		if got == Pass && limit == 0 && o.Waiting.Count() == e.unanswered && o.Abandoned == nil && o.Queued == nil && Decide(spec, worse).Decision != Pass {
 			t.Fatalf("%+v passed only because its bad calls had not ended", e)
 		}
 	}
-	if min(seen[pass], seen[hold], seen[fail]) < 1000 {
+	if min(seen[Pass], seen[Hold], seen[Fail]) < 1000 {
 		t.Errorf("The cases were lopsided: %v", seen)
 	}
 }
 
 func TestBadLuckSeldomEndsAStepEarly(t *testing.T) {
 	const steps, requests, errorRate = 500, 1000, 0.02
-	spec, random, failures := &canary().Spec, rand.New(rand.NewPCG(1, 2)), 0
+	spec, random, failures := defaultSpec(t), rand.New(rand.NewPCG(1, 2)), 0
 	for range steps {
-		for e := (evidence{}); e.requests < requests; {
+		for e := (Evidence{}); e.requests < requests; {
 			if e.requests++; random.Float64() < errorRate {
 				e.errors++
-				if judge(spec, e).decision == fail {
+				if Decide(spec, e).Decision == Fail {
 					failures++
 					break
 				}

@@ -1,42 +1,40 @@
 package runs
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel/propagation"
+	"k8s.io/apimachinery/pkg/types"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/trigger/delivery"
 )
 
 const eventType = "dev.stoke.timetrigger.run"
 
-// Target is what a run must know of the service that it calls.
-type Target struct {
-	Limits *v1.Limits
-
-	// IsFission is set for a Function that may expect Fission's headers.
-	IsFission bool
-}
-
 // Run is one run of a valid trigger.
 type Run struct {
 	Trigger       *v1.TimeTrigger
-	Target        Target
 	ScheduledTime time.Time
+
+	// Timeout bounds each attempt.
+	Timeout time.Duration
+
+	// IsFission is set for a target that may expect Fission's headers.
+	IsFission bool
 }
 
-// request returns the run as a binary-mode CloudEvent, with the Host by which the activator knows its target.
-func (r Run) request(ctx context.Context) (*http.Request, error) {
+// request returns the run as a binary-mode CloudEvent. It keeps nothing of the reply's body.
+func (r Run) request() *delivery.Request {
 	t := r.Trigger
-	url := fmt.Sprintf("http://%s.%s%s", t.Spec.Target.Name, t.Namespace, t.Spec.Path)
-	request, err := http.NewRequestWithContext(ctx, t.Spec.Method, url, strings.NewReader(t.Spec.Body))
-	if err != nil {
-		return nil, err
+	request := &delivery.Request{
+		Target:  types.NamespacedName{Namespace: t.Namespace, Name: t.Spec.Target.Name},
+		Method:  t.Spec.Method,
+		Path:    t.Spec.Path,
+		Body:    []byte(t.Spec.Body),
+		Timeout: r.Timeout,
 	}
 	request.Header = http.Header{
 		"Ce-Specversion": {"1.0"},
@@ -49,14 +47,13 @@ func (r Run) request(ctx context.Context) (*http.Request, error) {
 	switch {
 	case t.Spec.ContentType != "":
 		request.Header.Set("Content-Type", t.Spec.ContentType)
-	case json.Valid([]byte(t.Spec.Body)):
+	case json.Valid(request.Body):
 		request.Header.Set("Content-Type", "application/json")
 	case t.Spec.Body != "":
 		request.Header.Set("Content-Type", "text/plain; charset=utf-8")
 	}
-	if r.Target.IsFission {
+	if r.IsFission {
 		request.Header.Set("X-Fission-Timer-Name", t.Name)
 	}
-	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
-	return request, nil
+	return request
 }

@@ -18,22 +18,22 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/trigger/delivery"
 )
 
 func newRun(t *testing.T, spec v1.TimeTriggerSpec) Run {
 	spec.Target.Name = "hello"
 	trigger := &v1.TimeTrigger{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "nightly", UID: "uid"}, Spec: spec}
 	trigger.SetDefaults(t.Context())
-	return Run{Trigger: trigger, Target: Target{Limits: &v1.Limits{}}, ScheduledTime: epoch}
+	return Run{Trigger: trigger, Timeout: time.Minute, ScheduledTime: epoch}
 }
 
-// newSender returns one whose gateways are a dead one and the handler.
+// newSender returns a Sender whose gateway is the handler.
 func newSender(t *testing.T, handler http.HandlerFunc) *Sender {
-	live, dead := httptest.NewServer(handler), httptest.NewServer(nil)
+	live := httptest.NewServer(handler)
 	t.Cleanup(live.Close)
-	dead.Close()
-	s := NewSender(func() []string { return []string{dead.Listener.Addr().String(), live.Listener.Addr().String()} })
-	s.backoff.Duration, s.margin = time.Millisecond, time.Minute
+	s := NewSender(delivery.NewClient(func() []string { return []string{live.Listener.Addr().String()} }))
+	s.backoff = time.Millisecond
 	return s
 }
 
@@ -50,7 +50,7 @@ func TestRunIsACloudEvent(t *testing.T) {
 		{spec: v1.TimeTriggerSpec{Body: "7", ContentType: "text/csv"}, line: "POST hello.ns/", mediaType: "text/csv"},
 	} {
 		run := newRun(t, test.spec)
-		run.Target.IsFission = test.isFission
+		run.IsFission = test.isFission
 		// Each attempt must be the same event.
 		outcome := newSender(t, func(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusInternalServerError)
@@ -129,7 +129,7 @@ func TestHugeReplyHeaderFails(t *testing.T) {
 }
 
 func TestNoGateway(t *testing.T) {
-	got := NewSender(func() []string { return nil }).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{Retries: new(int32(0))}))
+	got := NewSender(delivery.NewClient(func() []string { return nil })).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{Retries: new(int32(0))}))
 	if got.Result != v1.RunFailed || got.Attempts != 1 || got.Message != "no reply from a gateway: none is ready" {
 		t.Errorf("The outcome is %+v", got)
 	}
@@ -140,9 +140,8 @@ func TestEndlessReplyTimesOut(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	s.margin = 10 * time.Millisecond
 	run := newRun(t, v1.TimeTriggerSpec{})
-	run.Target.Limits.StartTimeout.Duration, run.Target.Limits.Timeout.Duration = 20*time.Millisecond, 40*time.Millisecond
+	run.Timeout = 70 * time.Millisecond
 	if got := s.Send(t.Context(), run); got.Result != v1.RunTimedOut || got.Attempts != 1 || got.Message != "the reply did not end within 70ms" {
 		t.Errorf("The outcome is %+v", got)
 	}
@@ -155,7 +154,7 @@ func TestCutRunIsNotRetried(t *testing.T) {
 		cut()
 		<-r.Context().Done()
 	})
-	s.backoff.Duration = time.Hour
+	s.backoff = time.Hour
 	if got := s.Send(ctx, newRun(t, v1.TimeTriggerSpec{})); got.Attempts != 1 {
 		t.Errorf("The outcome is %+v", got)
 	}

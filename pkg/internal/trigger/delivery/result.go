@@ -1,0 +1,45 @@
+package delivery
+
+import "net/http"
+
+// Outcome is how an attempt ended.
+type Outcome string
+
+const (
+	// Succeeded means that the target replied with a 2xx status.
+	Succeeded Outcome = "Succeeded"
+	// Failed means that it replied with any other status.
+	Failed Outcome = "Failed"
+	// BrokenOff means that its reply began, but did not end.
+	BrokenOff Outcome = "BrokenOff"
+	// Refused means that a gateway replied in its place. The reply's X-Stoke-Error header has the reason.
+	Refused Outcome = "Refused"
+	// TimedOut means that the target took too long. It may still be working.
+	TimedOut Outcome = "TimedOut"
+	// NoReply means that no gateway replied. The target may or may not have been called.
+	NoReply Outcome = "NoReply"
+	// Invalid means that the request is not valid HTTP, and was not sent.
+	Invalid Outcome = "Invalid"
+)
+
+// Result is what came of one attempt.
+type Result struct {
+	Outcome Outcome
+
+	// Message explains any outcome but Succeeded. It has nothing of the target's reply, which could hold a secret, so
+	// it is safe to show in a status.
+	Message string
+
+	// Reply is zero if there was none.
+	Reply Reply
+}
+
+// Reply is the target's, or a gateway's refusal. A refusal's body is in the Result's Message.
+type Reply struct {
+	StatusCode int
+	Header     http.Header
+	Body       []byte
+
+	// IsTruncated says that the body was longer than the request's MaxReplyBytes.
+	IsTruncated bool
+}
