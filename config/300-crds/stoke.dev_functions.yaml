@@ -3235,6 +3235,20 @@ spec:
                 description: LatestRevision names the ControllerRevision that holds
                   the current spec and code.
                 type: string
+              missingInput:
+                description: MissingInput is the Secret or ConfigMap that the latest
+                  revision needs and that does not exist.
+                properties:
+                  kind:
+                    description: Kind is Secret or ConfigMap.
+                    type: string
+                  name:
+                    description: Name is the object's name.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
               observedGeneration:
                 description: |-
                   ObservedGeneration is the 'Generation' of the Service that

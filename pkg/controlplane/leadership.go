@@ -30,8 +30,9 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 	for _, newController := range constructors {
 		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 			impl := newController(ctx, watcher)
-			// Through a lane, or a cold start just after a promotion would wait for the whole bucket.
-			l.election.Join(impl, pace.LanesOf(ctx, impl).Brisk().EnqueueKey)
+			lanes := pace.LanesOf(ctx, impl)
+			// A promotion's keys go through a lane. Otherwise a cold start just after it would wait for the whole bucket.
+			l.election.Join(lanes.Leader(), lanes.Urgent().EnqueueKey)
 			return impl
 		})
 	}

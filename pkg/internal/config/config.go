@@ -15,13 +15,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"knative.dev/pkg/configmap"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/config/runtimes"
 )
 
 // The ConfigMaps' names.
 const (
 	DefaultsName   = "config-defaults"
 	AutoscalerName = "config-autoscaler"
-	RuntimesName   = "config-runtimes"
+	RuntimesName   = runtimes.ConfigMapName
 	NamespacesName = "config-namespaces"
 	NetworkName    = "config-network"
 	StoreName      = "config-store"
@@ -103,9 +106,9 @@ func (c *Config) keys() map[string]map[string]key {
 			"queue-depth":             bind(&c.QueueDepth, "1000", between(1, 1_000_000)),
 		},
 		RuntimesName: {
-			"node-image":   bind(&c.NodeImage, "node:22-slim", image),
-			"python-image": bind(&c.PythonImage, "python:3.13-slim", image),
-			"exec-image":   bind(&c.ExecImage, "alpine:3.22", image),
+			runtimes.ImageKey(v1.RuntimeNode):   bind(&c.NodeImage, runtimes.Image(v1.RuntimeNode, nil), image),
+			runtimes.ImageKey(v1.RuntimePython): bind(&c.PythonImage, runtimes.Image(v1.RuntimePython, nil), image),
+			runtimes.ImageKey(v1.RuntimeExec):   bind(&c.ExecImage, runtimes.Image(v1.RuntimeExec, nil), image),
 		},
 		NamespacesName: {
 			"allowed": bind(&c.AllowedNamespaces, "", namespaces),

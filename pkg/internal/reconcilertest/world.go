@@ -61,6 +61,7 @@ import (
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
@@ -142,7 +143,11 @@ func newWorld(t *testing.T, objects Objects) *World {
 // lead makes r the world's reconciler, and the leader of every key.
 func (w *World) lead(r controller.Reconciler) {
 	w.Reconciler = r
-	w.check(r.(pkgreconciler.LeaderAware).Promote(pkgreconciler.UniversalBucket(), func(pkgreconciler.Bucket, types.NamespacedName) {}))
+	leader, ok := r.(pkgreconciler.LeaderAware)
+	if !ok {
+		leader = r.(*pace.Lanes).Leader()
+	}
+	w.check(leader.Promote(pkgreconciler.UniversalBucket(), func(pkgreconciler.Bucket, types.NamespacedName) {}))
 }
 
 func (w *World) check(err error) {

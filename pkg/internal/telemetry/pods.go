@@ -7,9 +7,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"knative.dev/pkg/controller"
 
-	"stoke.dev/stoke/pkg/internal/kube/election"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // PodCount is a metric with a series for each object of a kind.
@@ -21,14 +20,13 @@ type PodCount[T metav1.Object] struct {
 	Of func(T) (int32, bool)
 }
 
-// Report covers only the cached objects that a generated reconciler leads, so that a sum over all replicas
+// Report covers only the cached objects that this replica leads, so that a sum over all replicas
 // counts each once.
-func (p PodCount[T]) Report(meter metric.Meter, objects cache.Store, r controller.Reconciler) {
-	leader := r.(election.Reconciler)
+func (p PodCount[T]) Report(meter metric.Meter, objects cache.Store, leads func(types.NamespacedName) bool) {
 	observe := func(_ context.Context, o metric.Int64Observer) error {
 		for _, cached := range objects.List() {
 			key := cache.MetaObjectToName(cached.(T)).AsNamespacedName()
-			if count, ok := p.Of(cached.(T)); ok && leader.IsLeaderFor(key) {
+			if count, ok := p.Of(cached.(T)); ok && leads(key) {
 				o.Observe(int64(count), metric.WithAttributes(Object(p.Kind, key)...))
 			}
 		}

@@ -10,17 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
-	"stoke.dev/stoke/pkg/internal/kube/election"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/telemetry/telemetrytest"
 )
-
-type leaderOf struct {
-	election.Reconciler
-	namespace string
-}
-
-func (l leaderOf) IsLeaderFor(key types.NamespacedName) bool { return key.Namespace == l.namespace }
 
 func expect(t *testing.T, endpoint *telemetrytest.Endpoint, prefix string, want map[string]float64) {
 	t.Helper()
@@ -35,7 +27,7 @@ func TestPodCountFollowsWhatTheReplicaLeads(t *testing.T) {
 		Name: "pods",
 		Kind: telemetry.Service,
 		Of:   func(o *metav1.ObjectMeta) (int32, bool) { return 2, o.Name != "asleep" },
-	}.Report(endpoint.Meter, objects, leaderOf{namespace: "led"})
+	}.Report(endpoint.Meter, objects, func(key types.NamespacedName) bool { return key.Namespace == "led" })
 
 	all := []any{
 		&metav1.ObjectMeta{Namespace: "led", Name: "awake"},

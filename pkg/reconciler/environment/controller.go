@@ -22,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
@@ -36,11 +37,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	r.installation = executor.InstallationOf(keys.FromContext(ctx))
 	r.nameSuffix = func() string { return rand.String(8) }
 	impl := environmentreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		resync := func() { impl.GlobalResync(environments) }
+		resync := pace.LanesOf(ctx, impl).Slow().Resync(environments)
 		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync, config.DefaultsName, config.RuntimesName, config.NamespacesName)}
 	})
-	warmPodCount.Report(telemetry.Meter(), environments.GetStore(), impl.Reconciler)
-	desiredPodCount.Report(telemetry.Meter(), environments.GetStore(), impl.Reconciler)
+	leads := pace.LanesOf(ctx, impl).IsLeaderFor
+	warmPodCount.Report(telemetry.Meter(), environments.GetStore(), leads)
+	desiredPodCount.Report(telemetry.Meter(), environments.GetStore(), leads)
 
 	index.Watch(environments, controller.HandleAll(impl.Enqueue))
 

@@ -1,7 +1,6 @@
 package environment
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,6 +26,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
 const (
@@ -87,10 +87,14 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 
 	if err := r.create(ctx, env, template, int(env.Status.PoolSize)-len(pods.current)-len(pods.dead)); err != nil {
 		if env.Status.WarmPods == 0 || env.Status.TemplateDigest != template.Labels[labels.TemplateKey] {
-			env.Status.MarkPoolFailed(child.Explain(err, v1.ReasonPodRefused))
+			refusal := problem.From(err, v1.ReasonPodRefused)
+			env.Status.MarkPoolFailed(refusal.Reason, refusal.Message)
 		}
 		controller.GetEventRecorder(ctx).Event(env, corev1.EventTypeWarning, v1.ReasonPodRefused, err.Error())
-		return cmp.Or(r.delete(ctx, env, pods.surplus(&env.Status)), pace.ErrRetry)
+		if err := r.delete(ctx, env, pods.surplus(&env.Status)); err != nil {
+			return err
+		}
+		return pace.ErrRetry
 	}
 	if err := r.delete(ctx, env, pods.surplus(&env.Status)); err != nil {
 		return err

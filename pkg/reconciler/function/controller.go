@@ -66,12 +66,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		pods:        index.PodsByFunction(pods.GetIndexer()),
 		refreshes:   newRefreshCounter(ctx, telemetry.Meter()),
 	}
-	var lanes *pace.Lanes
 	impl := functionreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.LanesOf(ctx, impl)
-		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(functions),
+		resync := pace.LanesOf(ctx, impl).Slow().Resync(functions)
+		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, resync,
 			config.DefaultsName, config.AutoscalerName, config.RuntimesName, config.NamespacesName)}
 	})
+	lanes := pace.LanesOf(ctx, impl)
 	changedInputs := lanes.Slow()
 	r.references = references.FromContext(ctx).NewTracker(changedInputs.EnqueueKey)
 

@@ -24,6 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/problem/report"
 )
 
 const (
@@ -56,6 +57,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	defer cancel()
 
 	r.cutWork.report(ctx, fn)
+	fn.Status.MissingInput = nil
 	// A function that kept a place in line that it no longer asks for would delay all those behind it.
 	var o *observation
 	defer func() {
@@ -74,7 +76,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 	}
 	o, err := r.observe(ctx, fn)
 	if err != nil {
-		return child.Report(err, fn.Status.MarkVersionFailed)
+		return report.Error(err, fn.Status.MarkVersionFailed)
 	}
 	o.recordPods(ctx, fn)
 	p := plan.Make(o.Facts)
@@ -84,7 +86,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 
 	// Each of these runs even if an earlier one has failed: calls must reach whatever pods there are.
 	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o, p)
-	workloadErr = child.Report(workloadErr, func(reason, message string) {
+	workloadErr = report.Error(workloadErr, func(reason, message string) {
 		fn.Status.MarkVersionFailed(reason, message)
 		if deployment == nil && fn.Status.Pods == 0 {
 			fn.Status.MarkNotServing()
@@ -136,7 +138,7 @@ func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *o
 	sks, err := child.Reconcile(ctx, r.services.ServerlessServices(fn.Namespace), r.stoke.StokeV1().ServerlessServices(fn.Namespace),
 		want, func(have, want *v1.ServerlessService) { have.Spec = want.Spec })
 	if err != nil {
-		return child.Report(err, fn.Status.MarkServiceFailed)
+		return report.Error(err, fn.Status.MarkServiceFailed)
 	}
 	fn.Status.PropagateServiceStatus(sks)
 	return nil

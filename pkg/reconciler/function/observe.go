@@ -50,7 +50,8 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 	if err == nil {
 		o.Latest, err = r.resolver.Resolve(ctx, reader, fn, revision)
 	}
-	if err != nil && !errors.As(err, &o.problem) {
+	// The pass can go on with the fallback, unless the fault is one that needs a retry.
+	if err != nil && (!errors.As(err, &o.problem) || o.problem.Unwatched) {
 		return nil, err
 	}
 	if o.Fallback, err = r.resolver.ResolveFallback(ctx, reader, fn, o.Latest); err != nil {

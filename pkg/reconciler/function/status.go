@@ -21,6 +21,7 @@ func (o *observation) markConditions(p plan.Plan) {
 	switch p.Phase {
 	case plan.Unresolved:
 		status.MarkVersionFailed(o.problem.Reason, o.problem.Message)
+		status.MissingInput = o.problem.Missing
 	case plan.Failed:
 		status.MarkVersionFailed(status.LastFailure.Reason, podstatus.Summary(status.LastFailure))
 	case plan.RollingOut:

@@ -273,7 +273,10 @@ func TestRevisions(t *testing.T) {
 func TestSecrets(t *testing.T) {
 	old, rotated := rt.Secret("hunter2"), rt.Secret("swordfish")
 	before, after := rt.VersionOf(hello(rt.UsesSecret), old), rt.VersionOf(hello(rt.UsesSecret), rotated)
-	missing := failed("SecretMissing", `Secret "db" does not exist`)
+	missing := status(func(s *v1.FunctionStatus) {
+		s.MarkVersionFailed("SecretMissing", `Secret "db" does not exist`)
+		s.MissingInput = &v1.MissingInput{Kind: "Secret", Name: "db"}
+	})
 	refresh := []string{`Normal Refresh Secret "db" has changed, so new pods replace any old ones`}
 	rtesting.TableTest{{
 		Name:              "a rotation rolls the pods, with no new revision",

@@ -69,12 +69,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 			Revisions:    revisions.Lister(),
 		},
 	}
-	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.LanesOf(ctx, impl)
-		store := config.Watch(ctx, watcher, lanes.Slow().Resync(services), config.DefaultsName, config.RuntimesName, config.NamespacesName, config.StoreName)
+		resync := pace.LanesOf(ctx, impl).Slow().Resync(services)
+		store := config.Watch(ctx, watcher, resync, config.DefaultsName, config.RuntimesName, config.NamespacesName, config.StoreName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})
+	lanes := pace.LanesOf(ctx, impl)
 	r.workloads = workload.NewCache(ctx, kubeclient.Get(ctx).Discovery(), podscalable.Get(ctx), workload.ServicesByTarget(services.GetIndexer()), impl.EnqueueKey)
 	go watchCommonKinds(ctx, r.workloads)
 	changedInputs := lanes.Slow()
@@ -89,7 +89,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	r.pool = startPool(ctx, pods, r.autoscaler.OnClaim)
 	collector.OnCount(r.autoscaler.OnCount)
 	announcements := &relay{
-		key:       keys.FromContext(ctx).Announce,
+		key:       announce.Key(keys.FromContext(ctx).Announce),
 		podsByUID: index.New(pods.GetIndexer(), "uid", uidOf),
 		services:  sksinformer.Get(ctx).Lister(),
 		demand:    collector,

@@ -51,15 +51,15 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		clock:       clock.RealClock{},
 		unreachable: &demand.FromContext(ctx).Unreachable,
 	}
-	var lanes *pace.Lanes
 	impl := sksreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		lanes = pace.LanesOf(ctx, impl)
-		return controller.Options{ConfigStore: config.Watch(ctx, watcher, lanes.Slow().Resync(serverlessServices),
+		resync := pace.LanesOf(ctx, impl).Slow().Resync(serverlessServices)
+		return controller.Options{ConfigStore: config.Watch(ctx, watcher, resync,
 			config.DefaultsName, config.AutoscalerName, config.NetworkName, config.NamespacesName)}
 	})
+	lanes := pace.LanesOf(ctx, impl)
 	r.workloads = workload.NewCache(ctx, r.client.Discovery(), podscalable.Get(ctx), r.byTarget, impl.EnqueueKey)
 	r.unreachable.OnOutage(impl.EnqueueKey)
-	readyPodCount.Report(telemetry.Meter(), serverlessServices.GetStore(), impl.Reconciler)
+	readyPodCount.Report(telemetry.Meter(), serverlessServices.GetStore(), lanes.IsLeaderFor)
 	enqueue := func(found []*v1.ServerlessService) {
 		for _, sks := range found {
 			impl.Enqueue(sks)
@@ -94,7 +94,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	})
 
 	// Every public Service lists the gateways, and one that stops waits until none lists it.
-	relist := lanes.Brisk().Resync(serverlessServices)
+	relist := lanes.Urgent().Resync(serverlessServices)
 	index.Watch(slices, cache.FilteringResourceEventHandler{
 		FilterFunc: pkgreconciler.ChainFilterFuncs(labels.InNamespace(system.Namespace()), labels.HasRole(labels.RoleActivator)),
 		Handler:    controller.HandleAll(func(any) { relist() }),

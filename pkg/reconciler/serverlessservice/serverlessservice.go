@@ -21,6 +21,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/kube/problem/report"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
@@ -57,9 +59,10 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	selector, targetErr := r.checkTarget(sks)
 
 	if err := r.reconcileChildren(ctx, sks, selector); err != nil {
-		return child.Report(err, sks.Status.MarkEndpointsFailed)
+		return report.Error(err, sks.Status.MarkEndpointsFailed)
 	}
-	return cmp.Or(targetErr, r.checkPods(ctx, sks))
+	podsErr := r.checkPods(ctx, sks)
+	return cmp.Or(targetErr, podsErr)
 }
 
 // admitHosts gives each host to the service that has it already, or else to the oldest that asks.
@@ -78,10 +81,13 @@ func (r *reconciler) admitHosts(sks *v1.ServerlessService, allows func(namespace
 
 func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessService, selector map[string]string) error {
 	public, err := r.reconcileService(ctx, makePublicService(sks))
-	if taken := new(child.NameTakenError); errors.As(err, &taken) {
+	if problem.Is(err, v1.ReasonNameTaken) {
 		// With no URL, the scaler leaves the workload awake. Our slices would take the stranger's traffic.
 		sks.Status.URL, sks.Status.ClusterIP = nil, ""
-		return cmp.Or(r.reconcileSlices(ctx, sks, nil), err)
+		if err := r.reconcileSlices(ctx, sks, nil); err != nil {
+			return err
+		}
+		return err
 	} else if err != nil {
 		return errors.Join(err, r.keepEndpointsCurrent(ctx, sks))
 	}

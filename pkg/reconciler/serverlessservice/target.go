@@ -2,7 +2,6 @@ package serverlessservice
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -20,6 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/kube/problem/report"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
 
@@ -59,19 +59,11 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 		selector = nil
 	}
 
-	var fault *problem.Error
-	switch {
-	case err == nil:
-		sks.Status.MarkScalable()
-	case errors.As(err, &fault):
-		sks.Status.MarkNotScalable(fault.Reason, fault.Message)
-		if err = nil; fault.Reason == v1.ReasonTargetNotScalable {
-			err = pace.ErrRetry
-		}
-	default:
-		sks.Status.MarkNotScalable(v1.ReasonTargetUnreadable, err.Error())
+	if err != nil {
+		return selector, report.Error(problem.From(err, v1.ReasonTargetUnreadable), sks.Status.MarkNotScalable)
 	}
-	return selector, err
+	sks.Status.MarkScalable()
+	return selector, nil
 }
 
 // objectionTo finds whatever else would set the workload's replicas, or keep its pods from being listed.

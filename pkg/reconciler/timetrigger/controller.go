@@ -20,9 +20,9 @@ import (
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
-	"stoke.dev/stoke/pkg/internal/kube/election"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trigger/delivery"
 	"stoke.dev/stoke/pkg/internal/trigger/target"
@@ -50,11 +50,11 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	r.led = map[types.NamespacedName]*ledTrigger{}
 	r.measure(telemetry.Meter())
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
-		store := config.Watch(ctx, watcher, func() { impl.GlobalResync(triggers) }, config.NamespacesName)
+		store := config.Watch(ctx, watcher, pace.LanesOf(ctx, impl).Slow().Resync(triggers), config.NamespacesName)
 		return controller.Options{ConfigStore: store, SkipStatusUpdates: true, PromoteFunc: r.promote, DemoteFunc: r.demote}
 	})
 	r.enqueue = impl.EnqueueKey
-	r.leads = impl.Reconciler.(election.Reconciler).IsLeaderFor
+	r.leads = pace.LanesOf(ctx, impl).IsLeaderFor
 	r.writer.leads = r.leads
 
 	// A Function has the same name as its ServerlessService.

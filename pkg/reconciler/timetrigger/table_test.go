@@ -26,6 +26,7 @@ import (
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/timetrigger"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/pace"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
@@ -113,7 +114,7 @@ func newHarness(w *rt.World) controller.Reconciler {
 	h.r = &reconciler{clock: w.Clock, send: h.send, writer: newStatusWriter(stokeclient.Get(w.Ctx), triggerinformer.Get(w.Ctx).Lister())}
 	w.Cache(rt.Activator(1))
 	h.impl = newController(w.Ctx, w.Watcher, h.r)
-	h.LeaderAware = h.impl.Reconciler.(pkgreconciler.LeaderAware)
+	h.LeaderAware = pace.LanesOf(w.Ctx, h.impl).Leader()
 	h.r.enqueue = func(key types.NamespacedName) { h.ends <- key }
 	w.Cleanup(h.impl.WorkQueue().ShutDown)
 	w.Cleanup(h.r.writer.queue.ShutDown)

@@ -261,6 +261,10 @@ type FunctionStatus struct {
 	// +optional
 	Inputs []Input `json:"inputs,omitempty"`
 
+	// MissingInput is the Secret or ConfigMap that the latest revision needs and that does not exist.
+	// +optional
+	MissingInput *MissingInput `json:"missingInput,omitempty"`
+
 	// LastFailure is the last time that a pod failed to load the code, or crashed.
 	// +optional
 	LastFailure *Failure `json:"lastFailure,omitempty"`
@@ -276,6 +280,15 @@ type Input struct {
 
 	// Digest changes with the part of the content that is used. It is keyed, so it reveals none.
 	Digest string `json:"digest"`
+}
+
+// MissingInput names a Secret or ConfigMap that does not exist.
+type MissingInput struct {
+	// Kind is Secret or ConfigMap.
+	Kind string `json:"kind"`
+
+	// Name is the object's name.
+	Name string `json:"name"`
 }
 
 // Failure describes a pod that failed to load a function's code, or crashed.

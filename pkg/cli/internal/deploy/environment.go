@@ -17,7 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
-	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/config/runtimes"
 )
 
 // nodesSampled is enough to notice a mixed cluster without reading a large one whole.
@@ -50,28 +50,20 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 	return env, err
 }
 
-// platform is what the flags say, and else what follows from the Environment and the given defaults.
-func (c *code) platform(defaults *config.Config, arch string) *build.Platform {
-	image := c.environment.Spec.Image
-	switch c.environment.Spec.Runtime {
-	case v1.RuntimeNode:
-		image = cmp.Or(image, defaults.NodeImage)
-	case v1.RuntimePython:
-		image = cmp.Or(image, defaults.PythonImage)
-	}
+// platform is what the flags say, and otherwise what follows from the Environment and the data of config-runtimes.
+func (c *code) platform(settings map[string]string, arch string) *build.Platform {
+	image := cmp.Or(c.environment.Spec.Image, runtimes.Image(c.environment.Spec.Runtime, settings))
 	return build.PlatformOf(image, cmp.Or(c.choices[FlagArch], arch), c.choices[FlagPythonVersion])
 }
 
 // findPlatform asks the cluster. A developer may have no right to read what it would take.
 func (c *code) findPlatform(ctx context.Context, w rollout.Writer, fn *v1.Function) (*build.Platform, error) {
-	defaults := config.Default()
+	var settings map[string]string
 	if !c.project.IsCompiled() {
-		return c.platform(defaults, ""), nil
+		return c.platform(settings, ""), nil
 	}
-	if runtimes, err := w.Kube.CoreV1().ConfigMaps(kube.SystemNamespace).Get(ctx, config.RuntimesName, metav1.GetOptions{}); err == nil {
-		if set, err := defaults.With(runtimes); err == nil {
-			defaults = set
-		}
+	if cm, err := w.Kube.CoreV1().ConfigMaps(kube.SystemNamespace).Get(ctx, runtimes.ConfigMapName, metav1.GetOptions{}); err == nil {
+		settings = cm.Data
 	}
 	selector := labels.Merge(c.environment.Spec.Pod.NodeSelector, fn.Spec.Pod.NodeSelector)
 	arch := cmp.Or(c.choices[FlagArch], selector[corev1.LabelArchStable])
@@ -79,7 +71,7 @@ func (c *code) findPlatform(ctx context.Context, w rollout.Writer, fn *v1.Functi
 		nodes, err := w.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: nodesSampled})
 		if err != nil {
 			w.Progress.Printf("The nodes cannot be read, so amd64 is assumed; say otherwise with --arch")
-			return c.platform(defaults, ""), nil //nolint:nilerr // The user has been told.
+			return c.platform(settings, ""), nil //nolint:nilerr // The user has been told.
 		}
 		all := sets.New[string]()
 		for _, node := range nodes.Items {
@@ -94,5 +86,5 @@ func (c *code) findPlatform(ctx context.Context, w rollout.Writer, fn *v1.Functi
 	if err := CheckChoice(FlagArch, arch); err != nil {
 		return nil, fmt.Errorf("the nodes' architecture %w; deploy an --image", err)
 	}
-	return c.platform(defaults, arch), nil
+	return c.platform(settings, arch), nil
 }

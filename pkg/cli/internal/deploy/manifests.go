@@ -9,7 +9,6 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/config"
 )
 
 // maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
@@ -55,7 +54,7 @@ func (r *Request) Manifests(ctx context.Context, namespace string, push Connect,
 }
 
 func (r *Request) codeManifests(ctx context.Context, c *code, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
-	if err := r.build(ctx, c, c.platform(config.Default(), ""), true, progress); err != nil {
+	if err := r.build(ctx, c, c.platform(nil, ""), true, progress); err != nil {
 		return nil, err
 	}
 	// One that the user names is taken to have a manifest of its own.

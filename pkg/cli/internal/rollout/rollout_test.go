@@ -47,6 +47,7 @@ func TestAwaitFunction(t *testing.T) {
 	lacking := func(kind, name string) *v1.Function {
 		fn := withReady(2, corev1.ConditionFalse, kind+"Missing")
 		fn.Status.Conditions[0].Message = fmt.Sprintf("%s %q does not exist", kind, name)
+		fn.Status.MissingInput = &v1.MissingInput{Kind: kind, Name: name}
 		return fn
 	}
 	for name, test := range map[string]struct {

@@ -18,7 +18,6 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
@@ -89,8 +88,8 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 	function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
 	for {
 		ready, waited := v1.Readiness(obj), time.Since(started)
-		if waited > cacheLag && w.hasAppeared(ctx, ready) {
-			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + version.MissingName(ready.Message) + " yet"}
+		if missing := missingInputOf(obj); waited > cacheLag && ready.IsFalse() && w.hasAppeared(ctx, missing) {
+			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + missing.Name + " yet"}
 		}
 		switch {
 		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
@@ -117,17 +116,24 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 	}
 }
 
-// hasAppeared reports whether what a condition misses exists by now, which a busy controller is slow to say.
-func (w Writer) hasAppeared(ctx context.Context, ready *apis.Condition) bool {
-	switch ready.Reason {
-	case v1.ReasonSecretMissing:
-		_, err := w.Kube.CoreV1().Secrets(w.Namespace).Get(ctx, version.MissingName(ready.Message), metav1.GetOptions{})
-		return err == nil
-	case v1.ReasonConfigMapMissing:
-		_, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, version.MissingName(ready.Message), metav1.GetOptions{})
+func missingInputOf(obj conditioned) *v1.MissingInput {
+	if fn, ok := obj.(*v1.Function); ok {
+		return fn.Status.MissingInput
+	}
+	return nil
+}
+
+// hasAppeared reports whether a missing input exists by now. A busy controller may be slow to notice that.
+func (w Writer) hasAppeared(ctx context.Context, missing *v1.MissingInput) bool {
+	switch {
+	case missing == nil:
+		return false
+	case missing.Kind == "Secret":
+		_, err := w.Kube.CoreV1().Secrets(w.Namespace).Get(ctx, missing.Name, metav1.GetOptions{})
 		return err == nil
 	default:
-		return false
+		_, err := w.Kube.CoreV1().ConfigMaps(w.Namespace).Get(ctx, missing.Name, metav1.GetOptions{})
+		return err == nil
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
-	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
 // kubeletConfigError is the kubelet's own reason, which Stoke passes on.
@@ -47,7 +46,7 @@ func (r *Report) nextStep() string {
 // adviceOn has the next step for a reason of Ready whose message does not give one.
 func (r *Report) adviceOn(ready *apis.Condition) string {
 	checkController := "if this lasts, see whether the controller runs with " + r.scope.ListSystemPods()
-	missing := version.MissingName(ready.Message)
+	missing := cmp.Or(r.Function.Status.MissingInput, &v1.MissingInput{Name: "NAME"}).Name
 	makeSecret := r.scope.Command("kubectl create secret generic", missing, "--from-literal=KEY=VALUE")
 	makeConfigMap := r.scope.Command("kubectl create configmap", missing, "--from-file=FILE")
 	awaitPods := "wait for the new pods to start"

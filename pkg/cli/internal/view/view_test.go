@@ -70,6 +70,7 @@ func TestDescribeFitsOneScreenAndStaysText(t *testing.T) {
 func TestNextStep(t *testing.T) {
 	lacking, early := &v1.Function{}, &v1.Function{}
 	lacking.Status.MarkVersionFailed(v1.ReasonSecretMissing, `Secret "db" does not exist`)
+	lacking.Status.MissingInput = &v1.MissingInput{Kind: "Secret", Name: "db"}
 	early.Status.PropagateServiceStatus(&v1.ServerlessService{})
 	pooled, deployed := &v1.Function{Spec: v1.FunctionSpec{Executor: v1.ExecutorPool, Environment: "node"}}, &v1.Function{}
 	pooled.Status.MarkVersionPending(v1.ReasonRollingOut, "")

@@ -83,7 +83,7 @@ func InstallationOf(own *keys.Controller) Installation {
 		AgentImage:    os.Getenv("AGENT_IMAGE"),
 		ControllerKey: own.Identity.Public,
 		DigestKey:     own.Digest,
-		AnnounceKey:   own.Announce,
+		AnnounceKey:   announce.Key(own.Announce),
 		// The final dot spares the resolver its search list.
 		AnnounceAddress: fmt.Sprint(network.GetServiceHostname("controller", system.Namespace()), ".:", announce.Port),
 		APIURL:          "https://" + network.GetServiceHostname(codeapi.Service, system.Namespace()) + ".",

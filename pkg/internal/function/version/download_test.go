@@ -37,7 +37,7 @@ func TestCredentialsGoOnlyToTheAgent(t *testing.T) {
 
 func TestUnusableCredentials(t *testing.T) {
 	_, err := newWorld(t, fromImage, nil).resolve()
-	check(t, "With no Secret", error(&problem.Error{Reason: "SecretMissing", Message: `Secret "access" does not exist`}), err)
+	check(t, "With no Secret", error(new(missing("Secret", "access"))), err)
 	_, err = newWorld(t, fromArchive, objects{"Secret/access": {"user": "a"}}).resolve()
 	check(t, "With no known key", error(&problem.Error{Reason: "KeyMissing", Message: `Secret "access" has none of the keys username, password, token, ca.crt`}), err)
 }

@@ -53,18 +53,14 @@ type Reader interface {
 
 var missingReasons = map[references.Kind]string{references.Secret: v1.ReasonSecretMissing, references.ConfigMap: v1.ReasonConfigMapMissing}
 
-const missingFormat = "%s %q does not exist"
-
-// MissingName returns that of the Secret or ConfigMap that a condition's message says does not exist, or nothing.
-func MissingName(message string) (name string) {
-	_, _ = fmt.Sscanf(message, missingFormat, new(string), &name) // Other messages leave it empty.
-	return name
-}
-
 func read(ctx context.Context, reader Reader, kind references.Kind, name string, optional bool) (references.Content, error) {
 	content, err := reader.Read(ctx, kind, name)
 	if err == nil && content == nil && !optional {
-		return nil, &problem.Error{Reason: missingReasons[kind], Message: fmt.Sprintf(missingFormat, kind, name)}
+		return nil, &problem.Error{
+			Reason:  missingReasons[kind],
+			Message: fmt.Sprintf("%s %q does not exist", kind, name),
+			Missing: &v1.MissingInput{Kind: string(kind), Name: name},
+		}
 	}
 	return content, err
 }

@@ -167,15 +167,19 @@ func TestRevisionHoldsNoReferencedValue(t *testing.T) {
 	}
 }
 
+func missing(kind, name string) problem.Error {
+	return problem.Error{Reason: kind + "Missing", Message: kind + ` "` + name + `" does not exist`, Missing: &v1.MissingInput{Kind: kind, Name: name}}
+}
+
 func TestProblems(t *testing.T) {
 	o := objects{"Secret/db": {"binary": "hunter2\xff"}}
 	variable := func(ref string) string { return "env: [{name: A, valueFrom: {secretKeyRef: {" + ref + "}}}]" }
 	for spec, want := range map[string]problem.Error{
-		"source: {configMap: {name: db}}":     {Reason: "ConfigMapMissing", Message: `ConfigMap "db" does not exist`},
-		"configMaps: [{name: db}]":            {Reason: "ConfigMapMissing", Message: `ConfigMap "db" does not exist`},
-		"secrets: [{name: a, reload: false}]": {Reason: "SecretMissing", Message: `Secret "a" does not exist`},
-		"envFrom: [{secretRef: {name: a}}]":   {Reason: "SecretMissing", Message: `Secret "a" does not exist`},
-		variable("name: a, key: k"):           {Reason: "SecretMissing", Message: `Secret "a" does not exist`},
+		"source: {configMap: {name: db}}":     missing("ConfigMap", "db"),
+		"configMaps: [{name: db}]":            missing("ConfigMap", "db"),
+		"secrets: [{name: a, reload: false}]": missing("Secret", "a"),
+		"envFrom: [{secretRef: {name: a}}]":   missing("Secret", "a"),
+		variable("name: a, key: k"):           missing("Secret", "a"),
 		variable("name: db, key: k"):          {Reason: "KeyMissing", Message: `Secret "db" has no key "k"`},
 		variable("name: db, key: binary"):     {Reason: "KeyNotText", Message: `key "binary" of Secret "db" is not UTF-8 text, so it can only be a file`},
 	} {

@@ -3,12 +3,9 @@ package child
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +13,7 @@ import (
 	"knative.dev/pkg/kmap"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
 // Object is a pointer to an API type.
@@ -35,13 +32,6 @@ type Client[T Object] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 	Create(ctx context.Context, obj T, options metav1.CreateOptions) (T, error)
 	Update(ctx context.Context, obj T, options metav1.UpdateOptions) (T, error)
-}
-
-// NameTakenError means that an object of the child's name belongs to someone else.
-type NameTakenError struct{ Kind, Name string }
-
-func (e *NameTakenError) Error() string {
-	return fmt.Sprintf("the name is taken: %s %q exists and belongs to something else", e.Kind, e.Name)
 }
 
 // Reconcile makes want exist, and returns it as it is stored. If it exists already, it gets want's labels,
@@ -65,7 +55,9 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 		return none, fmt.Errorf("creating %s %q: %w", kind, name, err)
 	}
 	if owner := metav1.GetControllerOfNoCopy(have); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(want).UID {
-		return none, &NameTakenError{Kind: kind, Name: name}
+		// No informer of Stoke's sees a stranger's object go.
+		return none, &problem.Error{Reason: v1.ReasonNameTaken, Unwatched: true,
+			Message: fmt.Sprintf("the name is taken: %s %q exists and belongs to something else", kind, name)}
 	}
 
 	repaired := have.DeepCopyObject().(T)
@@ -78,37 +70,6 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 		return none, fmt.Errorf("updating %s %q: %w", kind, name, err)
 	}
 	return have, nil
-}
-
-// Report turns an error of Reconcile into a condition, and returns what the reconciler should.
-func Report(err error, markFailed func(reason, message string)) error {
-	var taken *NameTakenError
-	switch {
-	case err == nil:
-		return nil
-	case apierrors.IsConflict(err):
-		// The cache was behind, which says nothing about the owner.
-		return err
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		// The owner is about to go too. Writes and retries for all of a large namespace would hold up the others.
-		return nil
-	case errors.As(err, &taken):
-		markFailed(v1.ReasonNameTaken, err.Error())
-		// No informer of ours sees a stranger's object go.
-		return pace.ErrRetry
-	default:
-		markFailed(Explain(err, v1.ReasonAPIError))
-		return pace.ErrRetry
-	}
-}
-
-// Explain returns the reason and message of a refused call. It tells a lack of rights from a quota or a
-// policy, which have the same status code.
-func Explain(err error, otherwise string) (reason, message string) {
-	if strings.Contains(err.Error(), `is forbidden: User "`) {
-		return v1.ReasonForbidden, "Stoke lacks rights in this namespace; bind the ClusterRole stoke-controller-namespaced to its controller: " + err.Error()
-	}
-	return otherwise, err.Error()
 }
 
 // Prune deletes the children that are not wanted.

@@ -2,7 +2,6 @@ package child
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,7 +13,8 @@ import (
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
-	"knative.dev/pkg/controller"
+
+	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
 var (
@@ -43,7 +43,7 @@ func TestReconcile(t *testing.T) {
 		unlabelled   = func(s *corev1.Service) { s.Labels = nil }
 		unowned      = func(s *corev1.Service) { s.OwnerReferences = nil }
 		predecessors = func(s *corev1.Service) { s.OwnerReferences[0].UID = "old-uid" }
-		taken        = &NameTakenError{Kind: "Service", Name: "child"}
+		taken        = &problem.Error{Reason: "NameTaken", Unwatched: true, Message: `the name is taken: Service "child" exists and belongs to something else`}
 	)
 	for _, test := range []struct {
 		name         string
@@ -91,23 +91,6 @@ func TestReconcile(t *testing.T) {
 			check(t, "The cached object", before, test.stored)
 		})
 	}
-}
-
-func TestReport(t *testing.T) {
-	for err, want := range map[error]string{errConflict: "", errQuota: "APIError", &NameTakenError{}: "NameTaken"} {
-		var reason string
-		result := Report(fmt.Errorf("wrapped: %w", err), func(r, _ string) { reason = r })
-		check(t, "The reason for "+err.Error(), want, reason)
-		if delayed, _ := controller.IsRequeueKey(result); result == nil || delayed != (want != "") {
-			t.Errorf("Report(%v) = %v, want a retry, with a fixed delay unless it is a conflict", err, result)
-		}
-	}
-}
-
-func TestNothingIsReportedInANamespaceThatIsGoing(t *testing.T) {
-	err := apierrors.NewForbidden(corev1.Resource("services"), "child", errors.New("terminating"))
-	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
-	check(t, "Report()", nil, Report(fmt.Errorf("wrapped: %w", err), func(reason, _ string) { t.Error("Marked", reason) }))
 }
 
 func TestDelete(t *testing.T) {

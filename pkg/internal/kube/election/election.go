@@ -43,15 +43,14 @@ type member struct {
 	enqueue func(reconciler.Bucket, types.NamespacedName)
 }
 
-// Join makes a controller follow the election, and hold none of its own. A promotion gives the bucket's keys to
-// enqueue. It must be called before Run.
-func (e *Election) Join(impl *controller.Impl, enqueue func(types.NamespacedName)) {
-	e.members = append(e.members, member{impl.Reconciler.(reconciler.LeaderAware), func(bucket reconciler.Bucket, key types.NamespacedName) {
+// Join has the election promote and demote a reconciler. A promotion gives each of the bucket's keys to enqueue. Join
+// must be called before Run.
+func (e *Election) Join(r reconciler.LeaderAware, enqueue func(types.NamespacedName)) {
+	e.members = append(e.members, member{r, func(bucket reconciler.Bucket, key types.NamespacedName) {
 		if bucket.Has(key) {
 			enqueue(key)
 		}
 	}})
-	impl.Reconciler = struct{ controller.Reconciler }{impl.Reconciler}
 }
 
 // Run takes any bucket that is free, and gives up those beyond its share among the ready replicas. When ctx

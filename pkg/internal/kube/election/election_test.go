@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	clienttesting "k8s.io/client-go/testing"
-	"knative.dev/pkg/controller"
 	"knative.dev/pkg/hash"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
@@ -99,12 +98,7 @@ func (w *world) start() *replica {
 	}
 	r.followers[0].DemoteFunc = func(bucket reconciler.Bucket) { r.held.Delete(bucket.Name()) }
 	for i := range r.followers {
-		impl := controller.NewContext(ctx, &r.followers[i], controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
-		w.Cleanup(impl.WorkQueue().ShutDown)
-		e.Join(impl, impl.EnqueueKey)
-		if _, ok := impl.Reconciler.(reconciler.LeaderAware); ok {
-			w.Error("The controller would hold an election of its own")
-		}
+		e.Join(&r.followers[i], func(types.NamespacedName) {})
 	}
 	config := leaderelection.ComponentConfig{
 		Component: "test", Buckets: w.buckets, LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: time.Second,
@@ -225,9 +219,7 @@ func TestPromotionEnqueuesOnlyItsBucketsKeys(t *testing.T) {
 		f         follower
 		got, want []string
 	)
-	impl := controller.NewContext(t.Context(), &f, controller.ControllerOptions{Logger: zap.NewNop().Sugar()})
-	defer impl.WorkQueue().ShutDown()
-	e.Join(impl, func(key types.NamespacedName) { got = append(got, key.Name) })
+	e.Join(&f, func(key types.NamespacedName) { got = append(got, key.Name) })
 	// As in generated reconcilers, a promotion offers every key.
 	f.PromoteFunc = func(bucket reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 		for i := range 100 {

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/controller"
 
+	"knative.dev/pkg/reconciler"
+
 	"stoke.dev/stoke/pkg/internal/kube/election"
 )
 
@@ -32,33 +34,44 @@ const (
 // one, since a whole namespace may be failing alike.
 var ErrRetry = fmt.Errorf("refused for now: %w", controller.NewRequeueAfter(RetryInterval))
 
-// Lanes stands in front of a controller's reconciler, to time the passes that its lanes ask for.
+// Lanes is the only wrapper around a controller's reconciler. It times the passes that its lanes ask for.
+//
+// It does not implement reconciler.LeaderAware, although the reconciler inside it does. That keeps knative.dev/pkg from
+// holding an election for the controller, which takes part in the shared one through Leader instead.
 type Lanes struct {
-	election.Reconciler
+	reconciler election.Reconciler
 
-	ctx     context.Context // Lanes run until it ends.
+	ctx     context.Context // The lanes run until it ends.
 	impl    *controller.Impl
 	retries *Lane
 
+	// waiting holds, for each key that a lane has enqueued, the functions to call with the duration of its next pass.
 	mu      sync.Mutex
 	waiting map[string][]func(time.Duration)
 }
 
-// LanesOf returns a controller's Lanes. The first call sets them up, and must come before impl runs.
+// LanesOf returns a controller's Lanes. Callers may ask in any order, and all get the same one, as long as the first
+// call comes before impl runs.
 func LanesOf(ctx context.Context, impl *controller.Impl) *Lanes {
 	if l, ok := impl.Reconciler.(*Lanes); ok {
 		return l
 	}
-	l := &Lanes{Reconciler: impl.Reconciler.(election.Reconciler), ctx: ctx, impl: impl, waiting: map[string][]func(time.Duration){}}
+	l := &Lanes{reconciler: impl.Reconciler.(election.Reconciler), ctx: ctx, impl: impl, waiting: map[string][]func(time.Duration){}}
 	l.retries, impl.Reconciler = l.Slow(), l
 	return l
 }
 
+// Leader returns the reconciler, for the election to promote and demote.
+func (l *Lanes) Leader() reconciler.LeaderAware { return l.reconciler }
+
+// IsLeaderFor reports whether this replica leads a key.
+func (l *Lanes) IsLeaderFor(key types.NamespacedName) bool { return l.reconciler.IsLeaderFor(key) }
+
 // Slow adds a lane that rests nine times as long as its passes take. No lane waits for another.
 func (l *Lanes) Slow() *Lane { return l.add(1, slowShare*rate.Limit(time.Second.Microseconds())) }
 
-// Brisk adds a lane that never rests, but keeps the work queue short.
-func (l *Lanes) Brisk() *Lane { return l.add(Workers/2, rate.Inf) }
+// Urgent adds a lane that never rests, but keeps the work queue short.
+func (l *Lanes) Urgent() *Lane { return l.add(Workers/2, rate.Inf) }
 
 func (l *Lanes) add(atOnce int, budget rate.Limit) *Lane {
 	lane := newLane(l.impl.Name+"-lanes", budget)
@@ -92,7 +105,7 @@ func (l *Lanes) Reconcile(ctx context.Context, key string) error {
 	l.mu.Unlock()
 
 	started := time.Now()
-	err := l.Reconciler.Reconcile(ctx, key)
+	err := l.reconciler.Reconcile(ctx, key)
 	for _, tell := range waiting {
 		tell(time.Since(started))
 	}

@@ -60,7 +60,7 @@ func TestPaceOfALane(t *testing.T) {
 		{"so quick passes go by sooner", (*Lanes).Slow, 100 * time.Microsecond, time.Second, 1000, 1000},
 		{"and slow ones earn a rest too", (*Lanes).Slow, 150 * time.Millisecond, 10 * time.Second, 10, 15},
 		{"a pass that hangs does not stop it", (*Lanes).Slow, time.Minute, 61 * time.Second, Workers, Workers},
-		{"a brisk one keeps half the workers busy", (*Lanes).Brisk, 10 * time.Millisecond, time.Second, 400, 400},
+		{"an urgent one keeps half the workers busy", (*Lanes).Urgent, 10 * time.Millisecond, time.Second, 400, 400},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -83,7 +83,7 @@ func TestNothingWaitsForAResync(t *testing.T) {
 		impl, lanes := run(t, c)
 		slow := lanes.Slow()
 		fill(slow, 1000)
-		fill(lanes.Brisk(), 1000)
+		fill(lanes.Urgent(), 1000)
 		time.Sleep(time.Second)
 
 		impl.EnqueueKey(key("b", "new"))
@@ -128,6 +128,21 @@ func TestLaneDropsKeysThatAnotherReplicaLeads(t *testing.T) {
 		synctest.Wait()
 		if _, ok := c.seen.Load("a/own"); !ok || c.passes.Load() != 1 {
 			t.Errorf("%d passes, want that of a/own alone", c.passes.Load())
+		}
+	})
+}
+
+func TestControllerIsWrappedOnceAndHoldsNoElectionOfItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &counter{}
+		c.PromoteFunc = func(reconciler.Bucket, func(reconciler.Bucket, types.NamespacedName)) error {
+			t.Error("knative.dev/pkg has promoted the reconciler")
+			return nil
+		}
+		impl, lanes := run(t, c)
+		synctest.Wait()
+		if again := LanesOf(t.Context(), impl); again != lanes || again.Leader() != reconciler.LeaderAware(c) {
+			t.Error("A second call has wrapped the reconciler again")
 		}
 	})
 }

@@ -71,8 +71,7 @@ func NewCache(ctx context.Context, discovery discovery.ServerResourcesInterface,
 	return &Cache{ctx: ctx, discovery: discovery, informers: informers, services: services, enqueue: enqueue, kinds: map[schema.GroupVersionKind]*kind{}}
 }
 
-// Get returns a *problem.Error if there is no such workload, or it cannot be scaled. No informer tells when
-// the second is mended.
+// Get returns a *problem.Error if there is no such workload, or it cannot be scaled.
 func (c *Cache) Get(namespace string, ref *v1.ScaleTargetRef) (*Workload, error) {
 	k, err := c.kind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
 	if err != nil {
@@ -155,7 +154,7 @@ func (c *Cache) discover(gvk schema.GroupVersionKind) (schema.GroupVersionResour
 }
 
 func notScalable(format string, args ...any) error {
-	return &problem.Error{Reason: v1.ReasonTargetNotScalable, Message: fmt.Sprintf(format, args...)}
+	return &problem.Error{Reason: v1.ReasonTargetNotScalable, Message: fmt.Sprintf(format, args...), Unwatched: true}
 }
 
 // PutToSleepBy returns the workloads that bear a ServerlessService's label, among the kinds that are watched.

@@ -17,7 +17,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
-	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
@@ -42,7 +41,8 @@ type Controller struct {
 	// Digest keys the hash of a version, so that a pod's label does not let its reader test guesses of a Secret.
 	Digest []byte
 
-	Announce announce.Key
+	// Announce is the key from which each function's key for announcements is derived.
+	Announce []byte
 
 	// AsGateway lets the controller use the store and sign tickets, as a gateway does.
 	AsGateway *Gateway
@@ -68,7 +68,7 @@ func Derive(seed []byte) (*Controller, error) {
 	}
 	return &Controller{
 		Identity: own, Gateway: gateway.Identity.Public, AsGateway: gateway,
-		Digest: derive(seed, "digest"), Announce: announce.Key(derive(seed, "announce")),
+		Digest: derive(seed, "digest"), Announce: derive(seed, "announce"),
 	}, nil
 }
 
