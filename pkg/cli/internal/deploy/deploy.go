@@ -37,8 +37,8 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 			return nil, nil, err
 		}
 	}
-	if awaitsProof && len(triggers.Routes) > 0 {
-		if err := w.TryRoutes(ctx, fn, triggers.Routes, r.Wait); err != nil {
+	if awaitsProof {
+		if err := w.TryRoutes(ctx, fn, triggers, r.Wait); err != nil {
 			return nil, nil, err
 		}
 	}

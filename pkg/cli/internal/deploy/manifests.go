@@ -9,6 +9,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
 // maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
@@ -21,7 +22,7 @@ type Connect func() (rollout.Writer, error)
 // manifests, so a later deploy does not fight whatever applies them. If push is nil, the code goes nowhere.
 func (r *Request) Manifests(ctx context.Context, namespace string, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
-	triggers := r.triggers(namespace, true)
+	wanted := r.triggers(namespace, true).Wanted
 	c, err := r.open(fn)
 	if err != nil {
 		return nil, err
@@ -41,11 +42,10 @@ func (r *Request) Manifests(ctx context.Context, namespace string, push Connect,
 		}
 	}
 	objects = append(objects, fn)
-	for _, route := range triggers.Routes {
-		objects = append(objects, route)
-	}
-	if triggers.Schedule != nil {
-		objects = append(objects, triggers.Schedule)
+	for _, kind := range triggers.Kinds {
+		for _, obj := range wanted[kind] {
+			objects = append(objects, obj)
+		}
 	}
 	for _, obj := range objects {
 		rollout.MarkManifest(obj.(metav1.Object))

@@ -12,6 +12,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
 // The flags that have no field in the spec. A Function's annotations remember them for the next deploy.
@@ -143,17 +144,19 @@ func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
 	if isNew && r.wantsDefaultRoute() {
 		routes = []v1.HTTPTriggerSpec{manifest.DefaultRoute(namespace, r.Name)}
 	}
-	t := rollout.Triggers{
-		Routes:           manifest.HTTPTriggers(r.Name, routes),
-		ReplacesRoutes:   len(routes) > 0 || r.NoRoute,
-		ReplacesSchedule: r.Schedule != "" || r.NoSchedule,
-		Reset:            r.Reset,
-		Force:            r.Force,
+	wanted := map[*triggers.Kind][]triggers.Object{}
+	if r.NoRoute {
+		wanted[triggers.Routes] = nil
+	}
+	for _, route := range manifest.HTTPTriggers(r.Name, routes) {
+		wanted[triggers.Routes] = append(wanted[triggers.Routes], route)
 	}
 	if r.Schedule != "" {
-		t.Schedule = manifest.TimeTrigger(r.Name, r.Schedule, r.TimeZone)
+		wanted[triggers.Schedules] = []triggers.Object{manifest.TimeTrigger(r.Name, r.Schedule, r.TimeZone)}
+	} else if r.NoSchedule {
+		wanted[triggers.Schedules] = nil
 	}
-	return t
+	return rollout.Triggers{Wanted: wanted, Reset: r.Reset, Force: r.Force}
 }
 
 // CheckSchedule needs no cluster.

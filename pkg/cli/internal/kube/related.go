@@ -27,14 +27,13 @@ func HasFunction(targets []v1.WeightedTarget, name string) bool {
 	return slices.ContainsFunc(targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, name) })
 }
 
-// Routes returns the HTTPTriggers that name a function as a target, whoever made them.
-func (c *Client) Routes(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
-	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return HasFunction(t.Spec.Targets, function) })
-}
-
-// RoutesOf returns those for which IsRouteOf holds. They need not be the function's to change.
+// RoutesOf returns the HTTPTriggers for which IsRouteOf holds. They need not be the function's to change.
 func (c *Client) RoutesOf(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
-	return c.routesWhere(ctx, func(t v1.HTTPTrigger) bool { return IsRouteOf(&t, function) })
+	list, err := c.Stoke.HTTPTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(t v1.HTTPTrigger) bool { return !IsRouteOf(&t, function) }), nil
 }
 
 // IsRouteOf reports whether a user may expect a route to reach a function, at whatever weight it does: the route names
@@ -42,34 +41,6 @@ func (c *Client) RoutesOf(ctx context.Context, function string) ([]v1.HTTPTrigge
 func IsRouteOf(route *v1.HTTPTrigger, function string) bool {
 	canary := route.Status.Canary
 	return HasFunction(route.Spec.Targets, function) || canary != nil && canary.Target == function || route.Labels[stoke.FunctionLabelKey] == function
-}
-
-func (c *Client) routesWhere(ctx context.Context, matches func(v1.HTTPTrigger) bool) ([]v1.HTTPTrigger, error) {
-	list, err := c.Stoke.HTTPTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(t v1.HTTPTrigger) bool { return !matches(t) }), nil
-}
-
-// Schedules returns the TimeTriggers that call a function, whoever made them.
-func (c *Client) Schedules(ctx context.Context, function string) ([]v1.TimeTrigger, error) {
-	list, err := c.Stoke.TimeTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(t v1.TimeTrigger) bool { return !IsFunction(t.Spec.Target, function) }), nil
-}
-
-// Canaries returns those that move requests from or to a function.
-func (c *Client) Canaries(ctx context.Context, function string) ([]v1.Canary, error) {
-	list, err := c.Stoke.Canaries(c.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(canary v1.Canary) bool {
-		return !IsFunction(canary.Spec.From, function) && !IsFunction(canary.Spec.To, function)
-	}), nil
 }
 
 // Revisions returns a function's own, from the newest.

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
 // Delete removes a Function and what deploy made for it. The Function goes after its triggers, so a delete
@@ -22,24 +21,28 @@ func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 	if err := w.releaseApplied(ctx, fn.Name); err != nil {
 		return err
 	}
-	if err := w.removeRoutes(ctx, fn.Name, nil); err != nil {
-		return err
-	}
-	if err := w.removeSchedules(ctx, fn.Name); err != nil {
-		return err
+	for _, kind := range triggers.Kinds {
+		if kind.Deployed == nil {
+			continue
+		}
+		if err := w.removeTriggers(ctx, kind, fn.Name, nil); err != nil {
+			return err
+		}
 	}
 	configMaps := w.Kube.CoreV1().ConfigMaps(w.Namespace)
 	code, err := configMaps.List(ctx, partsOf(fn.Name))
 	if err != nil {
 		return err
 	}
-	if err := removeAll(ctx, w, w.Stoke.Functions(w.Namespace), []v1.Function{*fn}, always[*v1.Function]); err != nil {
+	if err := w.remove(ctx, w.Stoke.Functions(w.Namespace), fn); err != nil {
 		return err
 	}
-	if err := removeAll(ctx, w, configMaps, code.Items, always[*corev1.ConfigMap]); err != nil {
-		return err
+	for _, cm := range code.Items {
+		if err := w.remove(ctx, configMaps, &cm); err != nil {
+			return err
+		}
 	}
-	if err := w.removeUnusedEnvironments(ctx, environmentsOf(history, always).Insert(fn.Spec.Environment)); err != nil {
+	if err := w.removeUnusedEnvironments(ctx, environmentsOf(history, func(Revision) bool { return true }).Insert(fn.Spec.Environment)); err != nil {
 		return err
 	}
 	return w.tellOfLeftovers(ctx, fn.Name)
@@ -49,18 +52,32 @@ func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 func (w Writer) releaseApplied(ctx context.Context, function string) error {
 	const why = "belongs to a manifest"
 	applied := partsManagedBy(managedByManifest, function)
-	routes, schedules, configMaps := w.Stoke.HTTPTriggers(w.Namespace), w.Stoke.TimeTriggers(w.Namespace), w.Kube.CoreV1().ConfigMaps(w.Namespace)
-	routeList, routeErr := routes.List(ctx, applied)
-	scheduleList, scheduleErr := schedules.List(ctx, applied)
-	codeList, codeErr := configMaps.List(ctx, applied)
-	if err := cmp.Or(routeErr, scheduleErr, codeErr); err != nil {
+	for _, kind := range triggers.Kinds {
+		if kind.Deployed == nil {
+			continue
+		}
+		client := kind.API(w.Client)
+		objects, err := client.List(ctx, applied)
+		if err != nil {
+			return err
+		}
+		for _, obj := range objects {
+			if err := release(ctx, w, client, obj, why); err != nil {
+				return err
+			}
+		}
+	}
+	configMaps := w.Kube.CoreV1().ConfigMaps(w.Namespace)
+	code, err := configMaps.List(ctx, applied)
+	if err != nil {
 		return err
 	}
-	return cmp.Or(
-		releaseAll(ctx, w, routes, routeList.Items, always[*v1.HTTPTrigger], why),
-		releaseAll(ctx, w, schedules, scheduleList.Items, always[*v1.TimeTrigger], why),
-		releaseAll(ctx, w, configMaps, codeList.Items, always[*corev1.ConfigMap], why),
-	)
+	for _, cm := range code.Items {
+		if err := release(ctx, w, configMaps, &cm, why); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // removeUnusedEnvironments frees the warm pods of those named. It spares one whose spec someone has edited.
@@ -84,9 +101,14 @@ func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[str
 	if err != nil {
 		return err
 	}
-	return removeAll(ctx, w, client, environments.Items, func(env *v1.Environment) bool {
-		return names.Has(env.Name) && IsOurs(env) && env.Generation <= 1
-	})
+	for _, env := range environments.Items {
+		if names.Has(env.Name) && IsOurs(&env) && env.Generation <= 1 {
+			if err := w.remove(ctx, client, &env); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[string] {
@@ -99,21 +121,14 @@ func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[str
 	return names
 }
 
-func (w Writer) tellOfLeftovers(ctx context.Context, function string) error {
-	tell := func(obj child.Object) {
-		w.Progress.Printf("The %s %s still names %s; edit or delete it with kubectl", kindOf(obj), obj.GetName(), function)
+// tellOfLeftovers goes on after a kind that cannot be listed, and returns the first such error.
+func (w Writer) tellOfLeftovers(ctx context.Context, function string) (firstErr error) {
+	for _, kind := range triggers.Kinds {
+		objects, err := kind.Naming(ctx, w.Client, function)
+		firstErr = cmp.Or(firstErr, err)
+		for _, obj := range objects {
+			w.Progress.Printf("The %s %s still names %s; edit or delete it with kubectl", kindOf(obj), obj.GetName(), function)
+		}
 	}
-	routes, routeErr := w.Routes(ctx, function)
-	for _, route := range routes {
-		tell(&route)
-	}
-	schedules, scheduleErr := w.Schedules(ctx, function)
-	for _, schedule := range schedules {
-		tell(&schedule)
-	}
-	canaries, canaryErr := w.Canaries(ctx, function)
-	for _, canary := range canaries {
-		tell(&canary)
-	}
-	return cmp.Or(routeErr, scheduleErr, canaryErr)
+	return firstErr
 }

@@ -100,42 +100,27 @@ func put[T child.Object](ctx context.Context, client api[T], fresh T, edit func(
 	return result, isChanged, err
 }
 
-// removeAll tells the user of each item that it deletes.
-func removeAll[Item any, T interface {
-	*Item
-	child.Object
-}](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool) error {
-	for i := range items {
-		if obj := T(&items[i]); isDue(obj) {
-			if err := child.Delete(ctx, client, obj, metav1.DeleteOptions{}); err != nil {
-				return err
-			}
-			w.Progress.Printf("Deleted the %s %s", kindOf(obj), obj.GetName())
-		}
+// remove deletes an object, and tells the user.
+func (w Writer) remove(ctx context.Context, client child.Deleter, obj child.Object) error {
+	if err := child.Delete(ctx, client, obj, metav1.DeleteOptions{}); err != nil {
+		return err
 	}
+	w.Progress.Printf("Deleted the %s %s", kindOf(obj), obj.GetName())
 	return nil
 }
 
-// releaseAll takes deploy's marks off items, so that they outlive their Function, and tells the user why.
-func releaseAll[Item any, T interface {
-	*Item
-	child.Object
-}](ctx context.Context, w Writer, client api[T], items []Item, isDue func(T) bool, why string) error {
-	release := func(have T) error {
+// release takes deploy's labels and the owner off an object, so that it outlives its Function. It tells the user why.
+func release[T child.Object](ctx context.Context, w Writer, client api[T], obj T, why string) error {
+	_, _, err := put(ctx, client, obj, func(have T) error {
 		if IsOurs(have) {
 			delete(have.GetLabels(), managedByKey)
 		}
 		delete(have.GetLabels(), stoke.FunctionLabelKey)
 		have.SetOwnerReferences(nil)
 		return nil
+	})
+	if err == nil {
+		w.Progress.Printf("Kept the %s %s, which %s", kindOf(obj), obj.GetName(), why)
 	}
-	for i := range items {
-		if obj := T(&items[i]); isDue(obj) {
-			if _, _, err := put(ctx, client, obj, release); err != nil {
-				return err
-			}
-			w.Progress.Printf("Kept the %s %s, which %s", kindOf(obj), obj.GetName(), why)
-		}
-	}
-	return nil
+	return err
 }

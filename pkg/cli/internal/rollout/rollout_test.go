@@ -18,6 +18,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 )
@@ -87,14 +88,17 @@ func TestAwaitFunction(t *testing.T) {
 
 func TestEachChangeOfATriggerIsTold(t *testing.T) {
 	w, _, output := newWriter(t)
-	first := Triggers{Routes: manifest.HTTPTriggers("shop", []v1.HTTPTriggerSpec{{Prefix: "/"}}), Schedule: manifest.TimeTrigger("shop", "@daily", "")}
-	second := Triggers{
-		Routes:   manifest.HTTPTriggers("shop", []v1.HTTPTriggerSpec{{Methods: []string{"GET", "PUT"}, Host: "example.com", Path: "/a"}}),
-		Schedule: manifest.TimeTrigger("shop", "@daily", "Europe/Berlin"),
+	wanted := func(route v1.HTTPTriggerSpec, timeZone string) Triggers {
+		return Triggers{Wanted: map[*triggers.Kind][]triggers.Object{
+			triggers.Routes:    {manifest.HTTPTriggers("shop", []v1.HTTPTriggerSpec{route})[0]},
+			triggers.Schedules: {manifest.TimeTrigger("shop", "@daily", timeZone)},
+		}}
 	}
-	for _, triggers := range []Triggers{first, first, second, {}} {
-		triggers.ReplacesRoutes, triggers.ReplacesSchedule = true, true
-		clitest.Must(t, w.PutTriggers(t.Context(), shop(), triggers))
+	first := wanted(v1.HTTPTriggerSpec{Prefix: "/"}, "")
+	second := wanted(v1.HTTPTriggerSpec{Methods: []string{"GET", "PUT"}, Host: "example.com", Path: "/a"}, "Europe/Berlin")
+	none := Triggers{Wanted: map[*triggers.Kind][]triggers.Object{triggers.Routes: nil, triggers.Schedules: nil}}
+	for _, step := range []Triggers{first, first, second, none} {
+		clitest.Must(t, w.PutTriggers(t.Context(), shop(), step))
 	}
 	want := `Created the HTTPTrigger shop, with the route /*
 Created the TimeTrigger shop, with the schedule @daily

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
@@ -20,23 +20,22 @@ const RouteDueKey = AnnotationPrefix + "route-due"
 
 // nameRoutes gives each route the name of the trigger that has it now, since targets and Canaries go with
 // the name. A new route never takes the place of one that serves another function.
-func (w Writer) nameRoutes(ctx context.Context, function string, wanted []*v1.HTTPTrigger) (named []*v1.HTTPTrigger, _ error) {
+func (w Writer) nameRoutes(ctx context.Context, function string, wanted []triggers.Object) (named []triggers.Object, _ error) {
 	list, err := w.Stoke.HTTPTriggers(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
-	unnamed, taken := slices.Clone(wanted), sets.New[string]()
-	name := func(route *v1.HTTPTrigger, name string) {
-		route = route.DeepCopy()
+	unnamed, taken := triggers.Items[v1.HTTPTrigger](wanted), sets.New[string]()
+	name := func(route v1.HTTPTrigger, name string) {
 		route.Name = name
-		named, taken = append(named, route), taken.Insert(name)
+		named, taken = append(named, &route), taken.Insert(name)
 	}
 	for _, have := range list.Items {
-		switch i := slices.IndexFunc(unnamed, func(want *v1.HTTPTrigger) bool { return isSameRoute(&want.Spec, &have.Spec) }); {
+		switch i := slices.IndexFunc(unnamed, func(want v1.HTTPTrigger) bool { return isSameRoute(&want.Spec, &have.Spec) }); {
 		case i >= 0 && isPartOf(&have, function):
 			name(unnamed[i], have.Name)
 			unnamed = slices.Delete(unnamed, i, i+1)
-		case i < 0 && hasOtherTargets(&have, function):
+		case i < 0 && triggers.Routes.HasOtherTargets(&have, function):
 			taken.Insert(have.Name)
 		}
 	}
@@ -51,49 +50,6 @@ func (w Writer) nameRoutes(ctx context.Context, function string, wanted []*v1.HT
 
 func isSameRoute(a, b *v1.HTTPTriggerSpec) bool {
 	return routes.Shape(a) == routes.Shape(b) && sets.New(a.Methods...).Equal(sets.New(b.Methods...))
-}
-
-func hasOtherTargets(route *v1.HTTPTrigger, function string) bool {
-	return slices.ContainsFunc(route.Spec.Targets, func(t v1.WeightedTarget) bool { return !kube.IsFunction(t.Target, function) })
-}
-
-func (w Writer) putRoutes(ctx context.Context, fn *v1.Function, t Triggers) error {
-	named, err := w.nameRoutes(ctx, fn.Name, t.Routes)
-	if err != nil {
-		return err
-	}
-	written := sets.New[string]()
-	for _, route := range named {
-		err := putTrigger(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), route, "the route "+manifest.FormatRoute(&route.Spec), func(have *v1.HTTPTrigger) {
-			targets := have.Spec.Targets
-			// No flag names the targets, so a split of the traffic outlives a deploy.
-			if have.Spec = *route.Spec.DeepCopy(); !t.Reset && isPartOf(have, fn.Name) {
-				have.Spec.Targets = targets
-			}
-			markPart(have, fn)
-		})
-		if err != nil {
-			return err
-		}
-		written.Insert(route.Name)
-	}
-	return w.removeRoutes(ctx, fn.Name, written)
-}
-
-// removeRoutes deletes a function's routes, except those to keep. One that has been pointed at another
-// function, as after a canary, stays too, and is no longer deploy's.
-func (w Writer) removeRoutes(ctx context.Context, function string, keep sets.Set[string]) error {
-	client := w.Stoke.HTTPTriggers(w.Namespace)
-	list, err := client.List(ctx, partsOf(function))
-	if err != nil {
-		return err
-	}
-	due := slices.DeleteFunc(list.Items, func(route v1.HTTPTrigger) bool { return keep.Has(route.Name) })
-	isShared := func(route *v1.HTTPTrigger) bool { return hasOtherTargets(route, function) }
-	if err := releaseAll(ctx, w, client, due, isShared, "has other targets"); err != nil {
-		return err
-	}
-	return removeAll(ctx, w, client, due, func(route *v1.HTTPTrigger) bool { return !isShared(route) })
 }
 
 // SettleRoute removes RouteDueKey. A patch does not race with the controller's first writes of the status.

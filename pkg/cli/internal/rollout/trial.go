@@ -11,12 +11,17 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 // TryRoutes finds a new route that would be refused, before it has replaced one that works. Only the controller
 // sees other namespaces' routes, so each is tried as a trigger of its own.
-func (w Writer) TryRoutes(ctx context.Context, fn *v1.Function, wanted []*v1.HTTPTrigger, patience time.Duration) error {
+func (w Writer) TryRoutes(ctx context.Context, fn *v1.Function, t Triggers, patience time.Duration) error {
+	wanted := triggers.Items[v1.HTTPTrigger](t.Wanted[triggers.Routes])
+	if len(wanted) == 0 {
+		return nil
+	}
 	existing, err := w.Stoke.HTTPTriggers(w.Namespace).List(ctx, partsOf(fn.Name))
 	if err != nil || len(existing.Items) == 0 {
 		return err

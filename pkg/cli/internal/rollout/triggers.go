@@ -1,25 +1,22 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
-// Triggers say what calls a function. Those of a kind that is not replaced are left as they are.
+// Triggers say what is to call a function.
 type Triggers struct {
-	Routes         []*v1.HTTPTrigger
-	ReplacesRoutes bool
+	// Wanted has an entry, which may be empty, for each kind whose objects are to be replaced. Other kinds are left as they are.
+	Wanted map[*triggers.Kind][]triggers.Object
 
-	Schedule         *v1.TimeTrigger
-	ReplacesSchedule bool
-
-	// Reset also drops what kubectl has set on them, and Force takes over others' of the same name.
+	// Reset also drops what kubectl has set on the objects. Force takes over objects of the same name that deploy did not make.
 	Reset, Force bool
 }
 
@@ -28,79 +25,100 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 	if t.Force {
 		return nil
 	}
-	routes, err := w.nameRoutes(ctx, function, t.Routes)
-	if err != nil {
-		return err
-	}
-	for _, route := range routes {
-		if err := checkFree(ctx, w.Stoke.HTTPTriggers(w.Namespace), route.Name, function, "leave it be with --no-route"); err != nil {
+	for _, kind := range triggers.Kinds {
+		named, err := w.nameTriggers(ctx, kind, function, t.Wanted[kind])
+		if err != nil {
 			return err
 		}
+		for _, want := range named {
+			have, err := kind.API(w.Client).Get(ctx, want.GetName(), metav1.GetOptions{})
+			if ignoreMissing(err) != nil {
+				return err
+			} else if err == nil && !isPartOf(have, function) {
+				return fmt.Errorf("the %s %q was not made by stoke deploy for the function %s; %s, or take it over with --force",
+					kindOf(have), have.GetName(), function, kind.Deployed.HowToSkip)
+			}
+		}
 	}
-	if t.Schedule == nil {
-		return nil
-	}
-	return checkFree(ctx, w.Stoke.TimeTriggers(w.Namespace), t.Schedule.Name, function, "leave out --schedule")
+	return nil
 }
 
-func checkFree[T child.Object](ctx context.Context, client api[T], name, function, instead string) error {
-	have, err := client.Get(ctx, name, metav1.GetOptions{})
-	if err != nil || isPartOf(have, function) {
-		return ignoreMissing(err)
+// nameTriggers returns the wanted objects under the names that they are to have. Only a route's name depends on what exists.
+func (w Writer) nameTriggers(ctx context.Context, kind *triggers.Kind, function string, wanted []triggers.Object) ([]triggers.Object, error) {
+	if kind == triggers.Routes {
+		return w.nameRoutes(ctx, function, wanted)
 	}
-	return fmt.Errorf("the %s %q was not made by stoke deploy for the function %s; %s, or take it over with --force", kindOf(have), name, function, instead)
+	return wanted, nil
 }
 
-// PutTriggers writes the new ones before it deletes the old.
+// PutTriggers writes the new objects of each kind before it deletes the old ones.
 func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) error {
 	// A build or a rollout may have taken minutes since the first check.
 	if err := w.CheckTriggers(ctx, fn.Name, t); err != nil {
 		return err
 	}
-	if t.ReplacesRoutes {
-		if err := w.putRoutes(ctx, fn, t); err != nil {
+	for _, kind := range triggers.Kinds {
+		wanted, isReplaced := t.Wanted[kind]
+		if !isReplaced {
+			continue
+		}
+		named, err := w.nameTriggers(ctx, kind, fn.Name, wanted)
+		if err != nil {
+			return err
+		}
+		for _, want := range named {
+			if err := w.putTrigger(ctx, kind, fn, want, t.Reset); err != nil {
+				return err
+			}
+		}
+		if err := w.removeTriggers(ctx, kind, fn.Name, named); err != nil {
 			return err
 		}
 	}
-	if !t.ReplacesSchedule {
-		return nil
-	}
-	if t.Schedule == nil {
-		return w.removeSchedules(ctx, fn.Name)
-	}
-	want := t.Schedule.Spec
-	return putTrigger(ctx, w, w.Stoke.TimeTriggers(w.Namespace), t.Schedule, "the schedule "+want.Schedule+" "+want.TimeZone, func(have *v1.TimeTrigger) {
-		if t.Reset || !isPartOf(have, fn.Name) {
-			have.Spec = want
-		}
-		have.Spec.Schedule, have.Spec.TimeZone = want.Schedule, cmp.Or(want.TimeZone, have.Spec.TimeZone)
-		markPart(have, fn)
-	})
+	return nil
 }
 
-// putTrigger is put, and tells the user of a write.
-func putTrigger[T child.Object](ctx context.Context, w Writer, client api[T], fresh T, summary string, edit func(T)) error {
+// putTrigger creates or updates one object, and tells the user if that changed anything.
+func (w Writer) putTrigger(ctx context.Context, kind *triggers.Kind, fn *v1.Function, want triggers.Object, reset bool) error {
 	var verb string
-	_, isChanged, err := put(ctx, client, fresh, func(have T) error {
+	_, isChanged, err := put(ctx, kind.API(w.Client), want, func(have triggers.Object) error {
 		if verb = "Updated"; have.GetUID() == "" {
 			verb = "Created"
 		}
-		edit(have)
+		kind.Deployed.Update(have, want, reset || !isPartOf(have, fn.Name))
+		markPart(have, fn)
 		return nil
 	})
 	if isChanged && err == nil {
-		w.Progress.Printf("%s the %s %s, with %s", verb, kindOf(fresh), fresh.GetName(), summary)
+		w.Progress.Printf("%s the %s %s, with %s", verb, kindOf(want), want.GetName(), kind.Deployed.Summary(want))
 	}
 	return err
 }
 
-func (w Writer) removeSchedules(ctx context.Context, function string) error {
-	client := w.Stoke.TimeTriggers(w.Namespace)
-	list, err := client.List(ctx, partsOf(function))
+// removeTriggers deletes the objects of a kind that deploy made for a function, except those to keep. One that has been
+// pointed at another function, as after a canary, stays too, and no longer belongs to deploy.
+func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, function string, keep []triggers.Object) error {
+	client := kind.API(w.Client)
+	parts, err := client.List(ctx, partsOf(function))
 	if err != nil {
 		return err
 	}
-	return removeAll(ctx, w, client, list.Items, always[*v1.TimeTrigger])
+	var doomed []triggers.Object
+	for _, obj := range parts {
+		switch {
+		case slices.ContainsFunc(keep, func(kept triggers.Object) bool { return kept.GetName() == obj.GetName() }):
+		case kind.HasOtherTargets(obj, function):
+			if err := release(ctx, w, client, obj, "has other targets"); err != nil {
+				return err
+			}
+		default:
+			doomed = append(doomed, obj)
+		}
+	}
+	for _, obj := range doomed {
+		if err := w.remove(ctx, client, obj); err != nil {
+			return err
+		}
+	}
+	return nil
 }
-
-func always[T any](T) bool { return true }

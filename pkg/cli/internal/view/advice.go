@@ -28,15 +28,15 @@ func (r *Report) nextStep() string {
 		return cmp.Or(r.adviceOn(ready), "mend that") + "; or go back with " + r.scope.Command("stoke rollback", fn.Name)
 	case !ready.IsTrue():
 		return r.adviceOn(ready)
-	case slices.ContainsFunc(r.Routes, needsAnother):
+	case slices.ContainsFunc(r.routes(), needsAnother):
 		return "a route is not in force; deploy with another --route"
 	case failure != nil && failure.Reason == v1.ReasonCrashed && failure.Revision == fn.Status.LatestRevision:
 		return "this code has crashed before; watch it with " + r.scope.Command("stoke logs -f", fn.Name)
 	case failure != nil && failure.Reason == v1.ReasonUnresponsive && failure.Revision == fn.Status.LatestRevision:
 		return `this code has hung before; look for the endless loop or blocking call with "stoke run", or raise --timeout`
-	case len(r.Canaries) > 0:
-		return cmp.Or(each(r.Canaries, r.adviceOnCanary)...)
-	case len(r.Routes) == 0 && len(r.Schedules) == 0 && len(r.Unread) == 0:
+	case len(r.canaries()) > 0:
+		return cmp.Or(each(r.canaries(), r.adviceOnCanary)...)
+	case len(r.Triggers) == 0 && len(r.Unread) == 0:
 		return "no route leads here; deploy with --route, or call it with " + r.scope.Command("stoke invoke", fn.Name)
 	default:
 		return ""

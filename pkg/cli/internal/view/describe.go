@@ -10,13 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
-	duckv1 "knative.dev/pkg/apis/duck/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -32,11 +31,11 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Name", fmt.Sprintf("%s, in the namespace %s", fn.Name, fn.Namespace))
 	t.field("State", verdict(fn))
 	t.field("Serving", serving(fn))
-	t.field("Traffic", Diversions(r.scope, fn, r.Routes)...)
+	t.field("Traffic", Diversions(r.scope, fn, r.routes())...)
 	t.field("Next step", r.nextStep())
-	t.field("Routes", each(r.Routes, func(route *v1.HTTPTrigger) string { return describeRoute(route, fn) + r.problemOf(route) })...)
-	t.field("Canaries", each(r.Canaries, describeCanary)...)
-	t.field("Schedules", each(r.Schedules, func(s *v1.TimeTrigger) string { return describeSchedule(s, now) + r.problemOf(s) })...)
+	for _, kind := range triggers.Kinds {
+		t.field(kind.Heading, each(r.Triggers[kind], func(obj *triggers.Object) string { return kind.Describe(*obj, fn, now) })...)
+	}
 	if fn.Status.URL != nil {
 		t.field("In cluster", fn.Status.URL.String())
 	}
@@ -115,56 +114,6 @@ func serving(fn *v1.Function) string {
 	}
 }
 
-// problemOf returns a remark, unless the object is Ready or only repeats the Function's own trouble.
-func (r *Report) problemOf(obj duckv1.KRShaped) string {
-	if ready := v1.Readiness(obj); !ready.IsTrue() && ready.Reason != v1.Readiness(r.Function).Reason {
-		return fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
-	}
-	return ""
-}
-
-func describeRoute(route *v1.HTTPTrigger, fn *v1.Function) string {
-	s := &route.Spec
-	text := strings.Join(s.Methods, ",") + " " + addressOf(route)
-	if s.Prefix != "" {
-		text += " and below"
-	}
-	if s.StripPrefix {
-		text += ", with the prefix stripped"
-	}
-	canary := route.Status.Canary
-	if inForce := route.Status.Route; inForce != nil && (len(inForce.Targets) > 1 || canary != nil || shareOf(fn, route) == 0) {
-		text += ": " + strings.Join(each(inForce.Targets, func(t *v1.WeightedTarget) string {
-			return fmt.Sprintf("%d%% to %s", ptr.Deref(t.Weight, 0), t.Name)
-		}), ", ")
-	}
-	if canary != nil {
-		text += ", as set by the Canary " + canary.Name
-	}
-	return text
-}
-
-func describeCanary(c *v1.Canary) string {
-	text := fmt.Sprintf("%s, from %s to %s: %s, with a weight of %d%%", c.Name, c.Spec.From.Name, c.Spec.To.Name, cmp.Or(c.Status.Phase, v1.CanaryPending), c.Status.Weight)
-	if ready := v1.Readiness(c); !ready.IsTrue() {
-		text += fmt.Sprintf(" (%s: %s)", ready.Reason, ready.Message)
-	}
-	return text
-}
-
-func describeSchedule(trigger *v1.TimeTrigger, now time.Time) string {
-	text := trigger.Spec.Schedule + " " + trigger.Spec.TimeZone
-	if trigger.Spec.Suspend {
-		text += "; suspended"
-	} else if next := trigger.Status.NextRunTime; next != nil && next.After(now) {
-		text += "; next in " + age(next.Time, metav1.NewTime(now))
-	}
-	if last := trigger.Status.LastRun; last != nil {
-		text += strings.TrimSuffix(fmt.Sprintf("; last run %s ago: %s, %s", age(now, last.EndTime), last.Result, last.Message), ", ")
-	}
-	return text
-}
-
 func describeCode(spec *v1.FunctionSpec) (text string) {
 	switch source := spec.Source; {
 	case spec.Image != "":
@@ -202,7 +151,7 @@ func (r *Report) runsOn() string {
 	case env == nil || spec.Executor != v1.ExecutorPool:
 		return fmt.Sprintf("the Environment %s, by the %s executor", spec.Environment, spec.Executor)
 	default:
-		return fmt.Sprintf("the Environment %s (%s), with %d of %d pods warm%s", env.Name, env.Spec.Runtime, env.Status.WarmPods, env.Status.PoolSize, r.problemOf(env))
+		return fmt.Sprintf("the Environment %s (%s), with %d of %d pods warm%s", env.Name, env.Spec.Runtime, env.Status.WarmPods, env.Status.PoolSize, triggers.ProblemOf(env, r.Function))
 	}
 }
 

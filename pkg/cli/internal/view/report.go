@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -20,10 +21,9 @@ type Report struct {
 	Function *v1.Function
 	// Environment is nil for an image, and if it is missing.
 	Environment *v1.Environment
-	Routes      []v1.HTTPTrigger
-	Canaries    []v1.Canary
-	Schedules   []v1.TimeTrigger
-	Pods        []corev1.Pod
+	// Triggers has an entry for each kind of which the function has any.
+	Triggers map[*triggers.Kind][]triggers.Object
+	Pods     []corev1.Pod
 	// Warnings are those about the Function, and about pods that it may be waiting for.
 	Warnings []corev1.Event
 
@@ -35,20 +35,18 @@ type Report struct {
 
 // Gather reads what it may.
 func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
-	r, name := &Report{Function: fn, scope: client.Scope}, fn.Name
+	r, name := &Report{Function: fn, Triggers: map[*triggers.Kind][]triggers.Object{}, scope: client.Scope}, fn.Name
 	isRead := func(err error) bool {
 		if err != nil && !apierrors.IsNotFound(err) {
 			r.Unread = append(r.Unread, err)
 		}
 		return err == nil
 	}
-	var err error
-	r.Routes, err = client.RoutesOf(ctx, name)
-	isRead(err)
-	r.Canaries, err = client.Canaries(ctx, name)
-	isRead(err)
-	r.Schedules, err = client.Schedules(ctx, name)
-	isRead(err)
+	for _, kind := range triggers.Kinds {
+		if objects, err := kind.ShownFor(ctx, client, name); isRead(err) && len(objects) > 0 {
+			r.Triggers[kind] = objects
+		}
+	}
 	if fn.Spec.Environment != "" {
 		if env, err := client.Stoke.Environments(fn.Namespace).Get(ctx, fn.Spec.Environment, metav1.GetOptions{}); isRead(err) {
 			r.Environment = env
@@ -81,7 +79,20 @@ func (r *Report) Objects() []runtime.Object {
 	if r.Environment != nil {
 		objects = append(objects, r.Environment)
 	}
-	return slices.Concat(objects, Objects(r.Routes), Objects(r.Canaries), Objects(r.Schedules))
+	for _, kind := range triggers.Kinds {
+		for _, obj := range r.Triggers[kind] {
+			objects = append(objects, obj)
+		}
+	}
+	return objects
+}
+
+func (r *Report) routes() []v1.HTTPTrigger {
+	return triggers.Items[v1.HTTPTrigger](r.Triggers[triggers.Routes])
+}
+
+func (r *Report) canaries() []v1.Canary {
+	return triggers.Items[v1.Canary](r.Triggers[triggers.Canaries])
 }
 
 // Objects returns the items of a list.

@@ -10,24 +10,16 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
 const allRequests = 100
 
-// shareOf returns the percentage of a route's requests that gateways send to a function now.
-func shareOf(fn *v1.Function, route *v1.HTTPTrigger) int32 {
-	// The URL of a route that has lost a conflict leads to another function.
-	if route.Namespace != fn.Namespace || route.Status.Route == nil || !route.Status.GetCondition(v1.HTTPTriggerConditionAdmitted).IsTrue() {
-		return 0
-	}
-	return routes.ShareOf(route.Status.Route.Targets, v1.Target{Name: fn.Name})
-}
-
 // URLs returns where every request reaches a function: those of its routes, or else its URL inside the cluster.
 func URLs(fn *v1.Function, all []v1.HTTPTrigger) (urls []string) {
 	for i := range all {
-		if shareOf(fn, &all[i]) == allRequests {
+		if triggers.ShareOf(fn, &all[i]) == allRequests {
 			urls = append(urls, all[i].Status.URL)
 		}
 	}
@@ -43,7 +35,7 @@ func diverted(fn *v1.Function, all []v1.HTTPTrigger) (found []v1.HTTPTrigger) {
 		route := &all[i]
 		// Until the controller has seen a route's spec, its status says nothing about that.
 		isJudged := route.Status.ObservedGeneration == route.Generation && route.Status.GetCondition(v1.HTTPTriggerConditionAdmitted) != nil
-		if isJudged && route.Namespace == fn.Namespace && kube.IsRouteOf(route, fn.Name) && shareOf(fn, route) < allRequests {
+		if isJudged && route.Namespace == fn.Namespace && kube.IsRouteOf(route, fn.Name) && triggers.ShareOf(fn, route) < allRequests {
 			found = append(found, *route)
 		}
 	}
@@ -54,7 +46,7 @@ func diverted(fn *v1.Function, all []v1.HTTPTrigger) (found []v1.HTTPTrigger) {
 func urlCell(fn *v1.Function, all []v1.HTTPTrigger) string {
 	url := cmp.Or(URLs(fn, all)...)
 	shares := each(diverted(fn, all), func(route *v1.HTTPTrigger) string {
-		return fmt.Sprintf("%d%% of %s", shareOf(fn, route), addressOf(route))
+		return fmt.Sprintf("%d%% of %s", triggers.ShareOf(fn, route), triggers.AddressOf(route))
 	})
 	if len(shares) == 0 {
 		return url
@@ -66,10 +58,10 @@ func urlCell(fn *v1.Function, all []v1.HTTPTrigger) string {
 func Diversions(scope kube.Scope, fn *v1.Function, all []v1.HTTPTrigger) []string {
 	return each(diverted(fn, all), func(route *v1.HTTPTrigger) string {
 		share := "none"
-		if percent := shareOf(fn, route); percent > 0 {
+		if percent := triggers.ShareOf(fn, route); percent > 0 {
 			share = fmt.Sprintf("only %d%%", percent)
 		}
-		return fmt.Sprintf("%s gets %s of the requests to %s: %s", fn.Name, share, addressOf(route), explainShare(scope, fn, route))
+		return fmt.Sprintf("%s gets %s of the requests to %s: %s", fn.Name, share, triggers.AddressOf(route), explainShare(scope, fn, route))
 	})
 }
 
@@ -90,7 +82,7 @@ func explainShare(scope kube.Scope, fn *v1.Function, route *v1.HTTPTrigger) stri
 	case canary != nil && canary.Target == fn.Name:
 		return fmt.Sprintf("the Canary %s has this function on trial, and sends %s; follow it with %s",
 			canary.Name, split, scope.Command("kubectl get stcanary", canary.Name))
-	case canary != nil && shareOf(fn, route) < own:
+	case canary != nil && triggers.ShareOf(fn, route) < own:
 		return fmt.Sprintf("the Canary %s sends %s; deploy new code with --name %s, or return the requests with %s",
 			canary.Name, split, canary.Target, scope.Command("kubectl delete stcanary", canary.Name))
 	case own == allRequests:
@@ -98,8 +90,4 @@ func explainShare(scope kube.Scope, fn *v1.Function, route *v1.HTTPTrigger) stri
 	default:
 		return fmt.Sprintf("the HTTPTrigger %s sends %s; change its targets with %s", route.Name, split, edit)
 	}
-}
-
-func addressOf(route *v1.HTTPTrigger) string {
-	return cmp.Or(route.Status.URL, route.Spec.Host+route.Spec.Path+route.Spec.Prefix)
 }
