@@ -9,17 +9,19 @@ import (
 	"testing"
 
 	"go.uber.org/zap/zapcore"
+
+	"stoke.dev/stoke/pkg/gateway/internal/observe"
 )
 
 func TestAccessLog(t *testing.T) {
 	var written bytes.Buffer
 	f := newFixture(t)
-	f.accessLog = newAccessLog(zapcore.AddSync(&written))
+	f.observer.AccessLog = observe.NewAccessLog(zapcore.AddSync(&written))
 	f.expose(function("hello"), f.namedPod("pod"))
 	serve := func() {
 		request := httptest.NewRequest(http.MethodGet, "http://user:secret@example.com/a%0Ab?token=secret", nil)
 		request.Header = http.Header{"Authorization": {"secret"}, "Cookie": {"secret"}, "X-Request-Id": {"\"},{\t\xff"}}
-		f.servePublic(httptest.NewRecorder(), request)
+		f.publicHandler()(httptest.NewRecorder(), request)
 	}
 	serve()
 	check(t, "The log by default", "", written.String())

@@ -47,11 +47,7 @@ func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *ke
 			return explainMissingVolume(ctx, kube)
 		},
 		NewCallServer: func(namespace string, isRouted bool) *http.Server {
-			serve := g.serveByName
-			if isRouted {
-				serve = g.serveByRoute
-			}
-			return newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, namespace) }), g.timeouts, logger)
+			return newServer(g.tunnelHandler(namespace, isRouted), g.timeouts, logger)
 		},
 	})
 }

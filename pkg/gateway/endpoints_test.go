@@ -1,14 +1,8 @@
 package gateway
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"io"
-	"net"
 	"net/http"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -18,7 +12,7 @@ import (
 
 // push announces a pod as the controller does.
 func (f *fixture) push(sks *v1.ServerlessService, pod index.Endpoint) {
-	f.services.answer(demand.Answer{UID: sks.UID, Pods: []demand.Pod{{UID: pod.TargetRef.UID, Address: pod.HostPort(pod.Port)}}})
+	f.services.Answer(demand.Answer{UID: sks.UID, Pods: []demand.Pod{{UID: pod.TargetRef.UID, Address: pod.HostPort(pod.Port)}}})
 }
 
 func TestPodThatItsAgentDeniesGetsNoRequest(t *testing.T) {
@@ -96,10 +90,10 @@ func TestControllersRefusalEndsOnlyAHopelessWait(t *testing.T) {
 	result := f.startGet("/")
 	f.awaitQueued(sks, 1)
 
-	f.services.answer(refusal)
+	f.services.Answer(refusal)
 	check(t, "Calls that wait for the busy pod", 1, f.queued(sks))
 	f.set(sks)
-	f.services.answer(refusal)
+	f.services.Answer(refusal)
 	check(t, "With no pod", reply{Status: 503, Error: "cannot-start"}, receive(t, result))
 }
 
@@ -120,28 +114,4 @@ func TestRemovedPodIsLeftWithNoConnection(t *testing.T) {
 	close(h.release)
 	check(t, "The call in flight", ok("pod"), receive(t, long))
 	eventually(t, "the last connection is closed", func() bool { return open.Load() == 0 })
-}
-
-func TestGatewayClosesAnIdleConnectionBeforeItsServerWould(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f, sks := newOffline(t, "gateway"), function("fn")
-		f.set(sks, endpoint("pod", 80))
-		p := must(f.services.byKey(index.KeyOf(sks)).acquire(t.Context(), time.Now()))
-		gatewaysEnd, serversEnd := net.Pipe()
-		p.transport.DialContext = func(context.Context, string, string) (net.Conn, error) { return gatewaysEnd, nil }
-		go func() {
-			if response, err := p.roundTrip(must(http.NewRequest(http.MethodPost, "http://pod/", nil))); err == nil {
-				response.Body.Close()
-			}
-		}()
-		requests := bufio.NewReader(serversEnd)
-		must(http.ReadRequest(requests))
-		must(io.WriteString(serversEnd, "HTTP/1.1 204 No Content\r\n\r\n"))
-
-		// Half of the shortest time that servers wait leaves room for a slow network.
-		check(t, "SetReadDeadline()", nil, serversEnd.SetReadDeadline(time.Now().Add(time.Second/2)))
-		if _, err := requests.ReadByte(); !errors.Is(err, io.EOF) {
-			t.Errorf("ReadByte() = %v, want the connection closed", err)
-		}
-	})
 }

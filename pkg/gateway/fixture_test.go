@@ -26,6 +26,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/gateway/internal/access"
+	"stoke.dev/stoke/pkg/gateway/internal/upstream"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
@@ -56,10 +57,14 @@ type fixture struct {
 
 // newOffline opens no socket, so it can be used in a synctest bubble.
 func newOffline(t testing.TB, name string) *fixture {
+	return newWithTimeouts(t, name, defaultClientTimeouts)
+}
+
+func newWithTimeouts(t testing.TB, name string, timeouts clientTimeouts) *fixture {
 	f := &fixture{t: t, settings: config.Default()}
 	ctx := logging.WithLogger(t.Context(), zap.NewNop().Sugar())
 	own := &keys.Gateway{Identity: must(identity.New(gatewaySeed)), Controller: must(identity.New(controllerSeed)).Public}
-	f.gateway = newGateway(ctx, name, own, func() *config.Config { return f.settings })
+	f.gateway = newGateway(ctx, name, own, func() *config.Config { return f.settings }, timeouts)
 	f.routes = routes.NewTable(routes.NoSharing{})
 	f.guard = access.NewGuard(ctx, access.Options{Client: fake.NewSimpleClientset()})
 	return f
@@ -78,14 +83,14 @@ func (f *fixture) listen() *fixture {
 	}))
 	agent.Start()
 	// However slow the machine, a connection is there to be reused.
-	f.services.podOptions = podOptions{agentPort: int(portOf(agent.Listener.Addr())), idleTimeout: time.Hour}
+	f.services.PodOptions = upstream.PodOptions{AgentPort: int(portOf(agent.Listener.Addr())), IdleTimeout: time.Hour}
 
-	f.public, f.activator = f.server(f.drainer.wrap(f.servePublic)), f.server(f.drainer.wrap(f.serveActivator))
+	f.public, f.activator = f.server(f.drainer.wrap(f.publicHandler())), f.server(f.drainer.wrap(f.activatorHandler()))
 	f.public.Start()
 	f.activator.Start()
 	own := must(identity.New(gatewaySeed))
-	f.peer = f.server(f.drainer.wrap(f.servePeer))
-	f.peer.TLS = peerTLS(own)
+	f.peer = f.server(f.drainer.wrap(f.peerHandler()))
+	f.peer.TLS = upstream.PeerServerTLS(own)
 	f.peer.StartTLS()
 	return f
 }
@@ -112,12 +117,12 @@ func (d panicDetector) Write(line []byte) (int, error) {
 // newPair returns two gateways that know each other, of which the second owns the service.
 func newPair(t *testing.T, sks *v1.ServerlessService) (forwarder, owner *fixture) {
 	a, b := newOffline(t, "a").listen(), newOffline(t, "b").listen()
-	a.peers.port, b.peers.port = portOf(b.peer.Listener.Addr()), portOf(a.peer.Listener.Addr())
+	a.owners.PeerPort, b.owners.PeerPort = portOf(b.peer.Listener.Addr()), portOf(a.peer.Listener.Addr())
 	for _, f := range []*fixture{a, b} {
 		f.setPeers("a", "b")
 		f.expose(sks)
 	}
-	if a.peers.owner(a.services.byKey(index.KeyOf(sks))).TargetRef.Name == "a" {
+	if a.owners.Of(sks.UID).TargetRef.Name == "a" {
 		return b, a
 	}
 	return a, b
@@ -128,7 +133,7 @@ func (f *fixture) setPeers(names ...string) {
 	for _, name := range names {
 		ready = append(ready, endpoint(name, 0))
 	}
-	f.peers.set(ready)
+	f.owners.Set(ready)
 }
 
 // function returns the ServerlessService of a Function.
@@ -155,11 +160,11 @@ func startTimeout(d time.Duration) func(*v1.Limits) {
 
 // set gives the gateway a service and all that its EndpointSlices list.
 func (f *fixture) set(sks *v1.ServerlessService, pods ...index.Endpoint) {
-	f.services.sync(index.KeyOf(sks), func() (*v1.ServerlessService, []index.Endpoint) { return sks, pods })
+	f.services.Sync(index.KeyOf(sks), func() (*v1.ServerlessService, []index.Endpoint) { return sks, pods })
 }
 
 func (f *fixture) remove(sks *v1.ServerlessService) {
-	f.services.sync(index.KeyOf(sks), func() (*v1.ServerlessService, []index.Endpoint) { return nil, nil })
+	f.services.Sync(index.KeyOf(sks), func() (*v1.ServerlessService, []index.Endpoint) { return nil, nil })
 }
 
 // expose also routes every path to the service.
@@ -240,26 +245,9 @@ func holding(pod string, arrivals chan<- held) http.HandlerFunc {
 	}
 }
 
-// inspect is the tests' only view of a service's state.
-func (f *fixture) inspect(sks *v1.ServerlessService) (queued int, inFlight int32, pods []string) {
-	s := f.services.byKey(index.KeyOf(sks))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, p := range s.pods {
-		inFlight += p.inFlight
-		pods = append(pods, string(p.uid))
-	}
-	return s.queue.Len(), inFlight, pods
-}
-
 func (f *fixture) queued(sks *v1.ServerlessService) int {
-	queued, _, _ := f.inspect(sks)
-	return queued
-}
-
-func (f *fixture) podsOf(sks *v1.ServerlessService) []string {
-	_, _, pods := f.inspect(sks)
-	return pods
+	_, queued, _ := f.services.ByKey(index.KeyOf(sks)).Load()
+	return int(queued)
 }
 
 func (f *fixture) awaitQueued(sks *v1.ServerlessService, n int) {
@@ -270,8 +258,8 @@ func (f *fixture) awaitQueued(sks *v1.ServerlessService, n int) {
 func (f *fixture) awaitInFlight(sks *v1.ServerlessService, n int32) {
 	f.t.Helper()
 	eventually(f.t, fmt.Sprint(n, " calls are in flight"), func() bool {
-		_, inFlight, _ := f.inspect(sks)
-		return inFlight == n
+		active, _, _ := f.services.ByKey(index.KeyOf(sks)).Load()
+		return active == int64(n)
 	})
 }
 

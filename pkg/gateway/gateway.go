@@ -27,6 +27,7 @@ import (
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 
+	"stoke.dev/stoke/pkg/gateway/internal/upstream"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/storage/idlememory"
 	"stoke.dev/stoke/pkg/internal/telemetry"
@@ -81,17 +82,17 @@ func Main() {
 	if err != nil {
 		logger.Fatalw("Reading the gateway's key", zap.Error(err))
 	}
-	g := newGateway(ctx, system.PodName(), own, store.Load)
-	prometheus.MustRegister(g.metrics)
+	g := newGateway(ctx, system.PodName(), own, store.Load, defaultClientTimeouts)
+	prometheus.MustRegister(g.observer.Metrics)
 	if observability.GetConfig(ctx).Tracing.Protocol != tracing.ProtocolNone {
-		g.tracer = telemetry.Tracer()
+		g.observer.Tracer = telemetry.Tracer()
 	}
 	synced, startOwnInformers := g.watch(ctx)
 	startOwnInformers()
 	startInformers()
 	// A request before the tables are full would get a 404 that is not true.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)
-	go g.tally.report(ctx, g.reporter.Send)
+	go g.tally.Report(ctx, g.trials.Snapshot, g.reporter.Send)
 	go idlememory.Release(ctx)
 
 	if err := g.serve(ctx, signals.NewContext().Done(), own); err != nil {
@@ -125,9 +126,9 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 		return server
 	}
 	servers := []*http.Server{
-		start(publicPort, d.wrap(g.servePublic), nil),
-		start(activatorPort, d.wrap(g.serveActivator), nil),
-		start(peerPort, d.wrap(g.servePeer), peerTLS(own.Identity)),
+		start(publicPort, d.wrap(g.publicHandler()), nil),
+		start(activatorPort, d.wrap(g.activatorHandler()), nil),
+		start(peerPort, d.wrap(g.peerHandler()), upstream.PeerServerTLS(own.Identity)),
 		start(apiPort, d.wrap(api.ServeHTTP), own.Identity.ServerTLS()),
 		start(probePort, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil),
 	}

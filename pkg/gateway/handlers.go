@@ -1,24 +1,24 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
-	"math/rand/v2"
-	"net"
 	"net/http"
-	"net/http/httputil"
 	"os"
-	"strings"
+	"slices"
 
-	"go.opentelemetry.io/otel/trace"
-	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
+	"knative.dev/pkg/logging"
 
-	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/gateway/internal/access"
+	"stoke.dev/stoke/pkg/gateway/internal/admit"
+	"stoke.dev/stoke/pkg/gateway/internal/call"
+	"stoke.dev/stoke/pkg/gateway/internal/canary"
+	"stoke.dev/stoke/pkg/gateway/internal/observe"
+	"stoke.dev/stoke/pkg/gateway/internal/policy"
+	"stoke.dev/stoke/pkg/gateway/internal/route"
+	"stoke.dev/stoke/pkg/gateway/internal/send"
+	"stoke.dev/stoke/pkg/gateway/internal/service"
+	"stoke.dev/stoke/pkg/gateway/internal/upstream"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/telemetry"
@@ -29,105 +29,78 @@ import (
 type gateway struct {
 	name     string
 	config   func() *config.Config
-	routes   *routes.Table
-	services *registry
-	guard    *access.Guard
-	peers    *peers
-	tally    *tally
-	reporter *demand.Reporter
-	proxy    *httputil.ReverseProxy
 	timeouts clientTimeouts
 
-	metrics   *metrics
-	accessLog *zap.Logger
-	tracer    trace.Tracer // nil if tracing is off
+	// watch makes these, because they read its informers.
+	routes *routes.Table
+	guard  *access.Guard
+
+	services *service.Registry
+	trials   *canary.Trials
+	owners   *admit.Owners
+	reporter *demand.Reporter
+
+	tally    *service.Tally
+	peers    *upstream.Peers
+	sender   *send.Sender
+	observer *observe.Observer
 }
 
-// newGateway returns a gateway that must be told to watch the cluster before it serves.
-func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config) *gateway {
+// newGateway returns a gateway that must be told to watch the cluster before its handlers are made.
+func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config, timeouts clientTimeouts) *gateway {
 	g := &gateway{
 		name:     name,
 		config:   config,
-		peers:    newPeers(name, own.Identity.TLS(own.Identity.Public)),
-		tally:    newTally(name),
-		timeouts: defaultClientTimeouts,
+		timeouts: timeouts,
+		trials:   canary.NewTrials(),
+		owners:   &admit.Owners{Self: name, PeerPort: peerPort},
+		tally:    service.NewTally(name),
+		peers:    upstream.NewPeers(own.Identity),
 	}
-	g.services = newRegistry(g.tally)
-	g.metrics, g.accessLog = newMetrics(telemetry.Meter(), g.services), newAccessLog(os.Stdout)
-	g.reporter = demand.NewReporter(own.Identity.TLS(own.Controller), g.services.answer)
-	g.proxy = g.newProxy(ctx)
+	g.services = service.NewRegistry(g.tally)
+	g.reporter = demand.NewReporter(own.Identity.TLS(own.Controller), g.services.Answer)
+	g.sender = send.NewSender(g.peers, timeouts.stall, logging.FromContext(ctx))
+	g.observer = &observe.Observer{Metrics: observe.NewMetrics(telemetry.Meter(), g.services), AccessLog: observe.NewAccessLog(os.Stdout)}
 	return g
 }
 
-// servePublic serves HTTPTriggers and nothing else.
-func (g *gateway) servePublic(w http.ResponseWriter, r *http.Request) {
-	g.serveByRoute(w, r, metav1.NamespaceAll)
+// publicHandler serves HTTPTriggers and nothing else.
+func (g *gateway) publicHandler() http.HandlerFunc {
+	return g.handler(g.router().ByRoute(metav1.NamespaceAll), policy.Fission)
 }
 
-// serveByRoute refuses a request whose route lies outside the namespace.
-func (g *gateway) serveByRoute(w http.ResponseWriter, r *http.Request, namespace string) {
-	c := g.begin(r)
-	defer g.end(c, r)
-	if !routes.IsRoutable(c.match.Path) {
-		c.refuse(w, errBadPath)
-		return
-	}
-	match := g.routes.MatchRequest(hostOf(r), c.match.Path, r)
-	if match.Trigger == nil {
-		if len(match.Allowed) == 0 {
-			c.refuse(w, errNoRoute)
-			return
-		}
-		w.Header().Set("Allow", strings.Join(match.Allowed, ", "))
-		c.refuse(w, errMethodNotAllowed)
-		return
-	}
-	if namespace != metav1.NamespaceAll && namespace != match.Trigger.Namespace {
-		c.refuse(w, errOtherNamespace)
-		return
-	}
-
-	target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
-	c.route = cmp.Or(match.Trigger.Status.Route.Path, match.Trigger.Status.Route.Prefix)
-	c.sample = g.tally.trials.sampleRouted(match.Trigger, target)
-	c.match = match
-	c.service = g.services.byKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
-	if c.service == nil || target.Kind == v1.TargetKindFunction && !c.service.isFunction {
-		c.sample.refused(false)
-		c.refuse(w, errTargetMissing)
-		return
-	}
-	g.call(w, r, c)
+// activatorHandler serves the services' own URLs, to the callers that their NetworkPolicies admit.
+func (g *gateway) activatorHandler() http.HandlerFunc {
+	return g.handler(g.router().ByName, policy.Network(g.guard), policy.Fission)
 }
 
-// servePeer serves what another gateway has routed and rewritten already.
-func (g *gateway) servePeer(w http.ResponseWriter, r *http.Request) {
-	c := g.begin(r)
-	defer g.end(c, r)
-	c.fromPeer, c.sample = true, g.tally.trials.sample(r.Header.Get(stepHeader))
-	name, _ := cache.ParseObjectName(r.Header.Get(serviceHeader)) // A malformed name finds nothing.
-	if c.service = g.services.byKey(name.AsNamespacedName()); c.service == nil {
-		c.sample.refused(false)
-		c.refuse(w, errTargetMissing)
-		return
-	}
-	g.call(w, r, c)
+// peerHandler serves the calls that another gateway forwards.
+func (g *gateway) peerHandler() http.HandlerFunc {
+	return g.handler(g.router().FromPeer, policy.Fission)
 }
 
-func hostOf(r *http.Request) string {
-	host := r.Host
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+// tunnelHandler serves the holder of a ticket for a namespace. That user could change the function anyway, so no
+// NetworkPolicy applies.
+func (g *gateway) tunnelHandler(namespace string, isRouted bool) http.HandlerFunc {
+	if isRouted {
+		return g.handler(g.router().ByRoute(namespace), policy.Fission)
 	}
-	return strings.ToLower(strings.TrimSuffix(strings.Trim(host, "[]"), "."))
+	return g.handler(g.router().ByNameIn(namespace), policy.Fission)
 }
 
-// pickTarget takes a number below 100, which is what the weights add up to.
-func pickTarget(targets []v1.WeightedTarget, n int32) v1.Target {
-	for _, target := range targets {
-		if n -= ptr.Deref(target.Weight, 100); n < 0 {
-			return target.Target
+func (g *gateway) router() route.Router {
+	return route.Router{Routes: g.routes, Services: g.services, Trials: g.trials, Guard: g.guard}
+}
+
+// handler takes each request through the stages: route, the policies, admit and send.
+func (g *gateway) handler(route call.Stage, policies ...call.Stage) http.HandlerFunc {
+	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route}, policies, []call.Stage{g.owners.Admit})...)
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := call.New(w, r, g.config().TrustedProxies)
+		g.observer.Begin(c)
+		defer func() { g.observer.End(c, g.config().AccessLog) }()
+		if err := stages(c); err != nil {
+			c.Refuse(err)
 		}
 	}
-	return v1.Target{}
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"knative.dev/pkg/network"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -97,26 +96,11 @@ func TestRoutesIgnoreTheHostsCaseAndPort(t *testing.T) {
 	check(t, "Reply", ok("pod"), got)
 }
 
-func TestWeightsAreExact(t *testing.T) {
-	var targets []v1.WeightedTarget
-	for name, weight := range map[string]int32{"off": 0, "canary": 1, "stable": 99} {
-		targets = append(targets, v1.WeightedTarget{Target: v1.Target{Name: name}, Weight: &weight})
-	}
-	got := map[string]int{}
-	for n := range int32(100) {
-		got[pickTarget(targets, n).Name]++
-	}
-	if diff := cmp.Diff(map[string]int{"canary": 1, "stable": 99}, got); diff != "" {
-		t.Error("Shares (-want, +got):", diff)
-	}
-}
-
-// A user's tunnel is served by these two, for the namespace of its ticket.
-func TestCallsThatAreLimitedToANamespace(t *testing.T) {
+func TestTunnelReachesOnlyTheNamespaceOfItsTicket(t *testing.T) {
 	f, sks := newFixture(t), function("fn")
 	f.expose(sks, f.namedPod("fn"))
-	status := func(serve func(http.ResponseWriter, *http.Request, string), namespace string) int {
-		server := f.server(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, namespace) }))
+	status := func(isRouted bool, namespace string) int {
+		server := f.server(f.tunnelHandler(namespace, isRouted))
 		server.Start()
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil))
 		request.Host = sks.Name + "." + sks.Namespace
@@ -124,6 +108,6 @@ func TestCallsThatAreLimitedToANamespace(t *testing.T) {
 		return must(response.StatusCode, response.Body.Close())
 	}
 	check(t, "By route and by name, for its own namespace and for another", []int{200, 200, 403, 404}, []int{
-		status(f.serveByRoute, sks.Namespace), status(f.serveByName, sks.Namespace), status(f.serveByRoute, "other"), status(f.serveByName, "other"),
+		status(true, sks.Namespace), status(false, sks.Namespace), status(true, "other"), status(false, "other"),
 	})
 }

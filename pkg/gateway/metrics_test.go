@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"stoke.dev/stoke/pkg/gateway/internal/call"
+	"stoke.dev/stoke/pkg/gateway/internal/observe"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/telemetry/telemetrytest"
 )
@@ -16,8 +18,8 @@ type series = map[string]float64
 
 func (f *fixture) measure() *telemetrytest.Endpoint {
 	endpoint := telemetrytest.New(f.t)
-	f.metrics = newMetrics(endpoint.Meter, f.services)
-	endpoint.Registry.MustRegister(f.metrics)
+	f.observer.Metrics = observe.NewMetrics(endpoint.Meter, f.services)
+	endpoint.Registry.MustRegister(f.observer.Metrics)
 	return endpoint
 }
 
@@ -93,8 +95,10 @@ func TestForwardedRequestIsCountedOnce(t *testing.T) {
 }
 
 // called returns a call to a service that has just been answered.
-func (f *fixture) called(name string) *call {
-	return &call{service: f.services.byKey(index.KeyOf(function(name))), start: time.Now(), outcome: outcome{status: http.StatusOK}}
+func (f *fixture) called(name string) *call.Call {
+	c := &call.Call{Start: time.Now()}
+	c.Service, c.Outcome.Status = f.services.ByKey(index.KeyOf(function(name))), http.StatusOK
+	return c
 }
 
 func TestServiceHasSeriesFromItsFirstCallUntilItGoes(t *testing.T) {
@@ -107,7 +111,7 @@ func TestServiceHasSeriesFromItsFirstCallUntilItGoes(t *testing.T) {
 	check(t, "Series before any call", series{}, metrics.Scrape("stoke_"))
 
 	for i := range count {
-		f.metrics.record(f.called(fmt.Sprint(i)))
+		f.observer.Metrics.OnReply(f.called(fmt.Sprint(i)), call.Reply{})
 	}
 	check(t, "Services with requests", count, len(metrics.Scrape("stoke_gateway_requests_total")))
 
@@ -122,5 +126,5 @@ func TestCountingAllocatesNothing(t *testing.T) {
 	f.measure()
 	f.set(function("hello"))
 	c := f.called("hello")
-	check(t, "Allocations", 0, testing.AllocsPerRun(100, func() { f.metrics.record(c) }))
+	check(t, "Allocations", 0, testing.AllocsPerRun(100, func() { f.observer.Metrics.OnReply(c, call.Reply{}) }))
 }

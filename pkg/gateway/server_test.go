@@ -21,9 +21,7 @@ const (
 )
 
 func newImpatient(t testing.TB) *fixture {
-	f := newOffline(t, "gateway")
-	f.timeouts = clientTimeouts{header: shortWait, stall: shortWait}
-	return f.listen()
+	return newWithTimeouts(t, "gateway", clientTimeouts{header: shortWait, stall: shortWait}).listen()
 }
 
 func (c *connection) write(text string) { must(io.WriteString(c, text)) }
@@ -47,7 +45,7 @@ func (f *fixture) openH2C(r *http.Request) (*http.Response, error) {
 func readAll(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }
 
 func flood(w io.Writer) {
-	for chunk := make([]byte, bufferBytes); ; {
+	for chunk := make([]byte, 32<<10); ; {
 		if _, err := w.Write(chunk); err != nil {
 			return
 		}

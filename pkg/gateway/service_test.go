@@ -131,7 +131,7 @@ func TestForwarding(t *testing.T) {
 	})
 	t.Run("is skipped when the owner is down", func(t *testing.T) {
 		forwarder, owner := newPair(t, sks)
-		forwarder.peers.port = owner.deadPod("owner").Port
+		forwarder.owners.PeerPort = owner.deadPod("owner").Port
 		forwarder.set(sks, forwarder.pod("pod", echo))
 		got, _ := forwarder.dial().sendRaw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\nbody")
 		check(t, "Reply", ok("body"), got)

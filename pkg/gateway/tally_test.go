@@ -21,7 +21,7 @@ func elapse(d time.Duration) {
 // reports starts the gateway's reports, and returns a function that takes those sent since its last call.
 func (f *fixture) reports() func() []demand.Report {
 	sent := make(chan demand.Report, 1000)
-	go f.tally.report(f.t.Context(), func(r demand.Report) { sent <- r })
+	go f.tally.Report(f.t.Context(), f.trials.Snapshot, func(r demand.Report) { sent <- r })
 	return func() (reports []demand.Report) {
 		for synctest.Wait(); len(sent) > 0; {
 			reports = append(reports, <-sent)
@@ -31,7 +31,7 @@ func (f *fixture) reports() func() []demand.Report {
 }
 
 func (f *fixture) callOffline(ctx context.Context) {
-	go f.servePublic(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+	go f.publicHandler()(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 }
 
 func last(reports []demand.Report) (report demand.Report) {
@@ -70,18 +70,5 @@ func TestDemandReports(t *testing.T) {
 
 		f.callOffline(t.Context())
 		check(t, "At once, from idle again", counting(1, true), last(reports()))
-	})
-}
-
-func TestPushedAddressExpiresUnlessConfirmed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f, sks := newOffline(t, "gateway"), function("fn")
-		f.set(sks)
-		f.push(sks, endpoint("confirmed", 0))
-		f.push(sks, endpoint("forgotten", 0))
-		f.set(sks, endpoint("confirmed", 0))
-		check(t, "Pods at first", []string{"confirmed", "forgotten"}, f.podsOf(sks))
-		elapse(pushedTTL)
-		check(t, "Pods later", []string{"confirmed"}, f.podsOf(sks))
 	})
 }

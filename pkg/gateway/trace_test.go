@@ -18,7 +18,7 @@ const (
 // trace turns tracing on, and returns a function that waits for the spans.
 func (f *fixture) trace() func(count int) []sdk.ReadOnlySpan {
 	recorder := tracetest.NewSpanRecorder()
-	f.tracer = sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")
+	f.observer.Tracer = sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder)).Tracer("test")
 	return func(count int) []sdk.ReadOnlySpan {
 		eventually(f.t, fmt.Sprint(count, " spans have ended"), func() bool { return len(recorder.Ended()) == count })
 		return recorder.Ended()

@@ -58,11 +58,11 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 
 	syncRoute := func(t *v1.HTTPTrigger) {
 		current, _ := triggers.Lister().HTTPTriggers(t.Namespace).Get(t.Name) // nil if it is gone
-		g.tally.trials.set(index.KeyOf(t), current)
+		g.trials.Set(index.KeyOf(t), current)
 		g.routes.Set(index.KeyOf(t), current)
 	}
 	syncService := func(key types.NamespacedName) {
-		g.services.sync(key, func() (*v1.ServerlessService, []index.Endpoint) {
+		g.services.Sync(key, func() (*v1.ServerlessService, []index.Endpoint) {
 			sks, err := services.Lister().ServerlessServices(key.Namespace).Get(key.Name)
 			if err != nil || sks.Status.Limits == nil {
 				return nil, nil
@@ -75,7 +75,8 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 		case labels.RolePrivate:
 			syncService(types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[labels.ServiceKey]})
 		case labels.RoleActivator:
-			g.peers.set(index.Ready(endpoints.Gateways()))
+			g.owners.Set(index.Ready(endpoints.Gateways()))
+			g.peers.CloseIdleConnections()
 		case labels.RoleController:
 			// Ready or not: a replica may lead before the kubelet has probed it.
 			addresses := sets.New[string]()

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"slices"
 	"testing"
 
 	"go.uber.org/zap"
@@ -23,6 +24,8 @@ import (
 	_ "knative.dev/pkg/client/injection/kube/informers/factory/filtered/fake"
 	_ "knative.dev/pkg/system/testing"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	_ "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger/fake"
 	_ "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice/fake"
 )
@@ -32,8 +35,9 @@ func watching(t *testing.T) (context.Context, *fixture) {
 	ctx, cancel, informers := reconcilertesting.SetupFakeContextWithCancel(t, func(ctx context.Context) context.Context {
 		return filteredfactory.WithSelectors(logging.WithLogger(ctx, zap.NewNop().Sugar()), sliceSelector)
 	})
-	f := newFixture(t)
+	f := newOffline(t, "gateway")
 	synced, start := f.watch(ctx)
+	f.listen()
 	wait := must(reconcilertesting.RunAndSyncInformers(ctx, informers...))
 	start()
 	t.Cleanup(func() { cancel(); wait() })
@@ -45,7 +49,7 @@ func watching(t *testing.T) (context.Context, *fixture) {
 
 func TestWatchFollowsRoutesServicesAndPods(t *testing.T) {
 	ctx, f := watching(t)
-	stoke, slices := stokeclient.Get(ctx).StokeV1(), kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(namespace)
+	stoke, endpointSlices := stokeclient.Get(ctx).StokeV1(), kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(namespace)
 	becomes := func(what string, want reply) {
 		t.Helper()
 		eventually(t, what, func() bool { return f.get("/") == want })
@@ -62,17 +66,17 @@ func TestWatchFollowsRoutesServicesAndPods(t *testing.T) {
 
 	pods := slice(namespace, labels.RolePrivate, f.namedPod("pod"))
 	pods.Labels[labels.ServiceKey], pods.Labels[labels.ServiceUIDKey] = sks.Name, string(sks.UID)
-	must(slices.Create(ctx, pods, metav1.CreateOptions{}))
+	must(endpointSlices.Create(ctx, pods, metav1.CreateOptions{}))
 	becomes("the pod is known", ok("pod"))
 
 	sks.UID = "successor"
 	must(stoke.ServerlessServices(namespace).Update(ctx, sks, metav1.UpdateOptions{}))
 	becomes("a recreated service has none of the old pods", asleep)
 	pods.Labels[labels.ServiceUIDKey] = string(sks.UID)
-	must(slices.Update(ctx, pods, metav1.UpdateOptions{}))
+	must(endpointSlices.Update(ctx, pods, metav1.UpdateOptions{}))
 	becomes("it has its own", ok("pod"))
 
-	check(t, "Delete()", nil, slices.Delete(ctx, pods.Name, metav1.DeleteOptions{}))
+	check(t, "Delete()", nil, endpointSlices.Delete(ctx, pods.Name, metav1.DeleteOptions{}))
 	becomes("the pod is gone", asleep)
 	check(t, "Delete()", nil, stoke.ServerlessServices(namespace).Delete(ctx, sks.Name, metav1.DeleteOptions{}))
 	becomes("the service is gone", missing)
@@ -82,19 +86,21 @@ func TestWatchFollowsRoutesServicesAndPods(t *testing.T) {
 
 func TestWatchFindsPeersAndControllers(t *testing.T) {
 	ctx, f := watching(t)
-	slices := kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(system.Namespace())
+	endpointSlices := kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(system.Namespace())
 
-	must(slices.Create(ctx, slice(system.Namespace(), labels.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
+	must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
 	eventually(t, "the ready gateway is the only peer", func() bool {
-		ready := *f.peers.ready.Load()
-		return len(ready) == 1 && ready[0].TargetRef.Name == "ready"
+		return !slices.ContainsFunc([]types.UID{"a", "b", "c", "d", "e", "f", "g", "h"}, func(service types.UID) bool {
+			owner := f.owners.Of(service)
+			return owner == nil || owner.TargetRef.Name != "ready"
+		})
 	})
 
 	listener := must(tls.Listen("tcp", "127.0.0.1:0", must(identity.New(controllerSeed)).TLS(must(identity.New(gatewaySeed)).Public)))
 	collector := demand.NewCollector()
 	go collector.Serve(ctx, listener)
-	go f.tally.report(ctx, f.reporter.Send)
+	go f.tally.Report(ctx, f.trials.Snapshot, f.reporter.Send)
 	replica := notReady(endpoint("controller", portOf(listener.Addr())))
-	must(slices.Create(ctx, slice(system.Namespace(), labels.RoleController, replica), metav1.CreateOptions{}))
+	must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleController, replica), metav1.CreateOptions{}))
 	eventually(t, "even a controller that is not ready gets reports", func() bool { return collector.Reporting().Has(f.name) })
 }

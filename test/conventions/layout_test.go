@@ -27,10 +27,14 @@ type layer struct {
 var layers = []layer{
 	{packages: []string{"pkg/apis"}},
 	{packages: []string{"pkg/client"}},
-	{packages: []string{"pkg/internal"}},
-	{packages: []string{"pkg/internal/function/references", "pkg/internal/function/version"}},
-	{packages: []string{"pkg/internal/function/executor", "pkg/internal/scaling/autoscaler"}},
-	{packages: []string{"pkg/internal/scaling/pool", "pkg/internal/scaling/workload"}},
+	{packages: []string{"pkg/internal/trust"}},
+	{packages: []string{"pkg/internal/pod"}},
+	{packages: []string{"pkg/internal/kube"}},
+	{packages: []string{"pkg/internal/config", "pkg/internal/telemetry"}},
+	{packages: []string{"pkg/internal/storage"}},
+	{packages: []string{"pkg/internal/function"}},
+	{packages: []string{"pkg/internal/scaling"}},
+	{packages: []string{"pkg/internal/trigger"}},
 	{packages: []string{fixtures}},
 	{packages: []string{"pkg/reconciler/*"}, entryPoint: "NewController"},
 	{packages: []string{"pkg/agent", "pkg/cli", "pkg/controlplane", "pkg/gateway", "pkg/store", "pkg/webhook"}, entryPoint: "Main"},
@@ -137,14 +141,36 @@ func declaredNames(file *ast.File) (names []*ast.Ident) {
 	return names
 }
 
-func TestAgentLinksNothingOfKubernetes(t *testing.T) {
+// checkLinks fails if a command links a package that matches the pattern.
+func checkLinks(t *testing.T, command, pattern, why string) {
+	t.Helper()
 	// The cache of test results knows only the files that the test itself has read.
-	readFiles(t, ".go", "cmd/agent", "pkg")
-	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+"cmd/agent").CombinedOutput()
+	readFiles(t, ".go", command, "pkg")
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+command).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, linked)
 	}
-	if found := regexp.MustCompile(`(?m)^(k8s\.io|knative\.dev)/.*`).FindAll(linked, 5); found != nil {
-		t.Errorf("The agent, which is in every pod, links packages such as %s", found)
+	if found := regexp.MustCompile(`(?m)^(`+pattern+`)$`).FindAll(linked, 5); found != nil {
+		t.Errorf("%s links packages such as %s, although %s", command, found, why)
+	}
+}
+
+func TestAgentLinksNothingOfKubernetes(t *testing.T) {
+	checkLinks(t, "cmd/agent", `(k8s\.io|knative\.dev)/.*`, "it is in every pod and must stay small")
+}
+
+func TestCommandLineLinksNothingOfAController(t *testing.T) {
+	checkLinks(t, "cmd/stoke", `.*/(leader)?election|knative\.dev/pkg/(controller|reconciler|injection)`, "it runs no controller")
+}
+
+// A stage knows the next one only as a call.Handler, so a request cannot go back to an earlier stage.
+func TestGatewayStagesDoNotImportEachOther(t *testing.T) {
+	stage := regexp.MustCompile(`pkg/gateway/internal/(route|policy|admit|send)\b`)
+	for name, file := range parseFiles(t, parser.ImportsOnly) {
+		for _, spec := range file.Imports {
+			if strings.HasPrefix(name, "pkg/gateway/internal/") && stage.MatchString(spec.Path.Value) {
+				t.Errorf("%s imports the stage %s; only pkg/gateway puts the stages together", name, spec.Path.Value)
+			}
+		}
 	}
 }

@@ -15,7 +15,7 @@ func TestTroubleshootingCoversTheCode(t *testing.T) {
 	for what, pattern := range map[string]*regexp.Regexp{
 		"a reason":         regexp.MustCompile(`\bReason\w+ += "(\w+)"`),
 		"an event":         regexp.MustCompile(`\bevent\w+ += "(\w+)"`),
-		"an X-Stoke-Error": regexp.MustCompile(`refusal\{[^}"]*"([a-z-]+)"`),
+		"an X-Stoke-Error": regexp.MustCompile(`Refusal\{[^}"]*"([a-z-]+)"`),
 	} {
 		count := 0
 		for file, text := range sources {

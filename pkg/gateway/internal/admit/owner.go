@@ -1,0 +1,62 @@
+package admit
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"k8s.io/apimachinery/pkg/types"
+
+	"stoke.dev/stoke/pkg/gateway/internal/call"
+	"stoke.dev/stoke/pkg/gateway/internal/upstream"
+	"stoke.dev/stoke/pkg/internal/kube/index"
+)
+
+// forwardMargin lets the owner be the one to report that a call's time is up.
+const forwardMargin = 5 * time.Second
+
+// Owners assigns each service that has maxRequestsPerPod to one gateway. That limit holds only if a single gateway
+// counts all of the service's calls, so the others forward them to it.
+type Owners struct {
+	// Self is this gateway's name, and PeerPort the port at which gateways take forwarded calls.
+	Self     string
+	PeerPort int32
+
+	ready atomic.Pointer[[]index.Endpoint]
+}
+
+// Set gives the gateways that are ready.
+func (o *Owners) Set(ready []index.Endpoint) { o.ready.Store(&ready) }
+
+// Of returns the owner of a service, or nil if no gateway is ready. It uses a rendezvous hash, so a gateway that comes or
+// goes moves only its own share of the services.
+func (o *Owners) Of(service types.UID) (owner *index.Endpoint) {
+	ready := o.ready.Load()
+	if ready == nil {
+		return nil
+	}
+	var best uint64
+	for i, gateway := range *ready {
+		if score := xxhash.Sum64String(string(service) + gateway.TargetRef.Name); owner == nil || score > best {
+			owner, best = &(*ready)[i], score
+		}
+	}
+	return owner
+}
+
+// Admit is the whole admit stage. A call is forwarded at most once, even if the gateways disagree about its owner. If
+// the owner takes no connection, this gateway serves the call itself.
+func (o *Owners) Admit(c *call.Call, next call.Handler) error {
+	if limits := c.Service.Limits(); limits.MaxRequestsPerPod > 0 && !c.FromPeer {
+		if owner := o.Of(c.Service.UID); owner != nil && owner.TargetRef.Name != o.Self {
+			// The owner keeps to both timeouts, so this one matters only if its node has died.
+			c.PeerAddress, c.Timeout = owner.HostPort(o.PeerPort), limits.StartTimeout.Duration+limits.Timeout.Duration+forwardMargin
+			c.Enter(call.Forwarded)
+			if err := next(c); !errors.Is(err, upstream.ErrNotSent) {
+				return err
+			}
+		}
+	}
+	return toPod(c, next)
+}

@@ -1,0 +1,166 @@
+// Package call defines a request on its way through the gateway, and the stages that it passes.
+//
+// The stages are route, policy, admit and send, in that order. Each fills in its own part of the Call and calls the
+// next, or returns a refusal. A stage that needs to see the reply registers a Hook.
+package call
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"stoke.dev/stoke/pkg/gateway/internal/reply"
+	"stoke.dev/stoke/pkg/gateway/internal/service"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
+)
+
+// The headers with which a gateway forwards a call to a peer.
+const (
+	// ServiceHeader names the service that the call is for.
+	ServiceHeader = "X-Stoke-Service"
+	// StepHeader names the step of a Canary that the call counts in.
+	StepHeader = "X-Stoke-Step"
+)
+
+// Call is one request, and what the stages have decided about it.
+type Call struct {
+	Writer  http.ResponseWriter
+	Request *http.Request
+	ID      string
+	Start   time.Time
+
+	// FromTrustedProxy says that the request's X-Forwarded-* headers may be believed.
+	FromTrustedProxy bool
+
+	// Span is nil if tracing is off.
+	Span trace.Span
+
+	Routing
+	Rewrites
+	Admission
+
+	// Unreadable is set when the client's request turns out to be malformed, or to break off.
+	Unreadable atomic.Bool
+
+	// Outcome is zero until the reply starts.
+	Outcome reply.Outcome
+
+	// hooks uses hookSpace while that is large enough, so that registering one allocates nothing.
+	hooks     []Hook
+	hookSpace [3]Hook
+}
+
+// Routing is what the route stage has found.
+type Routing struct {
+	Service *service.Service
+
+	// Match has only a path if the call needed no route. A policy may change the path.
+	Match routes.Match
+
+	// FromPeer says that another gateway has routed the call, applied its policies and rewritten it.
+	FromPeer bool
+
+	// CanaryStep names the step of a Canary that the call counts in, if any. Watcher then follows the call.
+	CanaryStep string
+	Watcher    Watcher
+}
+
+// Rewrites are the changes to the request that policies have asked for.
+type Rewrites struct {
+	// Headers replace any that the client sent under the same names.
+	Headers map[string]string
+
+	// PodAsHost replaces the Host header with the pod's address.
+	PodAsHost bool
+}
+
+// Admission is where the admit stage has decided to send the call.
+type Admission struct {
+	// Pod is nil if the call goes to the gateway at PeerAddress.
+	Pod         *service.Pod
+	PeerAddress string
+
+	// Timeout is how long the reply may take to start.
+	Timeout time.Duration
+
+	// ColdWait is how long the call has waited because the service had no pod. It is 0 for a call that found one.
+	ColdWait time.Duration
+}
+
+// Handler takes a call through the remaining stages. It returns nil once the reply has ended, and otherwise a
+// *reply.Refusal that has yet to be written.
+type Handler func(*Call) error
+
+// Stage does its part of a call, and usually passes it on to next.
+type Stage func(c *Call, next Handler) error
+
+// Chain returns the handler that takes a call through the stages in order, and then to last.
+func Chain(last Handler, stages ...Stage) Handler {
+	for _, stage := range slices.Backward(stages) {
+		next := last
+		last = func(c *Call) error { return stage(c, next) }
+	}
+	return last
+}
+
+// New returns the call of a request that has just arrived.
+func New(w http.ResponseWriter, r *http.Request, trustedProxies []netip.Prefix) *Call {
+	c := &Call{Writer: w, Request: r, ID: routes.RequestID(r), Start: time.Now()}
+	c.Match.Path, c.hooks = routes.PathOf(r), c.hookSpace[:0]
+	c.FromTrustedProxy = slices.ContainsFunc(trustedProxies, func(p netip.Prefix) bool { return p.Contains(c.ClientAddress()) })
+	return c
+}
+
+// Host returns the request's host in lower case, with no port.
+func (c *Call) Host() string {
+	host := c.Request.Host
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.ToLower(strings.TrimSuffix(strings.Trim(host, "[]"), "."))
+}
+
+// ClientAddress returns the address at the other end of the request's connection.
+func (c *Call) ClientAddress() netip.Addr {
+	peer, _ := netip.ParseAddrPort(c.Request.RemoteAddr) // Only a tunnel has none, and the zero address is in no range.
+	return peer.Addr().Unmap()
+}
+
+// IsClientsFault reports whether the client has hung up, or sent a request that cannot be read. It takes the context
+// of the request to the pod, whose cause tells that from a timeout.
+func (c *Call) IsClientsFault(ctx context.Context) bool {
+	cause := context.Cause(ctx)
+	return c.Unreadable.Load() || cause != nil && !errors.Is(cause, reply.ErrTimeout)
+}
+
+// Phase is where a call is waiting.
+type Phase int
+
+const (
+	// Routed is a call that has not reached the admit stage.
+	Routed Phase = iota
+	// Queued is one that waits for room in a pod.
+	Queued
+	// InPod is one that has been sent to a pod.
+	InPod
+	// Forwarded is one that has been sent to another gateway.
+	Forwarded
+)
+
+// Watcher is told of each phase that a call enters. A call that finds no connection goes back to Queued.
+type Watcher interface{ Enter(Phase) }
+
+// Enter tells the call's Watcher, if it has one.
+func (c *Call) Enter(phase Phase) {
+	if c.Watcher != nil {
+		c.Watcher.Enter(phase)
+	}
+}

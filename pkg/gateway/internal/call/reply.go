@@ -1,0 +1,60 @@
+package call
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	"stoke.dev/stoke/pkg/gateway/internal/reply"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
+)
+
+// Reply is a reply that is about to be written. It has either a Response or a Refusal.
+type Reply struct {
+	// Header may be changed.
+	Header http.Header
+
+	// Response is from a pod or from a peer. A hook may wrap its body.
+	Response *http.Response
+	Refusal  *reply.Refusal
+}
+
+// Hook sees a call's reply as it starts. It is called once, whether the reply is the function's or a refusal.
+type Hook interface{ OnReply(*Call, Reply) }
+
+// AddHook registers a Hook. The reply goes back through the stages, so the hooks run in reverse order.
+func (c *Call) AddHook(hook Hook) { c.hooks = append(c.hooks, hook) }
+
+// StartReply runs the hooks for a reply from a pod or a peer.
+func (c *Call) StartReply(response *http.Response) {
+	// Only a peer's reply can have this header, since the send stage removes it from a pod's.
+	c.start(reply.Outcome{Status: response.StatusCode, Failure: response.Header.Get(stoke.ErrorHeader)}, Reply{Header: response.Header, Response: response})
+}
+
+// Refuse writes the refusal that a Handler has returned.
+func (c *Call) Refuse(err error) {
+	refusal, ok := errors.AsType[*reply.Refusal](err)
+	if !ok {
+		refusal = reply.ErrConnectionFailed
+	}
+	header := c.Writer.Header()
+	header.Set(stoke.ErrorHeader, refusal.Code)
+	header.Set(routes.RequestIDHeader, c.ID)
+	if refusal.Status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", "1")
+	}
+	c.start(refusal.Outcome(), Reply{Header: header, Refusal: refusal})
+	http.Error(c.Writer, refusal.Message, refusal.Status)
+}
+
+// start keeps the first outcome. A refusal can follow a reply only when a switch of protocols fails.
+func (c *Call) start(outcome reply.Outcome, r Reply) {
+	if c.Outcome != (reply.Outcome{}) {
+		return
+	}
+	c.Outcome = outcome
+	for _, hook := range slices.Backward(c.hooks) {
+		hook.OnReply(c, r)
+	}
+}

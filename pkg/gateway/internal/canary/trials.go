@@ -1,0 +1,94 @@
+// Package canary counts how the calls to a Canary's new target end, for the controller to judge.
+package canary
+
+import (
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/call"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+)
+
+// Trials are the Canaries' steps that are under way.
+type Trials struct {
+	mu        sync.RWMutex
+	byTrigger map[types.NamespacedName]*trial
+	byStep    map[string]*trial
+}
+
+// trial counts the calls to a Canary's new target during one step.
+type trial struct {
+	step, counter string
+
+	mu      sync.Mutex
+	settled demand.Outcomes
+	open    map[*sample]struct{}
+}
+
+// NewTrials returns Trials with no step under way.
+func NewTrials() *Trials {
+	return &Trials{byTrigger: map[types.NamespacedName]*trial{}, byStep: map[string]*trial{}}
+}
+
+// Set follows a trigger, which is nil if it is gone.
+func (ts *Trials) Set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
+	var step string
+	if trigger != nil && trigger.Status.Canary != nil {
+		step = trigger.Status.Canary.StepKey
+	}
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if old := ts.byTrigger[key]; old != nil {
+		if old.step == step {
+			return
+		}
+		delete(ts.byTrigger, key)
+		delete(ts.byStep, old.step)
+	}
+	if step != "" {
+		t := &trial{step: step, counter: uuid.NewString(), open: map[*sample]struct{}{}}
+		ts.byTrigger[key], ts.byStep[step] = t, t
+	}
+}
+
+// Count has a call counted in a step, if that step is under way.
+func (ts *Trials) Count(c *call.Call, step string) {
+	if step == "" {
+		return
+	}
+	ts.mu.RLock()
+	defer ts.mu.RUnlock()
+	if t := ts.byStep[step]; t != nil {
+		s := &sample{trial: t}
+		c.CanaryStep, c.Watcher = step, s
+		c.AddHook(s)
+	}
+}
+
+// Snapshot returns the running totals of each step.
+func (ts *Trials) Snapshot() (counts []demand.StepCount) {
+	ts.mu.RLock()
+	defer ts.mu.RUnlock()
+	for _, t := range ts.byStep {
+		counts = append(counts, demand.StepCount{Step: t.step, Counter: t.counter, Outcomes: t.outcomes()})
+	}
+	return counts
+}
+
+func (t *trial) outcomes() demand.Outcomes {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var open demand.Outcomes
+	for s := range t.open {
+		if s.phase == call.InPod {
+			open.Waiting.Add(time.Since(s.since), 1)
+		} else {
+			open.Queued.Add(time.Since(s.since), 1)
+		}
+	}
+	return open.Plus(t.settled)
+}

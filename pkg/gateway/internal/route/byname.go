@@ -1,0 +1,50 @@
+package route
+
+import (
+	"cmp"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"stoke.dev/stoke/pkg/gateway/internal/access"
+	"stoke.dev/stoke/pkg/gateway/internal/call"
+	"stoke.dev/stoke/pkg/gateway/internal/reply"
+)
+
+// ByName is the stage that goes by services' own hosts. A bare name means the service of the caller's namespace, as it
+// did when the caller looked it up in DNS.
+func (r Router) ByName(c *call.Call, next call.Handler) error {
+	host := c.Host()
+	found, namesakes := r.Services.ByHost(host), r.Services.CountNamed(host)
+	if isOnlyMeaning := namesakes == 1 && found != nil && found.Key.Name == host; namesakes > 0 && !isOnlyMeaning {
+		// Another service may have claimed the bare name as a host. A caller that cannot be identified may mean its own
+		// namespace's service, so the call must not go to that claimant.
+		namespace, err := r.Guard.NamespaceOf(c.Request.Context(), c.ClientAddress())
+		switch {
+		case err == nil:
+			found = cmp.Or(r.Services.ByKey(types.NamespacedName{Namespace: namespace, Name: host}), found)
+		case c.Request.Context().Err() != nil:
+			return reply.ErrAbandoned
+		case errors.Is(err, access.ErrNotAPod):
+			return reply.ErrBareName
+		default:
+			return reply.ErrCallerUnknown
+		}
+	}
+	if c.Service = found; found == nil {
+		return reply.ErrUnknownHost
+	}
+	return next(c)
+}
+
+// ByNameIn returns the stage that goes by services' full names, and finds only those of one namespace.
+func (r Router) ByNameIn(namespace string) call.Stage {
+	return func(c *call.Call, next call.Handler) error {
+		found := r.Services.ByHost(c.Host())
+		if found == nil || found.Key.Namespace != namespace {
+			return reply.ErrUnknownHost
+		}
+		c.Service = found
+		return next(c)
+	}
+}

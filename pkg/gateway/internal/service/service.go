@@ -1,0 +1,79 @@
+// Package service holds what a gateway knows of each ServerlessService: its pods, the requests that wait for one, and the
+// count of requests that it reports to the controllers.
+package service
+
+import (
+	"container/list"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/gateway/internal/access"
+	"stoke.dev/stoke/pkg/gateway/internal/upstream"
+)
+
+// Service shares a ServerlessService's pods among its requests.
+type Service struct {
+	Key        types.NamespacedName
+	UID        types.UID
+	IsFunction bool
+	Usage      Usage
+
+	podOptions upstream.PodOptions
+	tally      *Tally
+	object     atomic.Pointer[v1.ServerlessService]
+	callee     atomic.Pointer[access.Callee]
+
+	mu       sync.Mutex
+	protocol v1.Protocol
+	pods     []*Pod
+	count    counter
+	deleted  bool
+
+	// terminating are the pods that the EndpointSlices list as such. A late announcement must not bring one back.
+	terminating sets.Set[types.UID]
+
+	// draining are the pods that have been removed, but still have requests.
+	draining map[types.UID]*Pod
+
+	// pause ends a pause that the controller has asked for, in case it never lifts that itself.
+	pause *time.Timer
+
+	// turn rotates among pods that are equally loaded.
+	turn int
+
+	// queue holds a chan grant for each request that waits, in order of arrival.
+	queue list.List
+}
+
+// Pod is one of a Service's pods. The Service's lock guards its fields.
+type Pod struct {
+	*upstream.Pod
+	uid      types.UID
+	address  string
+	addedAt  time.Time
+	inFlight int32
+
+	// listed says that an EndpointSlice has it as ready. Otherwise only the controller has announced it.
+	listed bool
+
+	// suspended says that it has just refused a connection, and paused that the controller is about to remove it.
+	suspended, paused bool
+
+	removed bool
+}
+
+func (p *Pod) isUsable() bool { return !p.suspended && !p.paused }
+
+// Object returns the cached ServerlessService, which must not be changed.
+func (s *Service) Object() *v1.ServerlessService { return s.object.Load() }
+
+// Limits returns those that are in force.
+func (s *Service) Limits() *v1.Limits { return s.Object().Status.Limits }
+
+// Callee returns what NetworkPolicies need to know of the service's pods.
+func (s *Service) Callee() *access.Callee { return s.callee.Load() }

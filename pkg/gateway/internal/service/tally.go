@@ -1,0 +1,115 @@
+package service
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
+)
+
+// counter counts a service's requests, in flight or waiting. It reports their peak over this interval and
+// the last, so that a call shorter than one is not missed.
+type counter struct {
+	now, peak, lastPeak int32
+}
+
+// Enter counts a request, and reports whether it finds no pod. A new peak is reported at once: it may need one.
+func (s *Service) Enter() (isCold bool) {
+	s.mu.Lock()
+	isCold = !s.hasUsablePod()
+	s.count.now++
+	rising := s.count.now > max(s.count.peak, s.count.lastPeak)
+	s.count.peak = max(s.count.peak, s.count.now)
+	s.mu.Unlock()
+	if rising {
+		s.tally.urge(s)
+	}
+	return isCold
+}
+
+// Leave ends what Enter began.
+func (s *Service) Leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count.now--
+}
+
+// Load returns the number of requests that pods have, and the number that wait.
+func (s *Service) Load() (active, queued int64, hasPods bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(s.count.now) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods) > 0
+}
+
+func (s *Service) demand(newInterval bool) demand.Count {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if newInterval {
+		s.count.lastPeak, s.count.peak = s.count.peak, s.count.now
+	}
+	return demand.Count{Service: s.Key, UID: s.UID, Requests: max(s.count.peak, s.count.lastPeak), Starved: s.isStarved(), Unreachable: s.isUnreachable()}
+}
+
+// Tally knows which services have requests, so that idle ones cost a report nothing.
+type Tally struct {
+	gateway string
+	urgent  chan struct{}
+
+	mu     sync.Mutex
+	active map[*Service]struct{}
+}
+
+// NewTally takes the name of the gateway.
+func NewTally(gateway string) *Tally {
+	return &Tally{gateway: gateway, urgent: make(chan struct{}, 1), active: map[*Service]struct{}{}}
+}
+
+// urge asks for a report now. The service must not be locked.
+func (t *Tally) urge(s *Service) {
+	t.mu.Lock()
+	t.active[s] = struct{}{}
+	t.mu.Unlock()
+	select {
+	case t.urgent <- struct{}{}:
+	default:
+	}
+}
+
+// Report sends reports until ctx ends. The regular ones also carry what steps returns.
+func (t *Tally) Report(ctx context.Context, steps func() []demand.StepCount, send func(demand.Report)) {
+	ticker := time.NewTicker(demand.Interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.urgent:
+			send(t.snapshot(false))
+		case <-ticker.C:
+			report := t.snapshot(true)
+			report.Steps = steps()
+			send(report)
+		}
+	}
+}
+
+func (t *Tally) snapshot(newInterval bool) demand.Report {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	report := demand.Report{Gateway: t.gateway}
+	starved := 0
+	for s := range t.active {
+		if count := s.demand(newInterval); count.Requests > 0 {
+			report.Counts = append(report.Counts, count)
+			// The controller takes them in order, so those that wait for a first pod go to the front.
+			if last := len(report.Counts) - 1; count.Starved {
+				report.Counts[starved], report.Counts[last] = count, report.Counts[starved]
+				starved++
+			}
+		} else {
+			delete(t.active, s)
+		}
+	}
+	return report
+}

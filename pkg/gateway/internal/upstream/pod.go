@@ -1,0 +1,154 @@
+// Package upstream makes a gateway's connections to functions' pods and to other gateways.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/trigger/routes"
+)
+
+const (
+	connectTimeout     = 2 * time.Second
+	maxIdleConnections = 1024
+
+	// A server that closes an idle connection races with the next request on it. A POST that loses that race
+	// cannot be sent again, so the gateway closes well before the one second that is the least that servers wait.
+	podIdleTimeout = 250 * time.Millisecond
+)
+
+// safeMethods may reach a function twice.
+var safeMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
+
+// ErrNotSent means that no connection was made, so the request can go elsewhere.
+var ErrNotSent = errors.New("could not connect")
+
+var (
+	// A lost node closes no connection. Its kernel's silence ends one after 15 s, if all that was sent had arrived.
+	dialer = &net.Dialer{
+		Timeout:         connectTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5},
+	}
+
+	// agents keeps no connection: an old one would say nothing about who has the address now.
+	agents = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes}
+)
+
+// Pod is the connections to one pod. They are its own, so none of them is ever used for a later pod that has the same address.
+type Pod struct {
+	address   string
+	transport *http.Transport
+
+	// confirmURL is empty for a pod that has no agent.
+	confirmURL     string
+	confirming     singleflight.Group
+	confirmedUntil atomic.Pointer[time.Time]
+
+	Outage Outage
+}
+
+// PodOptions are the same for all of a service's pods.
+type PodOptions struct {
+	// AgentPort is 0 for pods that have no agent.
+	AgentPort   int
+	IdleTimeout time.Duration
+}
+
+// DefaultPodOptions are those of a Function's pods.
+var DefaultPodOptions = PodOptions{AgentPort: claim.ProbePort, IdleTimeout: podIdleTimeout}
+
+// NewPod returns a Pod that connects when it is first used.
+func NewPod(uid types.UID, address string, options PodOptions, protocol v1.Protocol) *Pod {
+	p := &Pod{address: address}
+	p.transport = newTransport(p.dial, options.IdleTimeout)
+	if protocol == v1.ProtocolH2C {
+		p.transport.Protocols = new(http.Protocols)
+		p.transport.Protocols.SetUnencryptedHTTP2(true)
+	}
+	p.confirmedUntil.Store(&time.Time{})
+	if options.AgentPort != 0 {
+		host, _, _ := net.SplitHostPort(address)
+		p.confirmURL = "http://" + net.JoinHostPort(host, strconv.Itoa(options.AgentPort)) + claim.ConfirmPath + string(uid)
+	}
+	return p
+}
+
+func newTransport(dial func(ctx context.Context, address string) (net.Conn, error), idleTimeout time.Duration) *http.Transport {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			conn, err := dial(ctx, address)
+			if err != nil {
+				return nil, fmt.Errorf("%w: %w", ErrNotSent, err)
+			}
+			return conn, nil
+		},
+		MaxIdleConnsPerHost:    maxIdleConnections,
+		IdleConnTimeout:        idleTimeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes,
+	}
+}
+
+// CloseIdleConnections lets a pod drain, which it has done only when it has no connection.
+func (p *Pod) CloseIdleConnections() { p.transport.CloseIdleConnections() }
+
+// RoundTrip implements http.RoundTripper.
+func (p *Pod) RoundTrip(r *http.Request) (*http.Response, error) {
+	r.URL.Host = p.address
+	// In HTTP/2, net/http sends any request with no body again after a PROTOCOL_ERROR, though it may have run.
+	if r.Body == nil && p.transport.Protocols != nil && !slices.Contains(safeMethods, r.Method) {
+		r.Body = io.NopCloser(http.NoBody)
+	}
+	response, err := p.transport.RoundTrip(r)
+	p.Outage.note(r.Context(), err)
+	return response, err
+}
+
+// dial uses a connection only if the agent vouches for the moment at which it was made. So it cannot
+// lead to another pod that has taken the address, nor to one that has finished draining.
+func (p *Pod) dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil || p.confirmURL == "" {
+		return conn, err
+	}
+	// A question that was already under way may have been asked too long ago.
+	for connected := time.Now(); !connected.Before(*p.confirmedUntil.Load()); {
+		if _, err, _ := p.confirming.Do("", func() (any, error) { return nil, p.confirm(context.WithoutCancel(ctx)) }); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
+	return conn, nil
+}
+
+func (p *Pod) confirm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.confirmURL, nil)
+	if err != nil {
+		return err
+	}
+	until := time.Now().Add(claim.ConfirmationTTL)
+	response, err := agents.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusNoContent {
+		return errors.New("the pod is draining or gone")
+	}
+	p.confirmedUntil.Store(&until)
+	return nil
+}
