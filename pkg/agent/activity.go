@@ -10,9 +10,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
-// activity knows when the function last had a caller. No call passes the agent, so it goes by the kernel's count
-// of the connections that the pod has taken, which is far cheaper to read than their list. Where that misleads,
-// as with a metrics scrape, the function only seems busier than it is.
+// activity tracks when the function last had a caller. Requests do not pass through the agent, so it relies on the
+// kernel's count of the pod's accepted connections, which is far cheaper to read than the list of sockets. The count
+// includes connections that are not calls, such as a metrics scrape, but those only make the function seem busier.
 type activity struct {
 	proc fs.FS
 	port int
@@ -26,21 +26,23 @@ type activity struct {
 	lastCall       time.Time
 }
 
-// reset forgets the connections that the pod has taken so far, since those of a load are no calls.
+// reset forgets the connections that the pod has accepted so far, so that those made during a load do not count as calls.
 func (a *activity) reset() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.others = sockets.Accepted(a.proc) - a.own.Load()
 }
 
-// expectCaller is for a sandbox whose kernel keeps no count.
+// expectCaller makes the next sample report a call. In a sandbox whose kernel does not count connections, a gateway's
+// request for confirmation is the only sign of a caller.
 func (a *activity) expectCaller() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.mayHaveCallers = true
 }
 
-// sample reports whether the function may have had a caller since the last sample, and until when it last may have.
+// sample reports whether the function may have had a caller since the previous sample, and the latest time at which it may
+// have had one.
 func (a *activity) sample() (wasCalled bool, lastCall time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

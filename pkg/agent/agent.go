@@ -59,14 +59,16 @@ func run(command, argument string) error {
 	}
 }
 
-// failureError ends the agent, which is how it tells of a failure when no controller is asking.
+// failureError makes the agent exit with the failure as its termination message. That is how the agent reports a failure
+// when no controller is waiting for a reply.
 type failureError struct{ *claim.Failure }
 
-// Error leaves out the message, since this agent does not know the Secrets that it may hold.
+// Error leaves out the failure's message. The message may contain Secret values, which this agent does not know and so
+// cannot redact.
 func (*failureError) Error() string { return "the function has failed; its status says why" }
 
 func (e *failureError) report(path string) error {
-	// The kubelet keeps only this much, and half of a JSON object would be lost whole.
+	// The kubelet truncates a termination message to this size, and truncated JSON could not be parsed at all.
 	const maxBytes = 4096
 	for failure := *e.Failure; ; {
 		encoded, err := json.Marshal(failure)

@@ -41,8 +41,8 @@ func (d directories) writeCode(ctx context.Context, request *claim.Request) erro
 	return nil
 }
 
-// isWholeCode reports whether a lone file stands for the code, and is not just its only member. One that is
-// named as an archive does, so that it is refused for being none.
+// isWholeCode reports whether a lone file is the code as a whole, such as an archive, rather than the only file in a
+// directory of code. A file with an archive's suffix always counts, so that an invalid archive is reported as an error.
 func (d directories) isWholeCode(name string, file *io.SectionReader) bool {
 	return d.fission != nil && !strings.Contains(name, "/") || unpack.IsArchive(file) ||
 		slices.ContainsFunc(archiveSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
@@ -60,7 +60,8 @@ func (d directories) download(ctx context.Context, download *claim.Download, han
 			})
 		})
 	}
-	// A zip is read from its end, and nothing is unpacked before its checksum is known.
+	// The download goes to disk first, because a zip is read from its end and the checksum must be verified before
+	// unpacking.
 	spool, err := d.newSpool()
 	if err != nil {
 		return err
@@ -73,7 +74,7 @@ func (d directories) download(ctx context.Context, download *claim.Download, han
 	return d.writeFile(ctx, fetch.Name(download), file, handler)
 }
 
-// writeFile lays out code that came as one file. Only a Fission image can take that as it is.
+// writeFile lays out code that came as one file. Only a Fission image can use the file without unpacking it.
 func (d directories) writeFile(ctx context.Context, name string, file *io.SectionReader, handler string) error {
 	if d.fission != nil && (d.fission.KeepArchive || !unpack.IsArchive(file)) {
 		return unpack.Into(ctx, d.code, func(t *unpack.Tree) error { return t.Add(fissionCodeName(d.fission), 0o111, file) })
@@ -82,7 +83,8 @@ func (d directories) writeFile(ctx context.Context, name string, file *io.Sectio
 		if err := t.AddArchive(file); err != nil {
 			return fmt.Errorf("unpacking %s: %w", name, err)
 		}
-		// A folder that the handler names is part of the code. In Fission, any folder is.
+		// An archive's single top-level folder is normally removed. It stays if the handler's path names it, and always
+		// for a Fission image.
 		if entry, _, _ := strings.Cut(handler, ":"); d.fission != nil || strings.Contains(entry, "/") && t.Has(entry) {
 			return nil
 		}

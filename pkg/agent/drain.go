@@ -15,16 +15,18 @@ import (
 const (
 	drainPollInterval = 50 * time.Millisecond
 
-	// reportPatience is how long a loader has to say that it has tasks, when no other work would be waited for.
-	reportPatience = time.Second
+	// firstReportWait is the least time that a drain waits for a loader to report background tasks. It matters when the
+	// function's timeout has already passed, since the drain would otherwise end before the first report.
+	firstReportWait = time.Second
 
-	// maxQuiet is how long a job that cannot be seen may sleep. It is the default timeout. With no such bound, a function
-	// with a timeout of an hour would leave a pod behind for an hour after each wake.
+	// maxQuiet is how long a drain waits for a program that shows no sign of work, in case a background job is only
+	// sleeping. It equals the default function timeout. Without this limit, a function with a timeout of an hour would
+	// leave a terminating pod behind for an hour after each wake.
 	maxQuiet = time.Minute
 )
 
-// drain returns once the function has no connection, no gateway can open one, and the work that its calls have
-// left is done. Only the kubelet's grace period bounds it.
+// drain returns once the function has no open connection, no gateway can open a new one, and its background work is done.
+// It has no deadline of its own: the kubelet kills the pod when the grace period ends.
 func (p *pod) drain(hasConnections func() bool) {
 	p.mu.Lock()
 	p.draining = true
@@ -42,8 +44,9 @@ func (p *pod) drain(hasConnections func() bool) {
 	close(p.drained)
 }
 
-// awaitWork gives a function until its timeout after its last call, for what it does once it has replied. It ends
-// sooner if a loader says that there is nothing, or if a program with no loader has been quiet for long.
+// awaitWork waits for work that the function does after replying, until the function's timeout has passed since its last
+// call. It returns sooner if the loader reports that it is idle, or if a program with no loader has been quiet for
+// maxQuiet. Tasks that the function has declared, as with waitUntil, are awaited even beyond the timeout.
 func (p *pod) awaitWork() {
 	timeout, isServing := p.serving()
 	_, lastCall := p.activity.sample()
@@ -53,11 +56,11 @@ func (p *pod) awaitWork() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	left, reports := time.Until(lastCall.Add(cmp.Or(timeout, maxQuiet))), p.reportsOfWork(ctx)
-	if left > reportPatience {
+	if left > firstReportWait {
 		log.Printf("Waiting up to %s for any work that the function does after its replies", left.Round(time.Second))
 	}
 	if p.hasLoaderInside() {
-		left = max(left, reportPatience)
+		left = max(left, firstReportWait)
 	}
 
 	tasks, quietSince := 0, lastCall
@@ -67,13 +70,14 @@ func (p *pod) awaitWork() {
 			p.noteTasks(tasks, "the function exited with %d of its calls or background tasks unfinished; see its log")
 			return
 		case <-expiry:
-			if expiry = nil; left > reportPatience && tasks == 0 {
+			if expiry = nil; left > firstReportWait && tasks == 0 {
 				log.Print("The timeout has passed since the last call, so whatever the function is still doing is stopped")
 			}
 		case work := <-reports:
 			if work.Tasks != tasks {
 				tasks = work.Tasks
-				// The agent is killed too when the grace period ends, so it says beforehand what that would cut.
+				// When the grace period ends, the agent is killed too and can report nothing. So it writes the termination
+				// message in advance, and clears it if the tasks finish.
 				p.noteTasks(tasks, "the pod's grace period ended with %d of its calls or background tasks unfinished; raise the timeout to give them longer")
 			}
 			if !work.IsQuiet {
@@ -86,7 +90,8 @@ func (p *pod) awaitWork() {
 	}
 }
 
-// reportsOfWork asks the loader. An image has none, but its processes can be seen from the agent's container.
+// reportsOfWork returns a stream of reports on the function's background work. They come from the loader, if there is one.
+// An image has no loader, so the agent watches the image's processes through /proc instead.
 func (p *pod) reportsOfWork(ctx context.Context) <-chan loader.Work {
 	if p.runtime != nil {
 		if reports := p.runtime.Finish(); reports != nil {
@@ -103,7 +108,8 @@ func (p *pod) reportsOfWork(ctx context.Context) <-chan loader.Work {
 	return reports
 }
 
-// noteTasks puts the count in the agent's termination message, or empties that.
+// noteTasks writes the number of unfinished tasks to the agent's termination message, or clears the message if there are
+// none.
 func (p *pod) noteTasks(tasks int, format string) {
 	var err error
 	if tasks == 0 {

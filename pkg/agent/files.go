@@ -37,13 +37,13 @@ func ownDirectories() directories {
 	d := newDirectories(claim.WorkDir, stoke.SecretsDir, stoke.ConfigsDir)
 	d.fission = setting[claim.Fission](claim.FissionEnv)
 	if isExecRuntime() {
-		// A ConfigMap, or a zip made on Windows, cannot mark a file executable.
+		// Every file is made executable, because a ConfigMap, or a zip made on Windows, cannot mark a file as such.
 		d.stage.mode = 0o111
 	}
 	return d
 }
 
-// create makes the folders that the function's container mounts, which the kubelet would otherwise give to root.
+// create makes the folders that the function's container mounts. Otherwise the kubelet would create them, owned by root.
 func (d directories) create() error {
 	return errors.Join(os.MkdirAll(d.code, 0o755), os.MkdirAll(d.startupCache, 0o755)) //nolint:gosec // As any folder of the code.
 }
@@ -52,7 +52,7 @@ func (d directories) clearCode(ctx context.Context) error {
 	return unpack.Into(ctx, d.code, (*unpack.Tree).Clear)
 }
 
-// newSpool returns a file that is gone once it is closed.
+// newSpool returns a temporary file that is deleted when it is closed.
 func (d directories) newSpool() (*os.File, error) {
 	spool, err := os.CreateTemp(filepath.Dir(d.code), "spool")
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 type files = map[string]string
 
-// tempDirectories are alone in their parent.
+// tempDirectories returns directories whose parent holds nothing else.
 func tempDirectories(t *testing.T) directories {
 	parent := t.TempDir()
 	dir := func(name string) string {

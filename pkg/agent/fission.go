@@ -27,7 +27,8 @@ const (
 	maxReplyBytes       = 2 << 10
 )
 
-// loadedFile lets an agent that has restarted tell an image that is still loaded, which may refuse a second load.
+// loadedFile records the listening sockets of the image process that was loaded. An agent that has restarted uses it to
+// recognize a process that is still loaded, because the image may refuse a second load.
 var loadedFile = path.Join(claim.LoaderDir, "loaded")
 
 // fissionImage is one of Fission's environment images. It has no connection to the agent.
@@ -37,7 +38,8 @@ type fissionImage struct {
 	port     int
 	proc     fs.FS
 
-	// vouched is the process that is warm in a pool, or that has been loaded in a pod that loads itself.
+	// vouched is the only process of the image that the agent reports as alive. In a pool's pod, it is the first process
+	// that listened. In a pod that loads itself, it is the process that was last loaded.
 	vouched atomic.Pointer[process]
 }
 
@@ -55,7 +57,7 @@ func fissionCodeName(settings *claim.Fission) string {
 
 func (f *fissionImage) address() string { return fmt.Sprint("127.0.0.1:", f.port) }
 
-// await returns the image's process, once that listens.
+// await waits until the image listens on its port, and returns the listening process.
 func (f *fissionImage) await(ctx context.Context) (*process, error) {
 	for {
 		conn, err := loader.Dial(ctx, f.address())
@@ -72,13 +74,13 @@ func (f *fissionImage) await(ctx context.Context) (*process, error) {
 
 func (f *fissionImage) isSameProcess() bool { return f.vouched.Load().isListening() }
 
-// Done implements runtime. An image's end shows in isSameProcess, and it may come back.
+// Done returns nil, because the image may restart after it exits. The agent detects an exit with isSameProcess.
 func (*fissionImage) Done() <-chan struct{} { return nil }
 
 // Fingerprint is empty, since the image saves no start-up cache.
 func (*fissionImage) Fingerprint() string { return "" }
 
-// Drain does nothing, since the image takes no such order.
+// Drain does nothing, because Fission's images have no drain command.
 func (*fissionImage) Drain() {}
 
 // Finish returns nil, since the image does not say whether it has work.
@@ -135,7 +137,8 @@ func (f *fissionImage) newLoadRequest(ctx context.Context, handler string) (requ
 	return request, err
 }
 
-// fissionEventHandler only agrees. Gateways count an open WebSocket as a request, which keeps its pod.
+// fissionEventHandler acknowledges an image's WebSocket events and ignores them. They are not needed to keep the pod
+// running, because gateways count an open WebSocket as a request in flight.
 func fissionEventHandler() http.Handler {
 	mux := http.NewServeMux()
 	for _, event := range []string{"start", "end"} {

@@ -10,9 +10,10 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// serveFission makes it the pod of a Fission image, and runs task beside what such an image expects of its sidecar.
+// serveFission is serve for the pod of a Fission image. It runs task and others, along with the WebSocket event server
+// that such an image expects of its sidecar.
 func (p *pod) serveFission(terminating context.Context, task func(*fissionImage) error, others ...func() error) error {
-	// The image shares the agent's processes, and must not read its key or the credentials of a download.
+	// The image shares the agent's PID namespace, and must not be able to read the agent's key or download credentials.
 	if err := hideFromOtherProcesses(); err != nil {
 		return err
 	}
@@ -48,10 +49,10 @@ func (p *pod) warmUp(ctx context.Context, image *fissionImage) error {
 	return err
 }
 
-// keepLoaded loads the image whenever its container has started, until that fails or ctx ends. The pod takes
-// no requests in between.
+// keepLoaded loads the code into the image each time the image's container starts, until a load fails or ctx ends. The pod
+// takes no requests between a restart and the next load.
 func (p *pod) keepLoaded(ctx context.Context, image *fissionImage, handler, record string) error {
-	recorded, _ := os.ReadFile(record) // There is none at first.
+	recorded, _ := os.ReadFile(record) // The file does not exist before the first load.
 	image.vouched.Store(&process{proc: image.proc, port: image.port, sockets: strings.Fields(string(recorded))})
 	if image.isSameProcess() {
 		p.mu.Lock()

@@ -20,7 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
-// fakeImage is a server whose restarts a test plays, in the table of sockets that the agent reads.
+// fakeImage is a server whose restarts a test simulates, by changing the table of sockets that the agent reads.
 type fakeImage struct {
 	port  int
 	inode atomic.Int32

@@ -10,7 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// signalLag is how far the agent's SIGTERM may trail the function's preStop hook.
+// signalLag is how long after the start of the function's preStop hook the agent's SIGTERM may arrive.
 const signalLag = 5 * time.Second
 
 // claimHandler must be served only to the controller.
@@ -33,8 +33,8 @@ func (p *pod) claimHandler() http.Handler {
 			w.WriteHeader(http.StatusConflict)
 			return
 		}
-		// The early header lets the controller tell a slow load from a dead node. If it has gone, the
-		// load goes on for the next leader to find.
+		// Sending the header early lets the controller tell a slow load from a dead node. If the controller disconnects,
+		// the load continues, so that the next leader can find the result.
 		_ = http.NewResponseController(w).Flush()
 		writeState(w, p.load(context.WithoutCancel(r.Context()), &request))
 	})
@@ -60,12 +60,13 @@ func writeState(w http.ResponseWriter, state claim.State) {
 
 func (p *pod) probeHandler() http.Handler {
 	mux := http.NewServeMux()
-	// Holding the first probe makes the pod ready as soon as it is warm, not a period later.
+	// The reply waits until the pod is warm, so the pod becomes ready at that moment instead of at the next probe.
 	mux.HandleFunc("GET "+claim.ReadyPath, func(w http.ResponseWriter, r *http.Request) {
 		answer(w, p.awaitReady(r.Context()) && !p.isDraining())
 	})
 	mux.HandleFunc("GET "+claim.DrainedPath, func(w http.ResponseWriter, r *http.Request) {
-		// The hook also runs when a liveness probe fails. Then no signal follows, and the restart must not wait.
+		// The preStop hook also runs when a liveness probe fails. The agent gets no SIGTERM then and never drains, so the
+		// hook gives up after signalLag to let the container restart.
 		ctx, cancel := context.WithTimeout(r.Context(), signalLag)
 		defer cancel()
 		answer(w, await(ctx, p.drained) || p.isDraining() && await(r.Context(), p.drained))

@@ -14,7 +14,8 @@ import (
 
 var seedFile = filepath.Join(claim.IdentityDir, "seed")
 
-// install leaves the loader, and then the code if the pod loads itself, or else a key with which to be given it.
+// install is the init container's command. It installs the loader, and then the code if the pod loads itself. For a pool's
+// pod it generates a key instead, which secures the claim that will deliver the code.
 func install(terminating context.Context, handler string) error {
 	dirs := ownDirectories()
 	if err := errors.Join(dirs.create(), installLoader(dirs)); err != nil {
@@ -35,7 +36,8 @@ func install(terminating context.Context, handler string) error {
 func installLoader(dirs directories) error {
 	switch {
 	case dirs.fission != nil:
-		// The image has its own. After the node has restarted, no record of its sockets means anything.
+		// A Fission image has its own loader. The record of its sockets is removed, since it is stale after a node
+		// restart.
 		return os.RemoveAll(loadedFile)
 	case isExecRuntime():
 		return loader.InstallExec(claim.LoaderDir)
@@ -45,8 +47,8 @@ func installLoader(dirs directories) error {
 	}
 }
 
-// installKey has the kubelet copy the public half into the pod's status, which is how the controller
-// knows that it talks to this very pod.
+// installKey generates the pod's key and writes the public half as the termination message. The kubelet copies that into
+// the pod's status, where the controller reads it to verify that it is talking to this exact pod.
 func installKey() error {
 	seed := identity.NewSeed()
 	own, err := identity.New(seed)
@@ -59,7 +61,8 @@ func installKey() error {
 	return os.WriteFile(terminationLog, []byte(own.Public), 0o600)
 }
 
-// installCode lays the code out exactly as in a pool's pod. The volume holds it, or the credentials for its download.
+// installCode lays the code out exactly as in a pool's pod. The volume holds either the code or the credentials to
+// download it.
 func installCode(ctx context.Context, volume string, dirs directories, request *claim.Request) (err error) {
 	if download := request.Download; download == nil {
 		request.Code, err = readVolume(volume)
@@ -69,7 +72,7 @@ func installCode(ctx context.Context, volume string, dirs directories, request *
 	if err != nil {
 		return err
 	}
-	// An init container that runs again finds its own files.
+	// An init container can run again, and then finds the files of its earlier run.
 	dirs.stage.clear()
 	if err := dirs.clearCode(ctx); err != nil {
 		return err
@@ -79,7 +82,7 @@ func installCode(ctx context.Context, volume string, dirs directories, request *
 }
 
 func readVolume(dir string) (claim.Files, error) {
-	// The kubelet keeps the real files here, and links to them beside it.
+	// The kubelet keeps a volume's real files in ..data. The entries beside that folder are symbolic links into it.
 	volume, files := os.DirFS(filepath.Join(dir, "..data")), claim.Files{}
 	return files, fs.WalkDir(volume, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

@@ -65,13 +65,13 @@ func (p *pod) loadWith(ctx context.Context, r runtime, request *claim.Request, w
 	return state
 }
 
-// tidy gives back disk and memory, since the agent idles for the rest of the pod's life.
+// tidy frees disk space and memory, since the agent is idle for the rest of the pod's life.
 func (p *pod) tidy() {
 	p.dirs.stage.clear()
 	debug.FreeOSMemory()
 }
 
-// describeWriting is for an error that came before any of the function's code ran.
+// describeWriting describes an error in fetching or writing the files, before any of the function's code has run.
 func describeWriting(err error, request *claim.Request) *claim.Failure {
 	failure := describe(err, request)
 	if request.Download != nil {

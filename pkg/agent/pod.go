@@ -23,7 +23,7 @@ type runtime interface {
 	Done() <-chan struct{}
 }
 
-// pod is the agent's state. It is the arbiter of claims: it accepts one in its life.
+// pod is the agent's state. It accepts only one claim in its life, which settles any race between claims.
 type pod struct {
 	uid        string
 	dirs       directories
@@ -33,7 +33,8 @@ type pod struct {
 	// host is the pod's address, and terminationLog the file that the kubelet copies into its status.
 	host, terminationLog string
 
-	// Each is closed at a step in the pod's life. runtime is set before warm is closed.
+	// These channels are closed when the runtime is warm, when it has exited, and when the pod has drained. runtime is set
+	// before warm is closed.
 	warm, gone, drained chan struct{}
 	runtime             runtime
 
@@ -41,7 +42,7 @@ type pod struct {
 	awaitReady func(context.Context) bool
 	exitGrace  time.Duration
 
-	// isSameProcess is for a runtime that can end or restart without a word to the agent.
+	// isSameProcess detects the exit or restart of a runtime that has no connection to the agent, namely a Fission image.
 	isSameProcess func() bool
 
 	mu          sync.Mutex
@@ -59,7 +60,7 @@ func newPod(uid string, dirs directories) *pod {
 	return p
 }
 
-// watchPort makes it the pod of an image, which has no loader and serves from the start.
+// watchPort sets the pod up for a function's own image, which has no loader and serves without a claim.
 func (p *pod) watchPort(port int) {
 	p.state, p.activity.port = claim.State{Holder: &claim.Holder{}}, port
 	close(p.warm)
@@ -84,7 +85,7 @@ func await(ctx context.Context, step <-chan struct{}) bool {
 	}
 }
 
-// attach returns when the runtime has gone.
+// attach makes r the pod's runtime, marks the pod as warm, and blocks until the runtime has exited.
 func (p *pod) attach(r runtime) {
 	p.runtime = r
 	close(p.warm)
@@ -112,7 +113,8 @@ func (p *pod) currentState() claim.State {
 	return p.state
 }
 
-// reserve reports whether the pod is now holder's.
+// reserve gives the pod to holder and returns true, unless the pod is already claimed, is draining, or has no live
+// runtime.
 func (p *pod) reserve(holder claim.Holder) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -136,7 +138,7 @@ func (p *pod) serving() (timeout time.Duration, _ bool) {
 	return p.callTimeout, p.state.IsServing() && p.isAlive()
 }
 
-// confirm reports whether a gateway that looks for the pod of this UID may connect.
+// confirm reports whether a gateway may connect: this must be the pod with the given UID, and be serving and not draining.
 func (p *pod) confirm(uid string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

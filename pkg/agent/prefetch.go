@@ -14,8 +14,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/fetch"
 )
 
-// candidateLifetime is three of the controller's checks. A function that it no longer names has gone, or is no
-// longer among the most recent.
+// candidateLifetime spans three of the controller's periodic checks. If the controller has not named a function for that
+// long, the function has been deleted or is no longer among the most recently used.
 const candidateLifetime = 90 * time.Second
 
 // prefetcher unpacks, while a pod waits in its pool, the code that the pod is most likely to be claimed for. Writing
@@ -33,7 +33,8 @@ type prefetcher struct {
 	cancel context.CancelFunc
 	worker sync.WaitGroup
 
-	// missingCaches has the UsedAt for which the store had no start-up cache. Only the worker uses it.
+	// missingCaches maps each start-up cache that the store lacked to its function's UsedAt at the time. Only the worker
+	// uses it.
 	missingCaches map[string]time.Time
 }
 
@@ -46,7 +47,7 @@ func newPrefetcher(dirs directories) *prefetcher {
 	return &prefetcher{dirs: dirs, candidates: map[string]candidate{}, missingCaches: map[string]time.Time{}}
 }
 
-// update adds to what other replicas of the controller have asked for, and returns at once.
+// update merges the request's candidates with those from other controller replicas, and fetches them in the background.
 func (p *prefetcher) update(request *claim.Prefetch, fingerprint string, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -65,7 +66,7 @@ func (p *prefetcher) update(request *claim.Prefetch, fingerprint string, now tim
 	}
 }
 
-// stop leaves the stage to a claim.
+// stop ends prefetching for good and waits for the worker, so that a claim has the stage to itself.
 func (p *prefetcher) stop() {
 	p.mu.Lock()
 	p.isStopped = true
@@ -77,7 +78,7 @@ func (p *prefetcher) stop() {
 }
 
 func (p *prefetcher) work(ctx context.Context, fingerprint string) {
-	// The agent then idles, with no garbage to prompt a collection.
+	// The agent is idle afterwards, so no allocation would trigger a garbage collection.
 	defer func() { go debug.FreeOSMemory() }()
 	for {
 		p.mu.Lock()
@@ -101,7 +102,7 @@ func (p *prefetcher) work(ctx context.Context, fingerprint string) {
 	}
 }
 
-// choice is a layer to prefetch, and the function for which.
+// choice is a layer to prefetch, with the store client and last use of the function that needs it.
 type choice struct {
 	layer   string
 	store   *fetch.Store
@@ -109,13 +110,14 @@ type choice struct {
 	isCache bool
 }
 
-// choose takes each function whose code fits in what is left. A layer that several share counts once.
+// choose returns the layers of each function, in order, whose code fits in the remaining space. A shared layer counts
+// once.
 func (p *prefetcher) choose(ctx context.Context, recent []candidate, bytesLeft int64, fingerprint string) (chosen []choice) {
 	for _, c := range recent {
 		store := fetch.NewStore(c.Download.Store)
 		manifest, err := p.dirs.stage.manifest(ctx, store, c.Download.Stored, 0)
 		if err != nil {
-			continue // A claim meets the same error, and reports it.
+			continue // A claim would get the same error, and report it.
 		}
 		var own []choice
 		left := bytesLeft
@@ -146,7 +148,8 @@ func (p *prefetcher) fetch(ctx context.Context, chosen []choice) {
 	go p.dirs.stage.discardAllBut(layers...)()
 	maps.DeleteFunc(p.missingCaches, func(name string, _ time.Time) bool { return !slices.Contains(layers, name) })
 	for _, c := range chosen {
-		// A cache appears only when one of the function's pods loads.
+		// A start-up cache is created only when a pod loads the function, so do not ask again until the function has been
+		// used.
 		if missingAt, ok := p.missingCaches[c.layer]; ok && missingAt.Equal(c.usedAt) {
 			continue
 		}

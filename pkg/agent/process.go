@@ -8,7 +8,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/sockets"
 )
 
-// process is whatever listens on a port of the pod, known by its sockets: once restarted, it has others.
+// process is the process that listens on a port of the pod. It is identified by its listening sockets, which change when
+// it restarts.
 type process struct {
 	proc    fs.FS
 	port    int
@@ -18,8 +19,8 @@ type process struct {
 	descriptor atomic.Pointer[string]
 }
 
-// isListening may be called on nil. It looks at one descriptor if it can, since the kernel takes many
-// milliseconds to list the sockets.
+// isListening reports whether the process still listens on its port. It may be called on nil. It checks the remembered
+// descriptor first, because the kernel takes many milliseconds to list all sockets.
 func (p *process) isListening() bool {
 	if p == nil {
 		return false

@@ -23,15 +23,15 @@ const (
 	// exitGrace is how long the function's own SIGTERM handler may run after the drain.
 	exitGrace = 5 * time.Second
 
-	// proxyLag is how long nodes may go on sending a terminating pod the traffic that passes no gateway.
+	// proxyLag is how long nodes may keep routing Service traffic, which bypasses the gateways, to a terminating pod.
 	proxyLag = 2 * time.Second
 
-	// Any pod can connect to an agent, which has little memory.
+	// These limits protect the agent, which has little memory and accepts connections from any pod.
 	requestTimeout = 10 * time.Second
 	maxHeaderBytes = 4 << 10
 )
 
-// errRuntimeGone ends the agent quietly, so that the kubelet restarts it along with the runtime.
+// errRuntimeGone makes the agent exit without reporting a failure, so that the kubelet restarts it along with the runtime.
 var errRuntimeGone = errors.New("the runtime has gone")
 
 func newOwnPod() *pod {
@@ -43,7 +43,8 @@ func newOwnPod() *pod {
 	return p
 }
 
-// servePooled waits for a claim. It outlives a runtime that dies, so it can still say what happened.
+// servePooled runs the agent of a pool's pod, which waits for a claim. The agent keeps running if the runtime dies, so
+// that it can still tell the controller what happened.
 func servePooled(terminating context.Context) error {
 	seed, err := os.ReadFile(seedFile)
 	if err != nil {
@@ -74,7 +75,8 @@ func servePooled(terminating context.Context) error {
 	})
 }
 
-// serveMounted loads the code that the init container left. The pod is ready only once that has worked.
+// serveMounted runs the agent of a pod that loads itself, from the code that the init container installed. The pod becomes
+// ready only after the load has succeeded.
 func serveMounted(terminating context.Context, handler string) error {
 	p := newOwnPod()
 	if p.dirs.fission != nil {
@@ -93,7 +95,7 @@ func serveMounted(terminating context.Context, handler string) error {
 	})
 }
 
-// serveImage stands beside an image, which is ready whenever its port takes connections.
+// serveImage runs the agent beside a function's own image. The pod is ready whenever the image's port accepts connections.
 func serveImage(terminating context.Context, port string) error {
 	number, err := strconv.Atoi(port)
 	if err != nil {
@@ -107,7 +109,8 @@ func serveImage(terminating context.Context, port string) error {
 	})
 }
 
-// announceAddress only saves time, so the pod serves whatever comes of it.
+// announceAddress tells a controller the pod's address before the kubelet publishes it. This only speeds up a wake, so an
+// error is logged and the pod serves anyway.
 func announceAddress(ctx context.Context, uid string) {
 	key := announce.Key(os.Getenv(announce.KeyEnv))
 	if err := announce.Send(ctx, os.Getenv(announce.AddressEnv), key.Announce(uid, os.Getenv(loader.HostEnv))); err != nil {
@@ -147,7 +150,7 @@ func (p *pod) serve(terminating context.Context, tasks ...func() error) error {
 	p.drain(func() bool {
 		return time.Now().Before(reachableUntil) || sockets.HasConnections(p.activity.proc, p.activity.port)
 	})
-	// A loader exits when the agent does, so the agent goes last.
+	// A loader exits when it loses its agent, so the agent waits here to give the function's SIGTERM handler time to run.
 	select {
 	case <-p.gone:
 	case <-time.After(p.exitGrace):
@@ -169,12 +172,14 @@ func (p *pod) listen(ctx context.Context, host string, port int) (net.Listener, 
 	return ownListener{listener, p.activity}, err
 }
 
-// newServer times the handshake and the header. It is for ports where no stranger gets as far as a body.
+// newServer returns a server that limits the time for the TLS handshake and the header, but not for the body. Use it only
+// on ports where an untrusted client cannot get as far as sending a body.
 func newServer(handler http.Handler, timeout time.Duration) *http.Server {
 	return &http.Server{Handler: handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: timeout, IdleTimeout: 5 * time.Minute}
 }
 
-// newProbeServer gives a connection one short reply, whose write cannot block.
+// newProbeServer returns a server for the probe port, which any pod can reach. It needs no write timeout, because each
+// connection gets a single reply that is too short to block.
 func newProbeServer(handler http.Handler, timeout time.Duration) *http.Server {
 	server := &http.Server{Handler: handler, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: timeout}
 	server.SetKeepAlivesEnabled(false)

@@ -9,7 +9,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// setting reads a variable that the pod's template has as JSON. It returns nil if that is not set.
+// setting decodes an environment variable that the pod's template sets as JSON. It returns nil if the variable is not set.
 func setting[T any](name string) (value *T) {
 	if encoded, ok := os.LookupEnv(name); ok {
 		if err := json.Unmarshal([]byte(encoded), &value); err != nil {
@@ -19,9 +19,9 @@ func setting[T any](name string) (value *T) {
 	return value
 }
 
-// ownRequest returns what the template of a pod that loads itself says of its code.
+// ownRequest builds the load request of a pod that loads itself, from the variables in the pod's template.
 func ownRequest(handler string) *claim.Request {
-	// The controller holds the code to its startTimeout.
+	// The load has no timeout here, because the controller enforces startTimeout.
 	request := &claim.Request{Download: setting[claim.Download](claim.DownloadEnv), Timeout: math.MaxInt64}
 	if entry := setting[claim.Entry](claim.EntryEnv); entry != nil {
 		request.Entry = *entry

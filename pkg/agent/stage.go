@@ -20,12 +20,13 @@ import (
 
 const discardedPrefix = "discarded-"
 
-// stage holds unpacked layers on the code's volume, where the function's container cannot see them. A layer gets its
-// folder's name only once its digest is known to match, and from there it reaches the function by a few renames.
+// stage holds unpacked layers on the code's volume, where the function's container cannot see them. A layer is unpacked
+// into a temporary folder, which gets its final name only after the digest has been verified. Moving the layer from there
+// into the function's code takes only a few renames.
 type stage struct {
 	dir string
 
-	// mode is added to each file.
+	// mode holds execute bits that are added to every unpacked file.
 	mode fs.FileMode
 
 	manifests sync.Map // of *bundle.Manifest, by digest
@@ -49,7 +50,8 @@ func (s *stage) manifest(ctx context.Context, store *fetch.Store, digest string,
 	return manifest, nil
 }
 
-// fetch unpacks a layer, unless that has been done. What a failed attempt leaves goes with the next discard.
+// fetch downloads and unpacks a layer, unless it is already staged. The next discardAllBut removes what a failed attempt
+// leaves.
 func (s *stage) fetch(ctx context.Context, store *fetch.Store, layer string, patience time.Duration) error {
 	if _, err := os.Stat(s.folderOf(layer)); err == nil {
 		return nil
@@ -72,7 +74,7 @@ func (s *stage) fetch(ctx context.Context, store *fetch.Store, layer string, pat
 	return os.Rename(partial, s.folderOf(layer))
 }
 
-// move lays a layer that has been fetched over dir.
+// move moves the files of a fetched layer into dir, replacing any that have the same names.
 func (s *stage) move(layer, dir string) error { return moveEntries(s.folderOf(layer), dir) }
 
 // moveEntries merges folders that both sides have, and replaces anything else. It follows no link.
@@ -95,14 +97,14 @@ func moveEntries(from, to string) error {
 	return err
 }
 
-// clear removes every layer, and returns once their room is free.
+// clear removes every layer, and returns once the disk space is free.
 func (s *stage) clear() {
 	free := s.discardAllBut()
 	free()
 }
 
-// discardAllBut takes the other layers out of use at once, and returns the function that frees their room. That
-// takes about as long as unpacking them did, and may run beside anything else.
+// discardAllBut immediately takes all layers but the given ones out of use, and returns a function that deletes their
+// files. Deleting takes about as long as unpacking did, and can run concurrently with any other use of the stage.
 func (s *stage) discardAllBut(layers ...string) (free func()) {
 	kept := map[string]bool{}
 	for _, layer := range layers {
@@ -121,7 +123,7 @@ func (s *stage) discardAllBut(layers ...string) (free func()) {
 	}
 	return func() {
 		for _, folder := range discarded {
-			_ = os.RemoveAll(folder) // It goes with the pod otherwise.
+			_ = os.RemoveAll(folder) // Anything that remains is deleted with the pod.
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/fetch"
 )
 
-// restoreTimeout is about what a start-up cache saves at best.
+// restoreTimeout is about the most time that a start-up cache can save, so waiting longer for one would gain nothing.
 const restoreTimeout = 2 * time.Second
 
 // startupCache is what a loader saves while it first loads some code, such as bytecode, for the function's later
@@ -35,7 +35,8 @@ func (d directories) newStartupCache(download *claim.Download, entry claim.Entry
 	return &startupCache{dirs: d, store: fetch.NewStore(download.Store), name: name}
 }
 
-// restore reports whether the store is known to have no such cache, so that this pod should make it.
+// restore fetches the cache and puts it in place. It returns true if the store is known not to have the cache, in which
+// case this pod should create it.
 func (c *startupCache) restore(ctx context.Context) (isMissing bool) {
 	ctx, cancel := context.WithTimeout(ctx, restoreTimeout)
 	defer cancel()

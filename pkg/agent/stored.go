@@ -20,11 +20,12 @@ import (
 )
 
 const (
-	// storePatience is how long a load waits for a store that cannot be reached, if startTimeout allows. It is a little
-	// less than the default of that, so that a pod which loads itself reports the cause before it is overdue.
+	// storePatience is how long a load waits for an unreachable store, if startTimeout allows. It is a little less than
+	// the default startTimeout, so that a pod that loads itself reports the real cause before it times out.
 	storePatience = 100 * time.Second
 
-	// copyPatience is the same for code whose origin has failed. The store may never have had a copy, or a volume.
+	// copyPatience is how long a load waits for an unreachable store after a download from the code's origin has failed.
+	// It is short because the store may never have had a copy of the code, or even a volume.
 	copyPatience = 15 * time.Second
 
 	uploadTimeout = time.Minute
@@ -55,12 +56,13 @@ func explainStoredFailure(digest string, err error) error {
 	if errors.Is(err, codeapi.ErrNotFound) || errors.Is(err, codeapi.ErrCorrupt) {
 		return fmt.Errorf("fetching the code %.19s: %w; upload it to this namespace with stoke deploy", digest, err)
 	}
-	// Not wrapped, since the cause says more than that the load has run out of time.
+	// The error is not wrapped, because describe would replace a wrapped deadline error with a vaguer message about
+	// startTimeout.
 	return fmt.Errorf("fetching the code %.19s from the store: %s", digest, err.Error())
 }
 
-// writeThroughCopy lays out an archive or an image from its copy in the store. If there is none, it does so from
-// the origin, and makes the copy before any of the function's code can change the files.
+// writeThroughCopy lays out an archive or an image from its copy in the store. If the store has no copy, it downloads the
+// code from its origin and uploads a copy, before any of the function's code can run and change the files.
 func (d directories) writeThroughCopy(ctx context.Context, download *claim.Download, handler string) error {
 	store, name := fetch.NewStore(download.Store), d.copyName(download, handler)
 	copyErr := d.stage.fetch(ctx, store, name, 0)
@@ -80,7 +82,8 @@ func (d directories) writeThroughCopy(ctx context.Context, download *claim.Downl
 	return err
 }
 
-// copyName depends on all that decides how a download is laid out.
+// copyName returns the name of a download's copy in the store. It covers every input that affects how the files are laid
+// out.
 func (d directories) copyName(download *claim.Download, handler string) string {
 	variant := []string{download.SubPath, goruntime.GOARCH, handler, d.stage.mode.String()}
 	if d.fission != nil {

@@ -20,11 +20,11 @@ const (
 	hangMargin = 2 * time.Second
 )
 
-// watchForHang returns a *failureError once the function has stopped taking calls, and nil when ctx ends. It
-// probes only a function that is being called.
+// watchForHang returns a *failureError once the function has stopped accepting calls, or nil when ctx ends. It sends a
+// probe only if the function has had a caller since the previous sample.
 func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) error {
 	var answered chan struct{}
-	var stalls stalls
+	var stalls stallTracker
 	hasAnswered := false
 	for ticks := time.Tick(sampleInterval); ; {
 		select {
@@ -41,11 +41,11 @@ func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) err
 		}
 		switch wasCalled, _ := p.activity.sample(); {
 		case timeout == 0:
-			// The claim did not say how long a call may compute.
+			// The function's timeout is unknown, so a long call cannot be told from a hang.
 		case answered == nil && wasCalled:
-			answered, stalls = make(chan struct{}), newStalls()
+			answered, stalls = make(chan struct{}), newStallTracker()
 			go func(done chan struct{}) { defer close(done); probe(ctx) }(answered)
-		case answered != nil && p.isWorthReplacing(&stalls, timeout, hasAnswered):
+		case answered != nil && p.isHung(&stalls, timeout, hasAnswered):
 			return &failureError{&claim.Failure{
 				Cause: claim.CauseHang,
 				Message: fmt.Sprintf("the function took no new call for longer than its timeout of %s, so its pod was replaced; "+
@@ -56,16 +56,18 @@ func (p *pod) watchForHang(ctx context.Context, probe func(context.Context)) err
 	}
 }
 
-// stalls follows a pod's servers while a probe is unanswered. The probe may only be queued behind calls that each end in time.
-type stalls struct {
+// stallTracker records when each of a pod's servers last made progress, while a probe is unanswered. An unanswered probe
+// alone does not prove a hang: it may be queued behind calls that each finish within the timeout.
+type stallTracker struct {
 	last       map[int]*sockets.Server
 	advancedAt map[int]time.Time
 }
 
-func newStalls() stalls { return stalls{advancedAt: map[int]time.Time{}} }
+func newStallTracker() stallTracker { return stallTracker{advancedAt: map[int]time.Time{}} }
 
-// longerThan takes a new look, and returns the servers that have accepted and read nothing for that long.
-func (s *stalls) longerThan(limit time.Duration, servers map[int]*sockets.Server) map[int]*sockets.Server {
+// longerThan records the servers' current state, and returns those that have accepted and read nothing for longer than
+// limit.
+func (s *stallTracker) longerThan(limit time.Duration, servers map[int]*sockets.Server) map[int]*sockets.Server {
 	stalled := map[int]*sockets.Server{}
 	for port, server := range servers {
 		if server.HasAdvancedSince(s.last[port]) {
@@ -78,15 +80,18 @@ func (s *stalls) longerThan(limit time.Duration, servers map[int]*sockets.Server
 	return stalled
 }
 
-// isWorthReplacing spares a program with one thread that is busy with a stream, and one that never answers a probe.
-func (p *pod) isWorthReplacing(stalls *stalls, timeout time.Duration, hasAnswered bool) bool {
+// isHung reports whether a function with an unanswered probe has hung, so that its pod should be replaced. It avoids two
+// false alarms: a single-threaded program that is busy streaming to a client, and a server that never answers probes, even
+// when healthy.
+func (p *pod) isHung(stalls *stallTracker, timeout time.Duration, hasAnswered bool) bool {
 	servers := sockets.Servers(p.activity.proc)
 	delete(servers, claim.ProbePort)
 	delete(servers, claim.Port)
 	stalled := stalls.longerThan(timeout+hangMargin, servers)
-	// A loader's server answers a probe even during a stream.
+	// A loader's server answers probes even while it streams, so a connected client does not explain its silence.
 	isLoader := p.hasLoaderInside()
-	// This may be on another port than the function's, to which a loader passes calls on.
+	// Every port is checked, because a loader may forward calls to a server that listens on another port than the
+	// function's.
 	for _, server := range stalled {
 		if server.HasAbandonedRequest && (isLoader || !server.HasClient) {
 			return true
@@ -96,8 +101,8 @@ func (p *pod) isWorthReplacing(stalls *stalls, timeout time.Duration, hasAnswere
 	return own != nil && len(stalled) == len(servers) && !own.HasClient && (isLoader || hasAnswered)
 }
 
-// probe returns once the function's server has closed a connection on which nothing was sent. That takes a turn
-// of its event loop, but unlike a request it runs no handler and leaves no line in a log.
+// probe connects to the function, sends nothing, and returns once the server has closed the connection. The server needs a
+// turn of its event loop to do that, but unlike a request, the probe runs no handler and is not logged.
 func (p *pod) probe(ctx context.Context) {
 	conn, err := p.dialFunction(ctx)
 	// A server that does not accept lets its backlog fill, and the kernel then drops the handshake.
@@ -111,7 +116,7 @@ func (p *pod) probe(ctx context.Context) {
 	p.activity.own.Add(1)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	if conn.(*net.TCPConn).CloseWrite() == nil {
-		_, _ = conn.Read(make([]byte, 1)) // Any outcome is an answer.
+		_, _ = conn.Read(make([]byte, 1)) // Data, EOF and an error all count as an answer.
 	}
 }
 

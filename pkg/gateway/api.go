@@ -21,10 +21,11 @@ import (
 const (
 	codeCacheDir = "/cache/code"
 
-	// storeClaimName is that of the volume of the StatefulSet "store".
+	// storeClaimName is the name of the PersistentVolumeClaim of the StatefulSet "store".
 	storeClaimName = "data-store-0"
 
-	// explainTimeout is short because an agent waits for the answer before it goes to the code's origin.
+	// explainTimeout limits the look-up of why the store is down. It is short because an agent waits for the reply before
+	// it falls back to the code's origin.
 	explainTimeout = 500 * time.Millisecond
 )
 

@@ -21,11 +21,12 @@ import (
 )
 
 const (
-	// unlistTimeout with no progress outlasts a change of leader, and ends the wait when no controller is left to
-	// rewrite the slices.
+	// unlistTimeout is how long a drain waits when no EndpointSlice drops this gateway. It is long enough for a change of
+	// leader, and ends the wait if no controller is left to rewrite the slices.
 	unlistTimeout = 45 * time.Second
 
-	// quietPeriod with no request is the only sign that every node's proxy has caught up.
+	// quietPeriod is how long the gateway must receive no request before it shuts down. There is no other way to tell that
+	// every node's proxy has stopped routing to it. quietTimeout limits the wait for such a period.
 	quietPeriod  = 2 * time.Second
 	quietTimeout = 20 * time.Second
 )
@@ -35,7 +36,8 @@ type drainer struct {
 	draining atomic.Bool
 	called   atomic.Bool
 
-	// upgrades are the requests whose connections http.Server.Shutdown may not wait for.
+	// upgrades tracks requests for a protocol upgrade, because http.Server.Shutdown does not wait for hijacked
+	// connections.
 	upgrades sync.WaitGroup
 }
 
@@ -69,7 +71,8 @@ func (d *drainer) drain(ctx context.Context, countListings func(context.Context)
 	}
 }
 
-// awaitUnlisting waits for as long as the count falls, since thousands of slices take a while to rewrite.
+// awaitUnlisting waits until no public EndpointSlice lists this gateway. The timeout restarts whenever the count falls,
+// because thousands of slices take a while to rewrite.
 func awaitUnlisting(ctx context.Context, countListings func(context.Context) (int, error)) error {
 	fewest, since := math.MaxInt, time.Now()
 	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
@@ -89,7 +92,8 @@ func awaitUnlisting(ctx context.Context, countListings func(context.Context) (in
 	})
 }
 
-// countListings lists the public slices rather than watch them: a gateway needs them once in its life.
+// countListings counts the public EndpointSlices that list the gateway. It lists them instead of watching them, because a
+// gateway needs them only when it terminates.
 func countListings(ctx context.Context, client kubernetes.Interface, gateway string) (count int, _ error) {
 	list, err := client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{LabelSelector: labels.RoleKey + "=" + labels.RolePublic})
 	if err != nil {

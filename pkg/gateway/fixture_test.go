@@ -82,7 +82,7 @@ func (f *fixture) listen() *fixture {
 		}
 	}))
 	agent.Start()
-	// However slow the machine, a connection is there to be reused.
+	// The long idle timeout keeps a connection available for reuse, however slow the machine is.
 	f.services.PodOptions = upstream.PodOptions{AgentPort: int(portOf(agent.Listener.Addr())), IdleTimeout: time.Hour}
 
 	f.public, f.activator = f.server(f.drainer.wrap(f.publicHandler())), f.server(f.drainer.wrap(f.activatorHandler()))

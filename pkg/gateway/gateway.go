@@ -1,5 +1,5 @@
-// Package gateway is the only hop in front of a function. It routes a request, holds it until a pod has
-// room, and tells the controllers how many it has.
+// Package gateway is the only hop in front of a function. It routes a request, holds it until a pod has room, and reports
+// the number of requests to the controllers.
 package gateway
 
 import (
@@ -48,7 +48,7 @@ const (
 
 // Main runs the gateway until it has drained after a signal.
 func Main() {
-	// Not the signal's context: caches and demand streams are needed until the last request ends.
+	// A signal does not cancel this context, because the caches and demand streams are needed until the last request ends.
 	ctx := filteredfactory.WithSelectors(context.Background(), sliceSelector)
 	ctx, startInformers := injection.EnableInjectionOrDie(ctx, injection.ParseAndGetRESTConfigOrDie())
 	ctx, err := config.ReadAtStart(ctx, kubeclient.Get(ctx).CoreV1().ConfigMaps(system.Namespace()))
@@ -90,7 +90,7 @@ func Main() {
 	synced, startOwnInformers := g.watch(ctx)
 	startOwnInformers()
 	startInformers()
-	// A request before the tables are full would get a 404 that is not true.
+	// Wait for the caches before serving, or a request for a route that exists could get a 404.
 	controller.WaitForCacheSyncQuick(ctx.Done(), synced...)
 	go g.tally.Report(ctx, g.trials.Snapshot, g.reporter.Send)
 	go idlememory.Release(ctx)

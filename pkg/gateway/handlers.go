@@ -31,7 +31,7 @@ type gateway struct {
 	config   func() *config.Config
 	timeouts clientTimeouts
 
-	// watch makes these, because they read its informers.
+	// These two are set by the watch method, because they read from its informers.
 	routes *routes.Table
 	guard  *access.Guard
 
@@ -46,7 +46,7 @@ type gateway struct {
 	observer *observe.Observer
 }
 
-// newGateway returns a gateway that must be told to watch the cluster before its handlers are made.
+// newGateway returns a gateway that is not yet complete: call its watch method before creating any handler.
 func newGateway(ctx context.Context, name string, own *keys.Gateway, config func() *config.Config, timeouts clientTimeouts) *gateway {
 	g := &gateway{
 		name:     name,

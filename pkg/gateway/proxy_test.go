@@ -43,7 +43,7 @@ func TestPostThatArrivedIsNeverRepeated(t *testing.T) {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 			eachWay(t, handler, func(t *testing.T, f *fixture) {
-				// A transport is readier to try again on a connection that it has used before.
+				// Use the connection once first, because a transport retries more readily on a reused connection.
 				check(t, "GET", ok(""), f.get("/"))
 				check(t, "POST", test.want, f.do(f.request(http.MethodPost, test.path, strings.NewReader(test.body))))
 				check(t, "Calls", 1, calls.Swap(0))

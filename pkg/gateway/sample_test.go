@@ -40,7 +40,7 @@ func fatesOf(gateways ...*fixture) fates {
 	return fates{o.Succeeded.Count(), o.Failed.Count(), o.Waiting.Count(), o.Abandoned.Count(), o.Queued.Count()}
 }
 
-// onTrial runs a test on one gateway, and on one that forwards. The last of all is the one that calls the pod.
+// onTrial runs a test with one gateway, and again with a forwarding pair. The last gateway in the slice all calls the pod.
 func onTrial(t *testing.T, sks *v1.ServerlessService, handler http.HandlerFunc, test func(t *testing.T, f *fixture, all ...*fixture)) {
 	sks.Status.Limits.MaxRequestsPerPod = 10
 	for _, way := range []string{"direct", "forwarded"} {

@@ -13,7 +13,7 @@ import (
 const (
 	maxHeaderBytes = 64 << 10
 
-	// maxFrameBytes is set aside as soon as an HTTP/2 frame begins. The default is 1 MiB.
+	// maxFrameBytes limits the memory that is allocated as soon as an HTTP/2 frame begins. The default is 1 MiB.
 	maxFrameBytes = 32 << 10
 
 	// clientIdleTimeout is longer than common load balancers' own, so that they close first.
@@ -22,7 +22,8 @@ const (
 
 // clientTimeouts bound how long a client can hold a connection, or a place in a pod, by doing nothing.
 type clientTimeouts struct {
-	// header is for all of a request's header, and stall for each part of its body and of the reply.
+	// header limits the time to read a request's whole header. stall limits each read of its body and each write of the
+	// reply.
 	header, stall time.Duration
 }
 
@@ -45,12 +46,13 @@ func newServer(handler http.Handler, timeouts clientTimeouts, logger *zap.Sugare
 	}
 }
 
-// limitStalls gives up on a client that does not read. A deadline cannot be set once its connection has
-// closed, which the next read or write reports.
+// limitStalls gives up on a client that stops reading the reply. Errors from setting a deadline are ignored: they mean
+// that the connection has closed, which the next read or write reports.
 func limitStalls(next http.Handler, timeout time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		timed := &timedWriter{ResponseWriter: w, control: *http.NewResponseController(w), timeout: timeout}
-		// net/http has yet to send the end of the reply and, in HTTP/1, to read what is left of the body.
+		// After the handler returns, net/http still sends the end of the reply and, in HTTP/1, reads the rest of the body.
+		// Both need a deadline.
 		defer func() {
 			timed.start()
 			if r.ProtoMajor == 1 && r.ContentLength != 0 {
@@ -61,7 +63,8 @@ func limitStalls(next http.Handler, timeout time.Duration) http.Handler {
 	})
 }
 
-// timedWriter has a deadline only while it writes, since in HTTP/2 one would also end a stream that is quiet.
+// timedWriter sets a write deadline only during each write. In HTTP/2, a deadline that stayed set would also end a quiet
+// stream.
 type timedWriter struct {
 	http.ResponseWriter
 	control http.ResponseController
@@ -104,7 +107,7 @@ func (c *timedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// CloseWrite lets ReverseProxy pass on the end of one direction.
+// CloseWrite lets ReverseProxy pass on a half-close.
 func (c *timedConn) CloseWrite() error {
 	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()

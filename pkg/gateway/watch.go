@@ -29,7 +29,8 @@ import (
 var sliceSelector = fmt.Sprintf("%s in (%s, %s, %s)", labels.RoleKey, labels.RolePrivate, labels.RoleActivator, labels.RoleController)
 
 // watch keeps the gateway's tables current. It returns the checks that they have been filled, and a function that starts
-// the informers that are not injected. Each handler reads the cache and not its event, so that a deletion and an update are the same thing.
+// the informers that are not injected. Each handler reads the cache instead of its event, so deletions and updates take
+// the same path.
 func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start func()) {
 	triggers, services := triggerinformer.Get(ctx), sksinformer.Get(ctx)
 	slices := sliceinformer.Get(ctx, sliceSelector).Informer()
@@ -48,7 +49,8 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 		},
 	})
 
-	// A gateway holds every function of the cluster, and goes by what is in force.
+	// A gateway caches every function in the cluster, so drop the fields that it does not read. It takes routes and limits
+	// from the status, which holds those in force.
 	index.Trim(triggers.Informer(), func(t *v1.HTTPTrigger) { t.Spec, t.Status.Conditions = v1.HTTPTriggerSpec{}, nil })
 	index.Trim(services.Informer(), func(sks *v1.ServerlessService) {
 		sks.Labels, sks.Spec.Selector, sks.Spec.PodProfile, sks.Status.Conditions, sks.Status.URL = nil, nil, nil, nil, nil
@@ -78,7 +80,7 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 			g.owners.Set(index.Ready(endpoints.Gateways()))
 			g.peers.CloseIdleConnections()
 		case labels.RoleController:
-			// Ready or not: a replica may lead before the kubelet has probed it.
+			// Replicas that are not ready are included, because one may become leader before the kubelet has probed it.
 			addresses := sets.New[string]()
 			for _, replica := range endpoints.Controllers() {
 				addresses.Insert(replica.HostPort(replica.Port))

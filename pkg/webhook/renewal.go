@@ -19,12 +19,13 @@ const (
 	nextKey  = "next-key.pem"
 	nextCert = "next-cert.pem"
 
-	// term is about how long a certificate waits its turn, and then how long it serves.
+	// term is roughly how long a new certificate is trusted before it is served, and also how long it is then served.
 	term = 7 * 24 * time.Hour
 )
 
-// newCertificates returns knative.dev/pkg's controller, with a renewal of Stoke's own. pkg's replaces the
-// certificate and its authority at once, and the API server and the replicas do not learn of that together.
+// newCertificates returns knative.dev/pkg's certificate controller, with Stoke's own renewal. pkg's renewal replaces the
+// certificate and its authority in one step. The API server and the webhook's replicas see that change at different times,
+// and calls to the webhook would fail in between.
 func newCertificates(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	secrets := secretinformer.Get(ctx).Lister()
 	resources.MakeSecret = func(ctx context.Context, name, namespace, service string) (*corev1.Secret, error) {
@@ -38,8 +39,8 @@ func newCertificates(ctx context.Context, watcher configmap.Watcher) *controller
 	return certificates.NewController(ctx, watcher)
 }
 
-// renew serves the certificate that has been trusted since the last renewal, and makes the one after it.
-// Each authority stays in the bundle until it expires.
+// renew returns the Secret's new data. It promotes the next certificate, which has been trusted since the last renewal, to
+// be the served one, and creates a new next certificate. Each authority stays in the bundle until it expires.
 func renew(ctx context.Context, old map[string][]byte, service, namespace string, now time.Time) (map[string][]byte, error) {
 	key, certificate, bundle := old[nextKey], old[nextCert], unexpired(old[resources.CACert], now)
 	if len(key) == 0 || len(bundle) == 0 {
@@ -60,7 +61,7 @@ func renew(ctx context.Context, old map[string][]byte, service, namespace string
 	}, err
 }
 
-// unexpired is empty for a bundle that is missing or damaged.
+// unexpired returns the bundle without its expired authorities. The result is empty if the bundle is missing or damaged.
 func unexpired(bundle []byte, now time.Time) []byte {
 	authorities, _ := cert.ParseCertsPEM(bundle)
 	kept, _ := cert.EncodeCertificates(slices.DeleteFunc(authorities, func(c *x509.Certificate) bool { return now.After(c.NotAfter) })...)

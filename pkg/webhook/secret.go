@@ -14,8 +14,9 @@ import (
 
 const certificatesSecret = "webhook-certs" //nolint:gosec // A Secret's name is no secret.
 
-// withOwnSecretOnly replaces knative.dev/pkg's informer factory of the system namespace, which would list the
-// controller's keys too. RBAC can allow a list that names its one object.
+// withOwnSecretOnly replaces knative.dev/pkg's informer factory for the system namespace, which would list every Secret
+// there, including the controller's keys. This factory selects one Secret by name, so RBAC can limit the webhook's list to
+// that Secret.
 func withOwnSecretOnly(ctx context.Context) context.Context {
 	return context.WithValue(ctx, factory.Key{}, informers.NewSharedInformerFactoryWithOptions(
 		kubeclient.Get(ctx), controller.GetResyncPeriod(ctx),

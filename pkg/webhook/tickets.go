@@ -20,7 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
 
-// admissionController is all that knative.dev/pkg looks for in the reconciler of a webhook.
+// admissionController is the set of interfaces that knative.dev/pkg looks for in a webhook's reconciler.
 type admissionController interface {
 	controller.Reconciler
 	pkgreconciler.LeaderAware
@@ -28,15 +28,16 @@ type admissionController interface {
 	webhook.StatelessAdmissionController
 }
 
-// ticketIssuer answers a request for a ticket, and passes any other on. The API server has by then found that the
-// user may create Functions in the namespace, however the user signed in.
+// ticketIssuer answers requests for a ticket, and passes all other requests on. It needs no check of its own: the API
+// server has already authenticated the user, by whatever method, and found that the user may create Functions in the
+// namespace.
 type ticketIssuer struct {
 	admissionController
 	kube kubernetes.Interface
 }
 
-// Admit gives the ticket in a refusal. That ends the request before a quota or a policy could refuse a Function
-// that was never meant to exist.
+// Admit returns the ticket inside a denial. Denying ends the request before a quota or a policy could reject the Function,
+// which was never meant to exist.
 func (i *ticketIssuer) Admit(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	challenge := challengeOf(request)
 	if challenge == "" {
@@ -62,7 +63,8 @@ func challengeOf(request *admissionv1.AdmissionRequest) string {
 	return object.Annotations[ticket.RequestKey]
 }
 
-// issue reads all that it needs each time, since tickets are asked for only as often as people run commands.
+// issue signs a ticket. It reads the key and the namespace without a cache, since tickets are requested only when people
+// run commands.
 func (i *ticketIssuer) issue(ctx context.Context, name, challenge string) (string, error) {
 	key, err := keys.ReadTickets(ctx, i.kube.CoreV1().Secrets(system.Namespace()))
 	if err != nil {

@@ -28,8 +28,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
-// An older replica must admit an object with a newer field during an upgrade. The CRDs' schemas
-// refuse misspelt ones.
+// Unknown fields are allowed because, during an upgrade, an older replica must admit an object that has a newer field. The
+// CRDs' schemas still refuse misspelt fields.
 const disallowUnknownFields = false
 
 var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
@@ -49,7 +49,8 @@ func Main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// No request waits for the webhook's leaders, so they keep pkg's long leases, at a tenth of the writes.
+	// No request waits for the webhook's leader election, so it keeps knative.dev/pkg's long default leases, which need a
+	// tenth of the writes.
 	election, err := leaderelection.NewConfigFromConfigMap(nil)
 	if err != nil {
 		log.Fatal(err)

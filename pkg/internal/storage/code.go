@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// The layout of code is a stored format, whose version is in codeBucketPrefix. Each namespace has one object
-// store, named after its UID, whose objects have the names of package bundle.
+// The layout of code in JetStream is a persistent format, whose version is part of codeBucketPrefix. Each namespace has
+// one object store, named after the namespace's UID. Package bundle defines the names of its objects.
 const (
 	codeBucketPrefix = "stoke-code-v1-"
 
@@ -36,7 +36,7 @@ const (
 	slowestBytesPerSecond = 4 << 20
 )
 
-// The errors that trying again does not mend.
+// These errors are permanent: a retry does not help.
 var (
 	ErrNotFound = errors.New("the store has no such object")
 	ErrFull     = errors.New("the store is full")
@@ -56,8 +56,8 @@ type bucket struct {
 	stream  jetstream.Stream
 }
 
-// PutCode stores an object, unless one of that name exists. It returns once the object is on disk. Calls that run
-// side by side see the same free room, so a process should make one at a time for each namespace.
+// PutCode stores an object, unless one of that name exists. It returns once the object is on disk. Concurrent calls see
+// the same free space and could together exceed the quota, so a process should make one call at a time for each namespace.
 func (s *Store) PutCode(ctx context.Context, namespace Namespace, name string, content *io.SectionReader) error {
 	err := s.KeepCode(ctx, namespace, name)
 	if !errors.Is(err, ErrNotFound) {
@@ -76,7 +76,7 @@ func (s *Store) PutCode(ctx context.Context, namespace Namespace, name string, c
 	return err
 }
 
-// KeepCode takes the mark off an object that is unused, so that a revision which is about to name it will find it.
+// KeepCode removes an object's unused mark, so that a sweep does not delete it just before a new revision refers to it.
 func (s *Store) KeepCode(ctx context.Context, namespace Namespace, name string) error {
 	b, info, err := s.findCode(ctx, namespace, name)
 	if err != nil || info.Description != unusedMark {
@@ -99,7 +99,7 @@ func (s *Store) GetCode(ctx context.Context, namespace Namespace, name string, u
 	}
 	defer object.Close()
 	if err := use(object); errors.Is(err, jetstream.ErrDigestMismatch) {
-		// While the damaged object exists, no deploy would upload a good one.
+		// Remove the damaged object, because a deploy uploads nothing while an object of that name exists.
 		return "", errors.Join(ErrNotFound, b.remove(ctx, info))
 	} else if err != nil {
 		return "", err
@@ -155,8 +155,8 @@ func (s *Store) configureBucket(ctx context.Context, namespace Namespace) (*buck
 		return nil, err
 	}
 	name := codeBucketPrefix + namespace.UID
-	// This is the stream that the library makes for an object store, less AllowDirect. With that, a replica which is
-	// behind may answer that an object does not exist.
+	// This is the stream that the library makes for an object store, but without AllowDirect. That option would let a
+	// lagging replica answer that an object does not exist.
 	if _, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name:        streamPrefix + name,
 		Subjects:    []string{"$O." + name + ".C.>", "$O." + name + ".M.>"},

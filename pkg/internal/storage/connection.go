@@ -28,11 +28,12 @@ const (
 	// requestTimeout ends a request that went to a server which has just died, so that it can be sent again.
 	requestTimeout = 4 * time.Second
 
-	// retryInterval is how long a failure to connect is remembered, so that callers do not each wait for their own.
+	// retryInterval is how long a failure to connect is remembered, so that each caller does not wait for its own attempt
+	// to fail.
 	retryInterval = 500 * time.Millisecond
 )
 
-// ErrUnreachable is the cause of an error for which there was no connection.
+// ErrUnreachable is wrapped by the errors that result from failing to connect to the store.
 var ErrUnreachable = errors.New("the store cannot be reached")
 
 // Options say how to reach the store.

@@ -25,7 +25,7 @@ func readCredentials(ctx context.Context, secrets corev1client.SecretInterface, 
 		return nil, fmt.Errorf("reading the Secret of config-store: %w", err)
 	}
 
-	// A value gains a line ending from echo or an editor.
+	// Trim the trailing line ending that echo or an editor adds to a value.
 	text := func(key string) string { return strings.TrimRight(string(secret.Data[key]), "\r\n") }
 	options = append(options, nats.UserInfo(text("username"), text("password")), nats.Token(text("token")))
 	if creds, ok := secret.Data["creds"]; ok {

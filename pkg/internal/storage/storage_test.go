@@ -73,7 +73,7 @@ func (f *fixture) put(namespace storage.Namespace, name string, content []byte, 
 	})
 }
 
-// has wants the content, or with nil no object.
+// has checks that the object has the content want or, if want is nil, that it does not exist.
 func (f *fixture) has(namespace storage.Namespace, name string, want []byte) {
 	f.Helper()
 	var got []byte
@@ -135,7 +135,7 @@ var behaviours = map[string]func(*fixture){
 		for _, name := range []string{"unused", "used again", "deployed again"} {
 			f.put(team, name, []byte(name), nil)
 		}
-		// However old an object is, its day begins when a sweep finds it unused.
+		// However old an object is, its UnusedCodeLifetime starts only when a sweep finds it unused.
 		f.sweep(100*storage.UnusedCodeLifetime, "first")
 		f.sweep(storage.UnusedCodeLifetime-time.Minute, "used again")
 		f.has(team, "unused", []byte("unused"))

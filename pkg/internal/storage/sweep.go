@@ -31,7 +31,7 @@ func (s *Store) CodeOwners(ctx context.Context) (owners []Owner, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	// A listing of more than names waits for every server of a cluster, even one that has died.
+	// Only names are listed, because a full listing waits for every server of a cluster, even one that has died.
 	listing := js.StreamNames(ctx)
 	var uids []string
 	for name := range listing.Name() {
@@ -103,7 +103,7 @@ func (b *bucket) removeIfStillUnused(ctx context.Context, name string) error {
 	return b.remove(ctx, info)
 }
 
-// removeAbandonedChunks finds what a gateway had written of an object when it died.
+// removeAbandonedChunks removes the chunks of an upload that never finished, as when its gateway died.
 func (b *bucket) removeAbandonedChunks(ctx context.Context, objects []*jetstream.ObjectInfo, now time.Time) error {
 	stream, err := b.stream.Info(ctx, jetstream.WithSubjectFilter(b.chunkSubject("*")))
 	if err != nil {

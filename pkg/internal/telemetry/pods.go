@@ -20,8 +20,8 @@ type PodCount[T metav1.Object] struct {
 	Of func(T) (int32, bool)
 }
 
-// Report covers only the cached objects that this replica leads, so that a sum over all replicas
-// counts each once.
+// Report registers the metric. It covers only the cached objects that this replica leads, so that a sum over all replicas
+// counts each object once.
 func (p PodCount[T]) Report(meter metric.Meter, objects cache.Store, leads func(types.NamespacedName) bool) {
 	observe := func(_ context.Context, o metric.Int64Observer) error {
 		for _, cached := range objects.List() {

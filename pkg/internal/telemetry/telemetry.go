@@ -42,7 +42,8 @@ func Durations(meter metric.Meter, name, description string) metric.Float64Histo
 	return Must(meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(Seconds...)))
 }
 
-// Must takes what a meter returns, which fails only for a mistake in the code, such as a malformed name.
+// Must returns the result of a meter's method, and panics on an error. Those methods fail only for a programming mistake,
+// such as a malformed name.
 func Must[T any](made T, err error) T {
 	runtime.Must(err)
 	return made

@@ -39,7 +39,7 @@ type Options struct {
 	Client     kubernetes.Interface
 	Namespaces corev1listers.NamespaceLister
 
-	// HasServices reports whether a namespace has anything to call. Refresh must follow a change of that.
+	// HasServices reports whether a namespace has any service to call. Call Refresh whenever its answer changes.
 	HasServices func(namespace string) bool
 }
 
@@ -75,8 +75,8 @@ func NewGuard(ctx context.Context, options Options) *Guard {
 	return g
 }
 
-// Refresh has the Guard watch all pods for as long as some service may be behind a policy. Those calls then need
-// no answer from the API server, and a cluster with no such policy pays nothing for its pods.
+// Refresh starts or stops the watch of all pods, which runs only while some namespace has both a service and an ingress
+// policy. Calls to such a service then never wait for the API server, and other clusters avoid the cost of the watch.
 func (g *Guard) Refresh() {
 	g.refreshing.Lock()
 	defer g.refreshing.Unlock()
@@ -87,8 +87,8 @@ func (g *Guard) Refresh() {
 type Callee struct {
 	Namespace string
 
-	// Pods are the addresses of those that it has. Profile stands for any that is not known, or has yet to start. It is
-	// nil until a controller has published it.
+	// Pods are the addresses of the service's pods. Profile describes any pod that is not known or has yet to start, and
+	// is nil until a controller has published it.
 	Pods    []netip.AddrPort
 	Profile *v1.PodProfile
 }
@@ -121,7 +121,8 @@ func (g *Guard) Admit(ctx context.Context, from netip.Addr, to *Callee) error {
 	})
 }
 
-// profilesOf returns nil if it cannot tell which policies select one of the callee's pods.
+// profilesOf returns the labels and port of each of the callee's pods. It returns nil if they are unknown for any pod,
+// since it is then impossible to tell which policies select that pod.
 func (g *Guard) profilesOf(to *Callee) []v1.PodProfile {
 	all, declared := g.pods.watchOfAll(), ptr.Deref(to.Profile, v1.PodProfile{})
 	if all == nil || len(to.Pods) == 0 {
@@ -143,7 +144,7 @@ func (g *Guard) profilesOf(to *Callee) []v1.PodProfile {
 	return profiles
 }
 
-// NamespaceOf returns that of the pod at an address.
+// NamespaceOf returns the namespace of the pod at an address.
 func (g *Guard) NamespaceOf(ctx context.Context, from netip.Addr) (namespace string, err error) {
 	err = g.identify(ctx, from, func(p *pod) (bool, error) {
 		namespace = p.Namespace

@@ -21,24 +21,27 @@ import (
 )
 
 const (
-	// Each watch of one address costs the API server a little for every change of any pod.
+	// The number of single-address watches is limited, because each costs the API server a little whenever any pod
+	// changes.
 	maxAddressWatches = 500
 	addressWatchTTL   = 10 * time.Minute
 )
 
-// pod is all that a gateway keeps of one.
+// pod holds the few fields of a Pod that a gateway caches.
 type pod struct {
 	metav1.ObjectMeta
 
 	addresses []string
 }
 
-// mayBeClaimed is true of a warm pod, whose function starts a moment before the pod gets that function's labels.
+// mayBeClaimed reports whether the pod is labelled as warm. Its labels may then be out of date, because a claimed pod
+// starts to run its function a moment before it gets that function's labels.
 func (p *pod) mayBeClaimed() bool { return labels.Role(p) == labels.RoleWarm }
 
 func trimPod(from *corev1.Pod) *pod {
 	p := &pod{ObjectMeta: metav1.ObjectMeta{Namespace: from.Namespace, Name: from.Name, CreationTimestamp: from.CreationTimestamp}}
-	// A pod that has ended still shows its address, and one on the host's network shares its node's.
+	// Neither kind of pod owns its address: a finished pod's status keeps its old address, and a host-network pod uses its
+	// node's.
 	if from.Spec.HostNetwork || from.Status.Phase == corev1.PodSucceeded || from.Status.Phase == corev1.PodFailed {
 		return p
 	}
@@ -77,7 +80,7 @@ func watchPods(ctx context.Context, client kubernetes.Interface, selector fields
 	return w
 }
 
-// find returns the newest pod with the address, since an older one has lost it and not said so yet.
+// find returns the newest pod with the address. Any older pod has lost the address, although its status still shows it.
 func (w *podWatch) find(address netip.Addr) *pod {
 	found := w.byAddress.Unsorted(address.String())
 	if len(found) == 0 {
@@ -86,8 +89,8 @@ func (w *podWatch) find(address netip.Addr) *pod {
 	return slices.MaxFunc(found, index.ByAge)
 }
 
-// directory finds the pod at an address. It watches all pods only if it is told to, and otherwise each address
-// that it is asked about.
+// directory finds the pod at an address. After setWatchingAll(true) it watches all pods. Otherwise it starts a separate
+// watch for each address that it is asked about.
 type directory struct {
 	// ctx ends the watches.
 	ctx    context.Context
@@ -117,7 +120,7 @@ func (d *directory) setWatchingAll(wanted bool) {
 	}
 }
 
-// watchOfAll returns nil unless all pods are known.
+// watchOfAll returns the watch of all pods, or nil if that watch is not running or has not synced.
 func (d *directory) watchOfAll() *podWatch {
 	d.mu.Lock()
 	defer d.mu.Unlock()

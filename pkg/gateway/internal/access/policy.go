@@ -14,7 +14,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// caller is where a call comes from. It has only an address if no pod is known to have that.
+// caller is the origin of a call. Only address is set if no pod is known to have that address.
 type caller struct {
 	address         netip.Addr
 	pod             *pod
@@ -70,7 +70,8 @@ func (r rule) hasPort(to *v1.PodProfile) bool {
 	})
 }
 
-// parsePolicy takes whatever it cannot parse in the sense that admits the fewest callers.
+// parsePolicy parses a NetworkPolicy's ingress rules. It fails closed: a malformed part is read so as to admit the fewest
+// callers.
 func parsePolicy(from *networkingv1.NetworkPolicy) *policy {
 	p := &policy{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: from.Namespace, Name: from.Name},

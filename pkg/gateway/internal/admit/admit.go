@@ -11,8 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/upstream"
 )
 
-// toPod gives a call room in a pod. It tries again only if no connection could be made, since then
-// none of the request can have reached the function.
+// toPod waits for room in a pod and sends the call there. It retries only if no connection could be made, because only
+// then is it certain that none of the request has reached the function.
 func toPod(c *call.Call, next call.Handler) error {
 	limits := c.Service.Limits()
 	c.Enter(call.Queued)
@@ -52,7 +52,7 @@ func refusalOfWait(err error, isRetry bool) error {
 
 // sendToPod holds the call's room in the pod until the reply has ended.
 func sendToPod(c *call.Call, next call.Handler) error {
-	// It is deferred because a reply that breaks off ends in a panic, which is how net/http aborts a connection.
+	// Release is deferred because a reply that breaks off ends in a panic, which is how net/http aborts a connection.
 	defer c.Service.Release(c.Pod)
 	c.Enter(call.InPod)
 	err := next(c)

@@ -13,7 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// forwardMargin lets the owner be the one to report that a call's time is up.
+// forwardMargin is added to a forwarded call's timeout, so that the owning gateway times out first and reports the cause.
 const forwardMargin = 5 * time.Second
 
 // Owners assigns each service that has maxRequestsPerPod to one gateway. That limit holds only if a single gateway
@@ -26,7 +26,7 @@ type Owners struct {
 	ready atomic.Pointer[[]index.Endpoint]
 }
 
-// Set gives the gateways that are ready.
+// Set replaces the list of ready gateways.
 func (o *Owners) Set(ready []index.Endpoint) { o.ready.Store(&ready) }
 
 // Of returns the owner of a service, or nil if no gateway is ready. It uses a rendezvous hash, so a gateway that comes or
@@ -50,7 +50,7 @@ func (o *Owners) Of(service types.UID) (owner *index.Endpoint) {
 func (o *Owners) Admit(c *call.Call, next call.Handler) error {
 	if limits := c.Service.Limits(); limits.MaxRequestsPerPod > 0 && !c.FromPeer {
 		if owner := o.Of(c.Service.UID); owner != nil && owner.TargetRef.Name != o.Self {
-			// The owner keeps to both timeouts, so this one matters only if its node has died.
+			// The owner enforces both timeouts itself, so this timeout matters only if the owner's node has died.
 			c.PeerAddress, c.Timeout = owner.HostPort(o.PeerPort), limits.StartTimeout.Duration+limits.Timeout.Duration+forwardMargin
 			c.Enter(call.Forwarded)
 			if err := next(c); !errors.Is(err, upstream.ErrNotSent) {

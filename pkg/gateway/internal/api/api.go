@@ -1,5 +1,5 @@
-// Package api is the port on which a gateway serves holders of tickets: the command line, through the API server's
-// Service proxy, and the agents of functions' pods. A ticket reaches one namespace.
+// Package api serves the gateway's API port, whose clients hold tickets: the command line, through the API server's
+// Service proxy, and the agents of functions' pods. A ticket gives access to one namespace.
 package api
 
 import (
@@ -28,8 +28,8 @@ type Options struct {
 	// ExplainOutage returns why the store cannot be reached, or nothing if that is not known.
 	ExplainOutage func(context.Context) string
 
-	// NewCallServer returns the server of the calls that a user sends through a tunnel, to the functions of one
-	// namespace. They go by the routes, or else by name.
+	// NewCallServer returns a server for the calls that a user sends through a tunnel to the functions of one namespace.
+	// It finds a function by HTTPTrigger if isRouted is true, and otherwise by name.
 	NewCallServer func(namespace string, isRouted bool) *http.Server
 }
 
@@ -70,7 +70,8 @@ func NewHandler(options Options) (http.Handler, error) {
 	return mux, nil
 }
 
-// until keeps a tunnel that stays open from starting calls after its user's rights may have ended.
+// until refuses calls after the ticket's expiry. Otherwise an open tunnel would keep working after its user had lost
+// access.
 func until(expiry time.Time, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if time.Now().After(expiry) {

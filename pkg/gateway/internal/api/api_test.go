@@ -64,7 +64,7 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// client is a user's, or with a function that one's agent.
+// client returns a user's client or, if function is set, the client of that function's agent.
 func (f *fixture) client(namespace, function string) *codeapi.Client {
 	signed := must(key.Sign(ticket.Ticket{
 		Namespace: namespace, NamespaceUID: namespace + "-uid", FunctionUID: function, Challenge: ticket.Challenge("s"), Expires: time.Now().Add(time.Hour),

@@ -32,7 +32,7 @@ type entry struct {
 	path, digest string
 	size         int64
 
-	// expiry removes the entry when it has gone unused, or a deleted namespace's code would stay for ever.
+	// expiry removes an entry that has gone unused. Without it, a deleted namespace's code could stay on disk for ever.
 	expiry *time.Timer
 }
 
@@ -47,7 +47,7 @@ func newCache(dir string, maxBytes int64) (*cache, error) {
 	return c, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
 }
 
-// open returns nil if the cache lacks the object. The file stays readable if it is evicted.
+// open returns nil if the cache lacks the object. An open file stays readable even if its entry is evicted.
 func (c *cache) open(key string) (*os.File, *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -65,7 +65,7 @@ func (c *cache) open(key string) (*os.File, *entry) {
 	return file, e
 }
 
-// add keeps what write puts in a new file, unless that fails.
+// add calls write with a new file, and caches the file under key if write succeeds.
 func (c *cache) add(key string, write func(*os.File) (digest string, _ error)) error {
 	file, err := os.CreateTemp(c.dir, "")
 	if err != nil {

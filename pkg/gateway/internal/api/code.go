@@ -29,7 +29,8 @@ const (
 	// stallTimeout is how long an upload may send nothing.
 	stallTimeout = time.Minute
 
-	// refusalLifetime is how long pods are spared packing and sending what the store has had no room for.
+	// refusalLifetime is how long the gateway remembers that the store had no room for a copy or a start-up cache. During
+	// that time it tells pods so, which saves them from packing and uploading the object again.
 	refusalLifetime = 10 * time.Minute
 
 	explanationLifetime = 5 * time.Second
@@ -53,14 +54,15 @@ type codeHandler struct {
 	cache *cache
 	fills singleflight.Group
 
-	// These are by namespace. Writes to the store go one at a time, so that each sees what the last has left of the share.
+	// These limiters are keyed by namespace. A namespace's writes to the store run one at a time, so that each quota check
+	// includes the previous write.
 	uploads, writes *limiter
 
-	// arriving has the keys of what agents are uploading now, and refused those that the store had no room for.
+	// arriving holds the keys of objects that agents are uploading. refused holds the keys that the store had no room for.
 	arriving sync.Map
 	refused  *utilcache.LRUExpireCache
 
-	// outage keeps the last explanation, which takes a call to the API server.
+	// outage caches the last result of ExplainOutage, which calls the API server.
 	outage *utilcache.LRUExpireCache
 }
 
@@ -71,8 +73,9 @@ func newCodeHandler(options Options, cache *cache) *codeHandler {
 	}
 }
 
-// mayUse keeps an agent from writing what any other function runs, and a user from writing what pods trust
-// without a digest.
+// mayUse reports whether a ticket allows a request. An agent may read code by digest, but may write only its own
+// function's copies and start-up caches, so it cannot affect another function. A user may use only objects that are named
+// by digest, because pods cannot verify the content of the others against their names.
 func mayUse(holder ticket.Ticket, method, name string) bool {
 	if bundle.IsDigest(name) {
 		return holder.IsUser() || method == http.MethodGet
@@ -133,7 +136,8 @@ func (h *codeHandler) keep(w http.ResponseWriter, r *http.Request, o object) err
 func (h *codeHandler) get(w http.ResponseWriter, r *http.Request, o object) error {
 	file, found := h.cache.open(o.key())
 	if file == nil {
-		// The pods of a burst all ask at once, and the first of them may leave.
+		// The pods of a burst ask at the same time and share one fetch, which must continue even if the first of them
+		// disconnects.
 		if _, err, _ := h.fills.Do(o.key(), func() (any, error) { return nil, h.fill(context.WithoutCancel(r.Context()), o) }); err != nil {
 			if refusal, ok := h.refused.Get(o.key()); ok && errors.Is(err, storage.ErrNotFound) {
 				return refusal.(error)
@@ -165,7 +169,8 @@ func (h *codeHandler) fill(ctx context.Context, o object) error {
 	})
 }
 
-// put takes the whole body before the store sees any, so an upload that is cut or damaged leaves nothing there.
+// put receives and verifies the whole body before it writes to the store, so a truncated or damaged upload leaves nothing
+// there.
 func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) error {
 	want := r.Header.Get(codeapi.DigestHeader)
 	if bundle.IsDigest(o.name) {
@@ -175,7 +180,7 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 		return badRequestError(fmt.Sprintf("an upload must state its length, of at most %d MiB", codeapi.MaxObjectBytes>>20))
 	}
 	if !bundle.IsDigest(o.name) {
-		// The pods of a burst all send the same, and each has a caller waiting.
+		// The pods of a burst all upload the same object, each while a caller waits. Only the first upload is read.
 		if _, isArriving := h.arriving.LoadOrStore(o.key(), true); isArriving {
 			w.WriteHeader(http.StatusAccepted)
 			return nil
@@ -205,10 +210,11 @@ func (h *codeHandler) put(w http.ResponseWriter, r *http.Request, o object) erro
 	if err != nil {
 		return err
 	}
-	// The store keeps the first upload of a name. Only a digest says that this one has the same content.
+	// The store keeps the first upload of a name. Unless the name is a digest, this upload may differ from the stored one,
+	// so the cache is refilled from the store.
 	if !bundle.IsDigest(o.name) {
 		h.cache.forget(o.key())
-		go func() { _ = h.fill(context.WithoutCancel(r.Context()), o) }() // The first download fills the cache otherwise.
+		go func() { _ = h.fill(context.WithoutCancel(r.Context()), o) }() // If this fails, the first download fills the cache.
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
@@ -227,14 +233,14 @@ func (h *codeHandler) write(ctx context.Context, o object, content *io.SectionRe
 	return err
 }
 
-// impatientReader bounds each silence of a body, so that an upload may be slow but cannot hang.
+// impatientReader puts a deadline on each read of a body, so that an upload may be slow but cannot hang.
 type impatientReader struct {
 	body    io.Reader
 	control *http.ResponseController
 }
 
 func (r impatientReader) Read(p []byte) (int, error) {
-	// A deadline cannot be set on a connection that has closed, which the read reports.
+	// Setting a deadline fails only on a closed connection, and the read then reports the error.
 	_ = r.control.SetReadDeadline(time.Now().Add(stallTimeout))
 	defer func() { _ = r.control.SetReadDeadline(time.Time{}) }()
 	return r.body.Read(p)

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// limiter limits how many callers of each key work at once. It holds nothing for a key that has none.
+// limiter limits the number of concurrent callers for each key. It keeps no state for a key that has no callers.
 type limiter struct {
 	limit int64
 

@@ -130,12 +130,12 @@ func (c *Call) Host() string {
 
 // ClientAddress returns the address at the other end of the request's connection.
 func (c *Call) ClientAddress() netip.Addr {
-	peer, _ := netip.ParseAddrPort(c.Request.RemoteAddr) // Only a tunnel has none, and the zero address is in no range.
+	peer, _ := netip.ParseAddrPort(c.Request.RemoteAddr) // Only a tunnel has no address. The zero address is in no range.
 	return peer.Addr().Unmap()
 }
 
-// IsClientsFault reports whether the client has hung up, or sent a request that cannot be read. It takes the context
-// of the request to the pod, whose cause tells that from a timeout.
+// IsClientsFault reports whether the client has hung up, or has sent a request that cannot be read. ctx is the context of
+// the request to the pod, whose cause distinguishes a hang-up from a timeout.
 func (c *Call) IsClientsFault(ctx context.Context) bool {
 	cause := context.Cause(ctx)
 	return c.Unreadable.Load() || cause != nil && !errors.Is(cause, reply.ErrTimeout)
@@ -147,11 +147,11 @@ type Phase int
 const (
 	// Routed is a call that has not reached the admit stage.
 	Routed Phase = iota
-	// Queued is one that waits for room in a pod.
+	// Queued is a call that waits for room in a pod.
 	Queued
-	// InPod is one that has been sent to a pod.
+	// InPod is a call that has been sent to a pod.
 	InPod
-	// Forwarded is one that has been sent to another gateway.
+	// Forwarded is a call that has been sent to another gateway.
 	Forwarded
 )
 

@@ -48,7 +48,8 @@ func (c *Call) Refuse(err error) {
 	http.Error(c.Writer, refusal.Message, refusal.Status)
 }
 
-// start keeps the first outcome. A refusal can follow a reply only when a switch of protocols fails.
+// start records the outcome and runs the hooks, for the first reply only. It is called a second time only when a protocol
+// upgrade fails, and a refusal follows the reply.
 func (c *Call) start(outcome reply.Outcome, r Reply) {
 	if c.Outcome != (reply.Outcome{}) {
 		return

@@ -23,7 +23,7 @@ var grpcServerErrors = sets.New("2", "4", "12", "13", "14", "15")
 type sample struct {
 	trial *trial
 
-	// The trial's lock guards these. The call has been in its phase from since.
+	// The trial's lock guards these fields. since is when the call entered its current phase.
 	phase call.Phase
 	since time.Time
 }
@@ -44,7 +44,7 @@ func (s *sample) OnReply(c *call.Call, r call.Reply) {
 	delete(s.trial.open, s)
 	switch {
 	case s.phase == call.Forwarded:
-		// The other gateway counts it, because only that one has seen when a pod was given the call.
+		// The owning gateway counts the call, because only it knows when the call was sent to a pod.
 	case r.Refusal != nil:
 		s.countRefusal(r.Refusal)
 	default:

@@ -34,7 +34,7 @@ func NewTrials() *Trials {
 	return &Trials{byTrigger: map[types.NamespacedName]*trial{}, byStep: map[string]*trial{}}
 }
 
-// Set follows a trigger, which is nil if it is gone.
+// Set starts or ends a trigger's trial to match its status. trigger is nil if it has been deleted.
 func (ts *Trials) Set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 	var step string
 	if trigger != nil && trigger.Status.Canary != nil {
@@ -55,7 +55,7 @@ func (ts *Trials) Set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 	}
 }
 
-// Count has a call counted in a step, if that step is under way.
+// Count arranges for the call's outcome to be counted in a step, if that step is under way.
 func (ts *Trials) Count(c *call.Call, step string) {
 	if step == "" {
 		return

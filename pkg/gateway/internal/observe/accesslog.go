@@ -10,7 +10,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// NewAccessLog is apart from the process's logger, which drops all but a sample of a busy second's lines.
+// NewAccessLog returns a logger for the access log. The process's own logger is unsuitable, because under load it keeps
+// only a sample of its lines.
 func NewAccessLog(to zapcore.WriteSyncer) *zap.Logger {
 	encoder := zapcore.NewJSONEncoder(zapcore.EncoderConfig{
 		TimeKey:        "timestamp",

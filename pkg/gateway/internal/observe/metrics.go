@@ -15,7 +15,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
 
-// Metrics measures the gateway's calls. What it knows of a service is kept in that service, and goes with it.
+// Metrics measures the gateway's calls. A service's figures are stored in its service.Service, so they are deleted with
+// it.
 type Metrics struct {
 	services *service.Registry
 	unrouted service.Usage
@@ -58,7 +59,7 @@ func (m *Metrics) OnReply(c *call.Call, _ call.Reply) {
 		u.ColdStarts++
 		m.coldStartDuration.Record(context.Background(), c.ColdWait.Seconds())
 	}
-	// The gateway that forwarded it counts the rest.
+	// The gateway that forwarded the call records its other metrics.
 	if c.FromPeer {
 		return
 	}
@@ -77,7 +78,8 @@ func (m *Metrics) OnReply(c *call.Call, _ call.Reply) {
 	m.firstByte.Record(context.Background(), elapsed.Seconds())
 }
 
-// rounded takes a status that HTTP does not define for the first of its class, or there could be 900 series.
+// rounded replaces a status that HTTP does not define with the first of its class, such as 299 with 200. Otherwise a
+// function could create 900 series.
 func rounded(o reply.Outcome) reply.Outcome {
 	if http.StatusText(o.Status) == "" {
 		o.Status -= o.Status % 100
@@ -130,7 +132,7 @@ func newServiceDurations(key types.NamespacedName) prometheus.Histogram {
 	})
 }
 
-// Describe implements prometheus.Collector. It promises nothing, since services come and go.
+// Describe implements prometheus.Collector. It describes no metrics, because the set of services keeps changing.
 func (*Metrics) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.

@@ -40,7 +40,7 @@ func (o *Observer) endSpan(c *call.Call) {
 		route = cmp.Or(trigger.Status.Route.Path, trigger.Status.Route.Prefix)
 	}
 	r := c.Request
-	// Backends group spans by name, so a client must not be able to make one up.
+	// Tracing backends group spans by name, so an unknown method, which a client can invent, is kept out of the name.
 	name, method := r.Method, semconv.HTTPRequestMethodKey.String(r.Method)
 	if !knownMethods.Has(r.Method) {
 		name, method = "HTTP", semconv.HTTPRequestMethodOther
@@ -63,5 +63,5 @@ func (o *Observer) endSpan(c *call.Call) {
 	}
 }
 
-// validText keeps a client from spoiling a whole batch of spans, which protobuf refuses for one bad byte.
+// validText replaces invalid UTF-8 in a client's text. One invalid byte would make protobuf reject a whole batch of spans.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

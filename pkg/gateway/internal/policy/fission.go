@@ -30,7 +30,8 @@ func Fission(c *call.Call, next call.Handler) error {
 	if sks.Spec.Fission == nil || !c.Service.IsFunction {
 		return next(c)
 	}
-	// On standby, the pods that serve have another runtime, but one of Fission's may replace them at any moment.
+	// Standby means that the serving pods have another runtime, so the request is not rewritten. Load paths are still
+	// refused, because pods with a Fission image may replace those pods at any moment.
 	if !sks.Spec.Fission.Standby {
 		c.PodAsHost = true
 		c.AddHook(fissionReply{})
@@ -84,7 +85,7 @@ func forwarded(c *call.Call) string {
 	return cmp.Or(strings.Join(header["Forwarded"], ", "), forwardedHost(cmp.Or(header.Get("X-Forwarded-Host"), c.Request.Host)))
 }
 
-// fissionReply adds to a reply what Fission's router does.
+// fissionReply adds the reply headers that Fission's router would add.
 type fissionReply struct{}
 
 // OnReply implements call.Hook.
@@ -109,8 +110,9 @@ func forwardedHost(host string) string {
 	return "host=" + host + ";"
 }
 
-// isLoadPath finds /specialize and /v2/specialize as any image's server may read them. Between them, those
-// ignore case, escapes, empty segments, path parameters, a file's extension and all that follows.
+// isLoadPath reports whether any image's server might read the path as /specialize or /v2/specialize. The match is broad
+// because various servers ignore case, escapes, empty segments, path parameters, a file extension, or the rest of the
+// path.
 func isLoadPath(escaped string) bool {
 	plain, err := url.PathUnescape(escaped)
 	if err != nil {

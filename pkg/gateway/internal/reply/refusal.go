@@ -43,12 +43,12 @@ var (
 	ErrAbandoned = new(*ErrConnectionFailed)
 )
 
-// CannotStart returns the refusal for a function that the controller knows not to start.
+// CannotStart returns the refusal for a function that the controller knows cannot start.
 func CannotStart(reason string) *Refusal {
 	return &Refusal{http.StatusServiceUnavailable, "cannot-start", fmt.Sprintf("The function cannot start (%s). Its status says more.", reason)}
 }
 
-// IsClientsFault reports whether the refusal says nothing about the function.
+// IsClientsFault reports whether the client caused the refusal, which then does not count against the function.
 func (r *Refusal) IsClientsFault() bool { return r == ErrAbandoned || r == ErrBodyStalled }
 
 // Outcome returns how the refusal is counted and logged.

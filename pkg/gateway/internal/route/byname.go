@@ -11,8 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/reply"
 )
 
-// ByName is the stage that goes by services' own hosts. A bare name means the service of the caller's namespace, as it
-// did when the caller looked it up in DNS.
+// ByName is the stage that finds a service by the request's host. A bare name, with no namespace, means the service in the
+// caller's namespace, as it did when the caller looked the name up in DNS.
 func (r Router) ByName(c *call.Call, next call.Handler) error {
 	host := c.Host()
 	found, namesakes := r.Services.ByHost(host), r.Services.CountNamed(host)
@@ -37,7 +37,7 @@ func (r Router) ByName(c *call.Call, next call.Handler) error {
 	return next(c)
 }
 
-// ByNameIn returns the stage that goes by services' full names, and finds only those of one namespace.
+// ByNameIn returns a stage that finds a service by its full name, within one namespace only.
 func (r Router) ByNameIn(namespace string) call.Stage {
 	return func(c *call.Call, next call.Handler) error {
 		found := r.Services.ByHost(c.Host())

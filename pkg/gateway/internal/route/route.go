@@ -27,8 +27,8 @@ type Router struct {
 	Guard    *access.Guard
 }
 
-// ByRoute returns the stage that goes by HTTPTriggers. It refuses a request whose route lies outside the namespace,
-// unless that is metav1.NamespaceAll.
+// ByRoute returns a stage that finds a service by matching HTTPTriggers. It refuses a request whose route lies outside the
+// namespace, unless the namespace is metav1.NamespaceAll.
 func (r Router) ByRoute(namespace string) call.Stage {
 	return func(c *call.Call, next call.Handler) error {
 		if !routes.IsRoutable(c.Match.Path) {
@@ -58,7 +58,7 @@ func (r Router) ByRoute(namespace string) call.Stage {
 	}
 }
 
-// pickTarget takes a number below 100, which is what the weights add up to.
+// pickTarget returns the target whose share of the weights contains n. The weights add up to 100, and n must be below 100.
 func pickTarget(targets []v1.WeightedTarget, n int32) v1.Target {
 	for _, target := range targets {
 		if n -= ptr.Deref(target.Weight, 100); n < 0 {

@@ -35,8 +35,8 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	defer b.reading.Unlock()
 	switch {
 	case b.ended.Load():
-		// The transport reads once more after the end. By then the reply may have started, which closes the
-		// body, and the error would cut that reply.
+		// The transport reads once more after the end of the body. By then the reply may have started, which closes the
+		// body, so a real read would fail and abort the reply.
 		return 0, io.EOF
 	case b.stopped:
 		return 0, http.ErrBodyReadAfterClose
@@ -55,8 +55,8 @@ func (b *requestBody) Read(p []byte) (int, error) {
 // Close does nothing, because a transport calls it even when it could not connect.
 func (*requestBody) Close() error { return nil }
 
-// stop ends the reading for good, and reports whether that cut a read short. Cancelling the request is not
-// enough: a transport waits for its read, and so would keep the request's place in the pod.
+// stop prevents any further read, and reports whether it interrupted a read in progress. Cancelling the request is not
+// enough: the transport waits for its read to return, and the request would keep its place in the pod until then.
 func (b *requestBody) stop() (interrupted bool) {
 	if b == nil {
 		return false
@@ -64,7 +64,7 @@ func (b *requestBody) stop() (interrupted bool) {
 	b.stopping.Do(func() {
 		if !b.reading.TryLock() {
 			if b.interrupted = !b.ended.Load(); b.interrupted {
-				_ = http.NewResponseController(b.writer).SetReadDeadline(time.Unix(1, 0)) // If it is closed, the read has failed.
+				_ = http.NewResponseController(b.writer).SetReadDeadline(time.Unix(1, 0)) // On a closed connection, the read has already failed.
 			}
 			b.reading.Lock()
 		}

@@ -64,7 +64,8 @@ func replaceHeader(header http.Header, name, value string) {
 
 // passTrace makes the gateway's span the parent of the function's.
 func passTrace(header http.Header, span trace.Span) {
-	// The client's Tracestate means nothing if its Traceparent was malformed. If that was valid, the span has the state.
+	// Drop the client's Tracestate. It is meaningless if the Traceparent was malformed, and otherwise Inject restores it
+	// from the span.
 	header.Del("Tracestate")
 	propagation.TraceContext{}.Inject(trace.ContextWithSpan(context.Background(), span), propagation.HeaderCarrier(header))
 }

@@ -101,7 +101,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// startReply runs after any 1xx reply, each of which resets the writer's headers.
+// startReply runs when the final reply starts. The writer's headers are set here because each 1xx reply resets them.
 func (a *attempt) startReply(response *http.Response) error {
 	a.StartReply(response)
 	// Otherwise net/http would guess a type for a reply that has none.
@@ -134,7 +134,7 @@ func (s *Sender) handleError(w http.ResponseWriter, r *http.Request, err error) 
 		a.err = reply.ErrConnectionFailed
 		s.logger.Infow("A call failed", "namespace", a.Service.Key.Namespace, "service", a.Service.Key.Name, "requestId", a.ID, zap.Error(err))
 	}
-	// net/http takes a read that was cut short for the end of the connection.
+	// net/http treats an interrupted read as the end of the connection, so the client must not reuse it.
 	if a.body.stop() && a.isHTTP1() {
 		w.Header().Set("Connection", "close")
 	}

@@ -19,13 +19,15 @@ const (
 	// pushedTTL is how long a pod that the controller announced is kept with no EndpointSlice to confirm it.
 	pushedTTL = 10 * time.Second
 
-	// A pod that took no connection is left alone for a while. A new one may be just about to listen.
+	// These bound how long a pod is skipped after a failed connection. The time grows with the pod's age, because a new
+	// pod may be just about to listen.
 	minSuspension = 5 * time.Millisecond
 	maxSuspension = 500 * time.Millisecond
 )
 
-// setEndpoints follows the service's EndpointSlices, which overrule what the controller announced,
-// except that a pod may serve before the kubelet has found it ready.
+// setEndpoints updates the pods from the service's EndpointSlices, which override the controller's announcements. The
+// exception is an announced pod that is not yet listed as ready: it stays, because a pod can serve before the kubelet has
+// found it ready.
 func (s *Service) setEndpoints(endpoints []index.Endpoint) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,7 +42,7 @@ func (s *Service) setEndpoints(endpoints []index.Endpoint) {
 	}
 	s.remove(func(p *Pod) bool { return (p.listed || s.terminating.Has(p.uid)) && ready[p.uid] != p.address })
 	for _, p := range s.pods {
-		// That it took no connection while it was starting says nothing.
+		// Connections that failed while the pod was starting do not count as an outage.
 		if !p.listed {
 			p.Outage.End()
 		}
@@ -53,7 +55,7 @@ func (s *Service) setEndpoints(endpoints []index.Endpoint) {
 	s.dispatch()
 }
 
-// setProtocol drops the pods if it changes, for setEndpoints to add them again.
+// setProtocol removes all pods if the protocol has changed, so that setEndpoints adds them again with the new protocol.
 func (s *Service) setProtocol(protocol v1.Protocol) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -64,7 +66,8 @@ func (s *Service) setProtocol(protocol v1.Protocol) {
 	}
 }
 
-// answer takes the controller's word for pods that no EndpointSlice shows yet, or for there being none.
+// answer applies a controller's answer. It may announce pods that no EndpointSlice shows yet, pause or resume the pods, or
+// say that the function cannot start.
 func (s *Service) answer(answer demand.Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,7 +104,7 @@ func (s *Service) setPaused(paused bool) {
 	}
 }
 
-// Suspend keeps requests away from a pod for a moment, after it has taken no connection.
+// Suspend keeps requests away from a pod for a moment, after a connection to it has failed.
 func (s *Service) Suspend(p *Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,19 +129,21 @@ func (s *Service) close() {
 	s.refuseAll(reply.ErrTargetMissing)
 }
 
-// add takes back a pod whose readiness has flapped, so that its requests still count against the limit.
+// add adds a pod. If the pod was removed and still has requests in flight, as when its readiness flaps, its old entry is
+// reused so that those requests still count against the limit.
 func (s *Service) add(uid types.UID, address string) *Pod {
 	p := s.draining[uid]
 	if delete(s.draining, uid); p == nil || p.address != address {
 		p = &Pod{Pod: upstream.NewPod(uid, address, s.podOptions, s.protocol), uid: uid, address: address, addedAt: time.Now()}
 	}
-	// A pause that has ended meanwhile has not reached a pod that was draining.
+	// setPaused does not update draining pods, so clear the flag if the pause has ended in the meantime.
 	p.removed, p.listed, p.paused = false, false, p.paused && s.pause != nil
 	s.pods = append(s.pods, p)
 	return p
 }
 
-// remove closes the pods' idle connections, since a pod has drained only when it has none.
+// remove removes the matching pods and closes their idle connections, because a pod cannot finish draining while any is
+// open.
 func (s *Service) remove(matches func(*Pod) bool) {
 	s.pods = slices.DeleteFunc(s.pods, func(p *Pod) bool {
 		if p.removed = matches(p); p.removed {

@@ -26,7 +26,7 @@ func (s *Service) Acquire(ctx context.Context, deadline time.Time) (*Pod, error)
 	starved := s.isStarved()
 	s.mu.Unlock()
 	if starved {
-		s.tally.urge(s)
+		s.tally.reportNow(s)
 	}
 
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, reply.ErrStartTimeout)
@@ -47,8 +47,8 @@ func (s *Service) Acquire(ctx context.Context, deadline time.Time) (*Pod, error)
 	}
 }
 
-// tryAcquire decides on a new request, or returns nothing if that must wait. Room is given to the queue as soon
-// as there is any, so a newcomer cannot overtake it.
+// tryAcquire returns a pod or a refusal for a new request, or the zero grant if the request must wait. A new request
+// cannot overtake the queue, because dispatch gives room to queued requests as soon as there is any.
 func (s *Service) tryAcquire() grant {
 	if s.deleted {
 		return grant{err: reply.ErrTargetMissing}
@@ -62,7 +62,7 @@ func (s *Service) tryAcquire() grant {
 	return grant{}
 }
 
-// pick takes room in the least loaded pod. Equals take turns.
+// pick takes room in the least loaded pod, or returns nil if no pod has room. Equally loaded pods take turns.
 func (s *Service) pick() (best *Pod) {
 	limit := s.Limits().MaxRequestsPerPod
 	s.turn++

@@ -21,7 +21,8 @@ import (
 
 // Registry finds services.
 type Registry struct {
-	// PodOptions are those of Functions' pods. Other services' pods have no agent.
+	// PodOptions configures the connections to Functions' pods. For other services, whose pods have no agent, AgentPort is
+	// cleared.
 	PodOptions upstream.PodOptions
 
 	tally *Tally
@@ -50,8 +51,8 @@ func NewRegistry(tally *Tally) *Registry {
 	}
 }
 
-// Sync brings one service up to date with what read returns, which is nil if there is none. It reads under
-// its lock because two informers call it, and the older view must not come second.
+// Sync updates one service from the result of read, which is nil if the service does not exist. Two informers call Sync,
+// so read runs under the Registry's lock. Otherwise an older view could overwrite a newer one.
 func (r *Registry) Sync(key types.NamespacedName, read func() (*v1.ServerlessService, []index.Endpoint)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -106,7 +107,7 @@ func calleeOf(sks *v1.ServerlessService, endpoints []index.Endpoint) *access.Cal
 	return callee
 }
 
-// unregister leaves alone a name that has passed to another service.
+// unregister removes the keys that still map to s. A key that has passed to another service is kept.
 func unregister(names map[string]*Service, s *Service, keys ...string) {
 	for _, key := range keys {
 		if names[key] == s {
@@ -136,8 +137,8 @@ func (r *Registry) All() []*Service {
 	return slices.Collect(maps.Values(r.uids))
 }
 
-// ByHost knows name.namespace with any of its longer forms, and a public Service's cluster IP. Those come
-// before the hosts that services ask for, so that none can take another's own name.
+// ByHost finds a service by name.namespace or a longer form of it, by its public Service's cluster IP, or by a host that
+// it has asked for. Requested hosts are tried last, so that no service can take over another's name.
 func (r *Registry) ByHost(host string) *Service {
 	name, rest, _ := strings.Cut(host, ".")
 	namespace, domain, _ := strings.Cut(rest, ".")

@@ -34,13 +34,14 @@ type Service struct {
 	count    counter
 	deleted  bool
 
-	// terminating are the pods that the EndpointSlices list as such. A late announcement must not bring one back.
+	// terminating holds the pods that the EndpointSlices list as terminating, so that a late announcement cannot add one
+	// again.
 	terminating sets.Set[types.UID]
 
 	// draining are the pods that have been removed, but still have requests.
 	draining map[types.UID]*Pod
 
-	// pause ends a pause that the controller has asked for, in case it never lifts that itself.
+	// pause is the timer that ends a pause requested by the controller, in case the controller never ends it.
 	pause *time.Timer
 
 	// turn rotates among pods that are equally loaded.
@@ -58,10 +59,11 @@ type Pod struct {
 	addedAt  time.Time
 	inFlight int32
 
-	// listed says that an EndpointSlice has it as ready. Otherwise only the controller has announced it.
+	// listed is true if an EndpointSlice lists the pod as ready. Otherwise only the controller has announced it.
 	listed bool
 
-	// suspended says that it has just refused a connection, and paused that the controller is about to remove it.
+	// suspended is true just after a connection to the pod has failed. paused is true when the controller is about to
+	// remove the pod.
 	suspended, paused bool
 
 	removed bool
@@ -72,7 +74,7 @@ func (p *Pod) isUsable() bool { return !p.suspended && !p.paused }
 // Object returns the cached ServerlessService, which must not be changed.
 func (s *Service) Object() *v1.ServerlessService { return s.object.Load() }
 
-// Limits returns those that are in force.
+// Limits returns the service's limits that are in force.
 func (s *Service) Limits() *v1.Limits { return s.Object().Status.Limits }
 
 // Callee returns what NetworkPolicies need to know of the service's pods.

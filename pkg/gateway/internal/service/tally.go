@@ -8,13 +8,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// counter counts a service's requests, in flight or waiting. It reports their peak over this interval and
-// the last, so that a call shorter than one is not missed.
+// counter counts a service's requests, in flight or waiting. Reports carry the peak over the current and the previous
+// interval, so that a call shorter than an interval is not missed.
 type counter struct {
 	now, peak, lastPeak int32
 }
 
-// Enter counts a request, and reports whether it finds no pod. A new peak is reported at once: it may need one.
+// Enter counts a request, and reports whether the service has no usable pod. A new peak is reported to the controllers at
+// once, because it may need another pod.
 func (s *Service) Enter() (isCold bool) {
 	s.mu.Lock()
 	isCold = !s.hasUsablePod()
@@ -23,12 +24,12 @@ func (s *Service) Enter() (isCold bool) {
 	s.count.peak = max(s.count.peak, s.count.now)
 	s.mu.Unlock()
 	if rising {
-		s.tally.urge(s)
+		s.tally.reportNow(s)
 	}
 	return isCold
 }
 
-// Leave ends what Enter began.
+// Leave stops counting a request that Enter counted.
 func (s *Service) Leave() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -51,7 +52,7 @@ func (s *Service) demand(newInterval bool) demand.Count {
 	return demand.Count{Service: s.Key, UID: s.UID, Requests: max(s.count.peak, s.count.lastPeak), Starved: s.isStarved(), Unreachable: s.isUnreachable()}
 }
 
-// Tally knows which services have requests, so that idle ones cost a report nothing.
+// Tally tracks which services have requests, so that building a report takes no time for idle services.
 type Tally struct {
 	gateway string
 	urgent  chan struct{}
@@ -60,13 +61,13 @@ type Tally struct {
 	active map[*Service]struct{}
 }
 
-// NewTally takes the name of the gateway.
+// NewTally returns an empty Tally for the named gateway.
 func NewTally(gateway string) *Tally {
 	return &Tally{gateway: gateway, urgent: make(chan struct{}, 1), active: map[*Service]struct{}{}}
 }
 
-// urge asks for a report now. The service must not be locked.
-func (t *Tally) urge(s *Service) {
+// reportNow asks for a report without waiting for the next interval. The service must not be locked.
+func (t *Tally) reportNow(s *Service) {
 	t.mu.Lock()
 	t.active[s] = struct{}{}
 	t.mu.Unlock()
@@ -76,7 +77,7 @@ func (t *Tally) urge(s *Service) {
 	}
 }
 
-// Report sends reports until ctx ends. The regular ones also carry what steps returns.
+// Report sends reports until ctx ends. The periodic reports also carry the Canary counts that steps returns.
 func (t *Tally) Report(ctx context.Context, steps func() []demand.StepCount, send func(demand.Report)) {
 	ticker := time.NewTicker(demand.Interval)
 	defer ticker.Stop()
@@ -102,7 +103,7 @@ func (t *Tally) snapshot(newInterval bool) demand.Report {
 	for s := range t.active {
 		if count := s.demand(newInterval); count.Requests > 0 {
 			report.Counts = append(report.Counts, count)
-			// The controller takes them in order, so those that wait for a first pod go to the front.
+			// The controller handles the counts in order, so services that are waiting for a first pod go to the front.
 			if last := len(report.Counts) - 1; count.Starved {
 				report.Counts[starved], report.Counts[last] = count, report.Counts[starved]
 				starved++

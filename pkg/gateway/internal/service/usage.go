@@ -9,8 +9,8 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/reply"
 )
 
-// Usage adds up a service's calls, for its metrics. It is part of the Service so that the series go when that does, and it
-// allocates nothing until the first call.
+// Usage adds up a service's calls, for its metrics. It is part of the Service so that the series are deleted with the
+// service. It allocates nothing until the first call.
 type Usage struct {
 	sync.Mutex
 	Outcomes   map[reply.Outcome]int64

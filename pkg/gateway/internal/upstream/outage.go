@@ -14,7 +14,8 @@ type Outage struct{ run atomic.Pointer[failures] }
 
 type failures struct{ first, last time.Time }
 
-// note takes the outcome of a call. One that its client or its timeout has ended says nothing about the pod.
+// note records the outcome of a call. A call that was cancelled or timed out is ignored, since the pod may not be at
+// fault.
 func (o *Outage) note(ctx context.Context, err error) {
 	switch run := o.run.Load(); {
 	case err == nil && run != nil:

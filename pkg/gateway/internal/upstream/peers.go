@@ -26,7 +26,8 @@ func newPeerTransport(config *tls.Config, protocol string) *http.Transport {
 		return tlsDialer.DialContext(ctx, "tcp", address)
 	}, time.Minute)
 	transport.DialTLSContext, transport.ForceAttemptHTTP2 = transport.DialContext, true
-	// Or calls would go on joining a connection to a lost node. Pods get no pings, since gRPC servers punish them.
+	// Without pings, new calls would keep using a connection to a lost node. Connections to pods are not pinged, because
+	// gRPC servers disconnect clients that ping too often.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second}
 	return transport
 }
@@ -48,8 +49,8 @@ func (p *Peers) RoundTrip(address string, r *http.Request) (*http.Response, erro
 	return p.http2.RoundTrip(r)
 }
 
-// CloseIdleConnections should follow each change of the gateways. One that is draining would otherwise have to close
-// them itself, and might do so just as a request is sent.
+// CloseIdleConnections should be called whenever the set of gateways changes. A draining gateway would otherwise have to
+// close the connections itself, and might do so just as a request is sent.
 func (p *Peers) CloseIdleConnections() {
 	p.http1.CloseIdleConnections()
 	p.http2.CloseIdleConnections()

@@ -25,29 +25,33 @@ const (
 	connectTimeout     = 2 * time.Second
 	maxIdleConnections = 1024
 
-	// A server that closes an idle connection races with the next request on it. A POST that loses that race
-	// cannot be sent again, so the gateway closes well before the one second that is the least that servers wait.
+	// A server that closes an idle connection races with the next request on it, and a POST that loses the race cannot be
+	// sent again. So the gateway closes first, well before the shortest idle timeout that servers use, which is one
+	// second.
 	podIdleTimeout = 250 * time.Millisecond
 )
 
-// safeMethods may reach a function twice.
+// safeMethods are the methods whose requests can safely reach a function twice.
 var safeMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
 
 // ErrNotSent means that no connection was made, so the request can go elsewhere.
 var ErrNotSent = errors.New("could not connect")
 
 var (
-	// A lost node closes no connection. Its kernel's silence ends one after 15 s, if all that was sent had arrived.
+	// A lost node does not close its connections. TCP keep-alive ends such a connection after 15 s, provided that all data
+	// sent on it had been acknowledged.
 	dialer = &net.Dialer{
 		Timeout:         connectTimeout,
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5},
 	}
 
-	// agents keeps no connection: an old one would say nothing about who has the address now.
+	// agents is the transport for confirmations. It never reuses a connection, because a reply on an old connection would
+	// not show which pod has the address now.
 	agents = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: routes.MaxReplyHeaderBytes}
 )
 
-// Pod is the connections to one pod. They are its own, so none of them is ever used for a later pod that has the same address.
+// Pod holds the connections to one pod. Each Pod has its own transport, so a connection is never reused for a later pod
+// that has the same address.
 type Pod struct {
 	address   string
 	transport *http.Transport
@@ -102,13 +106,14 @@ func newTransport(dial func(ctx context.Context, address string) (net.Conn, erro
 	}
 }
 
-// CloseIdleConnections lets a pod drain, which it has done only when it has no connection.
+// CloseIdleConnections closes the idle connections to the pod, which cannot finish draining while any is open.
 func (p *Pod) CloseIdleConnections() { p.transport.CloseIdleConnections() }
 
 // RoundTrip implements http.RoundTripper.
 func (p *Pod) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.URL.Host = p.address
-	// In HTTP/2, net/http sends any request with no body again after a PROTOCOL_ERROR, though it may have run.
+	// In HTTP/2, net/http resends a request with no body after a PROTOCOL_ERROR, although the function may have run it. An
+	// empty body prevents that.
 	if r.Body == nil && p.transport.Protocols != nil && !slices.Contains(safeMethods, r.Method) {
 		r.Body = io.NopCloser(http.NoBody)
 	}
@@ -117,14 +122,15 @@ func (p *Pod) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// dial uses a connection only if the agent vouches for the moment at which it was made. So it cannot
-// lead to another pod that has taken the address, nor to one that has finished draining.
+// dial connects to the pod, and returns the connection only if the agent's confirmation covers the moment of connecting.
+// So the connection cannot lead to another pod that has taken the address, nor to a pod that has finished draining.
 func (p *Pod) dial(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil || p.confirmURL == "" {
 		return conn, err
 	}
-	// A question that was already under way may have been asked too long ago.
+	// This loops because a shared confirmation that was already under way may have expired before this connection was
+	// made.
 	for connected := time.Now(); !connected.Before(*p.confirmedUntil.Load()); {
 		if _, err, _ := p.confirming.Do("", func() (any, error) { return nil, p.confirm(context.WithoutCancel(ctx)) }); err != nil {
 			return nil, errors.Join(err, conn.Close())

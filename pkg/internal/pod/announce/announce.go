@@ -1,5 +1,6 @@
-// Package announce lets a new pod tell a controller its address, which the kubelet publishes only on its
-// next one-second tick. It is one signed datagram: if that is lost, the kubelet's word still comes.
+// Package announce lets a new pod tell a controller its address, which the kubelet publishes only on its next one-second
+// tick. An announcement is one signed UDP datagram. If it is lost, the controller still learns the address from the
+// kubelet.
 package announce
 
 import (
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	// Port, of UDP, is where a controller listens.
+	// Port is the UDP port on which a controller listens.
 	Port = 8444
 
 	// AddressEnv holds the controllers' address, and KeyEnv the function's key, in the agent's container.
@@ -26,7 +27,7 @@ const (
 // Key signs announcements.
 type Key string
 
-// For derives from the controller's key that of one function, so the controller stores none.
+// For derives one function's key from the controller's key, so the controller need not store functions' keys.
 func (k Key) For(functionUID string) Key { return Key(k.sign(functionUID)) }
 
 func (k Key) sign(text string) string {
@@ -62,8 +63,8 @@ func Send(ctx context.Context, address string, a Announcement) error {
 	return json.NewEncoder(conn).Encode(a)
 }
 
-// Receive yields the announcements that come from the address that they name, until conn is closed.
-// Their signatures are yet to be checked.
+// Receive yields announcements until conn is closed, dropping any whose source is not the address that it names. The
+// caller must check their signatures.
 func Receive(conn *net.UDPConn) <-chan Announcement {
 	received := make(chan Announcement)
 	go func() {

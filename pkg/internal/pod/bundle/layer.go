@@ -10,7 +10,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/unpack"
 )
 
-// windowBytes is most of the memory that a layer takes to write or read. An agent has little.
+// windowBytes is the zstd window, which is most of the memory needed to write or read a layer. It is small because an
+// agent has little memory.
 const windowBytes = 2 << 20
 
 // WriteLayer compresses the entries that add writes.

@@ -10,7 +10,8 @@ import (
 	"slices"
 )
 
-// Format is the version of the manifest and its layers. Stored code outlives upgrades, so every earlier one must still open.
+// Format is the format version of the manifest and its layers. Stored code outlives upgrades, so a release must be able to
+// read every earlier format.
 const Format = 1
 
 const (
@@ -37,7 +38,7 @@ type Layer struct {
 	DiskBytes int64 `json:"diskBytes"`
 }
 
-// ReadManifest refuses an object that is not a manifest which this release can use.
+// ReadManifest parses a manifest. It fails if the object is not a manifest, or has a format that this release cannot read.
 func ReadManifest(r io.Reader) (*Manifest, error) {
 	content, err := io.ReadAll(io.LimitReader(r, maxManifestBytes))
 	if err != nil {

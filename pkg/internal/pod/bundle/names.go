@@ -44,14 +44,14 @@ func DigestOf(r io.Reader) (string, error) {
 	return DigestOfHash(h), err
 }
 
-// DerivedName names what a function's pod derives from the code of a digest. The variant is all else that the
-// object depends on.
+// DerivedName returns the name of an object that a function's pod derives from the code with the given digest. variant
+// lists everything else that the object depends on.
 func DerivedName(functionUID, digest string, kind Kind, variant ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(variant, "\x00")))
 	return functionUID + "/" + digest + "/" + string(kind) + "-" + hex.EncodeToString(sum[:8])
 }
 
-// ParseDerivedName returns nothing for any other name.
+// ParseDerivedName returns the parts of a name made by DerivedName, or empty strings for any other name.
 func ParseDerivedName(name string) (functionUID, digest string) {
 	if match := derivedPattern.FindStringSubmatch(name); match != nil {
 		return match[1], match[2]

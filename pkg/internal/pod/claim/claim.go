@@ -1,5 +1,5 @@
-// Package claim is the protocol of the agent in a function's pod. The agent links it, so it imports nothing
-// of Kubernetes.
+// Package claim defines the protocol of the agent in a function's pod. It is linked into the agent, so it imports no
+// Kubernetes packages.
 package claim
 
 import (
@@ -32,8 +32,8 @@ const (
 	ConfirmPath = "/confirm/"
 )
 
-// ConfirmationTTL is how long after asking ConfirmPath a gateway may open connections. The pod does not
-// finish draining sooner, and no other pod can take its address and load a function so fast.
+// ConfirmationTTL is how long after asking ConfirmPath a gateway may open connections to the pod. This is safe because the
+// pod does not finish draining within that time, and no other pod can take over its address and load a function so fast.
 const ConfirmationTTL = 500 * time.Millisecond
 
 // Linger is how long a loader whose agent has died goes on serving the callers that it has.
@@ -41,12 +41,12 @@ const Linger = time.Minute
 
 // The agent's commands. With none, it waits in a pool for a claim.
 const (
-	// InstallCommand is the init container. It leaves the loader, and a new key or the code that is in SourceDir
-	// or DownloadEnv. Its argument, if any, is the handler.
+	// InstallCommand runs in the init container. It installs the loader, and then either a new key or the code that
+	// SourceDir holds or DownloadEnv describes. Its argument, if any, is the handler.
 	InstallCommand = "install"
 	// LoadCommand loads the code that InstallCommand left. Its argument is the handler.
 	LoadCommand = "load"
-	// WatchCommand stands beside an image that needs no loading. Its argument is the image's port.
+	// WatchCommand runs the agent beside an image that needs no loading. Its argument is the image's port.
 	WatchCommand = "watch"
 )
 
@@ -76,7 +76,8 @@ const (
 	CallTimeoutEnv = "STOKE_CALL_TIMEOUT"
 )
 
-// Holder says whose a pod is. It is all that a new leader needs to finish a claim that was cut short.
+// Holder identifies the function and version that claimed a pod. It is all that a new leader needs to finish an
+// interrupted claim.
 type Holder struct {
 	Function    string `json:"function"`
 	FunctionUID string `json:"functionUID"`
@@ -106,13 +107,14 @@ type Request struct {
 	// Download is set in place of Code.
 	Download *Download `json:"download,omitempty"`
 
-	// Hidden are the values that a Failure must not repeat.
+	// Hidden lists the secret values that must be redacted from a Failure.
 	Hidden []string `json:"hidden,omitempty"`
 
 	// Timeout bounds the load.
 	Timeout time.Duration `json:"timeout"`
 
-	// CallTimeout is the function's timeout. It says how long the function may be silent, or work after a reply.
+	// CallTimeout is the function's timeout. The agent uses it to detect a hang, and to limit the wait for work after a
+	// reply.
 	CallTimeout time.Duration `json:"callTimeout"`
 }
 
@@ -150,7 +152,7 @@ const (
 	CauseClaim Cause = "claim"
 	// CauseHang is a function that has stopped taking calls.
 	CauseHang Cause = "hang"
-	// CauseCut is a pod that was killed with background tasks.
+	// CauseCut is a pod that ended before its background tasks had finished.
 	CauseCut Cause = "cut"
 )
 

@@ -13,11 +13,11 @@ import (
 	"time"
 )
 
-// patience is how long an agent may take to show that it is there. It answers a claim's header at
-// once, however long the load takes, so a dead node costs a cold start no more than this.
+// patience is how long an agent may take to connect or to start its reply. An agent sends the header of its reply to a
+// claim at once, however long the load takes, so a dead node delays a cold start by no more than this.
 const patience = 3 * time.Second
 
-// ErrTaken means that the pod has been claimed before, or is about to go.
+// ErrTaken means that the pod has already been claimed, is draining, or has lost its runtime.
 var ErrTaken = errors.New("the pod is taken")
 
 // Client calls one agent. It keeps its connection, so a claim that follows a check pays for no handshake.
@@ -47,7 +47,7 @@ func (c *Client) State(ctx context.Context) (State, error) {
 	return c.call(ctx, http.MethodGet, Path, nil)
 }
 
-// Claim returns once the code has loaded or has failed to. The agent carries on if the caller does not.
+// Claim returns once the code has loaded or has failed to. The agent continues the load even if the caller gives up.
 func (c *Client) Claim(ctx context.Context, request *Request) (State, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
@@ -58,7 +58,7 @@ func (c *Client) Claim(ctx context.Context, request *Request) (State, error) {
 	return c.call(ctx, http.MethodPost, Path, body)
 }
 
-// Prefetch returns before the agent has done the work.
+// Prefetch tells an empty pod which code to unpack in advance. It returns without waiting for the unpacking.
 func (c *Client) Prefetch(ctx context.Context, request *Prefetch) error {
 	body, err := json.Marshal(request)
 	if err != nil {

@@ -2,7 +2,7 @@ package claim
 
 // How the template of a pod that loads itself describes its code to the agent.
 const (
-	// DownloadEnv holds a Download as JSON, less its ticket and its credentials.
+	// DownloadEnv holds a Download as JSON, without its ticket and its credentials.
 	DownloadEnv = "STOKE_DOWNLOAD"
 	// EntryEnv holds an Entry as JSON, for the agent's own container, if it has more than a handler.
 	EntryEnv = "STOKE_ENTRY"

@@ -7,22 +7,24 @@ import (
 )
 
 const (
-	// MinHiddenBytes is the least that is hidden. A shorter value, such as 1 or yes, would blot out parts of any message.
+	// MinHiddenBytes is the length of the shortest value that is redacted. A shorter value, such as 1 or yes, would match
+	// parts of any message.
 	MinHiddenBytes = 4
 
-	blot = "[secret]"
+	placeholder = "[secret]"
 )
 
-// Redact removes the hidden values, which are single lines, from text that users' code wrote, before it goes
-// into a status. Loaders and the kubelet clip that text, so it also removes what a cut has left of a value.
+// Redact removes the hidden values, each a single line, from text that a user's code wrote, before the text goes into a
+// status. Loaders and the kubelet truncate that text, so Redact also removes the part of a value that truncation leaves.
 func Redact(text string, hidden []string) string {
 	hidden = slices.Compact(slices.Sorted(slices.Values(hidden)))
 
-	// reach[i] is the end of what is hidden from i on.
+	// reach[i] is the end of the longest span to redact that starts at i, or 0 if none starts there.
 	reach := make([]int, len(text))
 	index := suffixarray.New([]byte(text))
-	// The agent and the controller each make a pass, and the second must take the first's blots whole.
-	for _, value := range append(hidden, blot) {
+	// The agent and then the controller redact the same text. Matching the placeholder too keeps the second run from
+	// redacting only a part of a placeholder that the first run inserted.
+	for _, value := range append(hidden, placeholder) {
 		for _, at := range index.Lookup([]byte(value), -1) {
 			reach[at] = max(reach[at], at+len(value))
 		}
@@ -41,7 +43,7 @@ func Redact(text string, hidden []string) string {
 	var redacted strings.Builder
 	for i, end := 0, 0; i < len(text); i++ {
 		if i >= end && reach[i] > 0 {
-			redacted.WriteString(blot)
+			redacted.WriteString(placeholder)
 		}
 		if end = max(end, reach[i]); i >= end {
 			redacted.WriteByte(text[i])
@@ -50,7 +52,7 @@ func Redact(text string, hidden []string) string {
 	return redacted.String()
 }
 
-// cutShort returns the length of the longest end of line that starts one of the sorted values.
+// cutShort returns the length of the longest suffix of line that is a prefix of one of the sorted values.
 func cutShort(line string, sorted []string) int {
 	for ; len(line) >= MinHiddenBytes; line = line[1:] {
 		if i, _ := slices.BinarySearch(sorted, line); i < len(sorted) && strings.HasPrefix(sorted[i], line) {
@@ -60,10 +62,11 @@ func cutShort(line string, sorted []string) int {
 	return 0
 }
 
-// cutInto returns how much of the first line of a log's tail is the rest of a value.
+// cutInto returns the length of the longest prefix of line that is a suffix of one of the values. The first line of a
+// log's tail can begin in the middle of a value.
 func cutInto(line string, values []string) (longest int) {
 	for _, value := range values {
-		// It may have been cut short as well.
+		// The line may be truncated at both ends, and so come from the middle of a value.
 		if len(line) >= MinHiddenBytes && strings.Contains(value, line) {
 			return len(line)
 		}

@@ -21,7 +21,7 @@ type StoreAccess struct {
 	Ticket      string `json:"ticket,omitempty"`
 }
 
-// Digest returns that of the code, or nothing for an archive that has no checksum. It may be called on nil.
+// Digest returns the digest of the code, or "" for an archive that has no checksum. It may be called on nil.
 func (d *Download) Digest() string {
 	switch {
 	case d == nil:
@@ -38,10 +38,10 @@ func (d *Download) Digest() string {
 
 // Prefetch asks an empty pod to unpack the code that it is most likely to be claimed for.
 type Prefetch struct {
-	// MaxBytes is how much of the pod's disk that may take.
+	// MaxBytes is how much of the pod's disk the unpacked code may take.
 	MaxBytes int64 `json:"maxBytes"`
 
-	// Candidates are the functions that the sender leads. Other replicas may name others.
+	// Candidates are functions for which the sending replica is the leader. Other replicas may send other functions.
 	Candidates []Candidate `json:"candidates"`
 }
 
@@ -50,6 +50,6 @@ type Candidate struct {
 	Entry
 	Download *Download `json:"download"`
 
-	// UsedAt is when it last needed a pod. The most recent go first.
+	// UsedAt is when the function last needed a pod. The most recently used functions are prefetched first.
 	UsedAt time.Time `json:"usedAt"`
 }

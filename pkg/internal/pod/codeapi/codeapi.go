@@ -1,5 +1,5 @@
-// Package codeapi is the protocol by which agents and the command line reach stored code through a gateway. The
-// agent links it, so it imports nothing of Kubernetes.
+// Package codeapi is the protocol by which agents and the command line reach stored code through a gateway. It is linked
+// into the agent, so it imports no Kubernetes packages.
 package codeapi
 
 import (
@@ -48,7 +48,7 @@ type Client struct {
 	Ticket    string
 }
 
-// Keep returns ErrNotFound if the object has to be uploaded.
+// Keep protects an existing object from being removed as unused. It returns ErrNotFound if the object has to be uploaded.
 func (c *Client) Keep(ctx context.Context, name string) error {
 	return c.call(ctx, http.MethodPost, name, func(*http.Request) {}, func(*http.Response) error { return nil })
 }
@@ -66,8 +66,8 @@ func (c *Client) Put(ctx context.Context, name string, content *io.SectionReader
 	}, func(*http.Response) error { return nil })
 }
 
-// Get streams an object to use. The object is checked only at its end, so whatever use has made of it must be
-// thrown away if Get fails.
+// Get streams an object to the function use. The digest is checked only at the end of the object, so the caller must
+// discard whatever use has produced if Get fails.
 func (c *Client) Get(ctx context.Context, name string, use func(io.Reader) error) error {
 	return c.call(ctx, http.MethodGet, name, func(*http.Request) {}, func(response *http.Response) error {
 		want, hash := name, sha256.New()
@@ -76,7 +76,8 @@ func (c *Client) Get(ctx context.Context, name string, use func(io.Reader) error
 		}
 		body := &stickyReader{Reader: io.TeeReader(io.LimitReader(response.Body, MaxObjectBytes), hash)}
 		useErr := use(body)
-		// Only the digest tells an object that was damaged on its way from one that is malformed.
+		// Check the digest even if use has failed, to tell an object that was damaged in transit from one that is
+		// malformed.
 		if _, err := io.Copy(io.Discard, body); err != nil {
 			return fmt.Errorf("the download was cut short: %w", err)
 		}
@@ -115,7 +116,8 @@ func (c *Client) call(ctx context.Context, method, name string, prepare func(*ht
 	}
 }
 
-// stickyReader repeats its first error, where a reply's body may go on to report a clean end.
+// stickyReader keeps returning its first error. A response body may report a clean EOF after an error, which would hide
+// the error.
 type stickyReader struct {
 	io.Reader
 	err error

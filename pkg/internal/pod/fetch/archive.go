@@ -16,7 +16,8 @@ import (
 
 const maxRedirects = 10
 
-// Name returns what a message may say of where the code is.
+// Name describes the code's origin for use in messages. It leaves out a URL's query and fragment, which may hold
+// credentials.
 func Name(d *claim.Download) string {
 	if d.URL == "" {
 		return "image " + d.Image
@@ -72,7 +73,7 @@ func get(ctx context.Context, client *http.Client, d *claim.Download) (*http.Res
 	return client.Do(request)
 }
 
-// valueOf drops the line ending that a value gains from echo or an editor.
+// valueOf returns a credential without the trailing line ending that echo or an editor adds.
 func valueOf(d *claim.Download, key string) string {
 	return strings.TrimRight(string(d.Credentials[key]), "\r\n")
 }

@@ -81,9 +81,9 @@ func TestOnlyPassingFaultsAreTriedAgain(t *testing.T) {
 		}
 	}
 	for name, test := range map[string]struct {
-		fault     http.HandlerFunc
-		isPassing bool
-		want      string
+		fault       http.HandlerFunc
+		isTransient bool
+		want        string
 	}{
 		"401":       {status(http.StatusUnauthorized), false, "401 Unauthorized, and the source names no Secret"},
 		"404":       {status(http.StatusNotFound), false, "the server answered 404 Not Found"},
@@ -108,7 +108,7 @@ func TestOnlyPassingFaultsAreTriedAgain(t *testing.T) {
 
 			faults.Store(attempts - 1)
 			got, _ := fetchArchive(t.Context(), t, d)
-			check(t, "Whether the last attempt got the code", test.isPassing, got == code)
+			check(t, "Whether the last attempt got the code", test.isTransient, got == code)
 		})
 	}
 }
@@ -181,7 +181,7 @@ func check[T any](t *testing.T, what string, want, got T) {
 	}
 }
 
-// checkError wants no error for an empty text, and else one that has it.
+// checkError expects no error if want is empty, and otherwise an error that contains want.
 func checkError(t *testing.T, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

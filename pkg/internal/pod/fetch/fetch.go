@@ -1,5 +1,5 @@
-// Package fetch downloads a function's code. Its errors go into a status, so they repeat no credentials, no
-// URL's query and no reply's body.
+// Package fetch downloads a function's code. Its errors end up in a status, so they never include credentials, a URL's
+// query or a reply's body.
 package fetch
 
 import (
@@ -35,14 +35,14 @@ var (
 	errTooLarge = fmt.Errorf("it is more than the limit of %d MiB", maxBytes>>20)
 )
 
-// statusError is a reply that was not the code.
+// statusError is the HTTP status of a reply that did not deliver the code.
 type statusError int
 
 func (s statusError) Error() string {
 	return fmt.Sprintf("the server answered %d %s", int(s), http.StatusText(int(s)))
 }
 
-// download calls attempt until that works, or fails in a way that will last.
+// download calls attempt until it succeeds, fails with a permanent error, or has used up its attempts.
 func download(ctx context.Context, d *claim.Download, attempt func(*http.Transport) error) error {
 	transport, err := newTransport(d)
 	if err != nil {
@@ -55,7 +55,7 @@ func download(ctx context.Context, d *claim.Download, attempt func(*http.Transpo
 			return nil
 		case ctx.Err() != nil:
 			return errors.New("it did not arrive within startTimeout")
-		case !isPassing(err):
+		case !isTransient(err):
 			return errors.New(explain(err, d))
 		case n == attempts || !pause(ctx, firstPause<<(n-1)):
 			return fmt.Errorf("%s (tried %d times)", explain(err, d), n)
@@ -72,7 +72,7 @@ func pause(ctx context.Context, duration time.Duration) bool {
 	}
 }
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	if status, ok := errors.AsType[statusError](err); ok {
 		return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 	}
@@ -82,9 +82,9 @@ func isPassing(err error) bool {
 
 func isCutShort(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) }
 
-// explain adds the next step, where there is one.
+// explain returns the error's message, with advice on how to fix it where there is any.
 func explain(err error, d *claim.Download) string {
-	// Its URL may be a redirect's, with a signature.
+	// The URL is dropped from the error, because after a redirect it may contain a signature.
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
@@ -110,7 +110,8 @@ func newTransport(d *claim.Download) (*http.Transport, error) {
 	transport := &http.Transport{
 		Proxy:       http.ProxyFromEnvironment,
 		DialContext: impatientDialer(connectTimeout),
-		// Some servers call a tar.gz gzip-encoded, and the checksum is of the file as it is stored.
+		// Some servers label a tar.gz as gzip-encoded. It must not be decompressed, because the checksum is of the stored
+		// file.
 		DisableCompression: true,
 	}
 	if authorities, ok := d.Credentials[claim.CAKey]; ok {
@@ -136,7 +137,7 @@ func impatientDialer(timeout time.Duration) func(ctx context.Context, network, a
 	}
 }
 
-// impatientConn bounds each silence, so a large download may be slow but cannot hang.
+// impatientConn puts a deadline on each read, so a large download may be slow but cannot hang.
 type impatientConn struct {
 	net.Conn
 	patience time.Duration

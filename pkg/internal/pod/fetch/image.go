@@ -23,8 +23,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// Image streams the file system of d.Image to unpack, as a tar, once for each attempt. Only at its end does
-// the stream fail for a layer that does not match its digest.
+// Image streams the file system of d.Image to unpack as a tar, calling unpack once for each attempt. If a layer does not
+// match its digest, the stream fails only at its end.
 func Image(ctx context.Context, d *claim.Download, unpack func(io.Reader) error) error {
 	err := download(ctx, d, func(t *http.Transport) error {
 		err := pull(ctx, d, t, unpack)
@@ -51,7 +51,7 @@ func pull(ctx context.Context, d *claim.Download, t *http.Transport, unpack func
 	image, err := remote.Image(reference,
 		remote.WithContext(ctx), remote.WithTransport(t), remote.WithAuth(credentials),
 		remote.WithPlatform(oci.Platform{OS: "linux", Architecture: runtime.GOARCH}),
-		// The library cannot try a layer again once that has begun, so download does all the retrying.
+		// The library cannot retry a layer that it has begun to read, so download does all the retrying.
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}))
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func pull(ctx context.Context, d *claim.Download, t *http.Transport, unpack func
 	return files.err
 }
 
-// stream remembers its own error, which says more than what its reader makes of it.
+// stream remembers its own read error, which is more informative than the error that its consumer returns.
 type stream struct {
 	io.ReadCloser
 	err error

@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	// storeConnectTimeout is short because code that has an origin waits this long where a NetworkPolicy drops
-	// the pod's connections to the gateways.
+	// storeConnectTimeout is short because a NetworkPolicy may drop the pod's connections to the gateways. A load then
+	// waits this long before it falls back to the code's origin.
 	storeConnectTimeout = time.Second
 
 	firstStorePause = 50 * time.Millisecond
 	maxStorePause   = time.Second
 
-	// maxCorruptions allows for a damaged copy in each gateway, which drops that once it has served it.
+	// maxCorruptions is how many corrupt downloads Await accepts before it gives up. Each gateway may have a damaged copy
+	// in its cache, which it drops after serving it once.
 	maxCorruptions = 4
 )
 
@@ -41,8 +42,8 @@ func NewStore(access *claim.StoreAccess) *Store {
 	return &Store{codeapi.Client{URL: access.URL, Ticket: access.Ticket, Transport: transport}, transport}
 }
 
-// Await is Get for an object that should exist. While the store cannot be reached, it goes on trying for as long as
-// patience. It calls use once for each attempt that gets as far as the content.
+// Await is Get with retries, for an object that should exist. While the store cannot be reached, it keeps trying until
+// patience has passed. It calls use once for each attempt that gets as far as the content.
 func (s *Store) Await(ctx context.Context, name string, patience time.Duration, use func(io.Reader) error) error {
 	deadline, corruptions := time.Now().Add(patience), 0
 	for delay := firstStorePause; ; delay = min(2*delay, maxStorePause) {

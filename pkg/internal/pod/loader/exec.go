@@ -54,22 +54,22 @@ func RunExec() (int, error) {
 	}
 	agent, err := Dial(terminating, agentAddress)
 	if err != nil {
-		return 0, nil // It fails only on SIGTERM.
+		return 0, nil // Dial fails only on SIGTERM.
 	}
 	defer agent.Close()
 	stopWaiting := context.AfterFunc(terminating, func() { agent.Close() })
 	var order Order
 	if err := errors.Join(json.NewEncoder(agent).Encode(message{}), json.NewDecoder(agent).Decode(&order)); err != nil || !stopWaiting() {
-		return 0, nil // The pod is going, unclaimed.
+		return 0, nil // The pod is terminating without having been claimed.
 	}
 
-	// The program outlives the agent's connection only while it has callers.
+	// Once the connection to the agent closes, the program keeps running only while it has callers, up to LingerSeconds.
 	connected, disconnect := context.WithCancel(context.Background())
 	defer disconnect()
 	go func() {
 		for words := bufio.NewScanner(agent); words.Scan(); {
 			if words.Text() == "finish" {
-				// A report that cannot be sent has no agent to wait for it.
+				// A write error is ignored: it means that the agent has gone, so nothing is waiting for the report.
 				go WatchSigns(connected, os.DirFS("/proc"), func(work Work) { _ = json.NewEncoder(agent).Encode(work) })
 			}
 		}
@@ -97,7 +97,7 @@ func RunExec() (int, error) {
 }
 
 func linger(order Order, port string) {
-	number, _ := strconv.Atoi(port) // Nothing is connected to a port that is no number.
+	number, _ := strconv.Atoi(port) // An invalid port becomes 0, which has no connections.
 	for start := time.Now(); time.Since(start).Seconds() < order.LingerSeconds && sockets.HasConnections(os.DirFS("/proc"), number); {
 		time.Sleep(lingerInterval)
 	}

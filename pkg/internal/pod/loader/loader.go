@@ -1,15 +1,18 @@
-// Package loader holds the programs that turn a stock Node.js or Python image into a function's
-// runtime, and the agent's end of the connection to them.
+// Package loader holds the programs that turn a stock Node.js or Python image into a function's runtime, and the agent's
+// end of the connection to them.
 //
-// A loader listens on the function's port, warms itself, and only then connects to the agent. Each message is a line
-// of JSON. The loader begins with {"fingerprint": ...}, and the agent sends one Order. If its interpreter must start
-// anew with the order's variables, the loader says {"restarting": ...}, greets again, and gets the order again; or it
-// sends {"restartFailure": ...} as it exits. It may
-// say what it is {"waiting": ...} for, and ends the load with {} or {"failure": ...}.
+// A loader listens on the function's port, warms itself, and only then connects to the agent. Each message is a line of
+// JSON. The loader greets the agent with {"fingerprint": ...}, and the agent sends one Order. While the code loads, the
+// loader may send {"waiting": ...} to say what it is waiting for. It ends the load with {} on success, or with {"failure":
+// ...}.
 //
-// After that the agent may send the line "drain", and once no caller is left, "finish". The loader answers that with a
-// Work, and with another at each change. It lives until it gets SIGTERM, or until the connection has closed and its
-// callers and its work are done.
+// If the interpreter must restart for the order's variables to take effect, the loader sends {"restarting": ...}. The new
+// loader then greets the agent and gets the order again. If the restart fails, {"restartFailure": ...} is sent as the
+// process exits.
+//
+// After the load, the agent may send the line "drain", and then "finish" once no caller is left. The loader answers
+// "finish" with a Work, and sends another whenever its work changes. A loader runs until it gets SIGTERM, or until the
+// connection has closed and its callers and its work are done.
 package loader
 
 import (
@@ -37,10 +40,11 @@ const (
 	BindEnv = "STOKE_BIND"
 )
 
-// maxAnswerBytes bounds what user code, which shares the loader's process, can make the agent hold.
+// maxAnswerBytes limits how much of a loader's output the agent buffers. User code shares the loader's process, and could
+// otherwise exhaust the agent's memory.
 const maxAnswerBytes = 64 << 10
 
-// Order tells a loader which function to become.
+// Order tells a loader which function to load.
 type Order struct {
 	// Dir is the absolute path of the code.
 	Dir string `json:"dir"`
@@ -52,7 +56,7 @@ type Order struct {
 	SaveCache bool   `json:"saveCache,omitempty"`
 	// Env is set before the code is imported.
 	Env map[string]string `json:"env,omitempty"`
-	// IsProduction has a loader tell the code so, in its language's way, unless a variable says otherwise.
+	// IsProduction makes the loader turn on its language's production mode, unless a variable says otherwise.
 	IsProduction bool `json:"production,omitempty"`
 	// LingerSeconds is how long a loader that has lost its agent waits for its callers and its work.
 	LingerSeconds float64 `json:"lingerSeconds"`
@@ -70,11 +74,13 @@ func (f *LoadError) Error() string { return f.Message }
 
 // Work is what a function with no caller is still doing.
 type Work struct {
-	// Tasks are those that the function has declared, as through waitUntil. Each counts as a call in flight.
+	// Tasks counts the background tasks that the function has declared, as with waitUntil. Each counts as a call in
+	// flight.
 	Tasks int `json:"tasks"`
 	// IsIdle says that nothing is left to run. A timer or an open connection may be work, and so keeps it false.
 	IsIdle bool `json:"idle"`
-	// IsQuiet is for a program that cannot be asked. It shows no sign of work, but a job of it may be asleep.
+	// IsQuiet is reported for a program that has no loader inside it to ask. It means that the program shows no sign of
+	// work, although a background job may only be sleeping.
 	IsQuiet bool `json:"quiet,omitempty"`
 }
 
@@ -116,8 +122,8 @@ func Accept(l net.Listener) (*Loader, error) {
 	return loader, nil
 }
 
-// Fingerprint names the interpreter's build, as far as that decides which start-up caches it can use. It is empty
-// for a loader that has no use for one.
+// Fingerprint identifies the interpreter's build, in enough detail to decide which start-up caches it can use. It is empty
+// for a loader that uses no start-up cache.
 func (l *Loader) Fingerprint() string { return l.fingerprint }
 
 func (l *Loader) watch(messages *json.Decoder, budget *io.LimitedReader) {
@@ -158,7 +164,7 @@ func (l *Loader) followLoad(messages *json.Decoder) error {
 		case got.RestartFailure != nil && restartingFor != "":
 			return got.RestartFailure
 		case got.RestartFailure != nil:
-			// The new loader did start. The end of the stream follows.
+			// The restarted loader has already greeted the agent, so the restart did not fail. The stream ends next.
 		case got.Restarting != "":
 			restartingFor = got.Restarting
 		case restartingFor != "":
@@ -172,14 +178,15 @@ func (l *Loader) followLoad(messages *json.Decoder) error {
 	}
 }
 
-// sendOrder works aside, since a large order can block. If it fails, watch sees the broken connection.
+// sendOrder writes in the background, because a large order can block. If the write fails, watch sees the broken
+// connection.
 func (l *Loader) sendOrder() {
 	go func() { _ = json.NewEncoder(l.conn).Encode(l.order.Load()) }()
 }
 
-// Load returns nil once the function's port serves the handler, a *LoadError if the code fails or
-// the runtime exits, and ctx.Err() if ctx ends first and the loader has given no cause. After a LoadError a runtime that is still
-// alive answers 503 until Close.
+// Load returns nil once the function's port serves the handler, and a *LoadError if the code fails or the runtime exits.
+// If ctx ends first, it returns ctx.Err(), or at a deadline a *LoadError if the loader has said what it is waiting for.
+// After a LoadError, a runtime that is still alive answers 503 until Close.
 func (l *Loader) Load(ctx context.Context, o Order) error {
 	if !l.order.CompareAndSwap(nil, &o) {
 		return errors.New("the loader has already taken an order")
@@ -196,7 +203,7 @@ func (l *Loader) Load(ctx context.Context, o Order) error {
 	}
 }
 
-// Drain has a loader that serves close each connection after its next reply, so that no caller stays on one.
+// Drain tells a serving loader to close each connection after its next reply, so that no caller keeps a connection open.
 func (l *Loader) Drain() {
 	if l.serving.Load() {
 		_, _ = io.WriteString(l.conn, "drain\n") // It fails only if the runtime has gone.

@@ -14,12 +14,12 @@ import (
 const (
 	signsInterval = time.Second
 
-	// idleTicks, of 100 in each interval, allows for the housekeeping of a runtime that has nothing to do.
+	// idleTicks is the CPU time, out of 100 clock ticks per interval, that an idle runtime may use for housekeeping.
 	idleTicks = 2
 )
 
-// WatchSigns reports on a program that has no loader inside it, until ctx ends. All that shows from outside is whether
-// the other processes in proc compute, and whether the pod has a connection to something else.
+// WatchSigns reports signs of work in a program that has no loader inside it, until ctx ends. Only two signs are visible
+// from outside: CPU use by the other processes in proc, and outgoing connections from the pod.
 func WatchSigns(ctx context.Context, proc fs.FS, report func(Work)) {
 	for last, ticks := cpuTicks(proc), time.Tick(signsInterval); ; {
 		select {

@@ -114,7 +114,8 @@ def app(environ, start_response):
 	}
 }
 
-// expectBusy gives a loader several of its own looks in which to go wrong. A slow machine can only make it pass.
+// expectBusy waits through several of the loader's checks for work, so that a wrong report of idleness has time to arrive.
+// A slow machine can make it pass wrongly, but never fail.
 func (p *process) expectBusy(t *testing.T, reports <-chan Work) {
 	t.Helper()
 	select {

@@ -48,19 +48,19 @@ func HasOutgoing(proc fs.FS) bool {
 	})
 }
 
-// Server is how far whatever listens on a port has got with its clients.
+// Server is a snapshot of the connections to one listening port, which shows whether the server is making progress.
 type Server struct {
 	// Unread has, for each socket that the server has accepted, the bytes that it has yet to read.
 	Unread map[string]uint64
 
-	// HasClient says that one of those is still connected.
+	// HasClient is true if any of the accepted sockets is still connected.
 	HasClient bool
 
 	// HasAbandonedRequest says that a client has sent a request and given up, all before it was accepted.
 	HasAbandonedRequest bool
 }
 
-// Servers returns those of the pod, by port.
+// Servers returns a snapshot of each of the pod's listening ports.
 func Servers(proc fs.FS) map[int]*Server {
 	servers, all := map[int]*Server{}, inState(proc, listening, established, closeWait)
 	for _, socket := range all {
@@ -97,7 +97,8 @@ func (s *Server) HasAdvancedSince(earlier *Server) bool {
 	return false
 }
 
-// afterColon reads the port of an address, or the second of a socket's queues.
+// afterColon parses the hexadecimal number after the colon: the port of an address, or the size of a socket's receive
+// queue.
 func afterColon(field string) uint64 {
 	_, digits, _ := strings.Cut(field, ":")
 	number, _ := strconv.ParseUint(digits, 16, 32) // The kernel writes no other form.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// IsArchive knows a zip or a tar.gz by its content, so that its name does not matter.
+// IsArchive reports whether content is a zip or a tar.gz, judging by its first bytes and not by its name.
 func IsArchive(content *io.SectionReader) bool { return unpackerOf(content) != nil }
 
 func unpackerOf(content *io.SectionReader) func(*Tree, *io.SectionReader) error {
@@ -32,7 +32,7 @@ func unpackerOf(content *io.SectionReader) func(*Tree, *io.SectionReader) error 
 
 func startOf(content *io.SectionReader) []byte {
 	start := make([]byte, 512)
-	n, _ := content.ReadAt(start, 0) // What cannot be read is no archive.
+	n, _ := content.ReadAt(start, 0) // Content that cannot be read does not count as an archive.
 	return start[:n]
 }
 
@@ -56,7 +56,7 @@ func (t *Tree) addTarGz(content *io.SectionReader) error {
 
 func corrupt(err error) error { return fmt.Errorf("the archive is corrupt or cut short: %w", err) }
 
-// addEntry leaves out what macOS adds to an archive, and writes the rest under the name that its owner saw.
+// addEntry skips the metadata files that macOS adds to an archive, and writes any other entry under its normalized name.
 func (t *Tree) addEntry(name string, mode fs.FileMode, content io.Reader) error {
 	name = path.Clean(portable(name))
 	if base := path.Base(name); strings.HasPrefix(name+"/", "__MACOSX/") || strings.HasPrefix(base, "._") || base == ".DS_Store" {
@@ -65,16 +65,16 @@ func (t *Tree) addEntry(name string, mode fs.FileMode, content io.Reader) error 
 	return t.Add(name, mode, checked{content})
 }
 
-// portable spells a name as code does. A zip's names are in code page 437 unless they are in UTF-8, and
-// macOS stores an accent apart from its letter.
+// portable converts a name to composed (NFC) UTF-8, which is how source code spells it. A zip's names are in code page 437
+// unless they are in UTF-8, and macOS stores an accent separately from its letter.
 func portable(name string) string {
 	if !utf8.ValidString(name) {
-		name, _ = charmap.CodePage437.NewDecoder().String(name) // Every byte has a meaning there.
+		name, _ = charmap.CodePage437.NewDecoder().String(name) // Every byte is valid in this code page.
 	}
 	return norm.NFC.String(name)
 }
 
-// checked tells a fault in the archive from one in writing it.
+// checked reports read errors as corruption of the archive, to distinguish them from errors in writing the files.
 type checked struct{ io.Reader }
 
 func (c checked) Read(p []byte) (int, error) {

@@ -84,7 +84,7 @@ func expectContained(t *testing.T, fill func(*Tree) error) {
 		}
 		return err
 	}), "")
-	// The byte past the limit is how it is noticed.
+	// One extra byte may be written, since that is how the tree detects that the limit is exceeded.
 	if written > limit+1 {
 		t.Errorf("%d bytes were written, past the limit of %d", written, limit)
 	}

@@ -30,12 +30,12 @@ func (t *Tree) AddTar(stream io.Reader) error {
 	return t.addTar(stream, func(name string) (string, bool) { return name, true })
 }
 
-// addTar writes the entries that place has a name for.
+// addTar writes a tar's entries. place returns the name under which to write an entry, or false to skip it.
 func (t *Tree) addTar(stream io.Reader, place func(string) (string, bool)) error {
 	for archive := tar.NewReader(stream); t.ctx.Err() == nil; {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			// The checksum comes after the padding.
+			// Read the padding too, because the enclosing stream's checksum is verified only at its end.
 			_, err = io.Copy(io.Discard, io.LimitReader(checked{stream}, maxPaddingBytes))
 			return err
 		} else if err != nil {
@@ -61,7 +61,8 @@ func (t *Tree) addTar(stream io.Reader, place func(string) (string, bool)) error
 	return t.ctx.Err()
 }
 
-// addCopy stands in for a hard link, which package managers with a shared store leave in node_modules.
+// addCopy writes a hard link as a copy of its original. Package managers with a shared store leave such links in
+// node_modules.
 func (t *Tree) addCopy(name string, mode fs.FileMode, original string) error {
 	// tar links a file to itself when it is named twice.
 	if path.Clean(name) == path.Clean(original) {

@@ -29,7 +29,7 @@ var (
 
 // Tree is a directory that is being filled. os.Root keeps any name or link from leading outside it.
 type Tree struct {
-	// Mode is added to that of each file.
+	// Mode holds execute bits that are added to every file's mode.
 	Mode fs.FileMode
 
 	ctx         context.Context
@@ -38,8 +38,8 @@ type Tree struct {
 	entriesLeft int
 	buffer      []byte
 
-	// parent is the last entry's directory, and the last of those that are open on the way to it. Most entries share
-	// all or most of them, which saves walking the whole path for each.
+	// parent is the directory of the last entry, and open holds the open directories on the path to it. Consecutive
+	// entries share all or most of that path, so keeping it open saves walking the whole path for each entry.
 	parent *os.Root
 	open   []openDir
 }
@@ -112,7 +112,7 @@ func (t *Tree) write(name string, mode fs.FileMode, content io.Reader) error {
 	return t.parent.Symlink(portable(string(target)), path.Base(name))
 }
 
-// enter makes dir, and makes it the parent.
+// enter creates dir if necessary, and sets t.parent to it.
 func (t *Tree) enter(dir string) error {
 	for len(t.open) > 0 && !strings.HasPrefix(dir+"/", t.open[len(t.open)-1].name+"/") {
 		t.open[len(t.open)-1].Close()
@@ -158,7 +158,7 @@ func (t *Tree) writeFile(name string, mode fs.FileMode, content io.Reader) error
 	if t.buffer == nil {
 		t.buffer = make([]byte, 32<<10)
 	}
-	// As a bare Writer, the file does not make a buffer of its own.
+	// Hiding the file's ReadFrom method makes CopyBuffer use t.buffer, instead of allocating a buffer for each file.
 	written, err := io.CopyBuffer(struct{ io.Writer }{file}, io.LimitReader(content, t.bytesLeft+1), t.buffer)
 	if t.bytesLeft -= written; t.bytesLeft < 0 {
 		err = errTooLarge
@@ -166,15 +166,15 @@ func (t *Tree) writeFile(name string, mode fs.FileMode, content io.Reader) error
 	return errors.Join(err, file.Close())
 }
 
-// Unwrap takes the files out of their folder, if one holds them all. That is how a file manager packs a
-// folder, and how forges pack a repository.
+// Unwrap moves the files up one level if a single folder holds them all. File managers pack a folder that way, and so do
+// Git hosts when they pack a repository.
 func (t *Tree) Unwrap() error {
 	top, err := fs.ReadDir(t.root.FS(), ".")
 	if err != nil || len(top) != 1 || !top[0].IsDir() {
 		return err
 	}
 	t.leaveParent()
-	// One of the files may have the folder's name.
+	// The folder is renamed first, because one of its entries may have the same name.
 	const aside = ".stoke-unwrapping"
 	if err := t.root.Rename(top[0].Name(), aside); err != nil {
 		return err
@@ -197,7 +197,7 @@ func (t *Tree) Has(name string) bool {
 	return err == nil
 }
 
-// Clear removes all that the directory holds, as an attempt that was cut short leaves it.
+// Clear empties the directory, for example of the files that an interrupted attempt has left.
 func (t *Tree) Clear() error {
 	t.leaveParent()
 	top, err := fs.ReadDir(t.root.FS(), ".")

@@ -203,7 +203,7 @@ func check[T any](t *testing.T, what string, want, got T) {
 	}
 }
 
-// checkError wants no error for an empty text, and else one that has it.
+// checkError expects no error if want is empty, and otherwise an error that contains want.
 func checkError(t *testing.T, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// maxIndexBytes is above the index of MaxEntries files with names as long as those in node_modules.
+	// maxIndexBytes limits a zip's index. It is enough for MaxEntries files with names as long as those in node_modules.
 	maxIndexBytes = 32 << 20
 
-	// indexMargin allows for the end of the index, which is read twice. Add makes the exact count.
+	// indexMargin allows for the entries at the end of the index, which are read and so counted twice. Add enforces the
+	// exact limit.
 	indexMargin = 2000
 )
 
@@ -30,7 +31,8 @@ func (t *Tree) addZip(content *io.SectionReader) error {
 	}
 	index.done = true
 
-	// The index tells what is too much before any of it is written. Add holds the entries to their word.
+	// The sizes in the index let an oversized zip be refused before anything is written. Add still limits the actual
+	// bytes, in case the index is wrong.
 	left := uint64(t.bytesLeft)
 	for _, entry := range archive.File {
 		if entry.UncompressedSize64 > left {

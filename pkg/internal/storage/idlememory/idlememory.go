@@ -20,7 +20,7 @@ const (
 	burstBytes = 8 << 20
 )
 
-// Release runs until ctx ends. It does nothing while the process is busy.
+// Release returns memory to the operating system whenever the process goes idle after a burst, until ctx ends.
 func Release(ctx context.Context) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var previous, released uint64
@@ -33,7 +33,8 @@ func Release(ctx context.Context) {
 		metrics.Read(sample)
 		allocated := sample[0].Value.Uint64()
 		if allocated-previous < idleBytes && allocated-released > burstBytes {
-			// A pool lets go of a buffer at the second collection.
+			// Two collections are needed, because a sync.Pool drops a buffer only at the second. FreeOSMemory runs the
+			// second.
 			runtime.GC()
 			debug.FreeOSMemory()
 			released = allocated

@@ -31,7 +31,7 @@ type NATS struct {
 	settings config.StoreSettings
 }
 
-// Start runs so many servers, each with the options that edit leaves.
+// Start runs count servers. If edit is not nil, it may change each server's options.
 func Start(t *testing.T, count int, edit func(*server.Options)) *NATS {
 	t.Helper()
 	n := &NATS{t: t, Kube: kubefake.NewSimpleClientset(), settings: config.Default().Store}

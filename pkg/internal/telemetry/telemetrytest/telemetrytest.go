@@ -29,7 +29,7 @@ func New(t testing.TB) *Endpoint {
 	return &Endpoint{Meter: sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithView(views...)).Meter(t.Name()), Registry: registry, t: t}
 }
 
-// Scrape returns the series whose names have a prefix, each by the rest of its name and its labels' values.
+// Scrape returns the series whose names start with prefix. Each key is the rest of the name, followed by the label values.
 // A histogram's value is its count.
 func (e *Endpoint) Scrape(prefix string) map[string]float64 {
 	e.t.Helper()

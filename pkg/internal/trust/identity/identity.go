@@ -46,7 +46,7 @@ func New(seed []byte) (*Identity, error) {
 	}, nil
 }
 
-// TLS returns the configuration, for a client or a server, of connections to the holder of peer alone.
+// TLS returns a mutual TLS configuration, for a client or a server, that accepts only the holder of the key peer.
 func (i *Identity) TLS(peer PublicKey) *tls.Config {
 	config := ClientTLS(peer)
 	config.Certificates, config.ClientAuth = []tls.Certificate{i.certificate}, tls.RequireAnyClientCert
@@ -58,7 +58,7 @@ func (i *Identity) ServerTLS() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{i.certificate}, SessionTicketsDisabled: true}
 }
 
-// ClientTLS returns the configuration of such a client, which connects to the holder of peer alone.
+// ClientTLS returns the configuration of a client that has no key of its own, and accepts only the holder of the key peer.
 func ClientTLS(peer PublicKey) *tls.Config {
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,

@@ -38,7 +38,8 @@ type Controller struct {
 	Identity *identity.Identity
 	Gateway  identity.PublicKey
 
-	// Digest keys the hash of a version, so that a pod's label does not let its reader test guesses of a Secret.
+	// Digest is the key of a version's hash. With an unkeyed hash, anyone who can read a pod's labels could test guesses
+	// of a Secret.
 	Digest []byte
 
 	// Announce is the key from which each function's key for announcements is derived.
@@ -72,8 +73,8 @@ func Derive(seed []byte) (*Controller, error) {
 	}, nil
 }
 
-// deriveGateway takes all from the gateways' own seed, so that in an upgrade they need not wait for a controller
-// to add a key to their Secret.
+// deriveGateway derives the gateways' keys from their own seed. When a release adds a key, upgraded gateways then need not
+// wait for a controller to write it to their Secret.
 func deriveGateway(seed []byte, controller identity.PublicKey) (*Gateway, error) {
 	own, err := identity.New(seed)
 	if err != nil {
@@ -121,7 +122,8 @@ func Ensure(ctx context.Context, secrets corev1client.SecretInterface) (*Control
 	return keys, nil
 }
 
-// fill lets the API server settle a race between replicas: the loser reads what the winner wrote.
+// fill updates a Secret to the data that want returns. If replicas race, the loser gets a conflict and retries with the
+// data that the winner wrote.
 func fill(ctx context.Context, secrets corev1client.SecretInterface, name string, want func(map[string][]byte) map[string][]byte) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		secret, err := secrets.Get(ctx, name, metav1.GetOptions{})

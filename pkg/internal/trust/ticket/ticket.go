@@ -1,4 +1,5 @@
-// Package ticket signs and checks what lets a user, or a function's agent, use the gateways' API in one namespace.
+// Package ticket signs and verifies tickets. A ticket lets a user, or a function's agent, use the gateways' API in one
+// namespace.
 package ticket
 
 import (
@@ -21,7 +22,7 @@ const (
 	// is a Challenge. The API server has authorized the user by the time that the webhook sees the request.
 	RequestKey = stoke.GroupName + "/ticket-request"
 
-	// Cause is the type of the cause, in the webhook's answer, whose message is the ticket.
+	// Cause is the type of the StatusCause that carries the ticket, as its message, in the webhook's answer.
 	Cause = "StokeTicket"
 
 	// Lifetime is how long a user's ticket can start requests, and so how long it outlives the user's rights.
@@ -52,7 +53,7 @@ type Ticket struct {
 // IsUser reports whether the holder may write Functions in the namespace.
 func (t Ticket) IsUser() bool { return t.FunctionUID == "" }
 
-// Challenge returns what a user who has made up a secret sends in order to get a ticket.
+// Challenge returns the hash of a secret that a user's client has generated. The client sends it to get a ticket.
 func Challenge(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return encoding.EncodeToString(sum[:])
@@ -71,7 +72,7 @@ func (k Key) Sign(t Ticket) (string, error) {
 	return payload + "." + k.signature(payload), err
 }
 
-// Verify reads the value of Header.
+// Verify checks the value of Header, and returns the ticket in it.
 func (k Key) Verify(text string, now time.Time) (Ticket, error) {
 	payload, rest, _ := strings.Cut(text, ".")
 	signature, secret, _ := strings.Cut(rest, ".")

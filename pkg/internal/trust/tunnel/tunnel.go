@@ -26,14 +26,14 @@ const (
 func Serve(w http.ResponseWriter, r *http.Request, server *http.Server) {
 	socket, err := (&websocket.Upgrader{Subprotocols: []string{Protocol}}).Upgrade(w, r, nil)
 	if err != nil {
-		return // The caller has been told.
+		return // Upgrade has already sent an error reply.
 	}
 	conn, closed := Open(socket)
 	_ = server.Serve(&oneConnection{conn: conn, address: socket.LocalAddr(), closed: closed}) // It ends when the connection does.
 }
 
-// Open returns the connection that a WebSocket carries. A WebSocket cannot be read again after a deadline has
-// passed, which net/http relies on, so a pipe stands between them.
+// Open returns the connection that a WebSocket carries. net/http expects to read again after a read deadline has passed,
+// which a WebSocket does not allow, so the data is relayed through a pipe.
 func Open(socket *websocket.Conn) (_ net.Conn, closed <-chan struct{}) {
 	near, far := net.Pipe()
 	done := make(chan struct{})

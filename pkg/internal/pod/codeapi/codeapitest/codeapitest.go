@@ -23,14 +23,14 @@ type Server struct {
 	status   int
 }
 
-// Add stores content under its digest, and returns that.
+// Add stores content under its digest, and returns the digest.
 func (s *Server) Add(content []byte) string {
 	digest, _ := bundle.DigestOf(bytes.NewReader(content))
 	s.Set(digest, content)
 	return digest
 }
 
-// Set stores content under any name, even a digest that it does not have.
+// Set stores content under any name, even a digest that does not match the content.
 func (s *Server) Set(name string, content []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,7 +54,7 @@ func (s *Server) Refuse(status int) {
 	s.status = status
 }
 
-// Requests returns those since the last call, as in "GET sha256:0123...".
+// Requests returns the requests received since it was last called, in the form "GET sha256:0123...".
 func (s *Server) Requests() (requests []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -69,7 +69,7 @@ func Tar(entries ...Entry) []byte {
 	return must(buffer.Bytes(), err)
 }
 
-// TarGz compresses as little as Zip does.
+// TarGz returns a tar.gz whose entries are stored uncompressed, as in Zip.
 func TarGz(entries ...Entry) []byte {
 	var buffer bytes.Buffer
 	compressed := must(gzip.NewWriterLevel(&buffer, gzip.NoCompression))
