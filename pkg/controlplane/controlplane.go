@@ -64,7 +64,7 @@ func Main() {
 	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, followedBy(controllers, trimCaches, leadership.start)...)
 }
 
-// withShared adds what the reconcilers have in common and injection does not supply.
+// withShared adds to ctx the dependencies that the reconcilers share and that injection does not supply.
 func withShared(ctx context.Context, cfg *rest.Config) (context.Context, error) {
 	kube, err := kubernetes.NewForConfig(cfg)
 	if err != nil {

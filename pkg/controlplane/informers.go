@@ -12,8 +12,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// followedBy runs the steps once every controller has been made, and before the informers start. sharedmain
-// has no hook there, and gives only constructors the context that has the informers.
+// followedBy wraps the last constructor, so that the steps run after every controller has been made and before the informers
+// start. sharedmain has no hook at that point, and only constructors receive the context that holds the informers.
 func followedBy(constructors []injection.ControllerConstructor, steps ...func(context.Context)) []injection.ControllerConstructor {
 	last := len(constructors) - 1
 	return append(constructors[:last:last], func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
@@ -38,7 +38,7 @@ func injected(ctx context.Context) (informers []cache.SharedInformer) {
 			informers = append(informers, informer.(cache.SharedInformer))
 		}
 	}
-	// The factories share their informers, so asking again makes no new one.
+	// The factories cache their informers, so injecting again returns the existing informers.
 	for _, inject := range injection.Default.GetInformers() {
 		_, found := inject(ctx)
 		add(found)

@@ -25,13 +25,14 @@ type leadership struct {
 	running  sync.WaitGroup
 }
 
-// of makes each constructor's controller join the election.
+// of wraps each constructor so that its controller joins the election.
 func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrapped []injection.ControllerConstructor) {
 	for _, newController := range constructors {
 		wrapped = append(wrapped, func(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 			impl := newController(ctx, watcher)
 			lanes := pace.LanesOf(ctx, impl)
-			// A promotion's keys go through a lane. Otherwise a cold start just after it would wait for the whole bucket.
+			// The keys that a promotion enqueues go through a lane. Otherwise a cold start just after the promotion would
+			// wait until the whole bucket had been reconciled.
 			l.election.Join(lanes.Leader(), lanes.Urgent().EnqueueKey)
 			return impl
 		})
@@ -39,7 +40,7 @@ func (l *leadership) of(constructors ...injection.ControllerConstructor) (wrappe
 	return wrapped
 }
 
-// start stands for election once the caches have synced, so no reconciler acts before that.
+// start runs the election in the background once the caches have synced, so that no reconciler acts on an incomplete cache.
 func (l *leadership) start(ctx context.Context) {
 	informers := injected(ctx)
 	endpoints := index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer())

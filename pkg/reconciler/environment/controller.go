@@ -46,7 +46,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	index.Watch(environments, controller.HandleAll(impl.Enqueue))
 
-	// A claim changes a pod's owner, which the filter passes on as a deletion.
+	// A claim changes a pod's owner to a Function. The filter reports that as a deletion, so the
+	// Environment is still enqueued.
 	index.Watch(pods, cache.FilteringResourceEventHandler{
 		FilterFunc: labels.OwnedBy(&v1.Environment{}),
 		Handler:    controller.HandleAll(impl.EnqueueControllerOf),

@@ -30,7 +30,8 @@ import (
 )
 
 const (
-	// An image that crashes is tried ever more rarely.
+	// These bound the back-off before dead pods are replaced. It doubles each time, so that a crashing
+	// image is retried less often.
 	firstBackoff = time.Second
 	maxBackoff   = time.Minute
 )
@@ -76,9 +77,10 @@ func (r *reconciler) ReconcileKind(ctx context.Context, env *v1.Environment) pkg
 	}
 	env.Status.PoolSize = ptr.Deref(env.Spec.PoolSize, cfg.PoolSize)
 
-	// Asked before the pods are read, so that they are no older than the answer.
+	// Check for unseen writes before reading the pods. In the other order, the cache could catch up in between, and the pass
+	// would act on a stale list of pods.
 	wait := r.unseen.wait(ctx, env)
-	pods := sortPods(r.pods.Of(env), template)
+	pods := groupPods(r.pods.Of(env), template)
 	backoffKey := index.Key(string(env.UID), template.Labels[labels.TemplateKey])
 	updateStatus(&env.Status, pods, template, r.backoff.Get(backoffKey) > 0)
 	if wait > 0 {
@@ -108,7 +110,8 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 	return nil
 }
 
-// gracePeriod is fixed when a pod is made, before anyone knows which function will claim it.
+// gracePeriod returns a grace period that covers the longest timeout among the Environment's functions. A pod's grace period
+// is fixed when the pod is created, before it is known which function will claim it.
 func (r *reconciler) gracePeriod(env *v1.Environment, cfg *config.Config) int64 {
 	timeout := cfg.Timeout
 	for _, fn := range r.withTimeout.Unsorted(index.Key(env.Namespace, env.Name)) {
@@ -117,7 +120,8 @@ func (r *reconciler) gracePeriod(env *v1.Environment, cfg *config.Config) int64 
 	return executor.GracePeriod(timeout)
 }
 
-// poolWithTimeout leaves out most Functions, since every cold start leads to several passes.
+// poolWithTimeout indexes only the pooled Functions that set their own timeout. Leaving out the rest keeps gracePeriod
+// cheap, which matters because every cold start causes several passes.
 func poolWithTimeout(fn *v1.Function) []string {
 	if fn.Spec.Executor != v1.ExecutorPool || fn.Spec.Timeout == "" {
 		return nil
@@ -131,7 +135,7 @@ func (r *reconciler) create(ctx context.Context, env *v1.Environment, template *
 		pod.Name = kmeta.ChildName(env.Name, "-"+r.nameSuffix())
 		created, err := r.client.CoreV1().Pods(env.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		if err != nil {
-			// The pod's name differs each time, and would make each retry a new message.
+			// Hide the pod's random name. Otherwise each retry would produce a different message.
 			return fmt.Errorf("creating a pod: %s", strings.ReplaceAll(err.Error(), pod.Name, env.Name+"-*"))
 		}
 		r.unseen.created(env, created)
@@ -141,7 +145,8 @@ func (r *reconciler) create(ctx context.Context, env *v1.Environment, template *
 
 func (r *reconciler) delete(ctx context.Context, env *v1.Environment, pods []*corev1.Pod) error {
 	for _, pod := range pods {
-		// A pod that has changed since the cache saw it may be a function's by now.
+		// Delete the pod only if it is unchanged. A pod that has changed since it was cached may have
+		// been claimed by a function.
 		unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
 		if err := child.Delete(ctx, r.client.CoreV1().Pods(pod.Namespace), pod, unchanged); err != nil {
 			return err
@@ -151,7 +156,8 @@ func (r *reconciler) delete(ctx context.Context, env *v1.Environment, pods []*co
 	return nil
 }
 
-// clearDead frees the places of dead pods, which hold them until the back-off has passed.
+// clearDead deletes dead pods once the back-off has passed. Until then they count towards the pool's size, which is what
+// delays their replacement.
 func (r *reconciler) clearDead(ctx context.Context, env *v1.Environment, dead []*corev1.Pod, backoffKey string) error {
 	r.backoff.GC()
 	if len(dead) == 0 {

@@ -40,7 +40,7 @@ var (
 	newImage = rt.On(func(env *v1.Environment) { env.Spec.Image = "node:24" })
 )
 
-// env is ready, with a full pool of two of the default image.
+// env returns a ready Environment, whose pool is full with two pods of the default image.
 func env(edits ...rt.Edit) *v1.Environment {
 	return rt.With(rt.Environment("node", templateOf(pod(""))), edits...)
 }

@@ -20,7 +20,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
-// unseenTimeout is how often to ask whether a pod was deleted before the cache ever showed it.
+// unseenTimeout is how long to wait for the cache to show a write before asking the API server whether the pod still exists.
+// A pod can be deleted before the cache ever shows it.
 const unseenTimeout = 5 * time.Second
 
 // unseenWrites remembers writes to pods until the cache shows them. Pods have random names, so a pass
@@ -39,7 +40,7 @@ type write struct {
 	pod         string
 	deadline    time.Time
 
-	// isSeen takes the cached pod, or nil.
+	// isSeen reports whether the cache shows the write. Its argument is the cached pod, or nil if the cache has none.
 	isSeen func(*corev1.Pod) bool
 }
 
@@ -59,8 +60,8 @@ func (u *unseenWrites) await(env *v1.Environment, pod string, isSeen func(*corev
 	u.add(index.KeyOf(env), write{environment: env.UID, pod: pod, deadline: u.clock.Now().Add(unseenTimeout), isSeen: isSeen})
 }
 
-// wait returns how long at most to wait for the cache, or 0 if it has caught up. After an outage of the API
-// server that may take a minute, so time alone does not end the wait.
+// wait returns how long to wait before looking at the cache again, or 0 if the cache shows every write. A write is never
+// dropped just because time has passed: after an outage of the API server, the cache may take a minute to catch up.
 func (u *unseenWrites) wait(ctx context.Context, env *v1.Environment) time.Duration {
 	key, now := index.KeyOf(env), u.clock.Now()
 	writes := slices.DeleteFunc(u.take(key), func(w write) bool {
@@ -80,7 +81,8 @@ func (u *unseenWrites) wait(ctx context.Context, env *v1.Environment) time.Durat
 	return 0
 }
 
-// isGone includes a pod that has lost its role, since the cache holds none such.
+// isGone asks the API server whether a pod is gone. A pod that has lost its role label counts as gone, because the cache
+// holds only pods with that label.
 func (u *unseenWrites) isGone(ctx context.Context, namespace, name string) bool {
 	pod, err := u.client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	return apierrors.IsNotFound(err) || err == nil && labels.Role(pod) == ""

@@ -28,12 +28,12 @@ func uidOf(pod *corev1.Pod) []string { return []string{string(pod.UID)} }
 func (r *relay) run(received <-chan announce.Announcement) {
 	for a := range received {
 		for _, pod := range r.podsByUID.Get(a.PodUID) {
-			r.pass(a, pod)
+			r.forward(a, pod)
 		}
 	}
 }
 
-func (r *relay) pass(a announce.Announcement, pod *corev1.Pod) {
+func (r *relay) forward(a announce.Announcement, pod *corev1.Pod) {
 	sks, err := r.services.ServerlessServices(pod.Namespace).Get(pod.Labels[stoke.FunctionLabelKey])
 	if err != nil || r.demand.Requests(sks.UID) == 0 {
 		return

@@ -44,7 +44,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
-// checkWorkers is generous because a check of a pod on a dead node holds one for seconds.
+// checkWorkers is high because checking a pod on a dead node occupies a worker for seconds.
 const checkWorkers = 16
 
 // NewController returns the scaler, whose keys are ServerlessServices.
@@ -112,10 +112,12 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	return impl
 }
 
-// watchCommonKinds finds the workloads whose ServerlessService was deleted while no controller ran.
+// watchCommonKinds watches Deployments and StatefulSets even if no ServerlessService refers to them. That finds the
+// workloads left at zero by a ServerlessService that was deleted while no controller was running.
 func watchCommonKinds(ctx context.Context, workloads *workload.Cache) {
 	for _, kind := range []string{"Deployment", "StatefulSet"} {
-		// On a first install, the rights to read them may take a moment to be aggregated.
+		// Retry, because on a first install Kubernetes may take a moment to aggregate the ClusterRole
+		// that allows reading them.
 		_ = wait.PollUntilContextCancel(ctx, pace.RetryInterval, true, func(context.Context) (bool, error) {
 			return workloads.Watch(appsv1.SchemeGroupVersion.WithKind(kind)) == nil, nil
 		})

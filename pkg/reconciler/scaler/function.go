@@ -21,7 +21,7 @@ import (
 
 // podsOfFunction returns a Function's pods from the pool and, if it has one, from its Deployment.
 func (r *reconciler) podsOfFunction(ctx context.Context, sks *v1.ServerlessService) (autoscaler.PodSet, error) {
-	// A ServerlessService that a user wrote may have had this name before, and have left its workload asleep.
+	// A ServerlessService that a user wrote may have had this name before, and may have left its workload scaled to zero.
 	if err := r.release(ctx, index.KeyOf(sks), ""); err != nil {
 		return nil, err
 	}

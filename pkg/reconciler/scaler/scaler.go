@@ -46,7 +46,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
-	// A pass that outlives a demotion must leave no claim waiting.
+	// If this replica lost the leadership during the pass, cancel any claim that the pass has left waiting.
 	defer func() {
 		if key := index.KeyOf(sks); !r.autoscaler.Leads(key) {
 			r.forget(key)
@@ -56,7 +56,8 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	if !config.FromContext(ctx).Allows(sks.Namespace) {
 		return r.withdraw(ctx, sks)
 	}
-	// Whether a new target may be scaled is for the ServerlessService's own reconciler to say.
+	// Wait until the ServerlessService's own reconciler has checked the spec. That reconciler decides
+	// whether a new target may be scaled.
 	if sks.Status.Limits == nil || !labels.BelongsToFunction(sks) && sks.Status.ObservedGeneration != sks.Generation {
 		return nil
 	}
@@ -85,7 +86,8 @@ func (r *reconciler) podsOfWorkload(ctx context.Context, sks *v1.ServerlessServi
 	if err != nil {
 		return nil, err
 	}
-	// With no Service of its own, nothing could wake it.
+	// A ServerlessService with no URL has no Service through which a request could wake the workload, so
+	// it must not scale it.
 	if w == nil || sks.Status.URL == nil {
 		return nil, r.release(ctx, index.KeyOf(sks), "")
 	}
@@ -121,7 +123,8 @@ func (r *reconciler) release(ctx context.Context, key types.NamespacedName, exce
 	return nil
 }
 
-// withdraw leaves a namespace that is no longer allowed: a Function loses its pods, and a user's workload is woken.
+// withdraw stops scaling a service whose namespace is no longer allowed. A Function loses its pods, and
+// a user's workload is woken.
 func (r *reconciler) withdraw(ctx context.Context, sks *v1.ServerlessService) error {
 	if err := r.ObserveDeletion(ctx, index.KeyOf(sks)); err != nil {
 		return err
@@ -155,7 +158,7 @@ func (r *reconciler) forget(key types.NamespacedName) {
 	r.references.Forget(key)
 }
 
-// promote looks for what the last leader left unfinished.
+// promote looks for work that the previous leader left unfinished: claims, and workloads that may need waking.
 func (r *reconciler) promote(pkgreconciler.Bucket) {
 	r.pool.CheckAll()
 	r.workloads.EnqueueSleepers()

@@ -18,7 +18,8 @@ import (
 
 const kubeletMaxBackoff = 5 * time.Minute
 
-// replaceStuckPods deletes the pods of a Function's Deployment that Kubernetes would keep though they fail calls.
+// replaceStuckPods deletes the pods of a Function's Deployment that cannot serve calls, but that
+// Kubernetes would not replace.
 func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasCallers bool) error {
 	pods := slices.DeleteFunc(r.pods.Of(fn), func(pod *corev1.Pod) bool {
 		return pod.Labels[labels.DeployedKey] == "" || pod.DeletionTimestamp != nil
@@ -31,8 +32,9 @@ func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasC
 	return nil
 }
 
-// findStuck returns the pods that hang, once the status has recorded as much. If callers wait while every pod waits
-// to be restarted, it returns one of those: the kubelet's back-off grows to five minutes, and a new pod has none.
+// findStuck returns the pods that hang, once the Function's status has recorded the failure. If there are none, and callers
+// are waiting while every pod is in the kubelet's restart back-off, it returns one of those pods. That back-off grows to
+// five minutes, whereas a replacement pod starts at once.
 func findStuck(pods []*corev1.Pod, recorded *v1.Failure, hasCallers bool, now time.Time) (stuck []*corev1.Pod) {
 	mayRetry := hasCallers && len(pods) > 0
 	for _, pod := range pods {

@@ -36,7 +36,7 @@ import (
 
 const key = "ns/hello"
 
-// inFlight is steady demand, as the one gateway that reports has it.
+// inFlight is a Demand with a constant number of requests, reported by a single gateway.
 type inFlight int32
 
 func (n inFlight) Requests(types.UID) int32  { return int32(n) }
@@ -49,7 +49,7 @@ type harness struct {
 	r *reconciler
 }
 
-// factory gives a pool that has no warm pod, so its claims wait.
+// factory builds a reconciler whose pool has no warm pod, so its claims keep waiting.
 func factory(requests inFlight) rtesting.Factory {
 	return rt.Factory(key, func(w *rt.World) controller.Reconciler {
 		kube, pods := kubeclient.Get(w.Ctx), w.Indexer(&corev1.Pod{})
@@ -95,7 +95,7 @@ var (
 
 func hello(edits ...rt.Edit) *v1.Function { return rt.Function("hello", edits...) }
 
-// after runs a pass ahead of each wait.
+// after runs a pass before each of the given waits.
 func after(waits ...time.Duration) map[string]any {
 	return rt.Before(func(w *rt.World) {
 		for _, wait := range waits {
@@ -108,7 +108,7 @@ func scale(w rt.Object, replicas int) clientgotesting.PatchActionImpl {
 	return rt.Patch(w, "scale", fmt.Sprintf(`{"metadata":{"uid":%q},"spec":{"replicas":%d}}`, w.GetUID(), replicas))
 }
 
-// world has a version's Function, and all that the other reconcilers would have made for it.
+// world returns a version's Function, and the objects that the other reconcilers would have made for it.
 func world(v rt.Version, others ...rt.Object) rt.Objects {
 	objects := rt.Objects{v.Function, v.Stored, rt.ServiceOf(v.Function), node, gateway}
 	for _, obj := range others {

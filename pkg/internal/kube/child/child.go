@@ -34,8 +34,9 @@ type Client[T Object] interface {
 	Update(ctx context.Context, obj T, options metav1.UpdateOptions) (T, error)
 }
 
-// Reconcile makes want exist, and returns it as it is stored. If it exists already, it gets want's labels,
-// and repair copies the other fields that the owner manages; nothing is written unless that changes it.
+// Reconcile creates want if it does not exist, and returns the stored object. If the object exists,
+// Reconcile adds want's labels to it and calls repair, which must copy the other fields that the owner
+// manages. The object is updated only if that changes it.
 func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T], want T, repair func(have, want T)) (T, error) {
 	var none T
 	kind, name := reflect.TypeFor[T]().Elem().Name(), want.GetName()
@@ -46,7 +47,8 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 		if err == nil {
 			return have, nil
 		}
-		// The caches are filtered by a label, which a stranger's object lacks and ours may have lost.
+		// The object can exist without being cached, because the caches are filtered by a label. Someone else's object lacks
+		// that label, and Stoke's own object may have lost it.
 		if apierrors.IsAlreadyExists(err) {
 			have, err = client.Get(ctx, name, metav1.GetOptions{})
 		}
@@ -55,7 +57,7 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 		return none, fmt.Errorf("creating %s %q: %w", kind, name, err)
 	}
 	if owner := metav1.GetControllerOfNoCopy(have); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(want).UID {
-		// No informer of Stoke's sees a stranger's object go.
+		// The error is Unwatched because none of Stoke's informers would see someone else's object being deleted.
 		return none, &problem.Error{Reason: v1.ReasonNameTaken, Unwatched: true,
 			Message: fmt.Sprintf("the name is taken: %s %q exists and belongs to something else", kind, name)}
 	}
@@ -90,7 +92,7 @@ type Deleter interface {
 	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
 }
 
-// Delete removes obj, and nothing that has since taken its name. One that is gone already is no error.
+// Delete deletes obj, but not another object that has since taken its name. It is not an error if obj is already gone.
 func Delete(ctx context.Context, client Deleter, obj metav1.Object, options metav1.DeleteOptions) error {
 	if options.Preconditions == nil {
 		options.Preconditions = metav1.NewUIDPreconditions(string(obj.GetUID()))

@@ -1,5 +1,6 @@
-// Package election picks the replica that leads each bucket of keys. knative.dev/pkg would hold an election for
-// each reconciler, at a write a second for every lease, and leave all the buckets with the first replica.
+// Package election picks the replica that leads each bucket of keys. One election serves all the reconcilers.
+// knative.dev/pkg would instead hold an election for each reconciler, which costs a write a second for every lease, and
+// would leave all the buckets with the first replica to start.
 package election
 
 import (
@@ -18,43 +19,45 @@ import (
 )
 
 const (
-	// standBackPeriods of retry-period outlast the longest wait between a standby's tries, which is 2.2.
-	standBackPeriods = 3
+	// rejoinDelayPeriods is how many retry periods a replica waits after it resigns a lease, before it competes for that
+	// lease again. It must exceed the longest wait between a standby's attempts, which is 2.2 retry periods.
+	rejoinDelayPeriods = 3
 
-	// minimumTerm is how long a replica keeps a bucket unless another one joins. A replica that is ready but let
-	// the bucket go by may be on a dead node, and a second handover would lengthen the pause.
+	// minimumTerm is how long a replica keeps a bucket beyond its share, unless another replica joins. A replica that looks
+	// ready but did not take the bucket may be on a dead node. Resigning again at once would only lengthen the time in which
+	// the bucket has no leader.
 	minimumTerm = time.Minute
 )
 
-// Reconciler is one that acts only on the keys that its replica leads, as generated ones do.
+// Reconciler is a reconciler that acts only on the keys that its replica leads, as generated reconcilers do.
 type Reconciler interface {
 	controller.Reconciler
 	reconciler.LeaderAware
 	IsLeaderFor(types.NamespacedName) bool
 }
 
-// Election is one replica's part in it. The zero value is ready to use.
+// Election is one replica's part in the election. The zero value is ready to use.
 type Election struct {
-	members []member
+	participants []participant
 }
 
-type member struct {
+type participant struct {
 	reconciler.LeaderAware
 	enqueue func(reconciler.Bucket, types.NamespacedName)
 }
 
-// Join has the election promote and demote a reconciler. A promotion gives each of the bucket's keys to enqueue. Join
-// must be called before Run.
+// Join registers a reconciler for the election to promote and demote. On a promotion, enqueue is called with each key in the
+// bucket. Join must be called before Run.
 func (e *Election) Join(r reconciler.LeaderAware, enqueue func(types.NamespacedName)) {
-	e.members = append(e.members, member{r, func(bucket reconciler.Bucket, key types.NamespacedName) {
+	e.participants = append(e.participants, participant{r, func(bucket reconciler.Bucket, key types.NamespacedName) {
 		if bucket.Has(key) {
 			enqueue(key)
 		}
 	}})
 }
 
-// Run takes any bucket that is free, and gives up those beyond its share among the ready replicas. When ctx
-// ends, it returns once it has given up all of them.
+// Run acquires any bucket that is free, and resigns the buckets that exceed this replica's share. replicas returns the
+// number of ready replicas. When ctx ends, Run gives up all its buckets and then returns.
 func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config leaderelection.ComponentConfig, replicas func() int) (err error) {
 	if config.Identity, err = leaderelection.UniqueID(); err != nil {
 		return err
@@ -63,25 +66,25 @@ func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config 
 	for i := range config.Buckets {
 		names.Insert(fmt.Sprintf("%s.%02d-of-%02d", config.Component, i, config.Buckets))
 	}
-	var seats []*seat
+	var leases []*lease
 	for _, bucket := range hash.NewBucketSet(names).Buckets() {
-		s, err := newSeat(ctx, client, config, bucket, e.members)
+		l, err := newLease(ctx, client, config, bucket, e.participants)
 		if err != nil {
 			return err
 		}
-		seats = append(seats, s)
+		leases = append(leases, l)
 	}
 
-	var contests sync.WaitGroup
-	defer contests.Wait()
-	for _, s := range seats {
-		contests.Go(func() { s.contest(ctx) })
+	var campaigns sync.WaitGroup
+	defer campaigns.Wait()
+	for _, l := range leases {
+		campaigns.Go(func() { l.campaign(ctx) })
 	}
 	for before := replicas(); sleep(ctx, config.RetryPeriod); {
 		now := max(replicas(), 1)
-		for _, s := range surplus(seats, now) {
-			if since := s.heldSince.Load(); since != nil && (now > before || time.Since(*since) > minimumTerm) {
-				s.resign()
+		for _, l := range surplus(leases, now) {
+			if since := l.heldSince.Load(); since != nil && (now > before || time.Since(*since) > minimumTerm) {
+				l.resign()
 			}
 		}
 		before = now
@@ -89,15 +92,15 @@ func (e *Election) Run(ctx context.Context, client kubernetes.Interface, config 
 	return nil
 }
 
-// surplus returns the seats beyond a replica's share.
-func surplus(seats []*seat, replicas int) []*seat {
-	var held []*seat
-	for _, s := range seats {
-		if s.heldSince.Load() != nil {
-			held = append(held, s)
+// surplus returns the leases that this replica holds beyond its fair share.
+func surplus(leases []*lease, replicas int) []*lease {
+	var held []*lease
+	for _, l := range leases {
+		if l.heldSince.Load() != nil {
+			held = append(held, l)
 		}
 	}
-	share := (len(seats) + replicas - 1) / replicas
+	share := (len(leases) + replicas - 1) / replicas
 	return held[min(share, len(held)):]
 }
 

@@ -40,7 +40,7 @@ type replica struct {
 	cutOff    atomic.Bool
 }
 
-// link is a replica's way to the leases. Once it is cut, a call gets no answer.
+// link is a replica's connection to the leases. Once the link is cut, calls get no answer.
 type link struct {
 	kubernetes.Interface
 	coordinationclient.CoordinationV1Interface
@@ -74,7 +74,7 @@ type world struct {
 	replicas []*replica
 }
 
-// newWorld's API server refuses a write of a stale lease, which is what settles an election.
+// newWorld's API server refuses to write a stale copy of a lease. An election depends on that to have only one winner.
 func newWorld(t *testing.T, buckets uint32) *world {
 	client := fake.NewSimpleClientset()
 	client.PrependReactor("update", "leases", func(action clienttesting.Action) (bool, runtime.Object, error) {
@@ -231,7 +231,7 @@ func TestPromotionEnqueuesOnlyItsBucketsKeys(t *testing.T) {
 		return nil
 	}
 
-	s := &seat{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], members: e.members, logger: zap.NewNop().Sugar()}
+	s := &lease{bucket: hash.NewBucketSet(sets.New("first", "second")).Buckets()[0], participants: e.participants, logger: zap.NewNop().Sugar()}
 	ended, end := context.WithCancel(t.Context())
 	end()
 	if s.promote(ended); len(want) > 0 {

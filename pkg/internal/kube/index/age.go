@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ByAge orders objects from the oldest. Kubernetes keeps whole seconds, so names break ties.
+// ByAge orders objects oldest first. Creation times have only whole seconds, so namespaces and names break ties.
 func ByAge[T metav1.Object](a, b T) int {
 	return cmp.Or(
 		a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
@@ -16,8 +16,9 @@ func ByAge[T metav1.Object](a, b T) int {
 	)
 }
 
-// FirstUser settles who has something that only one can. A claimant that holds it already keeps it, so an
-// old object cannot take it by an edit; among newcomers, the oldest wins.
+// FirstUser decides which object gets a resource that only one object can have. A claimant that already
+// holds the resource keeps it, so that an older object cannot be edited to take it away. If no claimant
+// holds it, the oldest of the claimants and self wins.
 func FirstUser[T metav1.Object](self T, claimants []T, holds func(T) bool) T {
 	holders := slices.DeleteFunc(slices.Clone(claimants), func(claimant T) bool { return !holds(claimant) })
 	if len(holders) == 0 {
@@ -26,7 +27,8 @@ func FirstUser[T metav1.Object](self T, claimants []T, holds func(T) bool) T {
 	return slices.MinFunc(holders, ByAge)
 }
 
-// FirstAllowedUser is FirstUser for what spans namespaces: a claimant in one that is not allowed has no say.
+// FirstAllowedUser is FirstUser for a resource that is shared between namespaces. It ignores claimants
+// in namespaces that are not allowed.
 func FirstAllowedUser[T metav1.Object](self T, claimants []T, allows func(namespace string) bool, holds func(T) bool) T {
 	return FirstUser(self, slices.DeleteFunc(slices.Clone(claimants), func(claimant T) bool { return !allows(claimant.GetNamespace()) }), holds)
 }

@@ -22,8 +22,8 @@ type Index[T metav1.Object] struct {
 	name    string
 }
 
-// New adds an index to a cache. Reconcilers that reach it through the same line of code share one index. It panics
-// if another line has used the name, since one of the two would get answers by the other's keys.
+// New adds an index to a cache. Reconcilers that call New from the same line of code share one index. New panics if a
+// different line has already used the name, because one of the two callers would get results indexed by the other's keys.
 func New[T metav1.Object](indexer cache.Indexer, name string, keys func(T) []string) Index[T] {
 	_, file, line, _ := goruntime.Caller(1)
 	prefix := name + ", defined at "
@@ -33,19 +33,19 @@ func New[T metav1.Object](indexer cache.Indexer, name string, keys func(T) []str
 			panic(fmt.Sprintf("the index %s has the name of the index %s", qualified, other))
 		}
 	}
-	// It fails only if this very index is there already.
+	// AddIndexers fails only if this same index has already been added.
 	_ = indexer.AddIndexers(cache.Indexers{qualified: func(obj any) ([]string, error) { return keys(obj.(T)), nil }})
 	return Index[T]{indexer: indexer, name: qualified}
 }
 
-// Get returns the objects of a key, in the order of their names. They must not be changed.
+// Get returns the objects that have a key, sorted by name. The caller must not modify them.
 func (i Index[T]) Get(key string) []T {
 	objects := i.Unsorted(key)
 	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return objects
 }
 
-// Unsorted is Get for a key that thousands of objects may share.
+// Unsorted is Get without the sorting, for a key that thousands of objects may share.
 func (i Index[T]) Unsorted(key string) []T {
 	found, err := i.indexer.ByIndex(i.name, key)
 	runtime.Must(err) // It fails only for an index that was never added.
@@ -59,8 +59,8 @@ func (i Index[T]) Unsorted(key string) []T {
 // Keys returns every key that has an object.
 func (i Index[T]) Keys() []string { return i.indexer.ListIndexFuncValues(i.name) }
 
-// Key qualifies a name or UID with a namespace. Users write labels and owner references, so one must
-// never be believed outside its own namespace.
+// Key qualifies a name or UID with a namespace. Users can write any label or owner reference, so a name or UID that is read
+// from one must never match an object in another namespace.
 func Key[S ~string](namespace string, name S) string { return namespace + "/" + string(name) }
 
 // KeyOf returns an object's work queue key.
@@ -86,7 +86,7 @@ func (o Owned[T]) Of(owner metav1.Object) []T {
 	return o.index.Get(Key(owner.GetNamespace(), owner.GetUID()))
 }
 
-// In returns a lister of one namespace, whoever owns its objects.
+// In returns a lister of all the cached objects in one namespace, whatever their owner.
 func (o Owned[T]) In(namespace string) Lister[T] { return Lister[T]{o.index.indexer, namespace} }
 
 // Lister gets cached objects by name, as a generated lister does.
@@ -104,8 +104,8 @@ func (l Lister[T]) Get(name string) (none T, _ error) {
 	return obj.(T), nil
 }
 
-// Handler calls handle for each object that an event touches: for an update, the old one too, since it
-// may have had other keys, and for a tombstone, the last one known.
+// Handler calls handle for each object that an event involves. For an update that includes the old object, because it may
+// have had different keys. For a tombstone it is the last known state of the object.
 func Handler[T metav1.Object](handle func(T)) cache.ResourceEventHandler {
 	each := func(obj any) {
 		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
@@ -122,8 +122,8 @@ func Handler[T metav1.Object](handle func(T)) cache.ResourceEventHandler {
 	}
 }
 
-// HandleChanges is Handler for a kind whose updates mostly do not matter: it passes on only those that
-// change an object's summary.
+// HandleChanges is like Handler, but ignores an update unless it changes the object's summary or UID. It is for kinds whose
+// updates mostly do not matter to the caller.
 func HandleChanges[T metav1.Object, S comparable](summary func(T) S, handle func(T)) cache.ResourceEventHandler {
 	all := Handler(handle)
 	return cache.ResourceEventHandlerFuncs{
@@ -137,7 +137,7 @@ func HandleChanges[T metav1.Object, S comparable](summary func(T) S, handle func
 	}
 }
 
-// Watch adds a handler to an informer, which fails only if the informer has been stopped.
+// Watch adds a handler to an informer. It panics if that fails, which happens only if the informer has been stopped.
 func Watch(informer cache.SharedInformer, handler cache.ResourceEventHandler) cache.ResourceEventHandlerRegistration {
 	registration, err := informer.AddEventHandler(handler)
 	runtime.Must(err)

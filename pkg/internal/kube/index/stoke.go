@@ -26,7 +26,8 @@ type Functions struct{ index Index[*v1.Function] }
 // FunctionsByEnvironment indexes a cache of Functions.
 func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	return Functions{New(indexer, "environment", func(fn *v1.Function) []string {
-		// Only the stored revision names the Environment of a fallback.
+		// A Function with a fallback is indexed under every Environment of its namespace. The fallback may use a different
+		// Environment, and only its stored revision says which.
 		if proven := fn.Status.ProvenRevision; proven != "" && proven != fn.Status.LatestRevision {
 			return []string{Key(fn.Namespace, anyEnvironment)}
 		}
@@ -34,8 +35,8 @@ func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	})}
 }
 
-// Enqueue is a handler of Environments that enqueues their Functions. It ignores the count of warm pods,
-// or each cold start would enqueue them all.
+// Enqueue returns an event handler that enqueues the Functions of an Environment that changes. It ignores changes in the
+// number of warm pods. Otherwise each cold start would enqueue all of the Environment's Functions.
 func (f Functions) Enqueue(enqueue func(any)) cache.ResourceEventHandler {
 	return HandleChanges(func(env *v1.Environment) string {
 		return fmt.Sprint(env.Generation, env.Status.ObservedGeneration, podstatus.CanSupplyPods(env), env.Status.TemplateDigest, env.Status.Conditions)
@@ -46,7 +47,7 @@ func (f Functions) Enqueue(enqueue func(any)) cache.ResourceEventHandler {
 	})
 }
 
-// Pods finds a Function's pods, on whichever executor.
+// Pods finds a Function's pods, whichever executor runs them.
 type Pods struct{ index Index[*corev1.Pod] }
 
 // PodsByFunction indexes a cache of pods.
@@ -95,7 +96,7 @@ func (e Endpoints) Controllers() []Endpoint {
 	return e.get(Key(system.Namespace(), labels.RoleController))
 }
 
-// get lists each pod once, though one that moves between slices is in both for a moment.
+// get lists each pod only once. A pod that moves between EndpointSlices appears in both for a moment.
 func (e Endpoints) get(key string) (endpoints []Endpoint) {
 	seen := map[string]bool{}
 	for _, slice := range e.index.Get(key) {

@@ -8,8 +8,8 @@ import (
 	"knative.dev/pkg/apis"
 )
 
-// Trim keeps out of a cache, which must not have started, what only clients read. A process that writes no
-// object of the kind may drop more.
+// Trim saves memory by removing from cached objects the fields that only clients such as kubectl read. It must be called
+// before the informer starts. A process that never writes objects of this kind may pass drops to remove more fields.
 func Trim[T metav1.Object](informer cache.SharedInformer, drops ...func(T)) {
 	runtime.Must(informer.SetTransform(func(obj any) (any, error) {
 		if object, ok := obj.(T); ok {
@@ -23,9 +23,10 @@ func Trim[T metav1.Object](informer cache.SharedInformer, drops ...func(T)) {
 }
 
 func trim(object metav1.Object) {
-	// An update that has none leaves them as they are.
+	// This is safe because the API server keeps the stored managedFields when an update has none.
 	object.SetManagedFields(nil)
-	// An update would lose this, but of users' own objects of Stoke's kinds only the status is written.
+	// Updating the object from the cache would erase this annotation. That is safe for Stoke's own kinds, because Stoke
+	// writes only the status of the objects that users create.
 	if _, isOurs := object.(apis.Validatable); isOurs {
 		delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 		if len(object.GetAnnotations()) == 0 {

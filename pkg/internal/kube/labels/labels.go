@@ -1,6 +1,6 @@
-// Package labels holds the labels by which Stoke's processes find each other's objects. Unlike those of
-// package stoke, they are not promised to users, but stored objects and immutable selectors have them,
-// so they cannot change without a migration.
+// Package labels holds the labels by which Stoke's processes find each other's objects. Unlike the labels in package stoke,
+// these are not part of the API that users may rely on. They still cannot change without a migration, because stored objects
+// and immutable selectors contain them.
 package labels
 
 import (
@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// RoleKey is on every built-in object that Stoke watches, so one selector keeps all others out of its caches.
+	// RoleKey is on every built-in object that Stoke watches, so that a single selector keeps all other
+	// objects out of the caches.
 	RoleKey = stoke.GroupName + "/role"
 
 	// TemplateKey is the digest of the template from which a pool's pod was made.
@@ -28,14 +29,14 @@ const (
 	// FissionKey is on pods that run one of Fission's images.
 	FissionKey = stoke.GroupName + "/fission"
 
-	// ProofPodsKey, an annotation, is how many pods a Function's Deployment must run, demand or none, to show
-	// that its template works. It is on the Deployment so that it changes together with that template.
+	// ProofPodsKey, an annotation, is how many pods a Function's Deployment must run to show that its template works, even
+	// with no demand. It is on the Deployment so that it changes together with that template.
 	ProofPodsKey = stoke.GroupName + "/proof-pods"
 
 	// FailureKey, an annotation, holds the claim.Failure of a pod whose role is failed.
 	FailureKey = stoke.GroupName + "/failure"
 
-	// UnreachableKey, an annotation, is on a warm pod whose agent takes no connection from the controller.
+	// UnreachableKey, an annotation, is on a warm pod whose agent the controller cannot connect to.
 	UnreachableKey = stoke.GroupName + "/unreachable"
 
 	// ServiceKey and ServiceUIDKey identify the ServerlessService on its Services. Kubernetes copies a
@@ -44,7 +45,7 @@ const (
 	ServiceUIDKey = stoke.GroupName + "/service-uid"
 )
 
-// The roles of a pod, in the order of its life.
+// The roles of a pod, in the order of its life cycle.
 const (
 	RoleWarm    = "warm"
 	RoleLoading = "loading"
@@ -71,8 +72,8 @@ const (
 // Role returns an object's role.
 func Role(obj metav1.Object) string { return obj.GetLabels()[RoleKey] }
 
-// Filter makes an informer's filter. Unlike pkg's own, it sees through tombstones, so a deletion that
-// was missed during a gap in the watch still gets through.
+// Filter makes a filter for an informer's events. Unlike the filters of knative.dev/pkg, it unwraps tombstones, so a
+// deletion that was missed during a gap in the watch still reaches the handler.
 func Filter(matches func(metav1.Object) bool) func(any) bool {
 	return func(obj any) bool {
 		object, err := kmeta.DeletionHandlingAccessor(obj)

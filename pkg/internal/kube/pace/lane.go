@@ -1,4 +1,4 @@
-// Package pace spreads out a change that touches many objects, so that it holds up nothing else.
+// Package pace spreads out the work of a change that touches many objects, so that it does not delay other work.
 package pace
 
 import (
@@ -14,20 +14,22 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// maxPass is the most that one pass counts for. It is also the work that a lane may do without a rest, so a
-// change to a few objects is not slowed at all.
+// maxPass is the most that a single pass is charged to a lane's budget. It is also the budget's burst size: a lane may do
+// this much work without resting, so a change to a few objects is not slowed at all.
 const maxPass = 100 * time.Millisecond
 
-// Lane holds keys back from a work queue. The slow lane in pkg empties into the same line as the fast one,
-// so a new object would wait behind a whole resync, which would also take all the CPU that it could get.
+// Lane holds keys back from a controller's work queue, and feeds them to it gradually. The slow lane of knative.dev/pkg is
+// no substitute, because it drains into the same queue as the fast lane. A new object would wait there behind a whole
+// resync, and the resync would take all the CPU that it could get.
 type Lane struct {
 	keys workqueue.TypedDelayingInterface[types.NamespacedName]
 
-	// budget is in microseconds of passes, so keys that cost no write go by quickly.
+	// budget limits the time spent in passes, in microseconds. It counts time and not keys, so that keys
+	// whose passes write nothing go by quickly.
 	budget *rate.Limiter
 }
 
-// newLane takes the name that it has in the work queues' metrics.
+// newLane returns a lane that appears under the given name in the work queue metrics.
 func newLane(name string, budget rate.Limit) *Lane {
 	order := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: name, Queue: &fairQueue{names: map[string][]string{}}})
 	return &Lane{
@@ -36,15 +38,15 @@ func newLane(name string, budget rate.Limit) *Lane {
 	}
 }
 
-// feed passes on one key at a time, while the lane is not in debt.
-func (l *Lane) feed(ctx context.Context, pass func(key types.NamespacedName, spend func(time.Duration))) {
+// feed calls enqueueAndWait for one key at a time, pausing whenever the lane's budget is overspent.
+func (l *Lane) feed(ctx context.Context, enqueueAndWait func(key types.NamespacedName, spend func(time.Duration))) {
 	spend := func(took time.Duration) { l.budget.ReserveN(time.Now(), int(min(took, maxPass).Microseconds())) }
 	for l.budget.WaitN(ctx, 0) == nil {
 		key, stopped := l.keys.Get()
 		if stopped {
 			return
 		}
-		pass(key, spend)
+		enqueueAndWait(key, spend)
 		l.keys.Done(key)
 	}
 }
@@ -55,7 +57,7 @@ func (l *Lane) EnqueueKey(key types.NamespacedName) { l.keys.Add(key) }
 // Enqueue adds an object's key to the lane.
 func (l *Lane) Enqueue(obj any) { l.keys.Add(index.KeyOf(obj.(metav1.Object))) }
 
-// Resync returns a function that adds every key of an informer: a global resync.
+// Resync returns a function that performs a global resync, by adding every key of an informer to the lane.
 func (l *Lane) Resync(informer cache.SharedInformer) func() {
 	return func() {
 		for _, obj := range informer.GetStore().List() {

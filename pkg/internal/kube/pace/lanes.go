@@ -19,19 +19,19 @@ import (
 )
 
 const (
-	// Workers is the number that each controller has. They mostly wait for the API server.
+	// Workers is the number of workers that each controller has. They spend most of their time waiting for the API server.
 	Workers = 8
 
-	// slowShare is the part of one worker's time that a slow lane may take.
+	// slowShare is the fraction of one worker's time that a slow lane may use.
 	slowShare = 0.1
 
-	// RetryInterval is the wait after a refusal that only a person can lift, such as a quota. The work queue's
-	// own back-off grows to a quarter of an hour, which is too long to wait after a fix.
+	// RetryInterval is the wait after a refusal that only a person can fix, such as an exceeded quota. The work queue's own
+	// back-off grows to a quarter of an hour, which is too long to wait after the fix.
 	RetryInterval = 5 * time.Second
 )
 
-// ErrRetry asks for another pass after RetryInterval. A controller that has Lanes makes it through a slow
-// one, since a whole namespace may be failing alike.
+// ErrRetry asks for another pass after RetryInterval. A controller that has Lanes sends the retry through a slow lane,
+// because every object in a namespace may be failing in the same way.
 var ErrRetry = fmt.Errorf("refused for now: %w", controller.NewRequeueAfter(RetryInterval))
 
 // Lanes is the only wrapper around a controller's reconciler. It times the passes that its lanes ask for.
@@ -67,24 +67,28 @@ func (l *Lanes) Leader() reconciler.LeaderAware { return l.reconciler }
 // IsLeaderFor reports whether this replica leads a key.
 func (l *Lanes) IsLeaderFor(key types.NamespacedName) bool { return l.reconciler.IsLeaderFor(key) }
 
-// Slow adds a lane that rests nine times as long as its passes take. No lane waits for another.
+// Slow adds a lane that rests nine times as long as its passes take. Each lane has its own budget, so no
+// lane waits for another.
 func (l *Lanes) Slow() *Lane { return l.add(1, slowShare*rate.Limit(time.Second.Microseconds())) }
 
-// Urgent adds a lane that never rests, but keeps the work queue short.
+// Urgent adds a lane that never rests. It enqueues only a few keys at a time, so that the work queue
+// stays short for other keys.
 func (l *Lanes) Urgent() *Lane { return l.add(Workers/2, rate.Inf) }
 
-func (l *Lanes) add(atOnce int, budget rate.Limit) *Lane {
+func (l *Lanes) add(concurrency int, budget rate.Limit) *Lane {
 	lane := newLane(l.impl.Name+"-lanes", budget)
 	context.AfterFunc(l.ctx, lane.keys.ShutDown)
-	for range atOnce {
-		go lane.feed(l.ctx, l.pass)
+	for range concurrency {
+		go lane.feed(l.ctx, l.enqueueAndWait)
 	}
 	return lane
 }
 
-// pass enqueues a key, and returns when its next pass has ended, or is slow but keeps no other key waiting.
-func (l *Lanes) pass(key types.NamespacedName, spend func(time.Duration)) {
-	// A standby would spend as much on skipping a resync as the leader does on its passes.
+// enqueueAndWait enqueues a key, and returns when the key's next pass has ended. It returns earlier if the pass takes longer
+// than maxPass and the work queue is empty, because then the pass keeps no other key waiting.
+func (l *Lanes) enqueueAndWait(key types.NamespacedName, spend func(time.Duration)) {
+	// Drop the keys that this replica does not lead. Otherwise a standby would spend as much on skipping the keys of a
+	// resync as the leader spends on reconciling them.
 	if !l.IsLeaderFor(key) {
 		return
 	}
@@ -106,8 +110,8 @@ func (l *Lanes) Reconcile(ctx context.Context, key string) error {
 
 	started := time.Now()
 	err := l.reconciler.Reconcile(ctx, key)
-	for _, tell := range waiting {
-		tell(time.Since(started))
+	for _, notify := range waiting {
+		notify(time.Since(started))
 	}
 	if !errors.Is(err, ErrRetry) {
 		return err

@@ -15,7 +15,7 @@ import (
 	"knative.dev/pkg/reconciler"
 )
 
-// counter's passes each take the same time, and end the same way.
+// counter is a reconciler whose passes all take the same time and return the same result.
 type counter struct {
 	reconciler.LeaderAwareFuncs
 	takes  time.Duration

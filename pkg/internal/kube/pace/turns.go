@@ -9,58 +9,58 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Turns lets objects do something costly one after another. Each namespace has a line of its own, so one
-// tenant's large rollout delays no other. The zero value is ready to use.
+// Turns makes objects take turns at a costly operation. Each namespace has its own queue, so that one tenant's large rollout
+// does not delay other tenants. The zero value is ready to use.
 type Turns struct {
-	mu    sync.Mutex
-	lines map[string]*line
+	mu     sync.Mutex
+	queues map[string]*turnQueue
 }
 
-type line struct {
+type turnQueue struct {
 	waiting  []string
 	lastTurn time.Time
 }
 
-// Wait returns how long a key must wait for its turn, or 0 if it may go now. It keeps its place however
-// often it asks. Turns are given an interval apart.
+// Wait returns how long a key must wait for its turn, or 0 if it may go now. It does not block. A key keeps its position in
+// the queue however often Wait is called for it. The turns in a namespace are at least interval apart.
 func (t *Turns) Wait(key types.NamespacedName, now time.Time, interval time.Duration) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.lines == nil {
-		t.lines = map[string]*line{}
+	if t.queues == nil {
+		t.queues = map[string]*turnQueue{}
 	}
-	maps.DeleteFunc(t.lines, func(_ string, l *line) bool { return len(l.waiting) == 0 && now.Sub(l.lastTurn) >= interval })
-	l := t.lines[key.Namespace]
-	if l == nil {
-		t.lines[key.Namespace] = &line{lastTurn: now}
+	maps.DeleteFunc(t.queues, func(_ string, q *turnQueue) bool { return len(q.waiting) == 0 && now.Sub(q.lastTurn) >= interval })
+	q := t.queues[key.Namespace]
+	if q == nil {
+		t.queues[key.Namespace] = &turnQueue{lastTurn: now}
 		return 0
 	}
 
-	place := slices.Index(l.waiting, key.Name)
-	if place < 0 {
-		place, l.waiting = len(l.waiting), append(l.waiting, key.Name)
+	position := slices.Index(q.waiting, key.Name)
+	if position < 0 {
+		position, q.waiting = len(q.waiting), append(q.waiting, key.Name)
 	}
-	if wait := l.lastTurn.Add(time.Duration(place+1) * interval).Sub(now); wait > 0 {
+	if wait := q.lastTurn.Add(time.Duration(position+1) * interval).Sub(now); wait > 0 {
 		return wait
 	}
-	l.waiting, l.lastTurn = slices.Delete(l.waiting, place, place+1), now
+	q.waiting, q.lastTurn = slices.Delete(q.waiting, position, position+1), now
 	return 0
 }
 
-// Forget gives up a key's place.
+// Forget removes a key from its namespace's queue.
 func (t *Turns) Forget(key types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if l := t.lines[key.Namespace]; l != nil {
-		l.waiting = slices.DeleteFunc(l.waiting, func(name string) bool { return name == key.Name })
+	if q := t.queues[key.Namespace]; q != nil {
+		q.waiting = slices.DeleteFunc(q.waiting, func(name string) bool { return name == key.Name })
 	}
 }
 
-// ForgetAll gives up the places of the keys that match.
+// ForgetAll removes the matching keys from every queue.
 func (t *Turns) ForgetAll(matches func(types.NamespacedName) bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for namespace, l := range t.lines {
-		l.waiting = slices.DeleteFunc(l.waiting, func(name string) bool { return matches(types.NamespacedName{Namespace: namespace, Name: name}) })
+	for namespace, q := range t.queues {
+		q.waiting = slices.DeleteFunc(q.waiting, func(name string) bool { return matches(types.NamespacedName{Namespace: namespace, Name: name}) })
 	}
 }

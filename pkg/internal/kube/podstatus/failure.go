@@ -18,10 +18,10 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// FailureOf says why a function's pod does not serve, or returns nil if it may yet. The failure is
-// Unresolved if it speaks against the pod's version, and not just against the pod.
+// FailureOf returns the reason why a function's pod does not serve, or nil if the pod serves or may still come to. The
+// failure is Unresolved if it suggests that the pod's version is broken, and not just this pod.
 func FailureOf(pod *corev1.Pod) *v1.Failure {
-	// An agent that has been restarted makes its pod look healthy again.
+	// Look for a reported hang first, because the pod looks healthy again once its agent has been restarted.
 	if hang := Reported(pod, v1.ReasonUnresponsive); hang != nil && pod.DeletionTimestamp == nil {
 		hang.Unresolved = false
 		return hang
@@ -35,7 +35,8 @@ func FailureOf(pod *corev1.Pod) *v1.Failure {
 	case role == labels.RoleLoading || pod.DeletionTimestamp != nil || IsReady(pod):
 		return nil
 	case pod.Spec.RestartPolicy == corev1.RestartPolicyNever:
-		// A pool's pod had loaded before it was given this role.
+		// A pooled pod gets the serving role only after it has loaded the code, so its death does not
+		// show that the version is broken.
 		death := DeathOf(pod)
 		if death != nil {
 			death.Unresolved = false
@@ -46,7 +47,7 @@ func FailureOf(pod *corev1.Pod) *v1.Failure {
 	}
 }
 
-// ObstacleOf says why a pod that is not ready will not become so unaided, or returns nil.
+// ObstacleOf returns the reason why an unready pod will not become ready on its own, or nil.
 func ObstacleOf(pod *corev1.Pod) *v1.Failure {
 	if death := DeathOf(pod); death != nil {
 		return death
@@ -76,7 +77,7 @@ func Unschedulable(pod *corev1.Pod) string {
 	return ""
 }
 
-// Overdue returns the failure of a pod that has not been ready for the whole timeout. Before that, it
+// Overdue returns a failure for a pod that has been unready for the whole timeout. Until then, it
 // returns the time that is left.
 func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure, time.Duration) {
 	if IsReady(pod) || IsLost(pod) || pod.DeletionTimestamp != nil || pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
@@ -96,7 +97,8 @@ func Overdue(pod *corev1.Pod, timeout time.Duration, now time.Time) (*v1.Failure
 	return describe(pod, reason, fmt.Sprintf("pod %q was not ready after %s: %s", pod.Name, timeout, cause), deadline), 0
 }
 
-// expectedPort names the number where the user chose the port, which is for an image.
+// expectedPort describes the port for a message. It gives the number only if the user chose the port, as
+// for a function that is an image.
 func expectedPort(pod *corev1.Pod) string {
 	for _, container := range pod.Spec.Containers {
 		for _, env := range container.Env {
@@ -108,7 +110,8 @@ func expectedPort(pod *corev1.Pod) string {
 	return "$PORT"
 }
 
-// DeathOf says how one of a pod's containers stopped, unless that is running again, or returns nil.
+// DeathOf describes how one of a pod's containers stopped. It returns nil if no container has stopped,
+// or if the container is running again.
 func DeathOf(pod *corev1.Pod) *v1.Failure {
 	death, why := exitOf(pod), ""
 	// A node that shuts down leaves a pod Succeeded if its containers exit cleanly.
@@ -118,7 +121,7 @@ func DeathOf(pod *corev1.Pod) *v1.Failure {
 		why = pod.Status.Message
 	}
 	if why != "" {
-		// An eviction says nothing against the code.
+		// An eviction does not show that the code is broken.
 		death = describe(pod, v1.ReasonEvicted, why, LastTransition(pod))
 		death.Unresolved = false
 	}
@@ -132,9 +135,10 @@ func exitOf(pod *corev1.Pod) (death *v1.Failure) {
 			end = container.LastTerminationState.Terminated
 		}
 		isInit := i < len(pod.Status.InitContainerStatuses)
-		// The agent and the loader each leave quietly when the other has gone.
-		isFollower := container.Name != stoke.FunctionContainerName && len(pod.Status.ContainerStatuses) > 1
-		if end == nil || end.ExitCode == 0 && (isInit || isFollower) {
+		// The agent and the loader each exit with code 0 when the other has gone. So a sidecar's clean exit is an effect of
+		// the failure, and not its cause.
+		isSidecar := container.Name != stoke.FunctionContainerName && len(pod.Status.ContainerStatuses) > 1
+		if end == nil || end.ExitCode == 0 && (isInit || isSidecar) {
 			continue
 		}
 		if failure := fromAgent(pod, end.Message); failure != nil && container.Name != stoke.FunctionContainerName {
@@ -149,7 +153,8 @@ func exitOf(pod *corev1.Pod) (death *v1.Failure) {
 	return death
 }
 
-// Reported returns the failure with which a pod's agent last ended, if it has that reason, or else nil.
+// Reported returns the failure that a pod's agent reported when it last exited, or nil unless that
+// failure has the given reason.
 func Reported(pod *corev1.Pod, reason string) *v1.Failure {
 	for _, container := range pod.Status.ContainerStatuses {
 		end := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
@@ -170,7 +175,7 @@ var reasons = map[claim.Cause]string{
 	claim.CauseCut:      v1.ReasonWorkCut,
 }
 
-// fromAgent reads the claim.Failure that an agent wrote, or returns nil if text is none.
+// fromAgent parses the claim.Failure that an agent wrote. It returns nil if text is not a valid claim.Failure.
 func fromAgent(pod *corev1.Pod, text string) *v1.Failure {
 	var reported claim.Failure
 	if err := json.Unmarshal([]byte(text), &reported); err != nil || reported.Message == "" || reported.Time.IsZero() {

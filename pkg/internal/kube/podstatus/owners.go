@@ -2,8 +2,8 @@ package podstatus
 
 import v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 
-// CanSupplyPods reports whether a function could claim a pod, now or once the pool has refilled. While a
-// new spec gives no pod, the warm pods of the last good one remain.
+// CanSupplyPods reports whether a function could claim a pod, now or once the pool has refilled. That can be true although
+// the pool is not ready: while a new spec fails to produce pods, the warm pods of the last working spec remain.
 func CanSupplyPods(env *v1.Environment) bool {
 	return env.Status.PoolSize > 0 && (env.Status.WarmPods > 0 || env.Status.GetCondition(v1.EnvironmentConditionPoolReady).IsTrue())
 }

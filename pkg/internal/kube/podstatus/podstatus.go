@@ -1,4 +1,5 @@
-// Package podstatus reads what a pod's status says, in users' terms, and what its owner's status has recorded.
+// Package podstatus interprets a pod's status in terms that users understand. It also reads what the status of the pod's
+// Function or Environment has recorded about its pods.
 package podstatus
 
 import (
@@ -25,7 +26,8 @@ func IsReady(pod *corev1.Pod) bool {
 		conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// IsLost reports whether a pod's node has stopped answering. Kubernetes then marks the pod, but not its containers.
+// IsLost reports whether a pod's node has stopped answering. Kubernetes then marks the pod as not ready, but leaves its
+// ContainersReady condition true.
 func IsLost(pod *corev1.Pod) bool {
 	ready := conditionOf(pod, corev1.PodReady)
 	return ready.Status == corev1.ConditionFalse && ready.Reason != gatesNotReady &&
@@ -41,10 +43,11 @@ func OrphanedAt(pod *corev1.Pod) (_ time.Time, ok bool) {
 	return cmp.Or(end.FinishedAt.Time, LastTransition(pod)), true
 }
 
-// AwaitsRestart reports whether the kubelet holds back one of a pod's containers, because that keeps failing.
+// AwaitsRestart reports whether the kubelet is delaying the restart of one of a pod's containers,
+// because the container keeps failing.
 func AwaitsRestart(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
-		// The kubelet shows a container as ended for a while, before it shows the back-off.
+		// The kubelet reports a container as terminated for a while before it reports CrashLoopBackOff.
 		hasFailedAgain := s.RestartCount > 0 && s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
 		return hasFailedAgain || s.State.Waiting != nil && s.State.Waiting.Reason == "CrashLoopBackOff"
 	})

@@ -1,4 +1,4 @@
-// Package problem describes what keeps an object from working, in the terms of a condition.
+// Package problem describes what keeps an object from working, as a reason and a message for a status condition.
 package problem
 
 import (

@@ -1,5 +1,5 @@
-// Package autoscaler turns gateways' demand into numbers of pods. It rises straight from the demand stream,
-// with no work queue in between; all else happens in reconcile passes.
+// Package autoscaler turns the demand that gateways report into numbers of pods. It scales up directly from the demand
+// stream, with no work queue in between. Everything else happens in reconcile passes.
 package autoscaler
 
 import (
@@ -27,7 +27,7 @@ type Demand interface {
 	Answer(answer demand.Answer)
 }
 
-// Options are what an Autoscaler works with.
+// Options are the dependencies of an Autoscaler.
 type Options struct {
 	Demand    Demand
 	Endpoints index.Endpoints
@@ -36,7 +36,7 @@ type Options struct {
 	// Leads reports whether this replica leads a ServerlessService.
 	Leads func(types.NamespacedName) bool
 
-	// Enqueue must lead to a call of Reconcile.
+	// Enqueue must arrange for Reconcile to be called for the service.
 	Enqueue func(types.NamespacedName)
 }
 
@@ -56,7 +56,8 @@ type service struct {
 	podSet  PodSet
 	history history
 
-	// pausedAt is when gateways were told to leave the last pods alone, until those are removed or spared.
+	// pausedAt is when gateways were told to stop sending requests to the service's last pods. It is reset to zero once it
+	// is decided whether those pods are removed or kept.
 	pausedAt time.Time
 }
 
@@ -65,15 +66,15 @@ func New(options Options) *Autoscaler {
 	return &Autoscaler{Options: options, services: map[types.NamespacedName]*service{}}
 }
 
-// Reconcile scales a service's pods, and keeps the PodSet for OnCount. It says how soon it must be
-// called again, or 0.
+// Reconcile scales a service's pods, and keeps the PodSet for later calls of OnCount. It returns how soon it must be called
+// again, or 0 if there is no need.
 func (s *Autoscaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, podSet PodSet) (time.Duration, error) {
 	svc := s.track(sks, podSet)
 	svc.mu.Lock()
 	svc.limits, svc.podSet = sks.Status.Limits, podSet
 	d := s.decide(svc, sks.Spec.Mode == v1.ModeServe || s.isPartial())
 	if !labels.BelongsToFunction(sks) {
-		// Not even down to maxPods, whose default is one.
+		// In Serve mode a user's workload is never scaled down, not even to maxPods, which is one by default.
 		if sks.Spec.Mode == v1.ModeServe {
 			d.pods = max(d.pods, podSet.Size().Pods)
 		}
@@ -89,8 +90,9 @@ func (s *Autoscaler) Reconcile(ctx context.Context, sks *v1.ServerlessService, p
 	return pace.Sooner(again, d.validFor), err
 }
 
-// pauseBeforeZero protects pods that have no agent to hold them while they drain. Gateways are told to
-// send them nothing more, and they go only if the reports that follow still show no request.
+// pauseBeforeZero delays the scaling of a user's workload to zero, because its pods have no agent to keep them alive while
+// they drain. It first tells the gateways to send the pods no more requests. The pods are removed only if the reports that
+// follow still show no request.
 func (s *Autoscaler) pauseBeforeZero(svc *service, d decision) decision {
 	pods := svc.podSet.Size().Pods
 	if d.pods > 0 || pods == 0 {
@@ -125,8 +127,8 @@ func (s *Autoscaler) track(sks *v1.ServerlessService, podSet PodSet) *service {
 	return s.services[key]
 }
 
-// isPartial reports whether some demand may be unknown. Silence does not mean idle, and with no ready
-// gateway, traffic goes straight to the pods.
+// isPartial reports whether some demand may be unknown. A ready gateway that is not reporting may still have requests. And
+// if no gateway is ready, traffic goes straight to the pods, where nothing counts it.
 func (s *Autoscaler) isPartial() bool {
 	gateways, reporting := index.Ready(s.Endpoints.Gateways()), s.Demand.Reporting()
 	return len(gateways) == 0 || slices.ContainsFunc(gateways, func(gateway index.Endpoint) bool {
@@ -136,31 +138,33 @@ func (s *Autoscaler) isPartial() bool {
 
 func (s *Autoscaler) decide(svc *service, partial bool) (d decision) {
 	size := svc.podSet.Size()
-	f := figures{requests: s.Demand.Requests(svc.uid), pods: size.Pods, proving: size.Proving, partial: partial}
-	d, svc.history = decide(svc.limits, svc.history, f, s.Clock.Now())
+	obs := observation{requests: s.Demand.Requests(svc.uid), pods: size.Pods, proving: size.Proving, partial: partial}
+	d, svc.history = decide(svc.limits, svc.history, obs, s.Clock.Now())
 	return d
 }
 
-// OnCount is the cold path: it acts on a gateway's report at once.
+// OnCount acts on a gateway's report at once. It is on the path of every cold start.
 func (s *Autoscaler) OnCount(count demand.Count) {
-	if svc := s.led(count.Service); svc != nil && svc.uid == count.UID {
-		s.rise(svc, count.Starved)
+	if svc := s.serviceIfLeader(count.Service); svc != nil && svc.uid == count.UID {
+		s.scaleUp(svc, count.Starved)
 	}
-	// The pass that it needs may be far back in a lane, after a change of leader or of its Environment.
+	// Requests are waiting, so reconcile the service at once. After a change of leader or of the service's Environment, the
+	// pass that the service needs may be far back in a lane.
 	if count.Starved && s.Leads(count.Service) {
 		s.Enqueue(count.Service)
 	}
 }
 
-// OnClaim tells the gateways of a pod that has loaded, or falls back from one that failed to.
+// OnClaim is called when a claim has ended. If the pod has loaded, it tells the gateways of the pod. If the load failed, it
+// starts pods of the fallback if there is one.
 func (s *Autoscaler) OnClaim(key types.NamespacedName) {
-	if svc := s.led(key); svc != nil {
-		s.rise(svc, true)
+	if svc := s.serviceIfLeader(key); svc != nil {
+		s.scaleUp(svc, true)
 		s.Enqueue(key)
 	}
 }
 
-func (s *Autoscaler) rise(svc *service, answer bool) {
+func (s *Autoscaler) scaleUp(svc *service, answer bool) {
 	svc.mu.Lock()
 	defer svc.mu.Unlock()
 	if d := s.decide(svc, false); s.Demand.Requests(svc.uid) > 0 {
@@ -179,7 +183,7 @@ func (s *Autoscaler) answer(svc *service) {
 	}
 }
 
-func (s *Autoscaler) led(key types.NamespacedName) *service {
+func (s *Autoscaler) serviceIfLeader(key types.NamespacedName) *service {
 	if !s.Leads(key) {
 		return nil
 	}

@@ -29,7 +29,7 @@ var (
 	unpaused = demand.Answer{UID: "uid", Pause: new(false)}
 )
 
-type fakeTarget struct {
+type fakePodSet struct {
 	size    Size
 	answer  demand.Answer
 	again   time.Duration
@@ -37,26 +37,26 @@ type fakeTarget struct {
 	flushes int
 }
 
-func (f *fakeTarget) Size() Size      { return f.size }
-func (f *fakeTarget) Grow(pods int32) { f.size.Pods = max(f.size.Pods, pods) }
-func (f *fakeTarget) Resize(pods int32) {
+func (f *fakePodSet) Size() Size      { return f.size }
+func (f *fakePodSet) Grow(pods int32) { f.size.Pods = max(f.size.Pods, pods) }
+func (f *fakePodSet) Resize(pods int32) {
 	f.size.Pods, f.size.Serving = pods, min(f.size.Serving, pods)
 }
-func (f *fakeTarget) Answer() demand.Answer { return f.answer }
+func (f *fakePodSet) Answer() demand.Answer { return f.answer }
 
-func (f *fakeTarget) Flush(context.Context) (time.Duration, error) {
+func (f *fakePodSet) Flush(context.Context) (time.Duration, error) {
 	f.flushes++
 	return f.again, f.err
 }
 
-// fixture is a Autoscaler that leads a Function's service, and the Demand of its two gateways.
+// fixture is an Autoscaler that leads a Function's service. It also implements Demand, for two gateways.
 type fixture struct {
 	*Autoscaler
 	t      *testing.T
 	clock  *clocktesting.FakeClock
 	slices cache.Indexer
 	sks    *v1.ServerlessService
-	target *fakeTarget
+	podSet *fakePodSet
 
 	leads     bool
 	requests  map[types.UID]int32
@@ -74,7 +74,7 @@ func newFixture(t *testing.T, pods int32) *fixture {
 	f := &fixture{
 		t: t, clock: clocktesting.NewFakeClock(epoch), slices: cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}),
 		sks:    &v1.ServerlessService{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, UID: "uid"}},
-		target: &fakeTarget{size: Size{Pods: pods, Serving: pods}},
+		podSet: &fakePodSet{size: Size{Pods: pods, Serving: pods}},
 		leads:  true, requests: map[types.UID]int32{}, reporting: sets.New("a", "b"),
 	}
 	f.sks.OwnerReferences = []metav1.OwnerReference{*kmeta.NewControllerRef(&v1.Function{})}
@@ -106,7 +106,7 @@ func (f *fixture) setGateways(readiness map[string]bool) {
 func (f *fixture) reconcileAfter(d time.Duration) time.Duration {
 	f.t.Helper()
 	f.clock.Step(d)
-	again, err := f.Reconcile(f.t.Context(), f.sks, f.target)
+	again, err := f.Reconcile(f.t.Context(), f.sks, f.podSet)
 	check(f.t, "Reconcile()", nil, err)
 	return again
 }
@@ -116,26 +116,26 @@ func (f *fixture) report(requests int32, starved bool) {
 	f.OnCount(demand.Count{Service: key, UID: "uid", Requests: requests, Starved: starved})
 }
 
-// expect checks the target's size, and what gateways have been told since the last call.
+// expect checks the PodSet's size, and what gateways have been told since the last call.
 func (f *fixture) expect(when string, pods int32, answers ...demand.Answer) {
 	f.t.Helper()
-	check(f.t, "Pods "+when, pods, f.target.size.Pods)
+	check(f.t, "Pods "+when, pods, f.podSet.size.Pods)
 	check(f.t, "Answers "+when, answers, f.answers)
 	f.answers = nil
 }
 
 func TestColdPath(t *testing.T) {
 	f := newFixture(t, 0)
-	f.target.flushes = 0
+	f.podSet.flushes = 0
 	f.report(25, true)
 	f.expect("on demand", 3)
 	check(t, "Keys enqueued in case the plan is stale", []types.NamespacedName{key}, f.enqueued)
 	f.enqueued = nil
 
-	f.target.answer.Pods = onePod
+	f.podSet.answer.Pods = onePod
 	f.OnClaim(key)
 	f.expect("once a pod has loaded", 3, demand.Answer{UID: "uid", Pods: onePod})
-	check(t, "Flushes", 0, f.target.flushes)
+	check(t, "Flushes", 0, f.podSet.flushes)
 	check(t, "Keys enqueued", []types.NamespacedName{key}, f.enqueued)
 
 	f.report(1, false)
@@ -146,7 +146,7 @@ func TestColdPath(t *testing.T) {
 
 func TestWaitingRequestsHearOfARefusal(t *testing.T) {
 	f := newFixture(t, 0)
-	f.target.answer.Refusal = "SecretMissing"
+	f.podSet.answer.Refusal = "SecretMissing"
 	f.reconcileAfter(0)
 	f.expect("with nobody waiting", 0)
 	f.requests["uid"] = 1
@@ -163,7 +163,7 @@ func TestReportsThatAreIgnored(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, 0)
 			prepare(f)
-			f.target.answer.Pods = onePod
+			f.podSet.answer.Pods = onePod
 			f.report(5, true)
 			f.expect("after the report", 0)
 		})
@@ -174,9 +174,9 @@ func TestRecreatedServiceInheritsNoHistory(t *testing.T) {
 	f := newFixture(t, 0)
 	f.sks.Status.Limits.RetainPods = 2
 	f.report(50, false)
-	f.sks.UID, f.target = "new", &fakeTarget{}
+	f.sks.UID, f.podSet = "new", &fakePodSet{}
 	f.reconcileAfter(0)
-	f.target.Grow(1) // As for a proof.
+	f.podSet.Grow(1) // As for a proof.
 	f.reconcileAfter(idle)
 	f.expect("when idle", 0)
 }
@@ -204,11 +204,11 @@ func TestShrinksOnlyWhatItCanCount(t *testing.T) {
 func TestReconcileAsksForTheSoonerWake(t *testing.T) {
 	f := newFixture(t, 2)
 	for again, want := range map[time.Duration]time.Duration{0: window, time.Second: time.Second, time.Hour: window} {
-		f.target.again = again
+		f.podSet.again = again
 		check(t, "Reconcile()", want, f.reconcileAfter(0))
 	}
-	f.target.err = errors.New("refused")
-	if _, err := f.Reconcile(t.Context(), f.sks, f.target); !errors.Is(err, f.target.err) {
+	f.podSet.err = errors.New("refused")
+	if _, err := f.Reconcile(t.Context(), f.sks, f.podSet); !errors.Is(err, f.podSet.err) {
 		t.Error("Reconcile() =", err)
 	}
 }
@@ -254,7 +254,7 @@ func TestPauseBeforeZero(t *testing.T) {
 }
 
 func TestHandoverKeepsOldPodsUntilNewOnesServe(t *testing.T) {
-	primary, secondary := &fakeTarget{}, &fakeTarget{size: Size{Pods: 4, Serving: 3, Proving: true}}
+	primary, secondary := &fakePodSet{}, &fakePodSet{size: Size{Pods: 4, Serving: 3, Proving: true}}
 	h := Handover{primary, secondary}
 	check(t, "Size()", Size{Pods: 3, Serving: 3, Proving: true}, h.Size())
 	h.Grow(5)
@@ -267,8 +267,8 @@ func TestHandoverKeepsOldPodsUntilNewOnesServe(t *testing.T) {
 }
 
 func TestHandoverJoinsResults(t *testing.T) {
-	primary := &fakeTarget{err: errors.New("refused"), answer: demand.Answer{Refusal: "LoadFailed"}}
-	secondary := &fakeTarget{again: time.Second}
+	primary := &fakePodSet{err: errors.New("refused"), answer: demand.Answer{Refusal: "LoadFailed"}}
+	secondary := &fakePodSet{again: time.Second}
 	h := Handover{primary, secondary}
 	if again, err := h.Flush(t.Context()); again != time.Second || !errors.Is(err, primary.err) {
 		t.Errorf("Flush() = %s, %v", again, err)

@@ -7,21 +7,22 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// figures are what is known of a service at one moment.
-type figures struct {
+// observation is what is known of a service at one moment.
+type observation struct {
 	requests int32
 	pods     int32
 
-	// proving says that new code has just loaded. Its pods stay as if they had been called.
+	// proving says that new code has just loaded. Its pods are kept for as long as if they had served a call.
 	proving bool
 
-	// partial says that some gateway is silent, so there may be more requests.
+	// partial says that some demand may be unknown, as when a gateway is not reporting, so there may be more requests.
 	partial bool
 }
 
-// history is what the scaler remembers of a service.
+// history is what the autoscaler remembers of a service.
 type history struct {
-	// peaks are the needs within the scale-down window that no later one has matched: from the largest and oldest.
+	// peaks are the numbers of pods that were needed within the scale-down window. An entry is dropped once a later need is
+	// at least as large, so the first entry is both the largest and the oldest.
 	peaks    []peak
 	lastBusy time.Time
 
@@ -34,7 +35,8 @@ type peak struct {
 	at   time.Time
 }
 
-// newHistory knows nothing of the past, so it assumes that the pods were needed until now.
+// newHistory returns the history of a service whose past is unknown. It assumes that the existing pods
+// were needed until now.
 func newHistory(pods int32, now time.Time) history {
 	return history{peaks: []peak{{pods, now}}, lastBusy: now, demanded: pods}
 }
@@ -43,21 +45,21 @@ func newHistory(pods int32, now time.Time) history {
 type decision struct {
 	pods int32
 
-	// validFor is how soon the passing of time alone may lower pods, or 0 if it cannot.
+	// validFor is how soon the decision may drop to fewer pods merely because time has passed, or 0 if it cannot.
 	validFor time.Duration
 }
 
-// decide rises at once to what the requests need. It falls to the peak of the scale-down window, and
-// below one pod only after the idle timeout. The past only keeps pods; it never starts any.
-func decide(limits *v1.Limits, h history, f figures, now time.Time) (decision, history) {
-	need := min((f.requests+limits.TargetRequestsPerPod-1)/limits.TargetRequestsPerPod, limits.MaxPods)
+// decide scales up at once to the number of pods that the requests need. It scales down only as far as the peak of the
+// scale-down window, and to zero only after the idle timeout. The history can keep existing pods, but never starts new ones.
+func decide(limits *v1.Limits, h history, obs observation, now time.Time) (decision, history) {
+	need := min((obs.requests+limits.TargetRequestsPerPod-1)/limits.TargetRequestsPerPod, limits.MaxPods)
 	h.demanded = max(h.demanded, need)
 	busy := need
-	if f.proving {
+	if obs.proving {
 		busy = max(busy, 1, limits.InitialPods)
 	}
-	if f.partial {
-		busy = max(busy, f.pods)
+	if obs.partial {
+		busy = max(busy, obs.pods)
 	}
 
 	h.peaks = slices.DeleteFunc(slices.Clone(h.peaks), func(p peak) bool {
@@ -74,8 +76,8 @@ func decide(limits *v1.Limits, h history, f figures, now time.Time) (decision, h
 	} else if untilIdle := h.lastBusy.Add(limits.IdleTimeout.Duration).Sub(now); untilIdle > 0 {
 		recent, validFor = 1, untilIdle
 	}
-	floor := max(limits.MinPods, min(limits.RetainPods, h.demanded, f.pods))
-	d := decision{pods: min(max(need, floor, min(recent, f.pods)), limits.MaxPods)}
+	floor := max(limits.MinPods, min(limits.RetainPods, h.demanded, obs.pods))
+	d := decision{pods: min(max(need, floor, min(recent, obs.pods)), limits.MaxPods)}
 	if d.pods > floor {
 		d.validFor = validFor
 	}

@@ -9,7 +9,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// PodSet is a set of pods that can be scaled. Only Flush may wait for anything.
+// PodSet is a set of pods that can be scaled. Flush is the only method that may block.
 type PodSet interface {
 	Size() Size
 
@@ -19,7 +19,8 @@ type PodSet interface {
 	// Resize adds or removes pods. The PodSet keeps those that it needs to prove new code.
 	Resize(pods int32)
 
-	// Flush makes the API calls that Resize left, and says how soon it has more to do, or 0.
+	// Flush makes the API calls that carry out Resize. It returns how soon it should be called again, or
+	// 0 if there is no need.
 	Flush(ctx context.Context) (time.Duration, error)
 
 	// Answer returns what gateways should know before an EndpointSlice can tell them.
@@ -35,8 +36,8 @@ type Size struct {
 	Proving bool
 }
 
-// Handover is the PodSet of a function whose executor is changing. Demand goes to Primary, and Secondary
-// keeps its pods only until Primary has enough that serve.
+// Handover is the PodSet of a function that may have pods on two executors, because its executor is changing. New pods are
+// started in Primary. Secondary keeps its pods only until Primary has enough serving pods.
 type Handover struct{ Primary, Secondary PodSet }
 
 // Size implements PodSet.

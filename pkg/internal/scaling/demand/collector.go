@@ -39,7 +39,8 @@ func NewCollector() *Collector {
 	return &Collector{gateways: map[*gateway]struct{}{}, onCount: func(Count) {}, steps: stepCounts{byKey: map[string]*step{}}}
 }
 
-// OnCount sets the handler of each count of each report. Requests includes the count by then.
+// OnCount sets the handler that is called for each Count in each report. By the time of the call,
+// Requests includes that Count.
 func (c *Collector) OnCount(handle func(Count)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -56,7 +57,8 @@ func (c *Collector) Serve(ctx context.Context, listener net.Listener) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
-			// A stranger's connections can use up the descriptors, but each is dropped after patience.
+			// Unauthenticated connections can use up the file descriptors. Each is dropped after
+			// streamTimeout, so keep trying.
 			logging.FromContext(ctx).Warnw("Taking a demand stream", zap.Error(err))
 			time.Sleep(acceptPause)
 		}
@@ -67,11 +69,11 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(ctx, func() { conn.Close() })
-	silence := time.AfterFunc(patience, stop)
+	silence := time.AfterFunc(streamTimeout, stop)
 	defer silence.Stop()
 
 	g := &gateway{answers: make(chan Answer, answerBacklog)}
-	// No answer is written before the first report, which can only follow a handshake.
+	// Write no answer until the first report has arrived, because a report shows that the TLS handshake has succeeded.
 	startAnswering := sync.OnceFunc(func() {
 		go func() {
 			defer stop()
@@ -79,7 +81,7 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 		}()
 	})
 	err := receive(conn, func(report Report) {
-		silence.Reset(patience)
+		silence.Reset(streamTimeout)
 		startAnswering()
 		onCount := c.record(g, report)
 		for _, count := range report.Counts {
@@ -93,7 +95,7 @@ func (c *Collector) serve(ctx context.Context, conn net.Conn) {
 	defer c.mu.Unlock()
 	delete(c.gateways, g)
 	level := zap.InfoLevel
-	// Anyone can connect, and so could fill the log.
+	// A peer that never sent a report is logged only at debug level. Anyone can connect, and could otherwise fill the log.
 	if g.name == "" {
 		level = zap.DebugLevel
 	}
@@ -133,7 +135,8 @@ func (c *Collector) Reporting() sets.Set[string] {
 	return names
 }
 
-// Answer tells every gateway, and never blocks. One that misses it reports itself starved again.
+// Answer sends an answer to every gateway, and never blocks. A gateway whose backlog is full misses the answer, and reports
+// the service as starved again.
 func (c *Collector) Answer(answer Answer) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

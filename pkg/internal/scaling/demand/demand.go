@@ -1,5 +1,5 @@
-// Package demand is the stream between each gateway and every controller replica: counts of requests
-// go up it, and pod addresses come down. It is JSON lines over mutual TLS.
+// Package demand implements the stream between each gateway and every controller replica. Gateways send counts of requests,
+// and controllers answer with pod addresses. The stream is JSON lines over mutual TLS.
 package demand
 
 import (
@@ -15,21 +15,22 @@ const (
 	// Interval is the longest that a gateway goes without a report.
 	Interval = 250 * time.Millisecond
 
-	// PauseTTL outlasts the removal of paused pods from their EndpointSlices.
+	// PauseTTL is how long a pause lasts; see Answer.Pause. It is long enough for the paused pods to be
+	// removed from their EndpointSlices.
 	PauseTTL = 5 * time.Second
 
-	// patience is how long either side waits for the other before it drops the connection.
-	patience = 3 * time.Second
+	// streamTimeout is how long either side waits for the other before it drops the connection.
+	streamTimeout = 3 * time.Second
 )
 
-// Report is all of one gateway's demand. Counts are absolute and a service that is left out has none,
-// so a report that is lost, or a replica that is new, needs no catching up.
+// Report is the whole of one gateway's demand. The counts are absolute, and a service that is left out has no requests. So
+// nothing has to be sent again after a lost report, or to a new replica.
 type Report struct {
 	// Gateway is the name of the gateway's pod.
 	Gateway string  `json:"gateway"`
 	Counts  []Count `json:"counts,omitempty"`
 
-	// Steps are the Canaries' steps under way. Only the report at each Interval has them.
+	// Steps are the counts of the Canary steps in progress. Only the periodic report, sent at each Interval, includes them.
 	Steps []StepCount `json:"steps,omitempty"`
 }
 
@@ -41,7 +42,7 @@ type Count struct {
 	// Requests is the recent peak of requests that were in flight or waiting.
 	Requests int32 `json:"requests"`
 
-	// Starved says that requests wait and the gateway knows of no pod.
+	// Starved says that requests are waiting and that the gateway knows of no pod to send them to.
 	Starved bool `json:"starved,omitempty"`
 
 	// Unreachable says that the service has ready pods, and that for a while every call to them has failed to connect or
@@ -55,8 +56,8 @@ type Answer struct {
 	Pods    []Pod     `json:"pods,omitempty"`
 	Refusal string    `json:"refusal,omitempty"`
 
-	// Pause, if set, says whether to hold new requests back from the pods that the service has now, because
-	// they are about to go. A pause ends by itself after PauseTTL.
+	// Pause, if set, says whether gateways should hold new requests back from the service's current pods, because those pods
+	// are about to be removed. A pause ends by itself after PauseTTL.
 	Pause *bool `json:"pause,omitempty"`
 }
 

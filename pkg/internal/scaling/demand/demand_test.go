@@ -88,7 +88,7 @@ func TestSilenceMeansUnknown(t *testing.T) {
 		idle, silent := pipe(t, c), pipe(t, c)
 		check(t, "Before any report", sets.New[string](), c.Reporting())
 		silent(report("silent", 5))
-		for range patience/Interval + 1 {
+		for range streamTimeout/Interval + 1 {
 			idle(Report{Gateway: "idle"})
 			time.Sleep(Interval)
 		}
@@ -108,7 +108,8 @@ func TestGatewayThatDoesNotReadHoldsUpNoAnswer(t *testing.T) {
 	})
 }
 
-// scripted is a listener whose Accept gives each connection in turn. For nil, it has no descriptor left.
+// scripted is a listener whose Accept returns each connection in turn. For a nil connection, Accept
+// fails as if no file descriptor were left.
 type scripted struct {
 	net.Listener
 	conns []net.Conn
@@ -137,7 +138,7 @@ func TestStrangersNeitherEndServingNorFillTheLog(t *testing.T) {
 		synctest.Wait()
 		check(t, "Requests()", 3, c.Requests("fn"))
 
-		time.Sleep(2 * patience)
+		time.Sleep(2 * streamTimeout)
 		check(t, "Streams whose end is logged", 1, logs.FilterMessage("A demand stream ended").Len())
 	})
 }
@@ -227,7 +228,7 @@ func TestStrangersAreNotHeard(t *testing.T) {
 func TestClientThatNeverShakesHandsIsDropped(t *testing.T) {
 	conn := must(net.Dial("tcp", newReplica(t, controllerKey).Addr().String()))
 	defer conn.Close()
-	check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(10*patience)))
+	check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(10*streamTimeout)))
 	_, err := io.Copy(io.Discard, conn)
 	check(t, "The end of the connection", nil, err)
 }

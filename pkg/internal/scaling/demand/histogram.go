@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Histogram counts calls by their latency in milliseconds, rounded up to two digits. So it has at most 90
-// keys for each power of ten, and is exact about a limit such as 250ms or 1.5s.
+// Histogram counts calls by their latency in milliseconds, rounded up to two significant digits. It therefore has at most 90
+// keys for each power of ten, and can be compared exactly with a limit such as 250ms or 1.5s.
 type Histogram map[int64]int64
 
 func bucket(latency time.Duration) int64 {
@@ -18,7 +18,7 @@ func bucket(latency time.Duration) int64 {
 	return (ms + unit - 1) / unit * unit
 }
 
-// Add counts n more calls, or takes some back.
+// Add counts n more calls with the given latency. A negative n removes calls.
 func (h *Histogram) Add(latency time.Duration, n int64) {
 	if *h == nil {
 		*h = Histogram{}
@@ -29,7 +29,7 @@ func (h *Histogram) Add(latency time.Duration, n int64) {
 	}
 }
 
-// Plus returns the calls of both.
+// Plus returns the sum of two histograms.
 func (h Histogram) Plus(other Histogram) (sum Histogram) {
 	sum = maps.Clone(h)
 	for ms, n := range other {
@@ -53,7 +53,7 @@ func (h Histogram) Count() (count int64) {
 	return count
 }
 
-// Percentile returns the least latency that at least percent of the calls kept to, or 0 if there are none.
+// Percentile returns the lowest latency that at least percent of the calls did not exceed, or 0 if there are no calls.
 func (h Histogram) Percentile(percent int64) time.Duration {
 	left := h.Count() * percent
 	for _, ms := range slices.Sorted(maps.Keys(h)) {

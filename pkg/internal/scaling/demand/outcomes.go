@@ -16,15 +16,17 @@ type Outcomes struct {
 	Succeeded Histogram `json:"succeeded,omitempty"`
 	Failed    Histogram `json:"failed,omitempty"`
 
-	// Waiting calls are in a pod that has not replied yet. Abandoned ones were, when their client left.
+	// Waiting calls have been sent to a pod that has not replied yet. Abandoned calls were in that state
+	// when their client left.
 	Waiting   Histogram `json:"waiting,omitempty"`
 	Abandoned Histogram `json:"abandoned,omitempty"`
 
-	// Queued calls wait for a pod, or did when their client left. Their latency is that wait.
+	// Queued calls are waiting for a pod, or were still waiting when their client left. Their latency is
+	// the time spent waiting.
 	Queued Histogram `json:"queued,omitempty"`
 }
 
-// Plus returns the calls of both.
+// Plus returns the sum of two Outcomes.
 func (o Outcomes) Plus(other Outcomes) Outcomes {
 	return Outcomes{
 		Succeeded: o.Succeeded.Plus(other.Succeeded),
@@ -35,32 +37,33 @@ func (o Outcomes) Plus(other Outcomes) Outcomes {
 	}
 }
 
-// StepCount is all that one counter has seen of a Canary's step. It replaces that counter's earlier ones, so
-// a stream that reconnects counts nothing twice.
+// StepCount is one counter's running total for a Canary's step. It replaces that counter's earlier totals, so nothing is
+// counted twice when a stream reconnects.
 type StepCount struct {
 	Step string `json:"step"`
 
-	// Counter is new whenever a gateway starts from nothing, as it does after a restart under the same name.
+	// Counter identifies the counter. It changes whenever a gateway starts counting from zero, as it
+	// does after a restart under the same name.
 	Counter string `json:"counter"`
 
 	Outcomes `json:",inline"`
 }
 
-// stepCounts keeps each counter's last word, since what a gateway saw stays true when it has gone.
+// stepCounts keeps the last total from each counter, even after its gateway has gone, because those calls still count.
 type stepCounts struct {
 	mu    sync.Mutex
 	byKey map[string]*step
 }
 
 type step struct {
-	counters map[string]lastWord
+	counters map[string]lastTotal
 	expiry   *time.Timer
 }
 
-type lastWord struct {
+type lastTotal struct {
 	Outcomes
-	gateway string
-	heardAt time.Time
+	gateway    string
+	receivedAt time.Time
 }
 
 func (sc *stepCounts) record(report Report) {
@@ -69,11 +72,11 @@ func (sc *stepCounts) record(report Report) {
 	for _, count := range report.Steps {
 		s := sc.byKey[count.Step]
 		if s == nil {
-			s = &step{counters: map[string]lastWord{}}
+			s = &step{counters: map[string]lastTotal{}}
 			s.expiry = time.AfterFunc(stepTTL, func() { sc.forget(count.Step) })
 			sc.byKey[count.Step] = s
 		}
-		s.counters[count.Counter] = lastWord{Outcomes: count.Outcomes, gateway: report.Gateway, heardAt: time.Now()}
+		s.counters[count.Counter] = lastTotal{Outcomes: count.Outcomes, gateway: report.Gateway, receivedAt: time.Now()}
 		s.expiry.Reset(stepTTL)
 	}
 }
@@ -90,14 +93,15 @@ func (c *Collector) Outcomes(key string) (sum Outcomes, current sets.Set[string]
 	defer c.steps.mu.Unlock()
 	current = sets.New[string]()
 	if s := c.steps.byKey[key]; s != nil {
-		for _, word := range s.counters {
-			if time.Since(word.heardAt) < patience {
-				current.Insert(word.gateway)
+		for _, total := range s.counters {
+			if time.Since(total.receivedAt) < streamTimeout {
+				current.Insert(total.gateway)
 			} else {
-				// These calls went with their gateway, and would seem to hang for the rest of the step.
-				word.Waiting, word.Queued = nil, nil
+				// The gateway has stopped reporting, and its unfinished calls are gone with it. If they were counted, they
+				// would seem to hang for the rest of the step.
+				total.Waiting, total.Queued = nil, nil
 			}
-			sum = sum.Plus(word.Outcomes)
+			sum = sum.Plus(total.Outcomes)
 		}
 	}
 	return sum, current

@@ -74,7 +74,7 @@ func TestOutcomesCountEachCallOnce(t *testing.T) {
 		pipe(t, c)(counted("a", "a1", "step", 3))
 		expect("after a reconnection", 13, "a", "b")
 
-		time.Sleep(patience)
+		time.Sleep(streamTimeout)
 		pipe(t, c)(counted("a", "a2", "step", 1))
 		expect("when one gateway has restarted and the other has gone", 14, "a")
 
@@ -91,7 +91,7 @@ func TestOpenCallsGoWithTheirGateway(t *testing.T) {
 		sum, _ := c.Outcomes("step")
 		check(t, "Outcomes at first", seen, sum)
 
-		time.Sleep(patience)
+		time.Sleep(streamTimeout)
 		pipe(t, c)(Report{Gateway: "a", Steps: []StepCount{{Step: "step", Counter: "a2"}}})
 		sum, _ = c.Outcomes("step")
 		check(t, "Outcomes after a restart", Outcomes{Succeeded: one, Failed: one, Abandoned: one}, sum)

@@ -26,7 +26,7 @@ type Reporter struct {
 }
 
 type stream struct {
-	// latest holds one report: a replica that is slow gets the newest, and holds up no other.
+	// latest holds only the newest report, so that a slow replica skips old reports and does not delay the other replicas.
 	latest chan Report
 	stop   context.CancelFunc
 }
@@ -34,13 +34,13 @@ type stream struct {
 // NewReporter returns a Reporter with no controller to report to.
 func NewReporter(config *tls.Config, onAnswer func(Answer)) *Reporter {
 	return &Reporter{
-		dialer:   tls.Dialer{NetDialer: &net.Dialer{Timeout: patience}, Config: config},
+		dialer:   tls.Dialer{NetDialer: &net.Dialer{Timeout: streamTimeout}, Config: config},
 		onAnswer: onAnswer,
 		streams:  map[string]*stream{},
 	}
 }
 
-// SetControllers keeps a stream to each address, and to no other, until ctx ends.
+// SetControllers keeps a stream open to each address until ctx ends, and closes the streams to all other addresses.
 func (r *Reporter) SetControllers(ctx context.Context, addresses sets.Set[string]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -58,7 +58,7 @@ func (r *Reporter) SetControllers(ctx context.Context, addresses sets.Set[string
 	}
 }
 
-// Send never blocks.
+// Send queues a report for every controller replica, replacing any report that has not been sent yet. It never blocks.
 func (r *Reporter) Send(report Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -103,7 +103,7 @@ func send[T any](ctx context.Context, conn net.Conn, messages <-chan T) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case message := <-messages:
-			if err := conn.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+			if err := conn.SetWriteDeadline(time.Now().Add(streamTimeout)); err != nil {
 				return err
 			}
 			if err := encoder.Encode(message); err != nil {

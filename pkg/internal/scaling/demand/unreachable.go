@@ -8,17 +8,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// unreachableTTL bridges the gaps between calls, since a gateway reports on a service only while it has some.
+// unreachableTTL is how long a service counts as unreachable after a report says so. It must cover the gaps between calls,
+// because a gateway reports on a service only while it has calls for it.
 const unreachableTTL = 15 * time.Second
 
-// Unreachable knows the services whose pods are ready, but take no connection from some gateway.
+// Unreachable tracks the services whose pods are ready, but which some gateway cannot connect to.
 type Unreachable struct {
 	mu     sync.Mutex
 	until  map[types.UID]time.Time
 	notify func(types.NamespacedName)
 }
 
-// OnOutage sets what is told of a service that has become unreachable.
+// OnOutage sets the function that is called when a service becomes unreachable.
 func (u *Unreachable) OnOutage(notify func(types.NamespacedName)) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

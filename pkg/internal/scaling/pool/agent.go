@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
-// Agent is the agent of one pod.
+// Agent is a client of the agent in one pod.
 type Agent interface {
 	State(ctx context.Context) (claim.State, error)
 	Claim(ctx context.Context, request *claim.Request) (claim.State, error)
@@ -19,10 +19,11 @@ type Agent interface {
 	Close()
 }
 
-// Dialer returns the agent of a pod.
+// Dialer returns a client of a pod's agent.
 type Dialer func(*corev1.Pod) Agent
 
-// NewDialer returns a Dialer whose agents must prove to be in the very pod that the API server describes.
+// NewDialer returns a Dialer whose clients accept only the key in the pod's status. That proves that the agent runs in the
+// pod that the API server describes, and not in another pod with the same address.
 func NewDialer(own *identity.Identity) Dialer {
 	return func(pod *corev1.Pod) Agent {
 		return claim.NewClient(net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(claim.Port)), own.TLS(agentKey(pod)))

@@ -20,28 +20,32 @@ import (
 )
 
 const (
-	// checkInterval finds a claim that another replica left unfinished, and keeps the connection warm.
+	// checkInterval is how often an empty pod is checked. The check finds any claim that another replica left unfinished,
+	// and keeps the connection to the agent open.
 	checkInterval = 30 * time.Second
 
-	// loadingInterval is how soon a pod whose load is slow leaves the pool, so that it can be replaced.
+	// loadingInterval is how soon a pod is checked after a claim is sent, and how often while it loads. The check moves a
+	// pod whose load is slow out of the pool, so that the Environment can replace it.
 	loadingInterval = 250 * time.Millisecond
 
+	// unreachableInterval is how soon a pod is checked again after a check or a claim of it has failed.
 	unreachableInterval = time.Second
 
-	// maxSilence is how long a ready pod's agent may take no connection before its Environment says so.
-	maxSilence = 10 * time.Second
+	// unreachableTimeout is how long a ready pod's agent may be unreachable before that is reported to
+	// the pod's Environment.
+	unreachableTimeout = 10 * time.Second
 )
 
-// Reconcile is the ready-pod check. It asks a pod's agent what it holds: an empty pod is offered for
-// claims, and any other is handed over to its function. So a claim is finished the same way whether this
-// replica made it or one that has crashed.
+// Reconcile is the ready-pod check. It asks a pod's agent what it holds. An empty pod is made available to claims, and a
+// claimed pod is handed over to its Function. A claim is therefore finished in the same way whether it was made by this
+// replica or by a replica that has since crashed.
 func (p *Pool) Reconcile(ctx context.Context, key string) error {
 	name, err := cache.ParseObjectName(key)
 	if err != nil {
 		return controller.NewPermanentError(err)
 	}
 	pod, err := p.lister.Pods(name.Namespace).Get(name.Name)
-	if err != nil || !isUnsettled(pod) {
+	if err != nil || !needsCheck(pod) {
 		p.forget(name.AsNamespacedName())
 		return nil //nolint:nilerr // A lister's only error is that the pod is gone.
 	}
@@ -49,27 +53,28 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 	w := p.track(pod)
 	state, err := w.agent.State(ctx)
 	if err != nil {
-		p.withdraw(w)
+		p.removeIdle(w)
 		p.Check(index.KeyOf(pod), unreachableInterval)
-		if w.silentSince.IsZero() {
-			w.silentSince = p.Clock.Now()
+		if w.unreachableSince.IsZero() {
+			w.unreachableSince = p.Clock.Now()
 		}
-		if isUnreachable(err) && p.Clock.Since(w.silentSince) >= maxSilence {
+		if isUnreachable(err) && p.Clock.Since(w.unreachableSince) >= unreachableTimeout {
 			err = errors.Join(err, p.markUnreachable(ctx, pod, true))
 		}
 		return controller.NewPermanentError(fmt.Errorf("asking the agent: %w", err))
 	}
-	w.silentSince = time.Time{}
+	w.unreachableSince = time.Time{}
 	if err := p.markUnreachable(ctx, pod, false); err != nil {
 		return err
 	}
 	if state.Holder == nil {
-		// First, or a claim that is waiting for this pod would find its one connection busy.
+		// Prefetch before the pod becomes available. Otherwise a waiting claim would get the pod at once, and find the only
+		// connection to its agent busy.
 		p.prefetch(ctx, w)
-		return controller.NewRequeueAfter(p.offer(w))
+		return controller.NewRequeueAfter(p.addIdle(w))
 	}
 
-	p.withdraw(w)
+	p.removeIdle(w)
 	if roleOf(state) != labels.Role(pod) {
 		if err := p.handOver(ctx, pod, state); err != nil {
 			p.Check(index.KeyOf(pod), unreachableInterval)
@@ -82,8 +87,9 @@ func (p *Pool) Reconcile(ctx context.Context, key string) error {
 	return nil
 }
 
-// isUnsettled includes a pod whose runtime died while loading: its agent still knows why.
-func isUnsettled(pod *corev1.Pod) bool {
+// needsCheck reports whether a pod's agent should be asked for its state. A loading pod is checked even if it is not ready,
+// because if its runtime has died, its agent still knows why.
+func needsCheck(pod *corev1.Pod) bool {
 	switch labels.Role(pod) {
 	case labels.RoleWarm:
 		return podstatus.IsReady(pod)
@@ -106,7 +112,8 @@ func (p *Pool) handOver(ctx context.Context, pod *corev1.Pod, state claim.State)
 	return nil
 }
 
-// markUnreachable tells the pod's Environment that no function can claim the pod, though the kubelet finds it ready.
+// markUnreachable sets or removes the annotation which tells the pod's Environment that no function can claim the pod,
+// although the kubelet reports it as ready.
 func (p *Pool) markUnreachable(ctx context.Context, pod *corev1.Pod, isUnreachable bool) error {
 	if metav1.HasAnnotation(pod.ObjectMeta, labels.UnreachableKey) == isUnreachable {
 		return nil
@@ -122,7 +129,8 @@ func (p *Pool) markUnreachable(ctx context.Context, pod *corev1.Pod, isUnreachab
 	return nil
 }
 
-// CheckAll asks every agent again. A new leader calls it to find the claims that the last one cut short.
+// CheckAll schedules a check of every pod. A new leader calls it to find the claims that the previous
+// leader left unfinished.
 func (p *Pool) CheckAll() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -18,72 +18,80 @@ import (
 )
 
 const (
-	// maxErrors is how many pods a claim may lose before it counts as the version's own failure.
+	// maxErrors is the number of pods on which a claim may end in an error before the version itself is
+	// considered to have failed.
 	maxErrors = 3
 
-	// maxSilences is the same for pods that do not answer. A lost node is the likelier cause, but the claim may be too heavy.
-	maxSilences = 10
+	// maxUnreachable is the same limit for pods whose agents do not answer. It is higher because a lost node is the likelier
+	// cause. There is still a limit, because the claim itself may be too large for the agents.
+	maxUnreachable = 10
 )
 
-// unhurriedRank puts a claim behind all for which a caller may be waiting.
-const unhurriedRank = 1 << 20
+// backgroundRank is added to the rank of a background claim. That queues it behind every claim that a
+// caller may be waiting for.
+const backgroundRank = 1 << 20
 
-// pendingClaim is a claim that the cache does not show yet.
+// pendingClaim is a claim whose outcome the informer's cache does not show yet.
 type pendingClaim struct {
 	version     *executor.Runnable
 	stopWaiting context.CancelFunc
 	rank        int
-	unhurried   bool
+	background  bool
 
-	pod              *corev1.Pod
-	loaded           bool
-	errors, silences int
+	pod                 *corev1.Pod
+	loaded              bool
+	errors, unreachable int
 }
 
-// claim starts to get the Set a pod of v, which has nth already. The Set must be locked.
-func (s *Set) claim(c *census, v *executor.Runnable, nth int, unhurried bool) {
-	rank := countServing(c.others()) + nth
+// claim starts a goroutine that gets a warm pod and loads v into it. nth is the number of pods that v
+// already has. A background claim, such as one for a rollout, yields to other claims and leaves some
+// warm pods for them. The caller must hold s.mu.
+func (s *Set) claim(inv *inventory, v *executor.Runnable, nth int, background bool) {
+	rank := countServing(inv.others()) + nth
 	ctx, cancel := context.WithCancel(s.ctx)
-	pending, spec := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, unhurried: unhurried}, s.spec
+	pending, spec := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, background: background}, s.spec
 	s.claims[pending] = struct{}{}
-	n := need{
+	request := podRequest{
 		namespace:   spec.Function.Namespace,
 		environment: v.Environment.UID,
 		template:    v.Template,
 		rank:        rank,
 	}
-	// The pool follows the latest spec, so a fallback takes what there is.
+	// Warm pods get their grace period from the Function's latest spec. A fallback may need a longer one that no warm pod
+	// has, so it accepts any grace period.
 	if v == spec.Latest {
-		n.gracePeriod = executor.MinGracePeriod(spec.Limits.Timeout.Duration)
+		request.gracePeriod = executor.MinGracePeriod(spec.Limits.Timeout.Duration)
 	}
-	if unhurried {
-		// Half the pool, or a rollout of many functions would leave no pod for a cold start.
+	if background {
+		// Leave half the pool idle. Otherwise a rollout of many functions would leave no pod for a cold start.
 		size := int(v.Environment.Status.PoolSize)
-		n.leave = size / 2
-		n.rank += unhurriedRank
-		// A refresh may be one of hundreds, and someone is watching new code.
+		request.minIdle = size / 2
+		request.rank += backgroundRank
+		// New code gets pods before refreshes do: a user is waiting for the deploy, and a refresh can
+		// involve hundreds of functions.
 		if v.Revision == spec.Function.Status.ProvenRevision {
-			n.rank += unhurriedRank
-			// Each that begins makes the nodes start one pod and stop another, which slows all else on them.
+			request.rank += backgroundRank
+			// Each refresh that begins makes the nodes start one pod and stop another, which slows everything else on those
+			// nodes. So the first pod of a refresh waits until the pool is nearly full.
 			if nth == 0 {
-				n.preferToLeave = size * 3 / 4
+				request.preferredIdle = size * 3 / 4
 			}
 		}
 	}
 	go func() {
 		defer cancel()
 		for done := false; !done; {
-			w := s.pool.borrow(ctx, n)
+			w := s.pool.acquirePod(ctx, request)
 			if w == nil {
 				return
 			}
 			done = s.load(ctx, spec, pending, w)
-			s.pool.giveBack(w)
+			s.pool.returnPod(w)
 		}
 	}()
 }
 
-// load reports false if the claim should try another pod.
+// load sends the claim to a pod's agent and records the outcome. It returns false if the claim should try another pod.
 func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *warmPod) bool {
 	if !s.update(pending, func() { pending.pod = w.pod }) || ctx.Err() != nil {
 		return true
@@ -95,12 +103,12 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 		if !errors.Is(err, claim.ErrTaken) {
 			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(spec.Function).String(), "pod", w.pod.Name, zap.Error(err))
 			if isUnreachable(err) {
-				pending.silences++
+				pending.unreachable++
 			} else {
 				pending.errors++
 			}
 		}
-		if pending.errors < maxErrors && pending.silences < maxSilences {
+		if pending.errors < maxErrors && pending.unreachable < maxUnreachable {
 			return !s.update(pending, func() { pending.pod = nil })
 		}
 		s.pool.recordLostClaim(ctx, w.pod, request, err)
@@ -114,11 +122,12 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 			return
 		}
 		delete(s.claims, pending)
-		// Pods that were started together fail together, which is one failure.
+		// Pods that were started together fail together. Count that as one failure, so that the back-off grows only once.
 		if !s.isBackingOff(digest) {
 			s.backoff.Next(digest, s.pool.Clock.Now())
 		}
-		// A claim that kills agents costs several pods each time, so callers do not hasten its retry.
+		// Callers get an early retry only if the agent reported the failure. A claim that kills agents uses up several pods
+		// on each attempt, so it waits for the whole back-off.
 		if delete(s.retryAt, digest); err == nil {
 			s.retryAt[digest] = s.pool.Clock.Now().Add(CallerRetryInterval(state.Failure.Cause == claim.CauseDownload, s.backoff.Get(digest)))
 		}
@@ -128,8 +137,9 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 	return true
 }
 
-// recordLostClaim gives the Function the last pod that a claim has lost, as one that failed. No agent is left to say
-// why, and the Function would stay Ready while its calls are refused.
+// recordLostClaim is called when a claim has used up its attempts. It hands the last pod that was tried
+// to the Function, marked as failed. No agent is left to report the failure, so without this the
+// Function would stay Ready while its calls are refused.
 func (p *Pool) recordLostClaim(ctx context.Context, lost *corev1.Pod, request *claim.Request, cause error) {
 	pod := p.current(lost)
 	if pod == nil {
@@ -148,7 +158,7 @@ func (p *Pool) recordLostClaim(ctx context.Context, lost *corev1.Pod, request *c
 
 func describeLostClaim(pod *corev1.Pod, request *claim.Request, cause error) string {
 	if isUnreachable(cause) {
-		return fmt.Sprintf("the agents of %d warm pods did not answer their claims; check the pods' nodes", maxSilences)
+		return fmt.Sprintf("the agents of %d warm pods did not answer their claims; check the pods' nodes", maxUnreachable)
 	}
 	limit := "unlimited"
 	for _, container := range pod.Spec.Containers {
@@ -160,14 +170,15 @@ func describeLostClaim(pod *corev1.Pod, request *claim.Request, cause error) str
 		"raise agent-memory-limit in config-defaults, which is %s", maxErrors, float64(request.Bytes())/(1<<20), limit)
 }
 
-// isUnreachable tells a lost node, whose pods stay Ready for a while, from an agent that the claim may have killed.
+// isUnreachable reports whether err is a failure to connect or a timeout. Those suggest a lost node, whose pods stay Ready
+// for a while. Any other error suggests that the claim may have killed the agent.
 func isUnreachable(err error) bool {
 	var op *net.OpError
 	var network net.Error
 	return errors.As(err, &op) && op.Op == "dial" || errors.As(err, &network) && network.Timeout()
 }
 
-// update changes a claim and reports true, unless the Set has given up on it.
+// update runs change under the Set's lock and returns true. If the Set has abandoned the claim, it only returns false.
 func (s *Set) update(pending *pendingClaim, change func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

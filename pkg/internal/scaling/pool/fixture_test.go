@@ -36,7 +36,7 @@ import (
 const (
 	namespace = "team"
 
-	// Fake agents fail to load the first of these revisions, and take loadTime over the second.
+	// Fake agents fail to load the revision bad, and take loadTime to load the revision slow.
 	bad, slow = "bad", "slow"
 	loadTime  = 10 * time.Second
 )
@@ -57,7 +57,7 @@ type fakeAgent struct {
 	claims      int
 	prefetched  []string
 
-	// garbled fails claim after claim, though the pod stays empty.
+	// garbled makes claim after claim fail while the pod stays empty.
 	garbled bool
 }
 
@@ -95,8 +95,8 @@ func (a *fakeAgent) Claim(_ context.Context, r *claim.Request) (claim.State, err
 	return a.state, nil
 }
 
-// cluster is an API server, agents and controller replicas on a fake clock. Caches and work queues move
-// only in settle.
+// cluster simulates an API server, agents and controller replicas on a fake clock. Caches and work
+// queues advance only when settle is called.
 type cluster struct {
 	t        *testing.T
 	client   *fake.Clientset
@@ -245,17 +245,17 @@ func (r *replica) takeDue() (keys []types.NamespacedName) {
 // spec returns the spec of a function that runs one revision, which has loaded before.
 func spec(name, revision string) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{LatestRevision: revision, ProvenRevision: revision}}
-	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: workload(fn, revision)}}
+	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: runnable(fn, revision)}}
 }
 
 // update returns the spec of a function whose latest revision has yet to load.
 func update(name, proven, latest string) *Spec {
 	p := spec(name, proven)
-	p.Fallback, p.Latest = p.Latest, workload(p.Function, latest)
+	p.Fallback, p.Latest = p.Latest, runnable(p.Function, latest)
 	return p
 }
 
-func workload(fn *v1.Function, revision string) *executor.Runnable {
+func runnable(fn *v1.Function, revision string) *executor.Runnable {
 	v := must(version.Resolve(context.Background(), nil, nil, fn, &version.Snapshot{Name: revision}, "template"))
 	return &executor.Runnable{Version: v, Environment: environment}
 }
@@ -265,7 +265,7 @@ func (r *replica) follow(p *Spec) *Set {
 	return r.Set(p)
 }
 
-// resize is a pass of the scaler. It returns how soon the Set wants another.
+// resize does what one pass of the scaler does. It returns how soon the Set wants another pass.
 func (c *cluster) resize(s *Set, pods int32) time.Duration {
 	s.Resize(pods)
 	again := must(s.Flush(c.t.Context()))

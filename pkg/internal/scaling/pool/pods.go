@@ -19,7 +19,7 @@ func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
 	holder := state.Holder
 	owner := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: holder.Function, UID: types.UID(holder.FunctionUID)}}
 	metadata := map[string]any{
-		// The API server refuses the patch if another pod has taken the name.
+		// With the UID in the patch, the API server refuses it if another pod has since taken this pod's name.
 		"uid":             pod.UID,
 		"ownerReferences": []*metav1.OwnerReference{kmeta.NewControllerRef(owner)},
 		"labels": map[string]any{

@@ -1,5 +1,5 @@
-// Package pool gives warm pods to functions. Pool knows which pods are empty and lends them out, and a
-// Set is the pods of one function. Neither waits for the API server on the way to a claim.
+// Package pool gives warm pods to functions. A Pool tracks which warm pods are empty and assigns them to claims. A Set holds
+// the pods of one function. Neither waits for the API server before it makes a claim.
 package pool
 
 import (
@@ -17,7 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// Options are what a Pool works with.
+// Options are the dependencies of a Pool.
 type Options struct {
 	Client kubernetes.Interface
 	Pods   cache.Indexer
@@ -25,41 +25,43 @@ type Options struct {
 	Dial   Dialer
 	Logger *zap.SugaredLogger
 
-	// Check must lead to a call of Reconcile with the pod's key, after the delay.
+	// Check must arrange for Reconcile to be called with the pod's key after the delay.
 	Check func(pod types.NamespacedName, delay time.Duration)
 
-	// OnClaim is told a Function's key when one of its pods has loaded or failed to.
+	// OnClaim is called with a Function's key when one of its pods has loaded the code or has failed to load it.
 	OnClaim func(function types.NamespacedName)
 }
 
-// Pool tracks every Environment's warm pods. Each replica has one, and agents settle races between them.
+// Pool tracks the warm pods of every Environment. Each controller replica has its own Pool. If two replicas claim the same
+// pod, the pod's agent settles the race by accepting only the first claim.
 type Pool struct {
 	Options
 	lister corev1listers.PodLister
 	owned  index.Owned[*corev1.Pod]
 
-	mu      sync.Mutex
-	pods    map[types.NamespacedName]*warmPod
-	shelves map[string]*shelf
-	sets    map[types.NamespacedName]*Set
+	mu   sync.Mutex
+	pods map[types.NamespacedName]*warmPod
+	idle map[string]*idlePods
+	sets map[types.NamespacedName]*Set
 
-	// candidates are by shelf, and then by the Function's UID.
+	// candidates holds the functions whose code empty pods should prefetch, by environmentKey and then by Function UID.
 	candidates map[string]map[types.UID]*candidate
 }
 
-// warmPod is a pod whose labels do not say yet how its claim ended.
+// warmPod is a pod whose labels say that it is warm or still loading. It may already have been claimed.
 type warmPod struct {
-	pod   *corev1.Pod
-	agent Agent
-	lent  bool
+	pod      *corev1.Pod
+	agent    Agent
+	acquired bool
 
-	// prefetches says that its agent has been told of code to prefetch.
+	// prefetches is true once the pod's agent has been asked to prefetch some code.
 	prefetches bool
 
-	// silentSince is when its agent stopped answering. Only the check of this pod uses it.
-	silentSince time.Time
+	// unreachableSince is when the pod's agent stopped answering. It needs no lock, because only Reconcile uses it, and
+	// Reconcile never runs twice at once for the same pod.
+	unreachableSince time.Time
 
-	// returnedAt is when a claim last gave it back. If it is still empty, that claim failed.
+	// returnedAt is when a claim last called returnPod for this pod. If the pod is still empty, that claim failed.
 	returnedAt time.Time
 }
 
@@ -70,7 +72,7 @@ func New(options Options) *Pool {
 		lister:     corev1listers.NewPodLister(options.Pods),
 		owned:      index.ByOwner[*corev1.Pod](options.Pods),
 		pods:       map[types.NamespacedName]*warmPod{},
-		shelves:    map[string]*shelf{},
+		idle:       map[string]*idlePods{},
 		sets:       map[types.NamespacedName]*Set{},
 		candidates: map[string]map[types.UID]*candidate{},
 	}
@@ -95,13 +97,13 @@ func (p *Pool) forget(key types.NamespacedName) {
 
 func (p *Pool) forgetLocked(key types.NamespacedName) {
 	if w := p.pods[key]; w != nil {
-		p.withdrawLocked(w)
+		p.removeIdleLocked(w)
 		w.agent.Close()
 		delete(p.pods, key)
 	}
 }
 
-// current returns the cache's latest copy of a pod, or nil if it is gone or going.
+// current returns the cache's latest copy of a pod, or nil if the pod is gone or is being deleted.
 func (p *Pool) current(pod *corev1.Pod) *corev1.Pod {
 	latest, err := p.lister.Pods(pod.Namespace).Get(pod.Name)
 	if err != nil || latest.UID != pod.UID || latest.DeletionTimestamp != nil {

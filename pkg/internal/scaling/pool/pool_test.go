@@ -101,7 +101,7 @@ func TestLostNodeIsNoFaultOfTheVersion(t *testing.T) {
 }
 
 func TestClaimThatSilencesEveryAgentBacksOff(t *testing.T) {
-	withCluster(t, maxSilences+1, func(t *testing.T, c *cluster, r *replica) {
+	withCluster(t, maxUnreachable+1, func(t *testing.T, c *cluster, r *replica) {
 		for _, agent := range c.agents {
 			agent.unreachable = context.DeadlineExceeded
 		}
@@ -164,9 +164,9 @@ func TestAgentThatTakesNoConnectionIsMarked(t *testing.T) {
 		agent.unreachable = &net.OpError{Op: "dial", Err: io.EOF}
 		isMarked := func() bool { return c.pod("pod-1").Annotations[labels.UnreachableKey] != "" }
 		c.settle()
-		c.advance(maxSilence / 2)
+		c.advance(unreachableTimeout / 2)
 		check(t, "Marked early", false, isMarked())
-		c.advance(maxSilence / 2)
+		c.advance(unreachableTimeout / 2)
 		check(t, "Marked", true, isMarked())
 		agent.unreachable = nil
 		c.advance(unreachableInterval)

@@ -18,19 +18,20 @@ const (
 	// maxCandidates bounds the requests that each new warm pod makes of the gateways.
 	maxCandidates = 16
 
-	// prefetchDelay keeps the work of other warm pods away from the call that a pod has just been claimed for.
+	// prefetchDelay postpones prefetching, so that the other warm pods do not compete with the call for
+	// which a pod has just been claimed.
 	prefetchDelay = 200 * time.Millisecond
 )
 
 // candidate is a function whose stored code the empty pods of its Environment should unpack ahead of a claim.
 type candidate struct {
 	claim.Candidate
-	shelf, version string
-	maxBytes       int64
+	environment, version string
+	maxBytes             int64
 }
 
-// candidateOf returns nil unless the version that takes the function's calls has stored code. Code that is still
-// being proved is left out, since other pods would compete with the proof for code that may never serve.
+// candidateOf returns nil unless the version that takes the function's calls has stored code. Code that is still being
+// proved is left out: it may never serve, and pods that prefetched it would compete with the proof.
 func candidateOf(spec *Spec, usedAt time.Time) *candidate {
 	p := plan.Make(spec.Facts)
 	serve := p.Serve
@@ -38,14 +39,15 @@ func candidateOf(spec *Spec, usedAt time.Time) *candidate {
 		return nil
 	}
 	return &candidate{
-		Candidate: serve.Candidate(usedAt),
-		shelf:     index.Key(spec.Function.Namespace, serve.Environment.UID),
-		version:   serve.Digest,
-		maxBytes:  spec.PrefetchBytes,
+		Candidate:   serve.Candidate(usedAt),
+		environment: index.Key(spec.Function.Namespace, serve.Environment.UID),
+		version:     serve.Digest,
+		maxBytes:    spec.PrefetchBytes,
 	}
 }
 
-// setCandidateLocked records a function's candidate, which may be nil, and has the empty pods told of a change.
+// setCandidateLocked records a function's candidate, which may be nil. For a new or changed candidate, it schedules a check
+// of each of the Environment's empty pods, and the check sends them the new list.
 func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 	old := s.candidate
 	if old == next || old != nil && next != nil && old.version == next.version && old.UsedAt.Equal(next.UsedAt) && old.maxBytes == next.maxBytes {
@@ -53,37 +55,39 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 	}
 	s.candidate = next
 	if old != nil {
-		delete(p.candidates[old.shelf], s.uid)
-		if len(p.candidates[old.shelf]) == 0 {
-			delete(p.candidates, old.shelf)
+		delete(p.candidates[old.environment], s.uid)
+		if len(p.candidates[old.environment]) == 0 {
+			delete(p.candidates, old.environment)
 		}
 	}
 	if next == nil {
 		return
 	}
-	if p.candidates[next.shelf] == nil {
-		p.candidates[next.shelf] = map[types.UID]*candidate{}
+	if p.candidates[next.environment] == nil {
+		p.candidates[next.environment] = map[types.UID]*candidate{}
 	}
-	p.candidates[next.shelf][s.uid] = next
-	if shelf := p.shelves[next.shelf]; shelf != nil {
-		for _, w := range shelf.empty {
+	p.candidates[next.environment][s.uid] = next
+	if idle := p.idle[next.environment]; idle != nil {
+		for _, w := range idle.pods {
 			p.Check(index.KeyOf(w.pod), prefetchDelay)
 		}
 	}
 }
 
-// noteUse moves a function to the front of its Environment's candidates, when its next spec arrives.
+// noteUse records that a function has just been used. The next call of Pool.Set then moves the function to the front of its
+// Environment's candidates.
 func (p *Pool) noteUse(s *Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.usedAt = p.Clock.Now()
 }
 
-// prefetch only saves time, so a pod is offered whatever comes of it.
+// prefetch tells an empty pod's agent which code to unpack ahead of a claim. Prefetching only saves time, so an error is
+// just logged and the pod can still be claimed.
 func (p *Pool) prefetch(ctx context.Context, w *warmPod) {
 	p.mu.Lock()
-	recent := slices.Collect(maps.Values(p.candidates[shelfKey(w.pod)]))
-	// A pod that has prefetched code is sent even an empty list, so that it lets go of that code.
+	recent := slices.Collect(maps.Values(p.candidates[environmentKey(w.pod)]))
+	// A pod that has prefetched code is sent the list even if it is empty, so that the pod discards that code.
 	w.prefetches = w.prefetches || len(recent) > 0
 	prefetches := w.prefetches
 	p.mu.Unlock()

@@ -25,7 +25,7 @@ func (a *fakeAgent) Prefetch(_ context.Context, request *claim.Prefetch) error {
 	return nil
 }
 
-// storedSpec is that of a function whose code's digest is its name.
+// storedSpec returns the spec of a function with stored code. The code's digest is the function's name.
 func storedSpec(t *testing.T, name string, isProven bool) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name)}
 	snapshot := &version.Snapshot{Name: name, Spec: v1.FunctionSpec{Source: v1.Source{Stored: &v1.StoredSource{Digest: name}}}}

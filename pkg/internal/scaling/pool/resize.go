@@ -12,89 +12,97 @@ import (
 func (s *Set) Grow(pods int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.census()
-	s.start(c, c.Serve, int(pods), false)
+	inv := s.inventory()
+	s.start(inv, inv.Serve, int(pods), false)
 
-	// It leaves half the pool, as a rollout does, since the code may simply be broken.
-	digest := digestOf(c.Serve)
-	if at, ok := s.retryAt[digest]; ok && s.isBackingOff(digest) && len(c.members) == 0 && !s.pool.Clock.Now().Before(at) {
+	// Callers have no pod and the version is in its back-off, so retry early for them. The code may simply be broken, so the
+	// retry is a background claim, which leaves warm pods for other functions as a rollout does.
+	digest := digestOf(inv.Serve)
+	if at, ok := s.retryAt[digest]; ok && s.isBackingOff(digest) && len(inv.instances) == 0 && !s.pool.Clock.Now().Before(at) {
 		s.retriedAt = s.pool.Clock.Now()
-		s.claim(c, c.Serve, 0, true)
+		s.claim(inv, inv.Serve, 0, true)
 	}
 }
 
-// Resize starts pods, and picks those that Flush will delete. An old pod goes only when a new one serves
-// in its place, or when it is not needed at all.
+// Resize starts pods, and picks the pods that Flush will delete. A pod of an old version is retired only when a new pod
+// serves in its place, or when it is not needed at all.
 func (s *Set) Resize(pods int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.census()
+	inv := s.inventory()
 	want := int(pods)
-	proof := int(c.ProofPods)
-	if c.Prove == c.Serve {
+	proof := int(inv.ProofPods)
+	if inv.Prove == inv.Serve {
 		want = max(want, proof)
 	}
 
-	// With nobody waiting, code that crashes soon after it loads would only drain the pool.
-	if !s.isBackingOff(crashes) {
-		s.start(c, c.Serve, want, s.backoff.Get(digestOf(c.Serve)) > 0)
+	// Start no pod of the serving version during the back-off after a crash, because code that crashes soon after it loads
+	// would drain the pool. Grow still starts pods for callers that are waiting.
+	if !s.isBackingOff(crashBackoffKey) {
+		s.start(inv, inv.Serve, want, s.backoff.Get(digestOf(inv.Serve)) > 0)
 	}
-	if c.Prove != c.Serve {
-		s.start(c, c.Prove, proof, true)
+	if inv.Prove != inv.Serve {
+		s.start(inv, inv.Prove, proof, true)
 	}
-	s.retire(c.of(c.Serve), want)
-	s.retire(slices.DeleteFunc(c.others(), s.abandon), int(pods)-countServing(c.of(c.Serve)))
+	s.retire(inv.of(inv.Serve), want)
+	s.retire(slices.DeleteFunc(inv.others(), s.abandon), int(pods)-countServing(inv.of(inv.Serve)))
 }
 
-// start tops a version up to the given number of pods. One that has failed to load gets one try at a time.
-// Nobody waits for a proof that has a fallback, or for a retry that no request asked for.
-func (s *Set) start(c *census, v *executor.Runnable, pods int, nobodyWaits bool) {
+// start makes claims until a version has the given number of pods. A version that has failed to load gets only one attempt
+// at a time. nobodyWaits makes them all background claims. It is set for a proof while a fallback takes the calls, and for a
+// retry that no request asked for.
+func (s *Set) start(inv *inventory, v *executor.Runnable, pods int, nobodyWaits bool) {
 	if v == nil || s.isBackingOff(v.Digest) {
 		return
 	}
-	have := len(c.of(v))
+	have := len(inv.of(v))
 	if s.backoff.Get(v.Digest) > 0 {
-		pods = min(pods, countServing(c.of(v))+1)
+		pods = min(pods, countServing(inv.of(v))+1)
 	}
-	// So many of the pods only replace ones that serve.
-	unhurried := countServing(c.others()) + countServing(c.of(v))
+	// As many pods as already serve can be claimed in the background, because they only replace pods that take calls.
+	backgroundPods := countServing(inv.others()) + countServing(inv.of(v))
 	if nobodyWaits {
-		unhurried = pods
+		backgroundPods = pods
 	}
-	for n, m := range c.of(v) {
-		if m.pod == nil && m.claim.unhurried && n >= unhurried {
-			s.abandon(m)
-			s.claim(c, v, n, false)
+	// A background claim that is still waiting, and whose position is beyond that number, is made again
+	// at normal priority.
+	for n, inst := range inv.of(v) {
+		if inst.pod == nil && inst.claim.background && n >= backgroundPods {
+			s.abandon(inst)
+			s.claim(inv, v, n, false)
 		}
 	}
 	for n := have; n < pods; n++ {
-		s.claim(c, v, n, n < unhurried)
+		s.claim(inv, v, n, n < backgroundPods)
 	}
 }
 
-// retire keeps the first members: those that serve, and of those the oldest, which hold the longest streams.
-func (s *Set) retire(members []member, keep int) {
-	for _, m := range members[min(max(keep, 0), len(members)):] {
-		if m.serving {
-			delete(s.claims, m.claim)
-			s.retired[m.pod.UID] = m.pod
-		} else if m.pod == nil {
-			s.abandon(m)
+// retire keeps the first keep instances. Of the rest, it retires those that serve and abandons the claims that have no pod
+// yet. The inventory's order means that the oldest serving pods are kept, and they hold the longest-running streams.
+func (s *Set) retire(instances []instance, keep int) {
+	for _, inst := range instances[min(max(keep, 0), len(instances)):] {
+		if inst.serving {
+			delete(s.claims, inst.claim)
+			s.retired[inst.pod.UID] = inst.pod
+		} else if inst.pod == nil {
+			s.abandon(inst)
 		}
 	}
 }
 
-// abandon gives up on a member that does not serve yet, and reports whether it was one.
-func (s *Set) abandon(m member) bool {
-	if m.serving {
+// abandon gives up on an instance that does not serve yet, and returns true. For an instance that
+// serves, it only returns false.
+func (s *Set) abandon(inst instance) bool {
+	if inst.serving {
 		return false
 	}
-	if m.pod == nil {
-		m.claim.stopWaiting()
-	} else if pod := s.pool.current(m.pod); pod != nil && metav1.IsControlledBy(pod, s.spec.Function) {
-		// Until then another replica's claim may win the pod. If this one does, a later pass retires it.
+	if inst.pod == nil {
+		inst.claim.stopWaiting()
+	} else if pod := s.pool.current(inst.pod); pod != nil && metav1.IsControlledBy(pod, s.spec.Function) {
+		// Retire the pod only once the Function owns it. Until then, another replica's claim may still win the pod. If this
+		// replica's claim wins, a later pass retires the pod.
 		s.retired[pod.UID] = pod
 	}
-	delete(s.claims, m.claim)
+	delete(s.claims, inst.claim)
 	return true
 }

@@ -19,38 +19,44 @@ import (
 )
 
 const (
-	// Every attempt uses up a warm pod that another function may need, so bad code is tried ever more rarely.
+	// These bound the back-off after a version fails to load or a pod crashes. Every attempt uses up a
+	// warm pod that another function may need, so while there are no callers the wait doubles with each
+	// failure. Callers get an earlier retry; see CallerRetryInterval.
 	firstBackoff = 2 * time.Second
 	maxBackoff   = 5 * time.Minute
 
-	// These bound the wait after a failure while callers have no pod, since its cause may have passed.
+	// These bound the wait after a failed load while callers have no pod. The cause of the failure may have passed, so
+	// callers do not wait for the whole back-off.
 	minCallerRetry = 5 * time.Second
 	maxCallerRetry = maxBackoff / 10
 
-	// retryPatience is how long callers wait for the outcome of such a retry, before they are refused again.
-	retryPatience = time.Second
+	// retryOutcomeWait is how long callers are held for the outcome of such a retry before they are refused again.
+	retryOutcomeWait = time.Second
 
-	// crashes is the key of their back-off; the other keys are the digests of versions that failed to load.
-	crashes = "crashes"
+	// crashBackoffKey is the key in Set.backoff for pods that crash. The other keys are the digests of
+	// versions that failed to load.
+	crashBackoffKey = "crashes"
 )
 
-// CallerRetryInterval returns how soon a failure is tried again for callers, given the back-off that would hold with
-// none. A download's server is likely to come back, whereas code that does not load may simply be broken.
-func CallerRetryInterval(isOfDownload bool, backoff time.Duration) time.Duration {
-	if isOfDownload {
+// CallerRetryInterval returns how soon to retry after a failure while there are callers. backoff is the wait that would
+// apply with no callers. A failed download is always retried soon, because its server is likely to come back. Other failures
+// are retried less often as the back-off grows, because the code may simply be broken.
+func CallerRetryInterval(isDownloadFailure bool, backoff time.Duration) time.Duration {
+	if isDownloadFailure {
 		return minCallerRetry
 	}
 	return min(max(backoff/10, minCallerRetry), maxCallerRetry)
 }
 
-// Set is the pods of one function. It implements autoscaler.PodSet.
+// Set manages the pooled pods of one function. It implements autoscaler.PodSet.
 type Set struct {
 	pool *Pool
 	uid  types.UID
 	ctx  context.Context // Claims outlive the pass that starts them.
 	stop context.CancelFunc
 
-	// The Pool's lock guards these two. usedAt is when a pod last loaded the function.
+	// The Pool's lock guards these two fields. usedAt is when a claim for this function last ended, or
+	// at first when the Function was created.
 	candidate *candidate
 	usedAt    time.Time
 
@@ -60,15 +66,17 @@ type Set struct {
 	retired map[types.UID]*corev1.Pod
 	backoff *flowcontrol.Backoff
 
-	// retryAt is when callers may have each version that failed tried again, and retriedAt when they last did.
+	// retryAt holds, by digest, the earliest time at which callers may cause a retry of a version that failed to load.
+	// retriedAt is when they last caused one.
 	retryAt   map[string]time.Time
 	retriedAt time.Time
 
-	// lastCrash keeps a crashed pod from being counted on each pass.
+	// lastCrash is the time of the latest crash that has been counted. It keeps every pass from counting
+	// the same crash again.
 	lastCrash time.Time
 }
 
-// Set returns the Set of the spec's Function, which follows that spec from now on.
+// Set returns the Set of the spec's Function, creating it if necessary. The Set uses that spec from then on.
 func (p *Pool) Set(spec *Spec) *Set {
 	key := index.KeyOf(spec.Function)
 	p.mu.Lock()
@@ -98,7 +106,7 @@ func (p *Pool) Set(spec *Spec) *Set {
 	return s
 }
 
-// Release ends the waiting claims of a Function that is gone, or that another replica leads now.
+// Release cancels the waiting claims of a Function that has been deleted, or that another replica has started to lead.
 func (p *Pool) Release(function types.NamespacedName) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -113,15 +121,15 @@ func (p *Pool) releaseLocked(function types.NamespacedName) {
 	}
 }
 
-// Size counts, in a rollout, the old pods or the new ones, whichever are more.
+// Size implements autoscaler.PodSet. During a rollout, Pods is the number of old pods or of new pods, whichever is greater.
 func (s *Set) Size() autoscaler.Size {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.census()
+	inv := s.inventory()
 	return autoscaler.Size{
-		Pods:    int32(max(len(c.of(c.Serve)), countServing(c.others()))),
-		Serving: int32(countServing(c.members)),
-		Proving: countServing(c.of(c.Prove)) > 0,
+		Pods:    int32(max(len(inv.of(inv.Serve)), countServing(inv.others()))),
+		Serving: int32(countServing(inv.instances)),
+		Proving: countServing(inv.of(inv.Prove)) > 0,
 	}
 }
 
@@ -129,22 +137,22 @@ func (s *Set) isBackingOff(key string) bool {
 	return s.backoff.IsInBackOffSinceUpdate(key, s.pool.Clock.Now())
 }
 
-// Answer returns the pods that serve, or why none will.
+// Answer returns the pods that serve. If there are none and callers should not wait, it returns the reason to refuse them.
 func (s *Set) Answer() (answer demand.Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.census()
-	for _, m := range c.members {
-		if m.serving {
-			address := net.JoinHostPort(m.pod.Status.PodIP, strconv.Itoa(claim.FunctionPort))
-			answer.Pods = append(answer.Pods, demand.Pod{UID: m.pod.UID, Address: address})
+	inv := s.inventory()
+	for _, inst := range inv.instances {
+		if inst.serving {
+			address := net.JoinHostPort(inst.pod.Status.PodIP, strconv.Itoa(claim.FunctionPort))
+			answer.Pods = append(answer.Pods, demand.Pod{UID: inst.pod.UID, Address: address})
 		}
 	}
 	switch {
 	case len(answer.Pods) > 0:
-	case c.Serve == nil:
+	case inv.Serve == nil:
 		answer.Refusal = s.spec.Obstacle
-	case s.isBackingOff(c.Serve.Digest) && (len(c.members) == 0 || s.pool.Clock.Since(s.retriedAt) > retryPatience):
+	case s.isBackingOff(inv.Serve.Digest) && (len(inv.instances) == 0 || s.pool.Clock.Since(s.retriedAt) > retryOutcomeWait):
 		answer.Refusal = v1.ReasonLoadFailed
 	}
 	return answer

@@ -82,7 +82,7 @@ func TestFailedPodStaysUntilItsFailureIsRecorded(t *testing.T) {
 		p.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
 		c.resize(s, 0)
 		c.expect("once one is recorded", tally{"fn bad failed": 1})
-		c.advance(evidenceTime)
+		c.advance(failureRecordTime)
 		c.resize(s, 0)
 		c.expect("in the end", tally{})
 	})
@@ -237,7 +237,7 @@ func TestCrashedPodIsReplaced(t *testing.T) {
 				check(t, "Answer() after the crash", demand.Answer{}, s.Answer())
 				replace(c, s)
 				check(t, "Answer()", []demand.Pod{{UID: "pod-2-uid", Address: "192.0.2.2:8888"}}, s.Answer().Pods)
-				c.advance(evidenceTime)
+				c.advance(failureRecordTime)
 				c.resize(s, 1)
 				c.expect("in the end", tally{"fn a serving": 1})
 			})

@@ -5,14 +5,14 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/plan"
 )
 
-// Spec is all that a Set needs in order to start pods. The scaler resolves it ahead of demand.
+// Spec is everything that a Set needs in order to start pods. The scaler resolves it before any request arrives.
 type Spec struct {
 	Function *v1.Function
 
-	// Facts have only the versions that run in the pool; see plan.Facts.ForPool.
+	// Facts include only the versions that run in the pool; see plan.Facts.ForPool.
 	plan.Facts
 
-	// Obstacle is that of the whole function's plan.
+	// Obstacle is the plan.Plan.Obstacle of the whole function, including any version that does not run in the pool.
 	Obstacle string
 
 	// PrefetchBytes is how much stored code each empty pod may hold unpacked.

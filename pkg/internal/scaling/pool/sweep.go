@@ -18,7 +18,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// Flush deletes the pods that are retired or broken, and says how soon it has more to do, or 0.
+// Flush deletes the pods that are retired or broken. It returns how soon it should be called again, or 0
+// if there is no need.
 func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
 	pods, spec, again := s.sweep()
 	var errs []error
@@ -28,7 +29,7 @@ func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
 	return again, errors.Join(errs...)
 }
 
-func (s *Set) sweep() (doomed []*corev1.Pod, _ *Spec, again time.Duration) {
+func (s *Set) sweep() (toDelete []*corev1.Pod, _ *Spec, again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fn := s.spec.Function
@@ -36,7 +37,7 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ *Spec, again time.Duration) {
 		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && labels.Role(pod) != labels.RoleFailed {
 			continue
 		}
-		if wait := s.reprieve(pod); wait > 0 {
+		if wait := s.deferredDeletion(pod); wait > 0 {
 			again = pace.Sooner(again, wait)
 			continue
 		}
@@ -46,27 +47,28 @@ func (s *Set) sweep() (doomed []*corev1.Pod, _ *Spec, again time.Duration) {
 		if s.pool.current(pod) == nil {
 			delete(s.retired, uid)
 		} else {
-			doomed = append(doomed, pod)
+			toDelete = append(toDelete, pod)
 		}
 	}
 
 	s.backoff.GC()
-	for _, key := range []string{crashes, digestOf(s.spec.Latest), digestOf(s.spec.Fallback)} {
+	for _, key := range []string{crashBackoffKey, digestOf(s.spec.Latest), digestOf(s.spec.Fallback)} {
 		if s.isBackingOff(key) {
 			again = pace.Sooner(again, s.backoff.Get(key))
 		}
 	}
 	maps.DeleteFunc(s.retryAt, func(digest string, _ time.Time) bool { return s.backoff.Get(digest) == 0 })
-	return doomed, s.spec, again
+	return toDelete, s.spec, again
 }
 
-// gracePeriodOf returns nil for the pod's own, which is long enough for any function of its pool.
+// gracePeriodOf returns the grace period with which to delete a pod. A nil result leaves the grace period in the pod's spec,
+// which is long enough for any function of its pool.
 func gracePeriodOf(pod *corev1.Pod, spec *Spec) *int64 {
 	switch {
 	case hangs(pod):
 		return new(executor.BriefGracePeriod)
 	case pod.Labels[stoke.RevisionLabelKey] != spec.Function.Status.LatestRevision:
-		// Its calls were accepted under another revision's timeout, which may be longer.
+		// The pod accepted its calls under another revision's timeout, which may be longer than the current timeout.
 		return nil
 	default:
 		return new(executor.GracePeriod(spec.Limits.Timeout.Duration))

@@ -49,7 +49,7 @@ func (w *Workload) Selector() map[string]string {
 
 // Cache is one reconciler's view of the duck informers, which start when a kind is first asked for.
 type Cache struct {
-	// ctx ends the informers.
+	// The informers run until ctx ends.
 	ctx       context.Context
 	discovery discovery.ServerResourcesInterface
 	informers duck.InformerFactory
@@ -132,7 +132,8 @@ func scaledBy(w *duckv1.PodScalable) []string {
 	return nil
 }
 
-// discover comes before any informer, or a reference to a Secret would have the controller watch them all.
+// discover finds the resource of a kind, and checks that it can be scaled. It must be called before an informer is started.
+// Otherwise a reference to a Secret would make the controller watch every Secret.
 func (c *Cache) discover(gvk schema.GroupVersionKind) (schema.GroupVersionResource, error) {
 	var none schema.GroupVersionResource
 	list, err := c.discovery.ServerResourcesForGroupVersion(gvk.GroupVersion().String())
@@ -157,7 +158,8 @@ func notScalable(format string, args ...any) error {
 	return &problem.Error{Reason: v1.ReasonTargetNotScalable, Message: fmt.Sprintf(format, args...), Unwatched: true}
 }
 
-// PutToSleepBy returns the workloads that bear a ServerlessService's label, among the kinds that are watched.
+// PutToSleepBy returns the workloads whose label says that the given ServerlessService scaled them to zero. It finds only
+// workloads of the kinds that are being watched.
 func (c *Cache) PutToSleepBy(service types.NamespacedName) (workloads []*Workload) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -169,7 +171,8 @@ func (c *Cache) PutToSleepBy(service types.NamespacedName) (workloads []*Workloa
 	return workloads
 }
 
-// EnqueueSleepers enqueues each ServerlessService that a workload's label names, whether it exists or not.
+// EnqueueSleepers enqueues each ServerlessService that is named by a workload's stoke.ScaledByLabelKey label, even if the
+// service no longer exists.
 func (c *Cache) EnqueueSleepers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -24,7 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// cacheLag is how long a count that was written is believed over a cache that does not show it.
+// cacheLag is how long after a write the written replica count is trusted instead of the cache, which may not show it yet.
 const cacheLag = time.Second
 
 // State is what a Replicas needs to know, as of the last reconcile pass.
@@ -35,18 +35,19 @@ type State struct {
 	// Starting are pods that gateways may try before the kubelet has found them ready.
 	Starting []demand.Pod
 
-	// Obstacle is the reason that no pod will start, unless waiting will mend that.
+	// Obstacle is the reason why no pod will start. It is empty if a pod may still start, so that callers should wait.
 	Obstacle string
 }
 
 // Replicas scales a workload through its /scale subresource. It implements autoscaler.PodSet.
 type Replicas struct {
-	// ctx has the values of the pass that made the target, for the writes that no pass waits for.
+	// ctx carries the values of the pass that created this Replicas. It is used for the writes that Grow
+	// makes outside any pass.
 	ctx    context.Context
 	client dynamic.Interface
 	clock  clock.PassiveClock
 
-	// writing puts writes in order.
+	// writing serializes the writes to the API server.
 	writing sync.Mutex
 
 	mu        sync.Mutex
@@ -56,12 +57,12 @@ type Replicas struct {
 	writtenAt time.Time
 }
 
-// NewReplicas returns a Replicas that must be given a state before anything else.
+// NewReplicas returns a Replicas. Follow must be called before any other method.
 func NewReplicas(ctx context.Context, client dynamic.Interface, clock clock.PassiveClock) *Replicas {
 	return &Replicas{ctx: context.WithoutCancel(ctx), client: client, clock: clock}
 }
 
-// Follow sets the state.
+// Follow replaces the state with what the current pass has found.
 func (r *Replicas) Follow(state State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -94,7 +95,7 @@ func (r *Replicas) Size() autoscaler.Size {
 	return autoscaler.Size{Pods: r.replicas(), Serving: r.state.Workload.Status.ReadyReplicas, Proving: r.proofPods() > 0}
 }
 
-// Grow writes at once, so that a wake waits for no work queue.
+// Grow starts the write at once, in the background, so that waking a workload does not wait for a work queue.
 func (r *Replicas) Grow(pods int32) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -117,8 +118,8 @@ func (r *Replicas) Resize(pods int32) {
 	r.want(max(pods, r.proofPods()))
 }
 
-// want reports whether there is something to write. A function's HPA is left only what it cannot do
-// itself: the start from zero.
+// want records the replica count to write, and reports whether a write is needed. If the function has an HPA, want only
+// scales up from zero, which an HPA cannot do, and leaves all other scaling to the HPA.
 func (r *Replicas) want(pods int32) bool {
 	if pods == r.replicas() || r.state.Service.Spec.Scaling.TargetCPUPercent != nil && r.replicas() > 0 {
 		return false
@@ -148,7 +149,7 @@ func (r *Replicas) Flush(ctx context.Context) (time.Duration, error) {
 	if wanted != nil && err == nil {
 		r.written, r.writtenAt = *wanted, r.clock.Now()
 	}
-	// Someone else may have changed the count while ours was believed.
+	// Ask for another pass once the cache is trusted again, because someone else may have changed the count in the meantime.
 	return max(cacheLag-r.clock.Since(r.writtenAt), 0), err
 }
 
@@ -165,7 +166,8 @@ func (r *Replicas) Answer() (answer demand.Answer) {
 	return answer
 }
 
-// scale labels a user's workload before it goes to zero, so that no crash can leave it asleep unmarked.
+// scale sets the replica count. It labels a user's workload before scaling it to zero, so that a crash of the controller
+// cannot leave the workload at zero with no record that Stoke must wake it.
 func scale(ctx context.Context, client dynamic.Interface, state State, replicas int32) error {
 	if sks, w := state.Service, state.Workload; replicas == 0 && !labels.BelongsToFunction(sks) && w.Labels[stoke.ScaledByLabelKey] != sks.Name {
 		if err := label(ctx, client, w, sks.Name); err != nil {
@@ -175,13 +177,14 @@ func scale(ctx context.Context, client dynamic.Interface, state State, replicas 
 	return SetReplicas(ctx, client, state.Workload, replicas)
 }
 
-// Release gives a workload that was put to sleep back to its owner, with at least one pod.
+// Release returns a workload that Stoke scaled to zero to its owner's control, with at least one pod.
 func Release(ctx context.Context, client dynamic.Interface, w *Workload) error {
-	// The label goes in the pass that this write brings about.
+	// Scale up first. That write causes another pass, which removes the label.
 	if w.Replicas() == 0 {
 		return SetReplicas(ctx, client, w, 1)
 	}
-	// Unless the cache is behind, and the workload has just gone to zero.
+	// The resourceVersion makes the patch fail if the cache is behind, because the workload may have
+	// just been scaled to zero.
 	metadata := map[string]any{"resourceVersion": w.ResourceVersion, "labels": map[string]any{stoke.ScaledByLabelKey: nil}}
 	return patch(ctx, client, w, map[string]any{"metadata": metadata})
 }

@@ -44,7 +44,7 @@ func service() *v1.ServerlessService {
 	}
 }
 
-// fixture records patches, which no cache ever shows.
+// fixture records the patches that are sent. They are never applied to a cache.
 type fixture struct {
 	*Replicas
 	time    *clocktesting.FakeClock

@@ -11,7 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
-// Error calls markFailed if err says something about the object, and returns what ReconcileKind should return.
+// Error calls markFailed if err should appear in the object's status, and returns the error that
+// ReconcileKind should return.
 func Error(err error, markFailed func(reason, message string)) error {
 	switch {
 	case err == nil:
@@ -20,7 +21,8 @@ func Error(err error, markFailed func(reason, message string)) error {
 		// The cache was behind, which is no fault of the object. The work queue retries at once.
 		return err
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		// The object is about to be deleted. Writes and retries for all of a large namespace would hold up the others.
+		// The object is about to be deleted with its namespace. Status writes and retries for every object of a large
+		// namespace would delay other namespaces.
 		return nil
 	}
 	p := problem.From(err, v1.ReasonAPIError)
