@@ -100,3 +100,12 @@ func TestLoadPathsAreRefused(t *testing.T) {
 	got, _ := callActivator("other", "/specialize")
 	check(t, "On another runtime", ok("/specialize"), got)
 }
+
+func TestFissionServiceThatLostItsOwnerStillAnswers(t *testing.T) {
+	f := newFixture(t)
+	pod, orphan := f.namedPod("pod"), inFission(function("fn"))
+	f.expose(inFission(function("fn")), pod)
+	orphan.OwnerReferences = nil
+	f.set(orphan, pod)
+	check(t, "Reply", ok("pod"), f.get("/"))
+}

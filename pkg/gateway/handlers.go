@@ -66,35 +66,40 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 
 // publicHandler serves HTTPTriggers and nothing else.
 func (g *gateway) publicHandler() http.HandlerFunc {
-	return g.handler(g.router().ByRoute(metav1.NamespaceAll), policy.Fission)
+	return g.routeHandler(metav1.NamespaceAll)
 }
 
 // activatorHandler serves the services' own URLs, to the callers that their NetworkPolicies admit.
 func (g *gateway) activatorHandler() http.HandlerFunc {
-	return g.handler(g.router().ByName, policy.Network(g.guard), policy.Fission)
+	return g.handler(g.router().ByName, policy.Network(g.guard))
 }
 
 // peerHandler serves the calls that another gateway forwards.
 func (g *gateway) peerHandler() http.HandlerFunc {
-	return g.handler(g.router().FromPeer, policy.Fission)
+	return g.handler(g.router().FromPeer)
 }
 
 // tunnelHandler serves the holder of a ticket for a namespace. That user could change the function anyway, so no
 // NetworkPolicy applies.
 func (g *gateway) tunnelHandler(namespace string, isRouted bool) http.HandlerFunc {
 	if isRouted {
-		return g.handler(g.router().ByRoute(namespace), policy.Fission)
+		return g.routeHandler(namespace)
 	}
-	return g.handler(g.router().ByNameIn(namespace), policy.Fission)
+	return g.handler(g.router().ByNameIn(namespace))
+}
+
+// routeHandler is the only way to a route, so that a route's policies hold however a request arrives.
+func (g *gateway) routeHandler(namespace string) http.HandlerFunc {
+	return g.handler(g.router().ByRoute(namespace))
 }
 
 func (g *gateway) router() route.Router {
 	return route.Router{Routes: g.routes, Services: g.services, Trials: g.trials, Guard: g.guard}
 }
 
-// handler takes each request through the stages: route, the policies, admit and send.
+// handler takes each request through the stages: route, the given policies, the policies of every call, admit and send.
 func (g *gateway) handler(route call.Stage, policies ...call.Stage) http.HandlerFunc {
-	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route}, policies, []call.Stage{g.owners.Admit})...)
+	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route}, policies, []call.Stage{policy.Fission, policy.ValidUpgrade, g.owners.Admit})...)
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := call.New(w, r, g.config().TrustedProxies)
 		g.observer.Begin(c)

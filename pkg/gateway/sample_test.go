@@ -140,13 +140,14 @@ func TestMalformedBodyIsNoFailure(t *testing.T) {
 
 func TestCallsThatNeverReachTheTargetAreNoFailures(t *testing.T) {
 	f := newFixture(t)
-	f.set(inFission(function("fn")), f.namedPod("pod"))
+	// With no pod, a call that got past the policies would wait.
+	f.set(inFission(function("fn")))
 	f.try("fn", "step")
 	check(t, "A call that a policy refuses", reply{Status: 403, Error: "load-path"}, f.get("/specialize"))
 	check(t, "Fates", fates{}, fatesOf(f))
 	got, _ := f.dial().send("GET /", "Connection: Upgrade", "Upgrade: caf\xe9")
 	check(t, "A malformed upgrade", reply{Status: 502, Error: "connection-failed"}, got)
-	check(t, "Fates", fates{Abandoned: 1}, fatesOf(f))
+	check(t, "Fates", fates{}, fatesOf(f))
 }
 
 func TestUpgradeCountsAtOnce(t *testing.T) {

@@ -7,6 +7,7 @@ package call
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"net/netip"
@@ -80,6 +81,15 @@ type Rewrites struct {
 
 	// PodAsHost replaces the Host header with the pod's address.
 	PodAsHost bool
+}
+
+// SetHeaders adds to the Headers that earlier policies have set. It may keep the map.
+func (r *Rewrites) SetHeaders(headers map[string]string) {
+	if r.Headers == nil {
+		r.Headers = headers
+	} else {
+		maps.Copy(r.Headers, headers)
+	}
 }
 
 // Admission is where the admit stage has decided to send the call.

@@ -27,7 +27,7 @@ const (
 // Fission's router would, and refuses the paths at which such an image loads code.
 func Fission(c *call.Call, next call.Handler) error {
 	sks := c.Service.Object()
-	if sks.Spec.Fission == nil || !c.Service.IsFunction {
+	if sks.Spec.Fission == nil || metav1.GetControllerOfNoCopy(sks) == nil {
 		return next(c)
 	}
 	// Standby means that the serving pods have another runtime, so the request is not rewritten. Load paths are still
@@ -36,7 +36,7 @@ func Fission(c *call.Call, next call.Handler) error {
 		c.PodAsHost = true
 		c.AddHook(fissionReply{})
 		if !c.FromPeer {
-			c.Headers = fissionHeaders(c, sks)
+			c.SetHeaders(fissionHeaders(c, sks))
 		}
 		// Most images serve only the root, and a function reads its path from a header.
 		if trigger := c.Match.Trigger; trigger != nil && trigger.Status.Route.Prefix == "" {

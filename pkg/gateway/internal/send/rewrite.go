@@ -19,7 +19,6 @@ var forwardedHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Hos
 // rewrite makes the request for the next hop. ReverseProxy has by now removed the headers that the client's Connection
 // header names, so a client cannot use that to remove any of the gateway's.
 func (a *attempt) rewrite(r *httputil.ProxyRequest) {
-	a.isRewritten = true
 	routes.Forward(r, a.Match.Path)
 	if r.Out.Body != nil {
 		r.Out.Body = a.body

@@ -49,8 +49,7 @@ type attempt struct {
 	// body is nil if the request has none.
 	body *requestBody
 
-	isRewritten bool
-	err         error
+	err error
 }
 
 type attemptKey struct{}
@@ -72,6 +71,7 @@ func (s *Sender) Send(c *call.Call) error {
 			a.body.stallTimeout = s.stallTimeout
 		}
 	}
+	// ReverseProxy does not close the client's body, so a later attempt can still read it.
 	s.proxy.ServeHTTP(c.Writer, c.Request.WithContext(ctx))
 	return a.err
 }
@@ -118,10 +118,6 @@ func (a *attempt) startReply(response *http.Response) error {
 // handleError writes no reply. It leaves the error for Send to return.
 func (s *Sender) handleError(w http.ResponseWriter, r *http.Request, err error) {
 	a := attemptOf(r)
-	// Before the rewrite, ReverseProxy fails only over a malformed Upgrade header.
-	if !a.isRewritten {
-		a.Unreadable.Store(true)
-	}
 	cause := context.Cause(r.Context())
 	switch refusal, isRefusal := errors.AsType[*reply.Refusal](cmp.Or(cause, err)); {
 	case isRefusal:
