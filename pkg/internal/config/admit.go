@@ -20,16 +20,16 @@ func (c *Config) Allows(namespace string) bool {
 type Admission int
 
 const (
-	// Admitted is an object to act on.
+	// Admitted means that the reconciler may act on the object.
 	Admitted Admission = iota
-	// Invalid is one whose children stay as its last good spec left them.
+	// Invalid means that the spec is invalid. The object's children stay as its last valid spec left them.
 	Invalid
-	// NotAllowed is one in a namespace that Stoke must leave.
+	// NotAllowed means that the object is in a namespace that is not allowed, so Stoke must stop serving it.
 	NotAllowed
 )
 
-// Admit says whether a reconciler may act on an object, and otherwise marks why not. It validates the
-// object again because the webhook sees nothing in the first seconds of an install.
+// Admit says whether a reconciler may act on an object, and otherwise calls markFailed with the reason. It repeats the
+// webhook's validation, because objects that are created in the first seconds of an install bypass the webhook.
 func Admit(ctx context.Context, obj interface {
 	metav1.Object
 	apis.Validatable

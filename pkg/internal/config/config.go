@@ -150,7 +150,7 @@ func Default() *Config {
 	return c
 }
 
-// With returns a copy of c with the values of one ConfigMap. A key whose value is bad keeps the one that it has in c.
+// With returns a copy of c with the values of one ConfigMap. A key whose value cannot be parsed keeps its value from c.
 func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 	next := *c
 	keys, shared := next.keys()[cm.Name], sharedConfigMaps()[cm.Name]

@@ -19,11 +19,12 @@ type Sharing struct {
 	Config     func() *Config
 	Namespaces corev1listers.NamespaceLister
 
-	// Services must have the GatewayService.
+	// Services must be able to list the Service named GatewayService.
 	Services corev1listers.ServiceLister
 }
 
-// IsSharedHost reports whether a host is that of gateway-url, is in shared-hosts, or is the gateway's own.
+// IsSharedHost reports whether a host is the host of gateway-url, is listed in shared-hosts, or is one of the gateway's
+// own names or addresses.
 func (s Sharing) IsSharedHost(host string) bool {
 	c := s.Config()
 	return strings.EqualFold(host, strings.TrimSuffix(c.GatewayURL.Hostname(), ".")) || slices.Contains(c.SharedHosts, host) ||
@@ -47,8 +48,8 @@ func IsServiceDomain(domain string) bool {
 	return domain == "" || domain == "svc" || domain == "svc."+network.GetClusterDomainName()
 }
 
-// isAddress is true of every address, since one at which a request has arrived is the gateway's. So is
-// localhost, through a port-forward.
+// isAddress reports whether a host is an IP address or localhost. Any address at which a request has arrived must be the
+// gateway's own, and localhost reaches the gateway through a port-forward.
 func isAddress(host string) bool {
 	_, err := netip.ParseAddr(host)
 	return err == nil || host == "localhost"

@@ -10,11 +10,11 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
-// LastGoodKey is the annotation in which a ConfigMap keeps its last values that passed Check, for a
-// process that starts while it has bad ones.
+// LastGoodKey is the annotation in which a ConfigMap keeps its last values that passed Check. A process that starts while
+// the ConfigMap is invalid uses those values.
 const LastGoodKey = stoke.GroupName + "/last-good"
 
-// Check returns what is wrong with one of Names, with the keys' names.
+// Check validates one of the ConfigMaps that Names lists. Its error names the keys that are wrong.
 func Check(cm *corev1.ConfigMap) error {
 	_, err := Default().With(cm)
 	return err

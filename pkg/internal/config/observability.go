@@ -12,9 +12,10 @@ import (
 	"knative.dev/pkg/observability/metrics/prometheus"
 )
 
-// parseObservability has Stoke's defaults, and adds the checks that the exporters would otherwise make fatal.
+// parseObservability parses config-observability with Stoke's defaults. It also rejects endpoints that would otherwise
+// end the process when the exporters start.
 func parseObservability(cm *corev1.ConfigMap) (*observability.Config, error) {
-	// pkg's own rate, 0, drops even the traces that a caller has sampled.
+	// knative.dev/pkg's default sampling rate is 0, which drops even the traces that a caller has sampled.
 	values := map[string]string{"metrics-protocol": metrics.ProtocolPrometheus, "tracing-sampling-rate": "0.1"}
 	maps.Copy(values, cm.Data)
 	c, err := observability.NewFromMap(values)

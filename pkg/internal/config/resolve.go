@@ -13,7 +13,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
-// Limits fills in what a spec leaves to the cluster. A default never overrules what the spec does say.
+// Limits returns a spec's limits, with the cluster's defaults for what it leaves unset. A default is adjusted where it
+// would contradict a value that the spec does set.
 func (c *Config) Limits(spec *v1.TrafficSpec) *v1.Limits {
 	s := &spec.Scaling
 	maxPods := ptr.Deref(s.MaxPods, max(c.MaxPods, s.MinPods, s.RetainPods, ptr.Deref(s.InitialPods, 0)))
@@ -53,12 +54,13 @@ func (c *Config) Image(spec *v1.EnvironmentSpec) string {
 	return cmp.Or(spec.Image, defaults[spec.Runtime])
 }
 
-// Resources fills in what a function's container leaves to the cluster, without putting a request above a limit.
+// Resources adds the cluster's defaults to the resources of a function's container, without putting a request above a
+// limit.
 func (c *Config) Resources(asked corev1.ResourceRequirements) corev1.ResourceRequirements {
 	return c.Function.fill(asked)
 }
 
-// AgentResources returns those of the agent and of the init container.
+// AgentResources returns the requests and limits of the agent and of the init container.
 func (c *Config) AgentResources() corev1.ResourceRequirements {
 	return c.Agent.fill(corev1.ResourceRequirements{})
 }
@@ -69,7 +71,8 @@ func (r ContainerResources) fill(asked corev1.ResourceRequirements) corev1.Resou
 		corev1.ResourceCPU:    {r.CPURequest, r.CPULimit},
 		corev1.ResourceMemory: {r.MemoryRequest, r.MemoryLimit},
 	} {
-		// As on any container, a limit with no request is the request too.
+		// A resource with a limit gets no default request, so Kubernetes uses the limit as the request, as for any
+		// container.
 		if _, hasLimit := asked.Limits[name]; hasLimit {
 			continue
 		}

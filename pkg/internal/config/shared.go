@@ -14,12 +14,13 @@ import (
 	"knative.dev/pkg/observability"
 )
 
-// sharedConfigMap is one of knative.dev/pkg's. Its own parser lets a misspelt key pass, does not always
-// name the key of a bad value, and ends a process that starts with one.
+// sharedConfigMap describes a ConfigMap that knative.dev/pkg defines. Stoke checks these itself, because knative.dev/pkg
+// accepts a misspelt key, does not always name the key of a bad value, and exits if a value is bad at start-up.
 type sharedConfigMap struct {
 	keys []string
 
-	// load parses a ConfigMap, and puts the result where sharedmain looks first.
+	// load parses a ConfigMap and puts the result in the context, where sharedmain looks before it reads the ConfigMap
+	// itself.
 	load func(context.Context, *corev1.ConfigMap) (context.Context, error)
 }
 
@@ -50,7 +51,7 @@ func sharedConfigMaps() map[string]sharedConfigMap {
 	}
 }
 
-// parseLogging can fail only over a level.
+// parseLogging adds the valid log levels to an error, since a bad level is the only way in which parsing can fail.
 func parseLogging(cm *corev1.ConfigMap) (*logging.Config, error) {
 	c, err := logging.NewConfigFromConfigMap(cm)
 	if err != nil {
@@ -59,7 +60,7 @@ func parseLogging(cm *corev1.ConfigMap) (*logging.Config, error) {
 	return c, nil
 }
 
-// parseLeaderElection adds the checks that client-go would otherwise make fatal.
+// parseLeaderElection also rejects the timings that would otherwise end the process when client-go checks them.
 func parseLeaderElection(cm *corev1.ConfigMap) (*leaderelection.Config, error) {
 	c, err := leaderelection.NewConfigFromConfigMap(cm)
 	if err == nil && (c.RetryPeriod <= 0 || c.RenewDeadline <= c.RetryPeriod*6/5 || c.LeaseDuration <= c.RenewDeadline) {
@@ -68,7 +69,8 @@ func parseLeaderElection(cm *corev1.ConfigMap) (*leaderelection.Config, error) {
 	return c, err
 }
 
-// check names the keys without which an error would be another, or none.
+// check parses a ConfigMap, and names the keys that cause its error. It finds them by removing each key in turn, and
+// seeing whether the error changes or disappears.
 func (s sharedConfigMap) check(cm *corev1.ConfigMap) error {
 	if s.load == nil {
 		return nil

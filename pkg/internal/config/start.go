@@ -12,14 +12,16 @@ import (
 
 type atStartKey string
 
-// ReadAtStart reads the ConfigMaps ahead of sharedmain. A bad one of knative.dev/pkg's then gives way to its
-// last good values instead of ending the process, and a Store begins with the real values of Stoke's own.
+// ReadAtStart reads the ConfigMaps before sharedmain does, for two reasons. If one of knative.dev/pkg's ConfigMaps is
+// invalid, its last good values are used, where sharedmain would exit. And a Store starts with the real values of Stoke's
+// own ConfigMaps, not with the defaults.
 func ReadAtStart(ctx context.Context, client corev1client.ConfigMapInterface) (context.Context, error) {
 	list, err := client.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the ConfigMaps: %w", err)
 	}
-	// These hold if the ConfigMap is missing, where sharedmain would take pkg's defaults.
+	// Stoke's defaults are loaded first. If config-observability is missing, sharedmain would otherwise use
+	// knative.dev/pkg's.
 	ctx = sharedConfigMaps()[ObservabilityName].loadFirstGood(ctx, &corev1.ConfigMap{})
 	for _, cm := range list.Items {
 		if shared, ok := sharedConfigMaps()[cm.Name]; ok {
@@ -41,8 +43,8 @@ func (s sharedConfigMap) loadFirstGood(ctx context.Context, candidates ...*corev
 	return ctx
 }
 
-// fromStart gives the observer what ReadAtStart found, in place of the watcher's first call. That call brings
-// the default, and the watcher starts without waiting for the real ConfigMap.
+// fromStart wraps an observer so that its first call gets the ConfigMap that ReadAtStart found. The watcher's own first
+// call passes the empty default, and the watcher starts without waiting for the real ConfigMap.
 func fromStart(ctx context.Context, name string, observe func(*corev1.ConfigMap)) func(*corev1.ConfigMap) {
 	found, _ := ctx.Value(atStartKey(name)).(*corev1.ConfigMap)
 	return func(cm *corev1.ConfigMap) {

@@ -14,8 +14,8 @@ import (
 	"knative.dev/pkg/system"
 )
 
-// Store follows some of the ConfigMaps. Unlike pkg's store, it does not end the process over a ConfigMap
-// that is missing or has a bad value.
+// Store holds the current values of some of the ConfigMaps. Unlike knative.dev/pkg's store, it does not end the process
+// if a ConfigMap is missing or has a bad value.
 type Store struct {
 	mu      sync.Mutex
 	current atomic.Pointer[Config]
@@ -35,7 +35,8 @@ func Watch(ctx context.Context, watcher configmap.Watcher, onChange func(), name
 			// An empty ConfigMap is what the watcher sends for one that is missing.
 			hasGoodValues[cm.Name] = len(cm.Data) > 0
 		case hasGoodValues[cm.Name]:
-			// All of them, since a misspelt key would otherwise reset the one that was meant.
+			// Keep all of the previous values, not only those of the bad keys. Otherwise a misspelt key would reset the
+			// intended key to its default.
 			next = s.Load()
 		default:
 			next, _ = s.Load().With(lastGood(cm))

@@ -68,7 +68,7 @@ func quantity(text string) (*resource.Quantity, error) {
 }
 
 func byteCount(text string) (int64, error) {
-	// A lower-case m means thousandths, and is a slip for Mi.
+	// A lower-case m means thousandths, so it is rejected as a likely typo for Mi.
 	q, err := resource.ParseQuantity(text)
 	if err != nil || q.Sign() < 0 || strings.HasSuffix(text, "m") {
 		return 0, errors.New("expected a number of bytes such as 500Mi or 2Gi")

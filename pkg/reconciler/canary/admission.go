@@ -10,7 +10,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// admit reports whether the trigger's requests are c's to move. If not, a rollout under way is void.
+// admit reports whether c may shift the requests of its HTTPTrigger. If it may not, a rollout in progress is reset to
+// Pending.
 func (r *reconciler) admit(ctx context.Context, c *v1.Canary) bool {
 	refuse := func(reason, message string) {
 		if !hasEnded(c) {

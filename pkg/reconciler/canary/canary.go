@@ -23,7 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// judgeInterval is how often a step is judged, which costs no API call.
+// judgeInterval is how often a step is judged. Judging reads only memory, and makes no API call.
 const judgeInterval = time.Second
 
 // The reasons of events.
@@ -65,20 +65,20 @@ func (r *reconciler) ReconcileKind(ctx context.Context, c *v1.Canary) pkgreconci
 	if !equality.Semantic.DeepEqual(before.Status, c.Status) {
 		_, err := r.client.StokeV1().Canaries(c.Namespace).UpdateStatus(ctx, c, metav1.UpdateOptions{})
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			// The informer is about to bring what this pass did not know.
+			// This pass saw a stale Canary. The informer will deliver the change, which starts another pass.
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("updating the status: %w", err)
 		}
 	}
-	// An event comes with a write, which enqueues the Canary again.
+	// A pass that returns an event has also written the status. That write enqueues the Canary, so it needs no requeue.
 	if event == nil && c.Status.Phase == v1.CanaryProgressing {
 		return controller.NewRequeueAfter(judgeInterval)
 	}
 	return event
 }
 
-// advance updates c's status, and returns the event of that, if any.
+// advance moves the rollout forward in c's status. It returns the event that reports the change, if there is one.
 func (r *reconciler) advance(ctx context.Context, c *v1.Canary) pkgreconciler.Event {
 	to := r.targets.Resolve(c.Namespace, c.Spec.To)
 	if subject := routes.SubjectOf(c, to); subject != c.Status.Subject {

@@ -71,8 +71,8 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	return impl
 }
 
-// withEveryEvent keeps an event for each step. The usual recorder merges an object's events from the tenth,
-// and drops them from the 25th.
+// withEveryEvent installs an event recorder that keeps a separate event for each step. The default recorder starts to
+// merge an object's events at the tenth, and to drop them after 25.
 func withEveryEvent(ctx context.Context) context.Context {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{QPS: 1, MaxEvents: math.MaxInt32}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: kubeclient.Get(ctx).CoreV1().Events("")})

@@ -29,7 +29,7 @@ var (
 	succeeded = rt.On(func(c *v1.Canary) { c.Status.MarkSucceeded() })
 )
 
-// reports stands for a collector that has heard the same of every step.
+// reports is a fake collector of gateways' counts, which returns the same counts for every step.
 type reports struct {
 	outcomes demand.Outcomes
 	gateways []string

@@ -78,7 +78,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	index.Watch(functions, controller.HandleAll(impl.Enqueue))
 	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.GetIndexer()).Enqueue(changedInputs.Enqueue))
 
-	// By name and not by owner, so a Function hears when a stranger's ServerlessService frees its name.
+	// ServerlessServices are matched to Functions by name, not by owner. A Function whose name is taken by someone else's
+	// ServerlessService is then reconciled when that is deleted.
 	index.Watch(services.Informer(), controller.HandleAll(impl.Enqueue))
 
 	for _, children := range []cache.SharedInformer{revisions, deployments, code, hpas} {
@@ -88,7 +89,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		})
 	}
 
-	// A Deployment's pods belong to a ReplicaSet, so they have only their labels to go by.
+	// A Deployment's pods are owned by a ReplicaSet, so pods are matched to their Function by label.
 	index.Watch(pods, cache.FilteringResourceEventHandler{
 		FilterFunc: labels.HasLabel(stoke.FunctionLabelKey),
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", stoke.FunctionLabelKey)),

@@ -15,14 +15,15 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// cutWork remembers the pods that were killed with background tasks, until a pass has made an event of each. Such a
-// pod says so only in its last status, and has left the cache before that pass begins.
+// cutWork remembers the pods that were killed while they still had background tasks, until a pass has recorded an event
+// for each. Such a pod reports this only in its final status, and is gone from the informer's cache before the pass
+// begins.
 type cutWork struct {
 	mu       sync.Mutex
 	messages map[types.NamespacedName][]string
 }
 
-// handler is for the informer of pods.
+// handler returns the pod informer's handler, which notes each such pod as it is deleted and enqueues its Function.
 func (c *cutWork) handler(leads func(types.NamespacedName) bool, enqueue func(types.NamespacedName)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{DeleteFunc: index.Handler(func(pod *corev1.Pod) {
 		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[stoke.FunctionLabelKey]}

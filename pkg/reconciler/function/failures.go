@@ -71,8 +71,8 @@ func (o *observation) failureOf(pod *corev1.Pod) *v1.Failure {
 	return failure
 }
 
-// redact removes Secret values from the text that users' code wrote. The values that an earlier version had are no
-// longer known, so none of the text of such a version is kept.
+// redact removes Secret values from the text that users' code wrote. The Secret values of an earlier version are no
+// longer known, so for such a version the text is dropped altogether.
 func (o *observation) redact(failure *v1.Failure) *v1.Failure {
 	for _, r := range []*executor.Runnable{o.Latest, o.Fallback} {
 		if r != nil && r.Digest == failure.Version {

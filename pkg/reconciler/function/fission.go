@@ -10,8 +10,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// fission returns what gateways must know of a function that may run one of Fission's images, or nil. It also
-// asks the pods, which outlast a change of their Environment's runtime, and its deletion.
+// fission returns what gateways must know about a function that may run one of Fission's images, or nil for any other
+// function. It checks the pods as well as the versions, because pods keep running after their Environment has changed its
+// runtime or been deleted.
 func (o *observation) fission(fn *v1.Function) *v1.FissionFunction {
 	isFission := func(pod *corev1.Pod) bool { return pod.Labels[labels.FissionKey] != "" }
 	if !o.Latest.IsFission() && !o.Fallback.IsFission() && !slices.ContainsFunc(o.pods, isFission) {

@@ -47,7 +47,8 @@ type reconciler struct {
 	refreshes   refreshCounter
 	cutWork     cutWork
 
-	// Refreshes of Deployments that are asleep have a line of their own, so they delay none that has pods.
+	// Deployments with no replicas queue for their refreshes separately, so that they do not delay Deployments that have
+	// pods.
 	awakeRefreshes, asleepRefreshes pace.Turns
 }
 
@@ -58,11 +59,12 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 
 	r.cutWork.report(ctx, fn)
 	fn.Status.MissingInput = nil
-	// A function that kept a place in line that it no longer asks for would delay all those behind it.
+	// Unless this pass ends up waiting to refresh, the function gives up its place in the refresh queues. An abandoned
+	// place would delay every function behind it.
 	var o *observation
 	defer func() {
 		if o == nil || !o.waitsToRefresh {
-			r.leaveRefreshLines(index.KeyOf(fn))
+			r.leaveRefreshQueues(index.KeyOf(fn))
 		}
 	}()
 
@@ -107,12 +109,13 @@ func requeueAfter(delay time.Duration) error {
 // ObserveDeletion implements pkgreconciler.OnDeletionInterface.
 func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
-	r.leaveRefreshLines(key)
+	r.leaveRefreshQueues(key)
 	r.cutWork.take(key)
 	return nil
 }
 
-// demote lets go of Secrets and places in line: only a leader hears that a Function has been deleted.
+// demote releases the cached Secrets and ConfigMaps of a bucket's Functions, and their places in the refresh queues. Only
+// the leader is told when a Function is deleted, so this replica would otherwise keep them for ever.
 func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.references.ForgetAll(bucket.Has)
 	r.awakeRefreshes.ForgetAll(bucket.Has)
@@ -121,13 +124,14 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 
 func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {
 	want := makeServerlessService(fn, deployment)
-	// Gateways must speak what the pods do, and those may be an earlier revision's.
+	// Gateways must use the protocol of the pods that serve, which may run an earlier revision.
 	serving := cmp.Or(o.serving(), o.Latest)
 	if serving != nil {
 		want.Spec.Protocol = serving.Protocol
 	}
 	want.Spec.PodProfile = executor.MakePodProfile(fn, serving)
-	// A Deployment can still wake, with the labels that it had.
+	// Even if no version resolves, an existing Deployment can still scale up, and its pods get the same labels as before.
+	// So the existing profile is kept.
 	if have, err := r.services.ServerlessServices(fn.Namespace).Get(fn.Name); err == nil && serving == nil {
 		want.Spec.PodProfile = cmp.Or(have.Spec.PodProfile, want.Spec.PodProfile)
 	}

@@ -11,10 +11,11 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
-// recordInputs names, in an event, each object whose change replaces the pods. It compares with the
-// status, so it also names one that changed while no controller ran.
+// recordInputs records an event for each Secret, ConfigMap or Environment whose change replaces the pods. It compares
+// with the digests in the status, so it also reports a change that was made while no controller ran.
 func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *executor.Runnable) {
-	// With no pod there is nothing to replace, so a Secret that many sleeping functions share costs no write.
+	// With no pods there is nothing to replace. Recording no digests then means that a change to a Secret that many idle
+	// functions share causes no status writes.
 	if fn.Status.Pods == 0 {
 		fn.Status.Inputs = nil
 		return
@@ -26,7 +27,7 @@ func (r *reconciler) recordInputs(ctx context.Context, fn *v1.Function, latest *
 	if env := latest.Environment; env != nil && latest.Template != "" {
 		inputs = append(inputs, v1.Input{Kind: "Environment", Name: env.Name, Digest: latest.Template})
 	}
-	// After an edit of the spec, another part of the same object may be in use.
+	// After an edit of the spec, a digest may differ only because the function uses other keys of an unchanged object.
 	if fn.Status.ObservedGeneration == fn.Generation {
 		for _, now := range inputs {
 			if slices.ContainsFunc(fn.Status.Inputs, func(was v1.Input) bool { return was.Kind == now.Kind && was.Name == now.Name && was != now }) {

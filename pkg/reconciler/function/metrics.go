@@ -15,7 +15,7 @@ type refreshCounter struct{ counter metric.Int64Counter }
 func newRefreshCounter(ctx context.Context, meter metric.Meter) refreshCounter {
 	c := refreshCounter{telemetry.Must(meter.Int64Counter("stoke.function.refreshes", metric.WithUnit("{refresh}"),
 		metric.WithDescription("Changes to a Secret, ConfigMap or Environment that replace a function's pods.")))}
-	// Prometheus sees no increase in a series that starts at 1.
+	// Each series starts at 0, because Prometheus sees no increase in a series whose first sample is 1.
 	for _, kind := range []string{"ConfigMap", "Environment", "Secret"} {
 		c.add(ctx, kind, 0)
 	}

@@ -33,7 +33,7 @@ type observation struct {
 	// waitsToRefresh says that the function is waiting for its turn to refresh its Deployment.
 	waitsToRefresh bool
 
-	// validFor is how soon the passing of time alone changes a conclusion, or 0 if it never does.
+	// validFor is how soon the Function needs another pass even if no object changes, or 0 if it needs none.
 	validFor time.Duration
 }
 
@@ -50,7 +50,8 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 	if err == nil {
 		o.Latest, err = r.resolver.Resolve(ctx, reader, fn, revision)
 	}
-	// The pass can go on with the fallback, unless the fault is one that needs a retry.
+	// If the latest version has a fault that a user must fix, the pass continues with the fallback. Any other error ends
+	// the pass so that it is retried, and so does a fault whose fix no informer would see.
 	if err != nil && (!errors.As(err, &o.problem) || o.problem.Unwatched) {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func (o *observation) latestFailure() *v1.Failure {
 	return podstatus.LoadFailure(o.Status, o.Latest.Digest)
 }
 
-// serving returns the version whose revision the status names as serving, or nil if that is neither of the two.
+// serving returns Latest or Fallback, whichever has the status's servingRevision. It returns nil if neither does.
 func (o *observation) serving() *executor.Runnable {
 	for _, r := range []*executor.Runnable{o.Latest, o.Fallback} {
 		if r != nil && r.Revision == o.Status.ServingRevision {

@@ -16,35 +16,35 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// waitToRefresh spaces out the rollouts that no edit of the Function asked for. One Secret may start
-// hundreds, and a cold start would wait behind them: in the kubelet for those that have pods, and in
-// Kubernetes' Deployment controller even for those that have none.
-func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, w *executor.Runnable, proofPods int32) time.Duration {
+// waitToRefresh returns how long a refresh of the Deployment must wait for its turn, or 0 if the Deployment may be
+// written now. One changed Secret can start hundreds of rollouts, and a cold start would queue behind them: in the
+// kubelet if the Deployments have pods, and in Kubernetes' Deployment controller even if they have none.
+func (r *reconciler) waitToRefresh(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, runnable *executor.Runnable, proofPods int32) time.Duration {
 	key, own, other := index.KeyOf(fn), &r.awakeRefreshes, &r.asleepRefreshes
 	if deployment != nil && ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
 		own, other = other, own
 	}
 	other.Forget(key)
-	if proofPods > 0 || !isRefresh(fn, deployment, w) {
+	if proofPods > 0 || !isRefresh(fn, deployment, runnable) {
 		return 0
 	}
 	return own.Wait(key, r.clock.Now(), config.FromContext(ctx).RolloutInterval)
 }
 
-func (r *reconciler) leaveRefreshLines(key types.NamespacedName) {
+func (r *reconciler) leaveRefreshQueues(key types.NamespacedName) {
 	r.awakeRefreshes.Forget(key)
 	r.asleepRefreshes.Forget(key)
 }
 
-// isRefresh reports whether w differs from what is deployed only by a change to one of its inputs. If what is
-// deployed does not work, it may be waiting for that very change.
-func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, w *executor.Runnable) bool {
+// isRefresh reports whether runnable differs from the deployed version only by a changed Secret, ConfigMap or
+// Environment. It is false if the deployed version fails to load, because the change may be the fix and should not wait.
+func isRefresh(fn *v1.Function, deployment *appsv1.Deployment, runnable *executor.Runnable) bool {
 	if deployment == nil {
 		return false
 	}
 	deployed := &deployment.Spec.Template
-	return deployed.Labels[stoke.VersionLabelKey] != w.Digest &&
+	return deployed.Labels[stoke.VersionLabelKey] != runnable.Digest &&
 		podstatus.LoadFailure(&fn.Status, deployed.Labels[stoke.VersionLabelKey]) == nil &&
-		deployed.Labels[stoke.RevisionLabelKey] == w.Revision &&
+		deployed.Labels[stoke.RevisionLabelKey] == runnable.Revision &&
 		deployed.Annotations[stoke.RestartedAtAnnotationKey] == fn.Annotations[stoke.RestartedAtAnnotationKey]
 }

@@ -11,8 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
-// makeServerlessService has its own selector even with a Deployment, so that it lists the pods of both
-// executors while one takes over from the other.
+// makeServerlessService always sets a selector, instead of relying on the Deployment's. The service then lists the pods
+// of both executors while a function moves from one to the other.
 func makeServerlessService(fn *v1.Function, deployment *appsv1.Deployment) *v1.ServerlessService {
 	sks := &v1.ServerlessService{
 		ObjectMeta: metav1.ObjectMeta{
@@ -34,7 +34,8 @@ func makeServerlessService(fn *v1.Function, deployment *appsv1.Deployment) *v1.S
 	return sks
 }
 
-// modeOf leaves the gateways out when they have nothing to count or to limit.
+// modeOf lets calls bypass the gateways if the number of pods does not depend on their request counts, and there is no
+// maxRequestsPerPod for them to enforce.
 func modeOf(s *v1.Scaling) v1.Mode {
 	fixedSize := s.MaxPods != nil && s.MinPods == *s.MaxPods
 	if (fixedSize || s.TargetCPUPercent != nil) && s.MaxRequestsPerPod == 0 {

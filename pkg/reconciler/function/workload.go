@@ -19,7 +19,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
-// kubectlRestartKey is how "kubectl rollout restart" asks for new pods; a repair must not undo that.
+// kubectlRestartKey is the annotation that "kubectl rollout restart" sets on a pod template. It must be kept when the
+// Deployment is updated, or the restart would be undone.
 const kubectlRestartKey = "kubectl.kubernetes.io/restartedAt"
 
 // reconcileWorkload writes the children that the executor needs and prunes all others. It returns the
@@ -34,29 +35,29 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 	if p.Deploy == p.Prove {
 		proofPods = p.ProofPods
 	}
-	switch w := p.Deploy; {
-	case w == nil:
-		// Nothing can start, so the pods that there are go on serving.
-	case !w.IsPooled():
-		if wait := r.waitToRefresh(ctx, fn, deployment, w, proofPods); wait > 0 {
+	switch runnable := p.Deploy; {
+	case runnable == nil:
+		// No version can be resolved, so the existing pods are left to serve.
+	case !runnable.IsPooled():
+		if wait := r.waitToRefresh(ctx, fn, deployment, runnable, proofPods); wait > 0 {
 			o.waitsToRefresh = true
 			o.expiresIn(wait)
 			break
 		}
-		if w.Ticket != nil && o.missingSecrets.Has(w.Ticket.Name) {
-			if err := r.createTicket(ctx, fn, w); err != nil {
+		if runnable.Ticket != nil && o.missingSecrets.Has(runnable.Ticket.Name) {
+			if err := r.createTicket(ctx, fn, runnable); err != nil {
 				return deployment, err
 			}
 		}
-		deployed, err := r.deploy(ctx, fn, w, proofPods)
+		deployed, err := r.deploy(ctx, fn, runnable, proofPods)
 		if err != nil {
 			return deployment, err
 		}
 		deployment = deployed
-		if w.AnnounceKey != nil && o.missingSecrets.Has(w.AnnounceKey.Name) {
-			r.createAnnounceKey(ctx, fn, w.AnnounceKey, deployment)
+		if runnable.AnnounceKey != nil && o.missingSecrets.Has(runnable.AnnounceKey.Name) {
+			r.createAnnounceKey(ctx, fn, runnable.AnnounceKey, deployment)
 		}
-	case deployment != nil && isHandedOver(deployment, w.Revision == fn.Status.ProvenRevision):
+	case deployment != nil && isHandedOver(deployment, runnable.Revision == fn.Status.ProvenRevision):
 		if err := child.Prune(ctx, r.kube.AppsV1().Deployments(fn.Namespace), existing, func(*appsv1.Deployment) bool { return false }); err != nil {
 			return deployment, err
 		}
@@ -72,21 +73,22 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, fn *v1.Function, o *
 	return deployment, refusalOf(deployment)
 }
 
-// isHandedOver reports whether the pool has taken over from a Deployment. The scaler shrinks that as the
-// pool's pods arrive, but not below the pods of a proof that no longer matters.
+// isHandedOver reports whether the pool has taken over from a Deployment, which can then be deleted. The autoscaler
+// shrinks the Deployment as pods are claimed from the pool, but never below its proof pods. So a Deployment with an
+// unfinished proof would never reach zero, and counts as handed over once the pool's revision has loaded.
 func isHandedOver(deployment *appsv1.Deployment, poolIsProven bool) bool {
 	return ptr.Deref(deployment.Spec.Replicas, 1) == 0 || poolIsProven && deployment.Annotations[labels.ProofPodsKey] != "0"
 }
 
-func (r *reconciler) deploy(ctx context.Context, fn *v1.Function, w *executor.Runnable, proofPods int32) (*appsv1.Deployment, error) {
-	if w.Code != nil {
-		// It is immutable, so it needs no repair.
-		if _, err := child.Reconcile(ctx, r.code.In(fn.Namespace), r.kube.CoreV1().ConfigMaps(fn.Namespace), w.Code, func(_, _ *corev1.ConfigMap) {}); err != nil {
+func (r *reconciler) deploy(ctx context.Context, fn *v1.Function, runnable *executor.Runnable, proofPods int32) (*appsv1.Deployment, error) {
+	if runnable.Code != nil {
+		// The ConfigMap is immutable, so an existing one needs no update.
+		if _, err := child.Reconcile(ctx, r.code.In(fn.Namespace), r.kube.CoreV1().ConfigMaps(fn.Namespace), runnable.Code, func(_, _ *corev1.ConfigMap) {}); err != nil {
 			return nil, err
 		}
 	}
 	return child.Reconcile(ctx, r.deployments.In(fn.Namespace), r.kube.AppsV1().Deployments(fn.Namespace),
-		executor.MakeDeployment(fn, w, proofPods), func(have, want *appsv1.Deployment) {
+		executor.MakeDeployment(fn, runnable, proofPods), func(have, want *appsv1.Deployment) {
 			if at, ok := have.Spec.Template.Annotations[kubectlRestartKey]; ok {
 				want.Spec.Template.Annotations[kubectlRestartKey] = at
 			}
@@ -119,7 +121,8 @@ func (r *reconciler) reconcileHPA(ctx context.Context, fn *v1.Function, limits *
 	return err
 }
 
-// pruneCode keeps the code that the Deployment, or a pod that it has yet to replace, may mount.
+// pruneCode deletes the function's code ConfigMaps, except those that the Deployment's template or one of its remaining
+// pods may mount.
 func (r *reconciler) pruneCode(ctx context.Context, fn *v1.Function, deployment *appsv1.Deployment, pods []*corev1.Pod) error {
 	return child.Prune(ctx, r.kube.CoreV1().ConfigMaps(fn.Namespace), r.code.Of(fn), func(code *corev1.ConfigMap) bool {
 		return deployment != nil && (deployment.Spec.Template.Labels[stoke.RevisionLabelKey] == code.Name ||

@@ -1,4 +1,5 @@
-// Package httptrigger settles which triggers may have their routes, and publishes those for the gateways.
+// Package httptrigger decides which HTTPTriggers get the routes that they ask for, and publishes each route in its
+// trigger's status, where the gateways read it.
 package httptrigger
 
 import (

@@ -32,7 +32,8 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 		t.Status.WithdrawRoute()
 		return nil
 	case config.Invalid:
-		// A later release may refuse what an earlier one served. That must cost the trigger neither its callers nor its host.
+		// A newer release of Stoke may reject a spec that an older one accepted. The trigger then keeps its last route,
+		// and so its callers and its host, unless another namespace owns that host or path.
 		if last := t.Status.Route; last != nil {
 			if _, lost := r.claim(ctx, t, last); lost != nil {
 				t.Status.WithdrawRoute()
@@ -46,10 +47,11 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	if lost != nil {
 		t.Status.WithdrawRoute()
 		t.Status.MarkNotAdmitted(lost.Reason, lost.Message)
-		return nil //nolint:nilerr // No retry would mend it; a change of the owner enqueues the trigger.
+		return nil //nolint:nilerr // A retry would not help. The trigger is enqueued when the owner changes.
 	}
 
-	// A shadowed route is in force all the same: it may have other methods, and takes over with no gap.
+	// The route is published even if an older trigger shadows it. It may match methods that the older route does not, and
+	// it takes over without a gap when the older trigger is deleted.
 	t.Status.Route, t.Status.HostClaimTime = t.Spec.DeepCopy(), since
 	t.Status.Route.Targets, t.Status.Canary = targets, canary
 	t.Status.URL = makeURL(config.FromContext(ctx).GatewayURL, &t.Spec)
@@ -62,7 +64,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.HTTPTrigger) pkgre
 	return nil
 }
 
-// applyCanary returns t's targets, with the requests that a Canary has moved.
+// applyCanary returns t's targets with the weights that its Canary, if it has one, has reached.
 func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.RouteCanary) {
 	c := r.canaries.Winner(t)
 	if c == nil || c.Spec.From.Name == c.Spec.To.Name || routes.ShareOf(t.Spec.Targets, c.Spec.From) == 0 {
@@ -70,18 +72,20 @@ func (r *reconciler) applyCanary(t *v1.HTTPTrigger) ([]v1.WeightedTarget, *v1.Ro
 	}
 	canary, weight := &v1.RouteCanary{Name: c.Name, Target: c.Spec.To.Name}, int32(0)
 	to := r.targets.Resolve(c.Namespace, c.Spec.To)
-	// New code must not inherit the weight that the old has earned, even until the Canary has noticed.
+	// The Canary's weight counts only if its status is about the target's current code. Otherwise newly deployed code
+	// would get the weight that the previous code had earned, until the Canary's next pass.
 	if c.Status.Subject == routes.SubjectOf(c, to) {
 		canary.StepKey, weight = routes.StepKey(c), c.Status.Weight
 	}
-	// With the old target gone, there is nothing to go back to.
+	// If the old target has been deleted, there is nothing to roll back to, so the new target gets its whole share.
 	if to.Exists() && !r.targets.Resolve(c.Namespace, c.Spec.From).Exists() {
 		weight = 100
 	}
 	return routes.Shift(t.Spec.Targets, c.Spec.From, c.Spec.To, weight), canary
 }
 
-// resolveTargets returns the weights in force. The share of a target that gateways do not know goes to the others.
+// resolveTargets returns the targets and weights to publish. The share of a target that gateways do not know is divided
+// among the others.
 func (r *reconciler) resolveTargets(t *v1.HTTPTrigger, wanted []v1.WeightedTarget) []v1.WeightedTarget {
 	t.Status.MarkTargetsReady()
 	var all, existing []v1.WeightedTarget
@@ -98,8 +102,8 @@ func (r *reconciler) resolveTargets(t *v1.HTTPTrigger, wanted []v1.WeightedTarge
 	return all
 }
 
-// checkTarget reports whether a target can be given requests. It marks t if the target does not exist, or if it is the
-// first one that has a share and cannot answer.
+// checkTarget reports whether a target can be given requests. It records a problem in t's status if the target does not
+// exist, or if it is the first target with a weight above 0 that cannot answer.
 func (r *reconciler) checkTarget(t *v1.HTTPTrigger, weighted v1.WeightedTarget) bool {
 	resolved := r.targets.Resolve(t.Namespace, weighted.Target)
 	switch {

@@ -13,7 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// triggerIndex finds the triggers that bear on each other.
+// triggerIndex finds the triggers that compete for a host or a path, and the triggers that call a target.
 type triggerIndex struct {
 	byHost, byWildcardOver, bySegment, byShape, byTarget index.Index[*v1.HTTPTrigger]
 }
@@ -52,7 +52,7 @@ func (i triggerIndex) callersOf(kind v1.TargetKind, obj metav1.Object) []*v1.HTT
 	return i.byTarget.Get(target.Key(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
-// routesOf returns the route that t asks for, and the one that it has.
+// routesOf returns the route in t's spec and, if there is one, the published route in its status.
 func routesOf(t *v1.HTTPTrigger) []*v1.HTTPTriggerSpec {
 	if t.Status.Route == nil {
 		return []*v1.HTTPTriggerSpec{&t.Spec}
@@ -69,7 +69,7 @@ func hostsOf(t *v1.HTTPTrigger) (hosts []string) {
 	return hosts
 }
 
-// claimsOf changes whenever another namespace may win or lose a host or a path to t.
+// claimsOf returns a string that changes whenever a change to t may make another namespace win or lose a host or a path.
 func claimsOf(t *v1.HTTPTrigger) string {
 	claims := fmt.Sprint(t.Status.HostClaimTime, v1.Readiness(t).Reason == v1.ReasonInvalidSpec)
 	for _, route := range routesOf(t) {
@@ -78,7 +78,8 @@ func claimsOf(t *v1.HTTPTrigger) string {
 	return claims
 }
 
-// rivalsForClaims returns the triggers of other namespaces that may win or lose what t takes or lets go.
+// rivalsForClaims returns the triggers in other namespaces that may win or lose a host or a path when t claims or
+// releases it.
 func (i triggerIndex) rivalsForClaims(sharing routes.Sharing, t *v1.HTTPTrigger) (rivals []*v1.HTTPTrigger) {
 	for _, route := range routesOf(t) {
 		if segment := routes.FirstSegment(route); !routes.IsShared(sharing, route) {
@@ -97,7 +98,7 @@ func (i triggerIndex) onSharedSegment(sharing routes.Sharing, segment string) []
 	})
 }
 
-// rivalsForRoute returns the triggers whose routes t's may shadow.
+// rivalsForRoute returns the triggers that t may shadow: those whose published routes match the same hosts and paths.
 func (i triggerIndex) rivalsForRoute(t *v1.HTTPTrigger) []*v1.HTTPTrigger {
 	if t.Status.Route == nil {
 		return nil

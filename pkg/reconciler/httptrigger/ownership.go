@@ -17,8 +17,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// claim returns why t may not have a route, because its host or its path is another namespace's. For a route on a
-// host of its own, it returns since when t's namespace has had that.
+// claim checks whether t's namespace may use a route. If the host or the path belongs to another namespace, lost says so.
+// For a host that is not shared, since is the time from which t's namespace has held the host.
 func (r *reconciler) claim(ctx context.Context, t *v1.HTTPTrigger, route *v1.HTTPTriggerSpec) (since *metav1.Time, lost *problem.Error) {
 	allows := config.FromContext(ctx).Allows
 	if routes.IsShared(r.sharing, route) {
@@ -27,6 +27,8 @@ func (r *reconciler) claim(ctx context.Context, t *v1.HTTPTrigger, route *v1.HTT
 	return r.claimHost(t, route.Host, allows)
 }
 
+// claimSegment decides who owns the first segment of a path on the shared hosts: the namespace with that name if there is
+// one, and otherwise the namespace that used the segment first.
 func (r *reconciler) claimSegment(t *v1.HTTPTrigger, segment string, allows func(namespace string) bool) *problem.Error {
 	owner, why := segment, "which has that name"
 	if !r.sharing.IsNamespace(segment) {
@@ -48,7 +50,8 @@ func (r *reconciler) claimSegment(t *v1.HTTPTrigger, segment string, allows func
 
 func (r *reconciler) claimHost(t *v1.HTTPTrigger, host string, allows func(namespace string) bool) (*metav1.Time, *problem.Error) {
 	wildcard := r.holderOfWildcardOver(host, allows)
-	// A trigger that the wildcard refuses must not keep the wildcard's own namespace waiting for the name.
+	// Ignore the triggers that will be refused because another namespace held a wildcard over this host first. Otherwise
+	// they would block the wildcard's own namespace from using the host.
 	rivals := slices.DeleteFunc(r.triggers.byHost.Unsorted(host), func(other *v1.HTTPTrigger) bool {
 		return !isOn(host)(other.Status.Route) && wildcard != nil && other.Namespace != wildcard.Namespace && !r.askedAt(other).Before(heldSince(wildcard))
 	})
@@ -73,19 +76,22 @@ func (r *reconciler) claimHost(t *v1.HTTPTrigger, host string, allows func(names
 	return new(metav1.NewTime(since)), nil
 }
 
-// askedAt returns from when a trigger's wish for a host counts, if it does not have that yet.
+// askedAt returns the time from which a trigger's claim counts, for a host that it does not hold yet.
 func (r *reconciler) askedAt(t *v1.HTTPTrigger) time.Time {
-	// Triggers that were made while no controller ran are reconciled in any order.
+	// Triggers that were created while no controller ran are reconciled in any order, so a new, unedited trigger's claim
+	// counts from its creation.
 	if t.Generation == 1 && t.Status.ObservedGeneration == 0 {
 		return t.CreationTimestamp.Time
 	}
 	return r.clock.Now().Truncate(time.Second)
 }
 
-// holderOfWildcardOver returns a trigger of the nearest wildcard over a host, or nil. A wider one has no say below that.
+// holderOfWildcardOver returns the trigger that has held the most specific wildcard over a host for longest, or nil.
+// Wider wildcards are ignored for hosts that a more specific one covers.
 func (r *reconciler) holderOfWildcardOver(host string, allows func(namespace string) bool) *v1.HTTPTrigger {
 	for wildcard := range routes.WildcardsOver(host) {
-		// No tenant has all of .com, and one that claimed it would lock the others out of their own domains.
+		// A wildcard over a public suffix, such as *.com, gives no ownership. Otherwise one tenant could lock the others
+		// out of their own domains.
 		domain := strings.TrimPrefix(wildcard, "*.")
 		if suffix, isOfICANN := publicsuffix.PublicSuffix(domain); isOfICANN && suffix == domain {
 			break
@@ -97,11 +103,12 @@ func (r *reconciler) holderOfWildcardOver(host string, allows func(namespace str
 	return nil
 }
 
-// firstUser returns the namespace that has a host or a first segment, given which routes use it.
+// firstUser returns the namespace that owns a host or a first path segment. uses reports whether a route is on that host
+// or segment.
 func firstUser(t *v1.HTTPTrigger, candidates []*v1.HTTPTrigger, allows func(namespace string) bool, uses func(*v1.HTTPTriggerSpec) bool) string {
 	holds := func(other *v1.HTTPTrigger) bool { return uses(other.Status.Route) }
 	claimants := slices.DeleteFunc(candidates, func(other *v1.HTTPTrigger) bool {
-		// One that is invalid will never take what it asks for, so nobody must wait for it.
+		// An invalid trigger will never be given the route in its spec, so that route must not block other triggers.
 		return !holds(other) && (!uses(&other.Spec) || v1.Readiness(other).Reason == v1.ReasonInvalidSpec)
 	})
 	return index.FirstAllowedUser(t, claimants, allows, holds).Namespace
@@ -111,7 +118,8 @@ func isOn(host string) func(*v1.HTTPTriggerSpec) bool {
 	return func(route *v1.HTTPTriggerSpec) bool { return route != nil && route.Host == host }
 }
 
-// earliestHolder returns the trigger that has had a route on a host for longest, among some namespaces, or nil.
+// earliestHolder returns the trigger that has had a published route on a host for longest, or nil. It considers only the
+// namespaces for which among is true.
 func (r *reconciler) earliestHolder(host string, among func(namespace string) bool) *v1.HTTPTrigger {
 	holders := slices.DeleteFunc(r.triggers.byHost.Unsorted(host), func(t *v1.HTTPTrigger) bool {
 		return !among(t.Namespace) || !isOn(host)(t.Status.Route)

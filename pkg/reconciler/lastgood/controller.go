@@ -1,4 +1,5 @@
-// Package lastgood records, on each config-* ConfigMap, its last values that were good.
+// Package lastgood records the last valid values of each config-* ConfigMap in an annotation on that ConfigMap. A process
+// that starts while the ConfigMap is invalid uses the recorded values.
 package lastgood
 
 import (

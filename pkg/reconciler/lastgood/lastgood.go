@@ -31,7 +31,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 	}
 	cm, err := r.configMaps.ConfigMaps(name.Namespace).Get(name.Name)
 	if err != nil {
-		return nil // A lister's only error is that there is none.
+		return nil // A lister's only error is NotFound.
 	}
 	if err := config.Check(cm); err != nil {
 		return controller.NewPermanentError(err)

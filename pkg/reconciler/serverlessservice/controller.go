@@ -1,5 +1,5 @@
-// Package serverlessservice gives a set of pods a private Service that lists them, and a public one that
-// works while there are none.
+// Package serverlessservice gives a set of pods two Services. The private Service lists the pods. The public Service
+// works even while there are no pods, because it then lists the gateways.
 package serverlessservice
 
 import (
@@ -66,7 +66,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		}
 	}
 
-	// Those that want the same host or workload may win or lose it.
+	// A change to one ServerlessService may make others win or lose a host or a workload that they also ask for.
 	index.Watch(serverlessServices, index.Handler(func(sks *v1.ServerlessService) {
 		impl.Enqueue(sks)
 		for _, host := range sks.Spec.Hosts {
@@ -87,13 +87,15 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	index.Watch(services, children)
 	index.Watch(slices, children)
 
-	// Kubernetes makes the private Service's slices, so they have only its labels to go by.
+	// Kubernetes creates the private Service's EndpointSlices, so the ServerlessService does not own them. They are
+	// matched by the labels that they inherit from the Service.
 	index.Watch(slices, cache.FilteringResourceEventHandler{
 		FilterFunc: labels.HasRole(labels.RolePrivate),
 		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", labels.ServiceKey)),
 	})
 
-	// Every public Service lists the gateways, and one that stops waits until none lists it.
+	// Any public Service may list gateways, so all are reconciled when the gateways change. That is urgent, because a
+	// gateway that is shutting down waits until no Service lists it.
 	relist := lanes.Urgent().Resync(serverlessServices)
 	index.Watch(slices, cache.FilteringResourceEventHandler{
 		FilterFunc: pkgreconciler.ChainFilterFuncs(labels.InNamespace(system.Namespace()), labels.HasRole(labels.RoleActivator)),

@@ -26,7 +26,8 @@ const (
 	portName = "http"
 	httpPort = 80
 
-	// maxSliceEndpoints is Kubernetes' own default: a change rewrites, and sends to every node, one slice.
+	// maxSliceEndpoints matches Kubernetes' own default. Slices are kept small because each change rewrites a whole slice
+	// and sends it to every node.
 	maxSliceEndpoints = 100
 )
 
@@ -39,7 +40,8 @@ func makeMeta(sks *v1.ServerlessService, name, role string) metav1.ObjectMeta {
 	}
 }
 
-// childName ends in part of the UID, or the service "api" would take a name that "api-private" needs.
+// childName appends part of the UID. Otherwise the private Service of a ServerlessService "api" would take the name that
+// a ServerlessService "api-private" needs for its public Service.
 func childName(sks *v1.ServerlessService, role string) string {
 	start, _, _ := strings.Cut(string(sks.UID), "-")
 	return kmeta.ChildName(sks.Name, "-"+role+"-"+start)
@@ -63,12 +65,14 @@ func makePrivateService(sks *v1.ServerlessService, selector map[string]string) *
 	return service
 }
 
-// makePublicService has no selector, so Kubernetes leaves its slices to us.
+// makePublicService returns a Service with no selector, so Kubernetes does not manage its EndpointSlices and this
+// reconciler can.
 func makePublicService(sks *v1.ServerlessService) *corev1.Service {
 	return makeService(sks, sks.Name, labels.RolePublic, intstr.FromInt32(httpPort))
 }
 
-// makePodProfile describes the pods that a workload's template makes, unless the spec describes them.
+// makePodProfile returns the labels and the port of the service's pods. They come from spec.podProfile if that is set,
+// and otherwise from the workload's pod template.
 func makePodProfile(sks *v1.ServerlessService, selector map[string]string, template *duckv1.PodTemplate) *v1.PodProfile {
 	if profile := sks.Spec.PodProfile.DeepCopy(); profile != nil {
 		profile.Labels = kmap.Union(profile.Labels, selector)
@@ -87,7 +91,8 @@ func makePodProfile(sks *v1.ServerlessService, selector map[string]string, templ
 	return profile
 }
 
-// subset returns the same few gateways for a service each time, and mostly so when others come and go.
+// subset picks up to size gateways for a service. It uses consistent hashing, so the choice is the same in every pass,
+// and changes little when gateways come and go.
 func subset(sks *v1.ServerlessService, gateways []index.Endpoint, size int32) []index.Endpoint {
 	names := sets.New[string]()
 	for _, gateway := range gateways {

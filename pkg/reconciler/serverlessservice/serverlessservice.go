@@ -50,7 +50,8 @@ func (r *reconciler) ReconcileKind(ctx context.Context, sks *v1.ServerlessServic
 	case config.Invalid:
 		return r.keepEndpointsCurrent(ctx, sks)
 	case config.NotAllowed:
-		// Without limits, gateways drop the service. An address that stayed listed could pass to another tenant's pod.
+		// Clearing the limits makes gateways drop the service. The EndpointSlices are deleted too, because an IP address
+		// that stayed listed could be reused by another tenant's pod.
 		sks.Status.Limits, sks.Status.Hosts, sks.Status.Pods = nil, nil, 0
 		return r.reconcileSlices(ctx, sks, nil)
 	}
@@ -82,7 +83,8 @@ func (r *reconciler) admitHosts(sks *v1.ServerlessService, allows func(namespace
 func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessService, selector map[string]string) error {
 	public, err := r.reconcileService(ctx, makePublicService(sks))
 	if problem.Is(err, v1.ReasonNameTaken) {
-		// With no URL, the scaler leaves the workload awake. Our slices would take the stranger's traffic.
+		// Someone else's Service has this name. Clearing the URL stops the autoscaler from scaling the workload to zero.
+		// The EndpointSlices are deleted because they would attract that other Service's traffic.
 		sks.Status.URL, sks.Status.ClusterIP = nil, ""
 		if err := r.reconcileSlices(ctx, sks, nil); err != nil {
 			return err
@@ -94,7 +96,8 @@ func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessSe
 	sks.Status.ClusterIP = public.Spec.ClusterIP
 	sks.Status.URL = apis.HTTP(network.GetServiceHostname(public.Name, public.Namespace))
 
-	// Without a target there is no selector to give, and the last one may still list pods that serve.
+	// The selector is nil if it is unknown, as when the workload is missing. The private Service is then left as it is,
+	// because its last selector may still match pods that serve.
 	if selector != nil {
 		private, err := r.reconcileService(ctx, makePrivateService(sks, selector))
 		if err != nil {
@@ -105,8 +108,8 @@ func (r *reconciler) reconcileChildren(ctx context.Context, sks *v1.ServerlessSe
 	return r.reconcileEndpoints(ctx, sks, public)
 }
 
-// keepEndpointsCurrent is for a service whose Services cannot be brought up to date. Its pods and the gateways
-// still come and go, and an address that stayed listed could pass to another tenant's pod.
+// keepEndpointsCurrent updates only the public EndpointSlices, for when the Services cannot be updated. Pods and gateways
+// still come and go, and an IP address that stayed listed could be reused by another tenant's pod.
 func (r *reconciler) keepEndpointsCurrent(ctx context.Context, sks *v1.ServerlessService) error {
 	public, err := r.services.In(sks.Namespace).Get(sks.Name)
 	if err != nil || !metav1.IsControlledBy(public, sks) {
@@ -115,7 +118,7 @@ func (r *reconciler) keepEndpointsCurrent(ctx context.Context, sks *v1.Serverles
 	return r.reconcileEndpoints(ctx, sks, public)
 }
 
-// reconcileEndpoints has the public Service list either gateways or pods.
+// reconcileEndpoints makes the public Service list either gateways or pods, depending on the mode.
 func (r *reconciler) reconcileEndpoints(ctx context.Context, sks *v1.ServerlessService, public *corev1.Service) error {
 	pods := index.Ready(r.endpoints.Pods(sks))
 	gateways := subset(sks, index.Ready(r.endpoints.Gateways()), config.FromContext(ctx).GatewaysPerService)
@@ -133,7 +136,8 @@ func (r *reconciler) reconcileEndpoints(ctx context.Context, sks *v1.ServerlessS
 	return nil
 }
 
-// modeInForce overrules the spec where following it would send traffic nowhere.
+// modeInForce returns the spec's mode, unless that would send traffic nowhere. With no pods, traffic goes to the
+// gateways. With no gateways it goes straight to the pods, unless maxRequestsPerPod or a Fission image needs a gateway.
 func modeInForce(sks *v1.ServerlessService, pods, gateways int) v1.Mode {
 	switch {
 	case pods == 0:

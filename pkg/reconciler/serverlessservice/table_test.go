@@ -35,7 +35,7 @@ var (
 
 func wiki(edits ...rt.Edit) *v1.ServerlessService { return rt.Service("wiki", edits...) }
 
-// settled is the world of a service that is asleep and needs no write, with the given objects besides.
+// settled returns the objects of a service that has no pods and needs no write, together with the given objects.
 func settled(objects ...rt.Object) rt.Objects {
 	world := rt.Objects{public(), private(), proxied, gateways}
 	for _, obj := range objects {
@@ -75,7 +75,8 @@ func publicSlice(number int, port int32, endpoints ...discoveryv1.Endpoint) *dis
 	}, rt.Label(discoveryv1.LabelServiceName, "wiki"), rt.Label(discoveryv1.LabelManagedBy, "stoke.dev"))
 }
 
-// privateSlice is as Kubernetes makes it: with the Service's labels, and not the ServerlessService's to own.
+// privateSlice returns a slice as Kubernetes makes it: it has the Service's labels, and the ServerlessService does not
+// own it.
 func privateSlice(name string, port int32, endpoints ...discoveryv1.Endpoint) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{ObjectMeta: meta(name, "private"), Ports: []discoveryv1.EndpointPort{{Port: &port}}, Endpoints: endpoints}
 	slice.OwnerReferences = nil
@@ -166,7 +167,7 @@ func TestChildren(t *testing.T) {
 		WantErr:           true,
 		PostConditions:    rt.Requeued(pace.RetryInterval),
 	}, {
-		// A slice that is left would draw off the stranger's traffic.
+		// A leftover slice would attract the traffic of the other owner's Service.
 		Name:        "a stranger's Service has replaced ours",
 		Objects:     rt.Objects{taken, app, gateways, public(rt.Foreign), private(), proxied},
 		WantCreates: rt.Objects{public()},

@@ -36,8 +36,8 @@ func indexHosts(indexer cache.Indexer) index.Index[*v1.ServerlessService] {
 	return index.New(indexer, "host", func(sks *v1.ServerlessService) []string { return sks.Spec.Hosts })
 }
 
-// checkTarget tells the scaler, through a condition, whether the workload is ours to scale. It returns
-// the selector of the pods, or nil if that is not known.
+// checkTarget sets the Scalable condition, which tells the autoscaler whether it may scale the workload. It returns the
+// selector of the pods, or nil if that is not known.
 func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, error) {
 	selector := sks.Spec.Selector
 	if sks.Spec.ScaleTargetRef == nil {
@@ -51,7 +51,7 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 			selector = w.Selector()
 		}
 		sks.Status.PodProfile = makePodProfile(sks, selector, &w.Spec.Template)
-		err = r.objectionTo(sks, w, selector)
+		err = r.checkScalable(sks, w, selector)
 	} else if sks.Status.PodProfile == nil {
 		sks.Status.PodProfile = makePodProfile(sks, selector, &duckv1.PodTemplate{})
 	}
@@ -66,8 +66,9 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 	return selector, nil
 }
 
-// objectionTo finds whatever else would set the workload's replicas, or keep its pods from being listed.
-func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload, selector map[string]string) error {
+// checkScalable returns an error if something else sets the workload's replicas, or if there is no selector with which to
+// list its pods.
+func (r *reconciler) checkScalable(sks *v1.ServerlessService, w *workload.Workload, selector map[string]string) error {
 	ref := sks.Spec.ScaleTargetRef
 	object := func(reason, format string, args ...any) error {
 		return &problem.Error{Reason: reason, Message: fmt.Sprintf("%s %q ", ref.Kind, ref.Name) + fmt.Sprintf(format, args...)}
@@ -93,8 +94,9 @@ func (r *reconciler) objectionTo(sks *v1.ServerlessService, w *workload.Workload
 	return nil
 }
 
-// checkPods asks the API server about one pod of a user's workload, and only while none is ready: such
-// pods are in no cache of ours. A Function looks after its own.
+// checkPods sets the PodsHealthy condition. The pods of a user's own workload are in none of Stoke's caches, so it reads
+// one from the API server, and only while no pod is ready. A Function's pods are not read, because the Function
+// reconciler reports their failures.
 func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) error {
 	if wait := r.unreachable.For(sks.UID, r.clock.Now()); wait > 0 && sks.Status.Pods > 0 {
 		sks.Status.MarkPodsFailing(v1.ReasonUnreachable, fmt.Sprintf("the pods are ready, but take no connection from the gateways, or close it with no reply; "+
@@ -115,7 +117,7 @@ func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) e
 		} else if err != nil {
 			return fmt.Errorf("reading a pod that is not ready: %w", err)
 		}
-		// The message alone: Stoke does not know this pod's Secrets, so it cannot make its log safe to show.
+		// Only the message is shown, not the log. Stoke does not know this pod's Secrets, so it cannot redact them.
 		if failure := podstatus.ObstacleOf(pod); failure != nil {
 			sks.Status.MarkPodsFailing(failure.Reason, fmt.Sprintf("pod %q: %s", pod.Name, failure.Message))
 		}
@@ -124,7 +126,7 @@ func (r *reconciler) checkPods(ctx context.Context, sks *v1.ServerlessService) e
 	return nil
 }
 
-// isScaling reports whether the target of a service's current spec has been found to be its own to scale.
+// isScaling reports whether a service has been found to be allowed to scale the workload that its current spec names.
 func isScaling(sks *v1.ServerlessService) bool {
 	return sks.Status.ObservedGeneration == sks.Generation && sks.Status.GetCondition(v1.ServerlessServiceConditionScalable).IsTrue()
 }

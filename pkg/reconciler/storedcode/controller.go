@@ -1,4 +1,5 @@
-// Package storedcode removes from the store the code that no revision names, and that of deleted namespaces.
+// Package storedcode removes code from the store when no Function or revision refers to it, or when its namespace has
+// been deleted.
 package storedcode
 
 import (
@@ -24,8 +25,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
-// NewController returns a controller with one key. Only the store knows which namespaces have code, and those that
-// were deleted while no controller ran would have no key of their own.
+// NewController returns a controller with a single key, whose pass sweeps the whole store. A key for each namespace would
+// not work: only the store knows which namespaces have code, and a namespace that was deleted while no controller ran
+// would never be enqueued.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	namespaces := namespaceinformer.Get(ctx)
 	key := types.NamespacedName{Namespace: system.Namespace(), Name: "stored-code"}

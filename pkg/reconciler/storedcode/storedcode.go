@@ -32,7 +32,8 @@ import (
 const (
 	sweepInterval = 10 * time.Minute
 
-	// retryInterval follows a failure. On a cluster with no StorageClass, every pass fails.
+	// retryInterval is the delay after a failed pass. Failures can be permanent: on a cluster with no StorageClass, every
+	// pass fails.
 	retryInterval = 30 * time.Second
 )
 
@@ -60,7 +61,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key string) error {
 		next = retryInterval
 	}
 	for _, owner := range owners {
-		// One namespace's failure must not keep the others' code for ever.
+		// A failure in one namespace must not stop the other namespaces from being swept.
 		if err := r.reconcileOwner(ctx, owner); err != nil {
 			logging.FromContext(ctx).Warnw("Unused code was not removed", "namespace", owner.Name, zap.Error(err))
 			next = retryInterval
@@ -83,7 +84,7 @@ func (r *reconciler) reconcileOwner(ctx context.Context, owner storage.Owner) er
 	if !owner.IsOurs {
 		return nil
 	}
-	// The cache may only lack a namespace that is new.
+	// The namespace may be too new to be in the cache, so the API server is asked before any code is deleted.
 	namespace, err := r.kube.CoreV1().Namespaces().Get(ctx, owner.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && string(namespace.UID) != owner.UID {
 		return r.store.DeleteCode(ctx, owner.Namespace)
@@ -91,7 +92,7 @@ func (r *reconciler) reconcileOwner(ctx context.Context, owner storage.Owner) er
 	return err
 }
 
-// usage returns the test of whether an object in the store belongs to code that the namespace may yet run.
+// usage returns a function that reports whether an object in the store belongs to code that the namespace may still run.
 func (r *reconciler) usage(ctx context.Context, namespace storage.Namespace) (isInUse func(name string) bool, _ error) {
 	uses, err := r.uses(namespace.Name)
 	if err != nil {
@@ -114,13 +115,14 @@ func (r *reconciler) usage(ctx context.Context, namespace storage.Namespace) (is
 	}, nil
 }
 
-// use is a function's claim on the code of a digest.
+// use records that a function refers to the code with a digest. isStored says that it does so through source.stored.
 type use struct {
 	functionUID, digest string
 	isStored            bool
 }
 
-// uses counts specs too, since a Function that is invalid or in a namespace that is not allowed gets no revision.
+// uses returns the code that a namespace's revisions refer to. It includes the Functions' specs, because no revision is
+// created for a Function that is invalid or whose namespace is not allowed.
 func (r *reconciler) uses(namespace string) (sets.Set[use], error) {
 	uses := sets.New[use]()
 	add := func(functionUID string, source *v1.Source) {
@@ -139,7 +141,7 @@ func (r *reconciler) uses(namespace string) (sets.Set[use], error) {
 	}
 	for _, revision := range revisions {
 		if owner := labels.Controller(revision, &v1.Function{}); owner != nil {
-			// One that cannot be read may name any code, so nothing is removed.
+			// An unreadable revision might refer to any code, so nothing is removed from its namespace.
 			snapshot, err := version.Open(revision)
 			if err != nil {
 				return nil, err
@@ -150,7 +152,8 @@ func (r *reconciler) uses(namespace string) (sets.Set[use], error) {
 	return uses, nil
 }
 
-// layersOf returns nothing for a digest that names no code.
+// layersOf returns the digests of the layers that a manifest lists. It returns none if the digest is not in the store, or
+// is not a manifest.
 func (r *reconciler) layersOf(ctx context.Context, namespace storage.Namespace, digest string) (layers []string, _ error) {
 	var manifest *bundle.Manifest
 	_, err := r.store.GetCode(ctx, namespace, digest, func(content io.Reader) (err error) {

@@ -55,7 +55,8 @@ func TestReconcile(t *testing.T) {
 	all := []string{"manifest", "layer", "cache", "copy", "a deleted function's cache"}
 
 	var nats *storagetest.NATS
-	// unusedForADay has an installation fill the store, and a sweep find all of it unused a day ago.
+	// unusedForADay fills the store as the given installation, has a sweep mark all of the code as unused, and then sets
+	// the clock forward past UnusedCodeLifetime.
 	unusedForADay := func(installation identity.PublicKey, then func(*rt.World)) map[string]any {
 		return rt.Before(func(w *rt.World) {
 			store := nats.Store(installation)

@@ -33,9 +33,10 @@ import (
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	r := &reconciler{clock: clock.RealClock{}}
 	r.send = runs.NewSender(delivery.NewClient(r.gateways)).Send
-	// A client of its own has its own rate limit, so a burst of runs holds up no other kind's writes.
+	// The status writer gets its own API client, and so its own rate limit. Otherwise a burst of runs would delay the
+	// writes of other reconcilers.
 	r.writer = newStatusWriter(versioned.NewForConfigOrDie(injection.GetConfig(ctx)), triggerinformer.Get(ctx).Lister())
-	// Its last writes come after ctx has ended.
+	// The writer must outlive ctx, because it stores the final statuses during shutdown.
 	r.writer.start(context.WithoutCancel(ctx))
 	return newController(ctx, watcher, r)
 }
@@ -47,7 +48,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 
 	r.targets = target.Resolver{Functions: functions.Lister(), Services: services.Lister()}
 	r.endpoints = index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer())
-	r.led = map[types.NamespacedName]*ledTrigger{}
+	r.states = map[types.NamespacedName]*triggerState{}
 	r.measure(telemetry.Meter())
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		store := config.Watch(ctx, watcher, pace.LanesOf(ctx, impl).Slow().Resync(triggers), config.NamespacesName)
@@ -57,7 +58,8 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	r.leads = pace.LanesOf(ctx, impl).IsLeaderFor
 	r.writer.leads = r.leads
 
-	// A Function has the same name as its ServerlessService.
+	// The index ignores the target's kind, so that a change to a Function's ServerlessService, which has the same name,
+	// also finds the triggers that call the Function.
 	byTarget := index.New(triggers.GetIndexer(), "target", func(t *v1.TimeTrigger) []string {
 		return []string{index.Key(t.Namespace, t.Spec.Target.Name)}
 	})
@@ -68,7 +70,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	}
 
 	index.Watch(triggers, controller.HandleAll(impl.Enqueue))
-	index.Watch(triggers, index.Handler(r.cutIfTerminating))
+	index.Watch(triggers, index.Handler(r.cancelIfTerminating))
 	index.Watch(functions.Informer(), index.HandleChanges(
 		func(fn *v1.Function) string { return fmt.Sprint(fn.Generation, fn.Status.Status) },
 		func(fn *v1.Function) { enqueueCallers(fn) },

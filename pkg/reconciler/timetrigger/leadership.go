@@ -14,55 +14,57 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/timetrigger/internal/runs"
 )
 
-// A leader that shuts down gives up its lease first. It then has drainTime for its calls, and the rest of
-// handoverTime to store how they went, before its successor reads that.
+// A leader that shuts down gives up its lease first. It then waits up to drainTime for its calls to end, and uses the
+// rest of handoverTime to store their outcomes. A new leader waits for handoverTime before it reads the statuses.
 const (
 	drainTime    = time.Second
 	handoverTime = 2 * time.Second
 	pollInterval = 10 * time.Millisecond
 )
 
-// ledTrigger is a trigger that this replica leads.
-type ledTrigger struct {
+// triggerState is the in-memory state of a trigger that this replica leads.
+type triggerState struct {
 	*runs.Ledger
 	uid   types.UID
 	ended map[v1.RunResult]int64
 
-	// ctx is that of its calls. It ends when the trigger is deleted or passes to another leader.
+	// ctx is the context of the trigger's calls. It ends when the trigger is deleted or passes to another leader.
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
-func (led *ledTrigger) snapshot() *snapshot {
-	status := led.Status()
-	return &snapshot{uid: led.uid, status: *status, holdsUpRun: len(status.ActiveRuns) > led.Calls()}
+func (state *triggerState) snapshot() *snapshot {
+	status := state.Status()
+	return &snapshot{uid: state.uid, status: *status, blocksRun: len(status.ActiveRuns) > state.CallsInFlight()}
 }
 
-// lead returns what is known of t, which at first is its stored status. It needs r.mu.
-func (r *reconciler) lead(t *v1.TimeTrigger, now time.Time) (*ledTrigger, error) {
+// stateOf returns t's in-memory state, which it first builds from t's stored status. It returns an error that skips or
+// requeues the key if this replica is not the leader, or if the previous leader may still be writing. The caller must
+// hold r.mu.
+func (r *reconciler) stateOf(t *v1.TimeTrigger, now time.Time) (*triggerState, error) {
 	key := index.KeyOf(t)
-	// The pass may have begun before a demotion.
+	// This replica may have lost the leadership since the pass began.
 	if !r.leads(key) {
 		return nil, controller.NewSkipKey(key.String())
 	}
-	if led := r.led[key]; led != nil && led.uid == t.UID {
-		return led, nil
+	if state := r.states[key]; state != nil && state.uid == t.UID {
+		return state, nil
 	}
 	r.forget(key)
 	if left := r.promotedAt.Add(handoverTime).Sub(now); left > 0 {
 		return nil, controller.NewRequeueAfter(left)
 	}
-	led := &ledTrigger{Ledger: runs.Resume(&t.Status, now), uid: t.UID, ended: map[v1.RunResult]int64{}}
-	led.ctx, led.cancel = context.WithCancel(context.Background())
-	r.led[key] = led
-	return led, nil
+	state := &triggerState{Ledger: runs.Resume(&t.Status, now), uid: t.UID, ended: map[v1.RunResult]int64{}}
+	state.ctx, state.cancel = context.WithCancel(context.Background())
+	r.states[key] = state
+	return state, nil
 }
 
-// forget cuts a trigger's calls. It needs r.mu.
+// forget cancels a trigger's calls and drops its state. The caller must hold r.mu.
 func (r *reconciler) forget(key types.NamespacedName) {
-	if led := r.led[key]; led != nil {
-		led.cancel()
-		delete(r.led, key)
+	if state := r.states[key]; state != nil {
+		state.cancel()
+		delete(r.states, key)
 	}
 }
 
@@ -74,16 +76,17 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 	return nil
 }
 
-// cutIfTerminating cuts the calls of a trigger that a finalizer keeps, for which no pass is made. Its ledger
-// stays, or a pass that has already begun would start them again.
-func (r *reconciler) cutIfTerminating(t *v1.TimeTrigger) {
+// cancelIfTerminating cancels the calls of a deleted trigger that a finalizer keeps in existence, because ReconcileKind
+// is not called for such a trigger. Its state is kept. Otherwise a pass that has already begun would rebuild the state
+// and start the calls again.
+func (r *reconciler) cancelIfTerminating(t *v1.TimeTrigger) {
 	if t.DeletionTimestamp == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if led := r.led[index.KeyOf(t)]; led != nil && led.uid == t.UID {
-		led.cancel()
+	if state := r.states[index.KeyOf(t)]; state != nil && state.uid == t.UID {
+		state.cancel()
 	}
 }
 
@@ -93,15 +96,15 @@ func (r *reconciler) promote(pkgreconciler.Bucket) {
 	r.promotedAt = r.clock.Now()
 }
 
-// demote leaves the runs that do not end in time listed as active, for the next leader to repeat. The
-// process does not exit until it returns.
+// demote hands a bucket's triggers over to the next leader. Runs that do not end within drainTime are cancelled but stay
+// listed as active, so the next leader repeats them. The process does not exit until demote returns.
 func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	handover := time.Now().Add(handoverTime)
 	awaitAtMost(drainTime, func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		for key, led := range r.led {
-			if bucket.Has(key) && led.Calls() > 0 {
+		for key, state := range r.states {
+			if bucket.Has(key) && state.CallsInFlight() > 0 {
 				return false
 			}
 		}
@@ -109,9 +112,9 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	})
 
 	r.mu.Lock()
-	for key, led := range r.led {
+	for key, state := range r.states {
 		if bucket.Has(key) {
-			r.writer.store(key, led.snapshot())
+			r.writer.store(key, state.snapshot())
 			r.forget(key)
 		}
 	}

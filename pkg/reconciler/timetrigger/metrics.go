@@ -21,22 +21,22 @@ type runCount struct {
 	skipped int64
 }
 
-// runCounts copies only numbers, since no run can start meanwhile.
+// runCounts copies only the counters, to hold r.mu briefly: no run can start while it is held.
 func (r *reconciler) runCounts() []runCount {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	counts := make([]runCount, 0, len(r.led))
-	for key, led := range r.led {
-		count := runCount{key: key, skipped: led.SkippedRuns()}
+	counts := make([]runCount, 0, len(r.states))
+	for key, state := range r.states {
+		count := runCount{key: key, skipped: state.SkippedRuns()}
 		for i, result := range results {
-			count.ended[i] = led.ended[result]
+			count.ended[i] = state.ended[result]
 		}
 		counts = append(counts, count)
 	}
 	return counts
 }
 
-// measure reports on the triggers that this replica leads, for as long as it does.
+// measure registers the metrics of runs. The counters cover only the triggers that this replica leads at the moment.
 func (r *reconciler) measure(meter metric.Meter) {
 	r.lateness = telemetry.Durations(meter, "stoke.timetrigger.run.lateness", "Time from when a run was due to its first attempt.")
 	ended := telemetry.Must(meter.Int64ObservableCounter("stoke.timetrigger.runs", metric.WithUnit("{run}"), metric.WithDescription("Runs that have ended.")))
@@ -44,7 +44,7 @@ func (r *reconciler) measure(meter metric.Meter) {
 
 	telemetry.Must(meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		for _, count := range r.runCounts() {
-			// Zeros too, or Prometheus would see no increase at a trigger's first failure.
+			// Counts of zero are reported too. Otherwise Prometheus would see no increase at a trigger's first failure.
 			for i, result := range results {
 				o.ObserveInt64(ended, count.ended[i], metric.WithAttributes(telemetry.Object(telemetry.TimeTrigger, count.key, resultKey.String(string(result)))...))
 			}

@@ -7,7 +7,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// urgentFirst orders a work queue. With a queue for each lane, one key could be worked on twice at once.
+// urgentFirst is a workqueue.Queue that hands out urgent keys before the rest. Two separate work queues would not do,
+// because a key that was in both could be processed by two workers at once.
 type urgentFirst struct {
 	isUrgent     func(types.NamespacedName) bool
 	urgent, rest []types.NamespacedName
@@ -32,7 +33,7 @@ func (q *urgentFirst) Push(key types.NamespacedName) {
 	}
 }
 
-// Touch is called for a key that is added while it waits.
+// Touch is called when a key that is already queued is added again. The key may have become urgent since.
 func (q *urgentFirst) Touch(key types.NamespacedName) {
 	if !q.isUrgent(key) {
 		return

@@ -38,12 +38,13 @@ var (
 	helloService = rt.ServiceOf(hello)
 )
 
-// at is some seconds from the time of a row's pass.
+// at returns the time that is some seconds after a row's pass.
 func at(seconds int) metav1.Time {
 	return metav1.NewTime(rt.Now.Add(time.Duration(seconds) * time.Second))
 }
 
-// trigger is due each half minute, at 0 and 30. It is ready, and its next run is at the given second.
+// trigger returns a ready TimeTrigger that is due at seconds 0 and 30 of each minute. Its next run is at the given
+// second.
 func trigger(next int, edits ...rt.Edit) *v1.TimeTrigger {
 	t := &v1.TimeTrigger{
 		ObjectMeta: rt.Meta("trigger", "tick"),
@@ -119,7 +120,7 @@ func newHarness(w *rt.World) controller.Reconciler {
 	w.Cleanup(h.impl.WorkQueue().ShutDown)
 	w.Cleanup(h.r.writer.queue.ShutDown)
 	w.Cleanup(func() { _ = h.r.ObserveDeletion(w.Ctx, types.NamespacedName{Namespace: "ns", Name: "tick"}) })
-	// The promotion that follows is over by the time of the pass.
+	// The controller is promoted at this earlier time, so that handoverTime has passed by the time of the pass.
 	w.Clock.SetTime(rt.Now.Add(-handoverTime))
 	return h
 }
@@ -171,15 +172,15 @@ func end(w *rt.World, c *call, result v1.RunResult) {
 	receive(w.T, w.Reconciler.(*harness).ends)
 }
 
-// calling checks how many calls are under way, and the first that no earlier step has seen.
+// calling checks how many calls are in flight, and checks the first call that no earlier step has seen.
 func calling(count int, want string) []func(*testing.T, *rtesting.TableRow) {
 	return rt.After(func(w *rt.World) {
 		h := w.Reconciler.(*harness)
 		h.r.mu.Lock()
 		defer h.r.mu.Unlock()
 		calls := 0
-		for _, led := range h.r.led {
-			calls += led.Calls()
+		for _, state := range h.r.states {
+			calls += state.CallsInFlight()
 		}
 		if calls != count {
 			w.Fatalf("%d calls are under way, want %d", calls, count)
@@ -251,7 +252,7 @@ func TestReconcile(t *testing.T) {
 		WantStatusUpdates: rt.Updates(trigger(30, ended(v1.RunTimedOut))),
 		WantEvents:        []string{"Warning RunFailed A run failed at attempt 1: as told"},
 		PostConditions: rt.After(func(w *rt.World) {
-			if writer := w.Reconciler.(*harness).r.writer; len(writer.unstored) != 1 || writer.queue.NumRequeues(types.NamespacedName{Namespace: "ns", Name: "tick"}) != 1 {
+			if writer := w.Reconciler.(*harness).r.writer; len(writer.pending) != 1 || writer.queue.NumRequeues(types.NamespacedName{Namespace: "ns", Name: "tick"}) != 1 {
 				w.Error("The write will not be tried again")
 			}
 		}),

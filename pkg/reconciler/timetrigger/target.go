@@ -6,7 +6,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// resolveTarget returns t's target, and marks in t's status whether that can answer.
+// resolveTarget returns t's target, and records in t's status whether the target can answer calls.
 func (r *reconciler) resolveTarget(t *v1.TimeTrigger) target.Resolved {
 	resolved := r.targets.Resolve(t.Namespace, t.Spec.Target)
 	switch {

@@ -22,10 +22,12 @@ import (
 )
 
 const (
-	// maxCalls is how many may be under way before a trigger that has one must wait with its next.
+	// maxCalls limits the calls in flight across all triggers. At the limit, a trigger that already has an active run
+	// must wait before it starts another.
 	maxCalls = 2000
 
-	// maxIdle bounds the harm of a clock that is set forward, which a sleeping timer does not notice.
+	// maxIdle is the longest time between a trigger's passes. A sleeping timer does not notice when the clock is set
+	// forward, so this limits how late a run can then be.
 	maxIdle = time.Minute
 
 	// gatewayInterval is how often a trigger looks for a gateway while none is ready.
@@ -35,7 +37,8 @@ const (
 	eventRunsSkipped = "RunsSkipped"
 )
 
-// reconciler waits for neither a target nor the API server in a pass, so no trigger can make another late.
+// reconciler calls targets and writes statuses in the background. A pass waits for neither, so one trigger cannot make
+// another late.
 type reconciler struct {
 	targets   target.Resolver
 	endpoints index.Endpoints
@@ -47,7 +50,7 @@ type reconciler struct {
 	lateness  metric.Float64Histogram
 
 	mu         sync.Mutex
-	led        map[types.NamespacedName]*ledTrigger
+	states     map[types.NamespacedName]*triggerState
 	calls      int
 	promotedAt time.Time
 }
@@ -57,61 +60,64 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now, stored := r.clock.Now(), t.Status
-	led, err := r.lead(t, now)
+	state, err := r.stateOf(t, now)
 	if err != nil {
 		return err
 	}
 
-	// The conditions go on from the ledger's status too, since the cached one may be stale.
-	before := &v1.TimeTrigger{Status: *led.Status()}
-	t.Status = *led.Status()
+	// The conditions are also taken from the ledger, because the status in the informer's cache may be stale.
+	before := &v1.TimeTrigger{Status: *state.Status()}
+	t.Status = *state.Status()
 	hasGateway := len(r.gateways()) > 0
 	pkgreconciler.PreProcessReconcile(ctx, t)
 	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) == config.Admitted {
 		t.Status.MarkAdmitted()
-		led.Follow(t, now)
-		// A run waits until there is a gateway that knows the target. If that takes long, missedRuns decides whether it is
-		// still made. A target that is known is called even if it is broken, so that each run shows as failed.
+		state.ApplySpec(t, now)
+		// A run waits until a gateway is ready and the target has limits, without which gateways do not know it. If that
+		// takes long, missedRuns decides whether the run is still made. A target that gateways know is called even if it
+		// is broken, so that each run is recorded as failed.
 		if to := r.resolveTarget(t); to.Limits() != nil && hasGateway {
-			led.Take(now, maxCalls-r.calls)
-			for _, scheduled := range led.Start(&stored, now, to.Limits().Timeout.Duration) {
+			state.ActivateDue(now, maxCalls-r.calls)
+			for _, scheduled := range state.StartCalls(&stored, now, to.Limits().Timeout.Duration) {
 				r.calls++
 				r.lateness.Record(ctx, now.Sub(scheduled).Seconds())
 				run := runs.Run{Trigger: t, ScheduledTime: scheduled, Timeout: delivery.TimeoutOf(to.Limits()), IsFission: to.IsFission()}
-				go r.call(led, run, controller.GetEventRecorder(ctx))
+				go r.call(state, run, controller.GetEventRecorder(ctx))
 			}
 		}
 	} else {
-		led.Stop(now)
+		state.Unschedule(now)
 	}
 	pkgreconciler.PostProcessReconcile(ctx, t, before)
-	led.Observe(t.Status.Status)
+	state.SetConditions(t.Status.Status)
 
-	status := led.Status()
+	status := state.Status()
 	if skipped := status.SkippedRuns - before.Status.SkippedRuns; skipped > 0 && status.LastSkipped.Reason != v1.SkipOverlap {
 		controller.GetEventRecorder(ctx).Eventf(t, corev1.EventTypeWarning, eventRunsSkipped, "Skipped %d due by %s: %s",
 			skipped, status.LastSkipped.LastTime.Format(time.RFC3339), status.LastSkipped.Reason)
 	}
-	if led.NeedsStoring(&stored, now) {
-		r.writer.store(index.KeyOf(t), led.snapshot())
+	if state.NeedsStoring(&stored, now) {
+		r.writer.store(index.KeyOf(t), state.snapshot())
 	}
 	if !hasGateway {
 		return controller.NewRequeueAfter(gatewayInterval)
 	}
-	return controller.NewRequeueAfter(led.Idle(now, maxIdle))
+	return controller.NewRequeueAfter(state.NextPassIn(now, maxIdle))
 }
 
-func (r *reconciler) call(led *ledTrigger, run runs.Run, recorder record.EventRecorder) {
-	outcome := r.send(led.ctx, run)
+// call makes one run and records its outcome. If the run was cancelled, because the trigger was deleted or passed to
+// another leader, nothing is recorded.
+func (r *reconciler) call(state *triggerState, run runs.Run, recorder record.EventRecorder) {
+	outcome := r.send(state.ctx, run)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.calls--
-	if led.ctx.Err() != nil {
+	if state.ctx.Err() != nil {
 		return
 	}
-	led.End(outcome, r.clock.Now())
-	led.ended[outcome.Result]++
+	state.End(outcome, r.clock.Now())
+	state.ended[outcome.Result]++
 	if outcome.Result != v1.RunSucceeded {
 		recorder.Eventf(run.Trigger, corev1.EventTypeWarning, eventRunFailed, "A run failed at attempt %d: %s", outcome.Attempts, outcome.Message)
 	}

@@ -26,35 +26,37 @@ const (
 	writeTimeout = 30 * time.Second
 )
 
-// statusWriter stores statuses from a queue of its own. A trigger that changes while it waits is written once.
+// statusWriter writes TimeTriggers' statuses in the background, from its own queue. If a status changes again while it is
+// queued, only the latest is written.
 type statusWriter struct {
 	client   versioned.Interface
 	triggers listers.TimeTriggerLister
 	leads    func(types.NamespacedName) bool
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
 
-	mu       sync.Mutex
-	unstored map[types.NamespacedName]*snapshot
+	mu      sync.Mutex
+	pending map[types.NamespacedName]*snapshot
 }
 
+// snapshot is a status that is waiting to be written, with the UID of the trigger that it belongs to.
 type snapshot struct {
 	uid    types.UID
 	status v1.TimeTriggerStatus
 
-	// holdsUpRun puts it ahead of other writes.
-	holdsUpRun bool
+	// blocksRun says that a run cannot start until this status is stored, so it is written ahead of the others.
+	blocksRun bool
 }
 
 func newStatusWriter(client versioned.Interface, triggers listers.TimeTriggerLister) *statusWriter {
-	w := &statusWriter{client: client, triggers: triggers, unstored: map[types.NamespacedName]*snapshot{}}
-	w.queue = newUrgentFirstQueue(w.holdsUpRun)
+	w := &statusWriter{client: client, triggers: triggers, pending: map[types.NamespacedName]*snapshot{}}
+	w.queue = newUrgentFirstQueue(w.blocksRun)
 	return w
 }
 
-func (w *statusWriter) holdsUpRun(key types.NamespacedName) bool {
+func (w *statusWriter) blocksRun(key types.NamespacedName) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.unstored[key] != nil && w.unstored[key].holdsUpRun
+	return w.pending[key] != nil && w.pending[key].blocksRun
 }
 
 func (w *statusWriter) start(ctx context.Context) {
@@ -67,30 +69,31 @@ func (w *statusWriter) start(ctx context.Context) {
 	}
 }
 
-// store does not wait for the write.
+// store queues a status to be written, and returns without waiting for the write.
 func (w *statusWriter) store(key types.NamespacedName, want *snapshot) {
 	w.mu.Lock()
-	w.unstored[key] = want
+	w.pending[key] = want
 	w.mu.Unlock()
 	w.queue.Add(key)
 }
 
-// flush waits for a bucket's writes, and drops those that take too long: they would undo the next leader's.
+// flush waits for a bucket's pending writes. It drops any that remain after the timeout, because they could overwrite the
+// next leader's statuses.
 func (w *statusWriter) flush(bucket pkgreconciler.Bucket, timeout time.Duration) {
 	awaitAtMost(timeout, func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		return !slices.ContainsFunc(slices.Collect(maps.Keys(w.unstored)), bucket.Has)
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(w.pending)), bucket.Has)
 	})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.unstored, func(key types.NamespacedName, _ *snapshot) bool { return bucket.Has(key) })
+	maps.DeleteFunc(w.pending, func(key types.NamespacedName, _ *snapshot) bool { return bucket.Has(key) })
 }
 
 func (w *statusWriter) process(ctx context.Context, key types.NamespacedName) {
 	defer w.queue.Done(key)
 	w.mu.Lock()
-	want := w.unstored[key]
+	want := w.pending[key]
 	w.mu.Unlock()
 
 	if want != nil {
@@ -103,12 +106,13 @@ func (w *statusWriter) process(ctx context.Context, key types.NamespacedName) {
 	w.queue.Forget(key)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.unstored[key] == want {
-		delete(w.unstored, key)
+	if w.pending[key] == want {
+		delete(w.pending, key)
 	}
 }
 
-// write differs from the generated reconciler's in that a trigger that was made again inherits nothing.
+// write stores one status. Unlike the generated reconciler, it checks the UID, so a trigger that was deleted and created
+// again under the same name does not get the old trigger's status.
 func (w *statusWriter) write(ctx context.Context, key types.NamespacedName, want *snapshot) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
@@ -118,7 +122,7 @@ func (w *statusWriter) write(ctx context.Context, key types.NamespacedName, want
 		if attempts > 0 {
 			t, err = client.Get(ctx, key.Name, metav1.GetOptions{})
 			if !w.leads(key) {
-				// The conflict may be with the next leader.
+				// The conflict may have been with the next leader's write, which must not be overwritten.
 				return nil
 			}
 		}

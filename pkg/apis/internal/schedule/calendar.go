@@ -12,8 +12,9 @@ const (
 	allHours = 1<<24 - 1
 )
 
-// calendar is a schedule of local times. The library loses or doubles those that a change of the clocks
-// skips or repeats, so it is only asked about wall times: what a local clock reads, written as UTC.
+// calendar is a cron schedule in a time zone. The cron library drops a run whose local time is skipped by a clock change,
+// and doubles a run whose local time is repeated. So the library is only given wall times, which are the readings of a
+// local clock written as if they were UTC, and calendar handles clock changes itself.
 type calendar struct {
 	wall *cron.SpecSchedule
 	zone *time.Location
@@ -23,7 +24,8 @@ type calendar struct {
 func (c *calendar) String() string { return "CRON_TZ=" + c.zone.String() + " " + c.text }
 
 func (c *calendar) Next(t time.Time) time.Time {
-	// What runs in every hour keeps its spacing. Anything else runs once for each of its wall times.
+	// A schedule that runs in every hour keeps its spacing in real time across a clock change. Any other schedule is
+	// "fixed": it runs exactly once for each of its wall times.
 	isFixed := c.wall.Hour&allHours != allHours
 
 	for from := t.Truncate(time.Second).Add(time.Second).UTC(); ; {
@@ -31,7 +33,8 @@ func (c *calendar) Next(t time.Time) time.Time {
 		start, end := c.period(from)
 		wallFrom := from.Add(offset)
 		if isFixed && !start.IsZero() {
-			// The first wall time not reached before this period. Those after it may be in a gap.
+			// unseen is the first wall time that the clock had not reached before this period. If the clock went forward,
+			// searching from there finds the runs in the skipped gap. If it went back, that avoids repeating runs.
 			unseen := start.Add(c.offsetAt(start.Add(-time.Second)))
 			if from.Equal(start) || unseen.After(wallFrom) {
 				wallFrom = unseen
@@ -48,13 +51,13 @@ func (c *calendar) Next(t time.Time) time.Time {
 	}
 }
 
-// Count takes a step for each day that has a run.
+// Count iterates over the days that have a run, not over the runs, so that a long backlog is cheap to count.
 func (c *calendar) Count(first, until time.Time) (count int64) {
 	for run := first.UTC(); !run.After(until); run = c.Next(run) {
 		count++
 		start, end := c.period(run)
 		if run.Equal(start) {
-			continue // It may have been moved out of a gap, into a day that has no runs.
+			continue // A clock change may have moved this run into a day that otherwise has no runs.
 		}
 		wall := run.Add(c.offsetAt(run))
 		rest := min(until.Sub(run), end.Sub(run)-time.Second, wall.Truncate(day).Add(day-time.Second).Sub(wall))
@@ -64,6 +67,7 @@ func (c *calendar) Count(first, until time.Time) (count int64) {
 	return count
 }
 
+// runsOfDayUpTo counts the schedule's times of day from midnight up to and including wall's time of day.
 func (c *calendar) runsOfDayUpTo(wall time.Time) int64 {
 	below := func(set uint64, limit int) int64 { return int64(bits.OnesCount64(set & (1<<limit - 1))) }
 	hour, minute, second := wall.Clock()
@@ -82,7 +86,7 @@ func (c *calendar) firstWallTime(from time.Time) time.Time {
 	if run := c.wall.Next(from.Add(-time.Second)); !run.IsZero() {
 		return run
 	}
-	// The library looks five years ahead, but the leap days around 2100 are eight apart.
+	// The library searches only five years ahead, but the leap days on either side of 2100 are eight years apart.
 	return c.wall.Next(from.AddDate(4, 0, 0))
 }
 
@@ -91,7 +95,8 @@ func (c *calendar) offsetAt(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// period returns a span around t in which the clocks do not change. It has no start if they never have.
+// period returns a span around t in which the zone's UTC offset does not change. start is zero if the offset has never
+// changed before t.
 func (c *calendar) period(t time.Time) (start, end time.Time) {
 	start, end = t.In(c.zone).ZoneBounds()
 	switch {

@@ -12,13 +12,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// Their clocks change by an hour, half an hour, two hours or a day; at midnight; and in either hemisphere.
+// These zones' clocks change by an hour, half an hour, two hours or a day; at midnight; and in either hemisphere.
 var changingZones = []string{
 	"Europe/Berlin", "America/New_York", "America/Havana", "America/Nuuk", "America/Santiago", "Australia/Lord_Howe",
 	"Antarctica/Troll", "Africa/Casablanca", "Pacific/Chatham", "Pacific/Apia", "Europe/Dublin",
 }
 
-// model is a schedule as sets, of which an empty one is *.
+// model is a schedule with a set of values for each field. An empty set means *.
 type model struct{ minutes, hours, weekdays []int }
 
 func (m model) String() string {

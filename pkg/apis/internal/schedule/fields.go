@@ -37,11 +37,11 @@ func parseCalendar(text string, zone *time.Location) (Schedule, error) {
 	}
 	fields := append(slices.Clone(typed[:5]), withoutSeven(typed[5]))
 
-	// The library's errors do not name the field, so each is tried alone.
+	// The library's errors do not say which field is wrong, so each field is parsed on its own.
 	for i, field := range sixFields {
 		alone := slices.Repeat([]string{"*"}, len(sixFields))
 		alone[i] = fields[i]
-		// The library takes a bare comma for an empty list, and then searches it for years.
+		// The library accepts a bare comma as an empty list, and would then search years of dates for a match.
 		if _, err := parser.Parse(strings.Join(alone, " ")); err != nil || strings.Trim(fields[i], ",") == "" {
 			return nil, fmt.Errorf("the %s cannot be %q: expected * or %s, also as a list a,b, a rising range a-b or a step */n", field.name, typed[i], field.values)
 		}
@@ -50,14 +50,15 @@ func parseCalendar(text string, zone *time.Location) (Schedule, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Any five years from here have every date.
+	// The library searches five years ahead. The five years from 1970 include a leap day, and so every possible date.
 	if parsed.Next(time.Unix(0, 0)).IsZero() {
 		return nil, errors.New("it can never fire: none of its months has such a day")
 	}
 	return &calendar{wall: parsed.(*cron.SpecSchedule), zone: zone, text: text}, nil
 }
 
-// withoutSeven rewrites a list of weekdays for the library, whose only Sunday is the 0 that starts the week.
+// withoutSeven rewrites a weekday field for the library, which accepts Sunday only as the 0 that starts the week. It
+// translates 7, and ranges that end on Sunday, such as 5-7 and fri-sun.
 func withoutSeven(list string) string {
 	items := strings.Split(list, ",")
 	for i, item := range items {
@@ -82,7 +83,7 @@ func withoutSeven(list string) string {
 	return strings.Join(items, ",")
 }
 
-// weekday returns a negative number for what is neither a number nor a day's name.
+// weekday returns the number of a day, or a negative number if text is neither a number nor a day's name.
 func weekday(text string) int {
 	if n, err := strconv.Atoi(text); err == nil {
 		return n

@@ -7,17 +7,17 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	_ "time/tzdata" // An image need not have zone data.
+	_ "time/tzdata" // The container image may have no time zone database.
 
 	"github.com/robfig/cron/v3"
 )
 
 // Schedule is an endless series of runs, each on a whole second.
 type Schedule interface {
-	// Next returns the run that follows t. An interval counts from t.
+	// Next returns the first run after t. For an @every schedule, that is one interval after t.
 	Next(t time.Time) time.Time
 
-	// Count returns how many runs there are from first, which is one, up to and including until.
+	// Count returns the number of runs from first up to and including until. first must itself be the time of a run.
 	Count(first, until time.Time) int64
 
 	// String returns a form that Parse reads as the same schedule, whatever zone it is given.
@@ -40,7 +40,8 @@ var (
 	}
 )
 
-// Parse reads a schedule of local times in zone. If that is UTC, a prefix CRON_TZ= or TZ= may name another.
+// Parse reads a schedule whose times are local to zone. If zone is UTC, the text may name another zone with the prefix
+// CRON_TZ= or TZ=.
 func Parse(text string, zone *time.Location) (Schedule, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	if prefix := zonePrefix.FindStringSubmatch(text); prefix != nil {
@@ -67,10 +68,11 @@ func Parse(text string, zone *time.Location) (Schedule, error) {
 	return parseCalendar(text, zone)
 }
 
-// Zone finds an IANA time zone. Its name may be in any letter case if each word of it has one capital, or all do.
+// Zone finds an IANA time zone. Letter case does not matter for a zone whose official name is all capitals (UTC), or has
+// each word capitalized (America/New_York).
 func Zone(name string) (*time.Location, error) {
 	capitalized := zoneWord.ReplaceAllStringFunc(strings.ToLower(name), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
-	// These two would be read as UTC, and as the zone of whichever machine asks.
+	// LoadLocation would read "" as UTC, and "Local" as the zone of whichever machine runs this code.
 	if name != "" && capitalized != "Local" {
 		for _, spelling := range []string{name, strings.ToUpper(name), capitalized} {
 			if zone, err := time.LoadLocation(spelling); err == nil {

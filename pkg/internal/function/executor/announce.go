@@ -17,13 +17,13 @@ import (
 
 const announceKeyName = "key"
 
-// makeAnnounceKey returns the Secret with which a function's agents sign their addresses. Whoever may only
-// view a pod's spec must not be able to.
+// makeAnnounceKey returns the key with which a function's agents sign their addresses. It is in a Secret so that someone
+// who may only view the pod's spec cannot forge an announcement.
 func makeAnnounceKey(in *input) *corev1.Secret {
 	return makeAgentSecret(in, "agent", announceKeyName, string(in.AnnounceKey.For(string(in.function.UID))))
 }
 
-// makeAgentSecret returns a Secret whose name follows its content, so that it is never updated.
+// makeAgentSecret returns a Secret whose name includes a hash of its content, so that it never needs an update.
 func makeAgentSecret(in *input, purpose, key, value string) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
@@ -36,7 +36,8 @@ func makeAgentSecret(in *input, purpose, key, value string) *corev1.Secret {
 	}
 }
 
-// fromAgentSecret passes a value in a variable, because the kubelet takes 300 ms to see that a volume is there.
+// fromAgentSecret passes a Secret's value in an environment variable. A volume would delay the pod, because the kubelet
+// takes 300 ms to notice that it is mounted.
 func fromAgentSecret(name string, secret *corev1.Secret, key string, isOptional bool) corev1.EnvVar {
 	ref := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: key, Optional: &isOptional}
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: ref}}
@@ -46,9 +47,9 @@ func makeAnnounceEnv(in *input, key *corev1.Secret) []corev1.EnvVar {
 	return []corev1.EnvVar{{Name: announce.AddressEnv, Value: in.AnnounceAddress}, fromAgentSecret(announce.KeyEnv, key, announceKeyName, true)}
 }
 
-// EarlyAddress returns where a starting pod will serve, if its agent alone decides that it is ready.
-// Gateways ask the agent themselves, so they need not wait for the kubelet's probe and an EndpointSlice.
-// An IP that the pod has announced counts until the kubelet has published one.
+// EarlyAddress returns the address at which a starting pod will serve, provided that its readiness depends only on its
+// agent and not on a user's probe. Gateways ask the agent themselves, so they need not wait for the kubelet's probe and
+// an EndpointSlice. The IP that the pod has announced is used until the kubelet has published one.
 func EarlyAddress(pod *corev1.Pod, announcedIP string) (address string, ok bool) {
 	ip := cmp.Or(pod.Status.PodIP, announcedIP)
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == stoke.FunctionContainerName })

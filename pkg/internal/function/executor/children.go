@@ -30,16 +30,16 @@ func Selector(fn *v1.Function) map[string]string {
 	return map[string]string{labels.FunctionUIDKey: string(fn.UID), labels.RoleKey: labels.RoleServing}
 }
 
-// MakeDeployment returns the Deployment of a workload that is not pooled. It starts at zero: its replicas
-// are the scaler's to set.
-func MakeDeployment(fn *v1.Function, w *Runnable, proofPods int32) *appsv1.Deployment {
-	// The last label keeps it from selecting the function's pods from the pool.
+// MakeDeployment returns the Deployment of a version that is not pooled. It has zero replicas, because only the
+// autoscaler sets that number.
+func MakeDeployment(fn *v1.Function, runnable *Runnable, proofPods int32) *appsv1.Deployment {
+	// DeployedKey keeps the Deployment from selecting the pods that the function has claimed from the pool.
 	selector := kmap.Union(Selector(fn), map[string]string{labels.DeployedKey: "true"})
-	template := w.Pod.DeepCopy()
+	template := runnable.Pod.DeepCopy()
 	template.Labels = kmap.Union(template.Labels, selector, map[string]string{
 		stoke.FunctionLabelKey: fn.Name,
-		stoke.RevisionLabelKey: w.Revision,
-		stoke.VersionLabelKey:  w.Digest,
+		stoke.RevisionLabelKey: runnable.Revision,
+		stoke.VersionLabelKey:  runnable.Digest,
 	})
 	if at, ok := fn.Annotations[stoke.RestartedAtAnnotationKey]; ok {
 		template.Annotations[stoke.RestartedAtAnnotationKey] = at

@@ -29,7 +29,7 @@ func onContainer(in *input) (*Runnable, error) {
 	agent.Args = []string{claim.WatchCommand, strconv.Itoa(int(port))}
 	key := makeAnnounceKey(in)
 	agent.Env = append(agent.Env, makeAnnounceEnv(in, key)...)
-	// The pod's user may be unset, or root.
+	// The agent sets its own user, because the pod's user may be unset, or root.
 	agent.SecurityContext.RunAsUser = new(nonRoot)
 
 	pod := makeOwnPod(in, spec.Pod, function, agent)

@@ -20,7 +20,7 @@ const PortName = "http"
 
 const homeEnv = "HOME"
 
-// makeFunctionContainer returns a container that is ready, and may stop, when the agent says so.
+// makeFunctionContainer returns a container whose readiness probe and preStop hook are both answered by the agent.
 func makeFunctionContainer(image string, port int32) corev1.Container {
 	ask := func(path string) *corev1.HTTPGetAction {
 		return &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(claim.ProbePort)}
@@ -50,13 +50,13 @@ func makeRuntimeContainer(env *v1.EnvironmentSpec, cfg *config.Config) corev1.Co
 	container.Env = []corev1.EnvVar{
 		{Name: loader.AgentEnv, Value: fmt.Sprint("127.0.0.1:", claim.LoaderPort)},
 		{Name: loader.PortEnv, Value: strconv.Itoa(claim.FunctionPort)},
-		// The user has no entry in a stock image's passwd file.
+		// The pod's user has no entry in a stock image's passwd file, and so no home directory.
 		{Name: homeEnv, Value: "/tmp"},
 	}
 	if env.Runtime == v1.RuntimeExec {
 		container.Env = append(container.Env, fromPod(loader.HostEnv, "status.podIP"))
 	}
-	// As in a container of its own, an app may write beside its code.
+	// The code is mounted writable, because an app may write beside its code, as it could in an image of its own.
 	container.VolumeMounts = append(mount(true, loaderVolume), mountFolder(claim.CodeFolder, stoke.CodeDir))
 	if isInterpreted(env.Runtime) {
 		container.VolumeMounts = append(container.VolumeMounts, mountFolder(claim.StartupCacheFolder, claim.StartupCacheDir))
@@ -68,7 +68,7 @@ func isInterpreted(runtime v1.Runtime) bool {
 	return runtime == v1.RuntimeNode || runtime == v1.RuntimePython
 }
 
-// mountFolder shows the function one folder of the code's volume. The rest may hold other functions' code.
+// mountFolder mounts only one folder of the code volume, because the rest may hold other functions' code.
 func mountFolder(folder, dir string) corev1.VolumeMount {
 	return corev1.VolumeMount{Name: codeVolume.name, SubPath: folder, MountPath: dir}
 }

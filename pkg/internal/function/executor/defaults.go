@@ -7,8 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// setServerDefaults fills in what the API server would, so that a stored template can be compared whole
-// and any edit is repaired. A default that is missing here costs only an update that changes nothing.
+// setServerDefaults fills in the defaults that the API server would. The stored template can then be compared with the
+// wanted one as a whole, so any outside edit is reverted. A default that is missing here only causes an update that
+// changes nothing.
 func setServerDefaults(spec *corev1.PodSpec) {
 	spec.RestartPolicy = corev1.RestartPolicyAlways
 	spec.DNSPolicy = corev1.DNSClusterFirst

@@ -14,8 +14,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// onDeployment runs the Environment's image in pods that load themselves, so they need no controller to
-// start or to restart.
+// onDeployment runs the Environment's image in pods that fetch and load their code without a claim, so they need no
+// controller to start or to restart.
 func onDeployment(in *input) (*Runnable, error) {
 	env, spec := &in.environment.Spec, &in.revision.Spec
 	function := makeRuntimeContainer(env, in.config)
@@ -50,7 +50,7 @@ func onDeployment(in *input) (*Runnable, error) {
 	return &Runnable{Environment: in.environment, Pod: pod, Code: code, Ticket: ticket}, err
 }
 
-// makeLoadingAgent returns the agent of a pod that loads itself.
+// makeLoadingAgent returns the agent container of a Deployment's pod, which loads the code without a claim.
 func makeLoadingAgent(in *input) (corev1.Container, error) {
 	agent, entry := makeAgentContainer(in.Installation, in.config), in.revision.Entry()
 	agent.Args = []string{claim.LoadCommand, entry.Handler}
@@ -62,7 +62,8 @@ func makeLoadingAgent(in *input) (corev1.Container, error) {
 	if len(entry.Start) > 0 || entry.WorkingDir != "" {
 		set(claim.EntryEnv, entry)
 	}
-	// Only this container learns which start-up cache the loader can use.
+	// The agent needs access to the store as well as the init container does, because only the agent learns which
+	// start-up cache the loader can use.
 	if in.revision.Store != nil {
 		set(claim.DownloadEnv, downloadSetting(in))
 		agent.VolumeMounts = mount(false, codeVolume)
@@ -70,7 +71,8 @@ func makeLoadingAgent(in *input) (corev1.Container, error) {
 	return agent, errors.Join(errs...)
 }
 
-// overlay lays a function's settings over its Environment's. Maps and lists add up; all else is replaced.
+// overlay merges a function's pod settings into its Environment's. Maps and lists are combined. For any other setting,
+// the function's value wins.
 func overlay(env, fn v1.PodSettings) v1.PodSettings {
 	return v1.PodSettings{
 		Labels:                    kmap.Union(env.Labels, fn.Labels),

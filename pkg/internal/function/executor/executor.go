@@ -56,13 +56,15 @@ type Runnable struct {
 	Ticket *corev1.Secret
 }
 
-// IsPooled reports whether the workload's pods are claimed from its Environment's pool.
-func (w *Runnable) IsPooled() bool { return w.Pod == nil }
+// IsPooled reports whether the version's pods are claimed from its Environment's pool.
+func (runnable *Runnable) IsPooled() bool { return runnable.Pod == nil }
 
-// CanStart reports whether a pod of the workload could be had, as far as is known.
-func (w *Runnable) CanStart() bool { return !w.IsPooled() || podstatus.CanSupplyPods(w.Environment) }
+// CanStart is false if the version is pooled and its Environment is known to be unable to supply a pod.
+func (runnable *Runnable) CanStart() bool {
+	return !runnable.IsPooled() || podstatus.CanSupplyPods(runnable.Environment)
+}
 
-// Installation is what the builders need to know of this Stoke.
+// Installation holds the settings and keys of this Stoke installation that the builders need.
 type Installation struct {
 	AgentImage    string
 	ControllerKey identity.PublicKey
@@ -84,7 +86,7 @@ func InstallationOf(own *keys.Controller) Installation {
 		ControllerKey: own.Identity.Public,
 		DigestKey:     own.Digest,
 		AnnounceKey:   announce.Key(own.Announce),
-		// The final dot spares the resolver its search list.
+		// The final dot makes the name absolute, so the DNS resolver skips its search list.
 		AnnounceAddress: fmt.Sprint(network.GetServiceHostname("controller", system.Namespace()), ".:", announce.Port),
 		APIURL:          "https://" + network.GetServiceHostname(codeapi.Service, system.Namespace()) + ".",
 		GatewayKey:      own.Gateway,
@@ -92,7 +94,7 @@ func InstallationOf(own *keys.Controller) Installation {
 	}
 }
 
-// Resolver turns revisions into workloads.
+// Resolver turns revisions into versions that can be run.
 type Resolver struct {
 	Installation
 	Environments listers.EnvironmentLister
@@ -131,25 +133,25 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 	if snapshot.Store, err = r.storeAccess(in); err != nil {
 		return nil, err
 	}
-	w, err := build(in)
+	runnable, err := build(in)
 	if err != nil {
 		return nil, err
 	}
 
-	w.Protocol = snapshot.Spec.Protocol
-	template, err := w.templateDigest()
+	runnable.Protocol = snapshot.Spec.Protocol
+	template, err := runnable.templateDigest()
 	if err != nil {
 		return nil, err
 	}
-	if env := w.Environment; w.IsPooled() {
+	if env := runnable.Environment; runnable.IsPooled() {
 		snapshot.PoolVolumes = env.Spec.Pod.Volumes
 	} else if env != nil {
 		snapshot.Spec.Pod.Volumes = append(snapshot.Spec.Pod.Volumes, env.Spec.Pod.Volumes...)
 	}
-	if w.Version, err = version.Resolve(ctx, reader, r.DigestKey, fn, snapshot, template); err != nil {
+	if runnable.Version, err = version.Resolve(ctx, reader, r.DigestKey, fn, snapshot, template); err != nil {
 		return nil, err
 	}
-	return w, nil
+	return runnable, nil
 }
 
 // ResolveStored is Resolve for a revision in the cache. It returns nil if there is no such revision, or if a fault in
@@ -157,7 +159,7 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 func (r *Resolver) ResolveStored(ctx context.Context, reader version.Reader, fn *v1.Function, name string) (*Runnable, error) {
 	revision, err := r.Revisions.ControllerRevisions(fn.Namespace).Get(name)
 	if err != nil {
-		return nil, nil //nolint:nilerr // A lister's only error is that there is none. Its arrival enqueues the Function.
+		return nil, nil //nolint:nilerr // A lister's only error is NotFound. The Function is enqueued when the revision appears.
 	}
 	runnable, err := r.Resolve(ctx, reader, fn, revision)
 	return runnable, problem.Ignore(err)
@@ -171,14 +173,15 @@ func (r *Resolver) ResolveFallback(ctx context.Context, reader version.Reader, f
 	return r.ResolveStored(ctx, reader, fn, fn.Status.ProvenRevision)
 }
 
-func (w *Runnable) templateDigest() (string, error) {
-	if w.IsPooled() {
-		return w.Environment.Status.TemplateDigest, nil
+func (runnable *Runnable) templateDigest() (string, error) {
+	if runnable.IsPooled() {
+		return runnable.Environment.Status.TemplateDigest, nil
 	}
-	return digest(w.Pod)
+	return digest(runnable.Pod)
 }
 
-// environment returns the one that spec names, and fits spec to its runtime.
+// environment returns the Environment that spec names, and checks that its runtime supports spec. For the fission runtime
+// it also changes spec's mount paths.
 func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.FunctionSpec) (*v1.Environment, error) {
 	env, err := r.Environments.Environments(namespace).Get(spec.Environment)
 	if err != nil {
@@ -197,7 +200,7 @@ func (r *Resolver) environment(ctx context.Context, namespace string, spec *v1.F
 		return nil, environmentProblem(v1.ReasonInvalidSpec, "workingDir is for the node and python runtimes, and Environment %q has %s", env.Name, env.Spec.Runtime)
 	}
 	if env.Spec.Runtime == v1.RuntimeFission {
-		return env, followFission(namespace, spec)
+		return env, applyFissionRules(namespace, spec)
 	}
 	return env, nil
 }

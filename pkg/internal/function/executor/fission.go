@@ -23,13 +23,14 @@ const (
 	podInfoDir        = "/etc/podinfo"
 )
 
-// IsFission reports whether the workload runs one of Fission's images. It may be nil.
-func (w *Runnable) IsFission() bool {
-	return w != nil && w.Environment != nil && w.Environment.Spec.Runtime == v1.RuntimeFission
+// IsFission reports whether the version runs one of Fission's images. The receiver may be nil.
+func (runnable *Runnable) IsFission() bool {
+	return runnable != nil && runnable.Environment != nil && runnable.Environment.Spec.Runtime == v1.RuntimeFission
 }
 
-// followFission gives a revision the paths that Fission does, and refuses what its images cannot be given.
-func followFission(namespace string, spec *v1.FunctionSpec) error {
+// applyFissionRules mounts Secrets and ConfigMaps at the paths that Fission uses by default. It rejects env and envFrom
+// for a pooled function, because a Fission image that is already running cannot be given them.
+func applyFissionRules(namespace string, spec *v1.FunctionSpec) error {
 	for root, mounts := range map[string][]v1.Mount{stoke.SecretsDir: spec.Secrets, stoke.ConfigsDir: spec.ConfigMaps} {
 		for i := range mounts {
 			mounts[i].MountPath = version.MountDir(mounts[i], path.Join(root, namespace))
@@ -45,7 +46,7 @@ func followFission(namespace string, spec *v1.FunctionSpec) error {
 	return nil
 }
 
-// makeFissionContainer leaves the image its own entry point.
+// makeFissionContainer returns a container that runs the image's own entry point instead of Stoke's loader.
 func makeFissionContainer(env *v1.EnvironmentSpec) corev1.Container {
 	container := makeFunctionContainer(env.Image, claim.FunctionPort)
 	container.VolumeMounts = []corev1.VolumeMount{
@@ -55,7 +56,8 @@ func makeFissionContainer(env *v1.EnvironmentSpec) corev1.Container {
 	return container
 }
 
-// adaptToFission finishes a pod whose Environment has the fission runtime. The holder is nil in a pool.
+// adaptToFission adds what a pod needs if its Environment has the fission runtime. holder is nil for a warm pod, which
+// belongs to no function yet.
 func adaptToFission(pod *corev1.PodTemplateSpec, env *v1.Environment, holder *claim.Holder) error {
 	if env.Spec.Runtime != v1.RuntimeFission {
 		return nil
@@ -70,7 +72,8 @@ func adaptToFission(pod *corev1.PodTemplateSpec, env *v1.Environment, holder *cl
 		agent.VolumeMounts = append(agent.VolumeMounts, mount(false, loaderVolume)...)
 	}
 
-	// The function's own variables win. The user has no entry in the image's passwd file.
+	// The function's variables override the Environment's. HOME has a default because the pod's user has no entry in the
+	// image's passwd file.
 	name := func(v corev1.EnvVar) string { return v.Name }
 	function.Env = merge(merge([]corev1.EnvVar{{Name: homeEnv, Value: "/tmp"}}, fission.Env, name), function.Env, name)
 

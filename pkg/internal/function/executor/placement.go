@@ -10,11 +10,12 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// lostNodeSeconds is how long a pod stays on a lost node. Its ReplicaSet makes no other until then, and
-// Kubernetes' default is five minutes.
+// lostNodeSeconds is how long a pod stays on a node that is unreachable or not ready. Its ReplicaSet creates no
+// replacement until then, and Kubernetes' default is five minutes.
 const lostNodeSeconds int64 = 10
 
-// withDefaultTolerations adds one for each taint of a lost node that the user's do not cover.
+// withDefaultTolerations adds a toleration of lostNodeSeconds for each lost-node taint that the user's tolerations do not
+// cover.
 func withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
 	all := slices.Clone(own)
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
@@ -29,7 +30,8 @@ func withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
 	return all
 }
 
-// withDefaultSpread keeps one node from holding a whole pool. The scheduler does that unasked for a Deployment.
+// withDefaultSpread spreads a pool's pods over nodes, unless the Environment has constraints of its own. The scheduler
+// does that by default for a Deployment's pods, but not for bare pods.
 func withDefaultSpread(env *v1.Environment) []corev1.TopologySpreadConstraint {
 	if own := env.Spec.Pod.TopologySpreadConstraints; len(own) > 0 {
 		return own

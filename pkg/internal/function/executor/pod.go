@@ -24,19 +24,21 @@ import (
 const (
 	nonRoot int64 = 65532
 
-	// drainMargin covers the time that gateways take to hear that a pod is going, and the runtime to exit.
+	// drainMargin allows time for gateways to learn that a pod is terminating, and for the runtime to exit.
 	drainMargin = 10 * time.Second
 )
 
-// BriefGracePeriod, in seconds, is for a pod that has no call to finish. A program that hangs ignores SIGTERM.
+// BriefGracePeriod, in seconds, is for deleting a pod that has no call to finish. It is short because a hung program
+// ignores SIGTERM, and would run for the whole of its usual grace period.
 const BriefGracePeriod int64 = 2
 
 // GracePeriod returns the seconds that a pod needs in order to drain: a timeout for its last call, and another for
 // the work that follows that call's reply.
 func GracePeriod(timeout time.Duration) int64 { return int64((2*timeout + drainMargin).Seconds()) }
 
-// MinGracePeriod returns the seconds that a pod needs for its last call alone. A caller is better served by a warm pod
-// that has only those than by waiting for the pool to be replaced.
+// MinGracePeriod returns the seconds that a pod needs to finish its last call, with no time for work after the reply. A
+// warm pod with only this grace period may still be claimed, which is better than making the caller wait until the pool
+// has been replaced.
 func MinGracePeriod(timeout time.Duration) int64 { return int64((timeout + drainMargin).Seconds()) }
 
 // volume is one of the empty directories that Stoke adds to a pod.
@@ -52,12 +54,13 @@ var (
 	secretsVolume  = volume{"stoke-secrets", stoke.SecretsDir, corev1.StorageMediumMemory}
 	identityVolume = volume{"stoke-identity", claim.IdentityDir, corev1.StorageMediumMemory}
 
-	// Kubernetes mounts the account's token in every container that has nothing at this path.
+	// Kubernetes mounts the service account's token in every container that has nothing at this path. Mounting an empty
+	// directory there keeps the token from the agent and the init container.
 	noTokenVolume = volume{"stoke-no-token", "/var/run/secrets/kubernetes.io/serviceaccount", corev1.StorageMediumDefault}
 )
 
-// makePod puts containers in a pod with the user's settings. The agent is first, so that it is there for
-// the function's first probe.
+// makePod puts containers in a pod with the user's settings. The agent is listed first, so that it is running in time to
+// answer the function's first probe.
 func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...corev1.Container) *corev1.PodTemplateSpec {
 	function.VolumeMounts = slices.Concat(function.VolumeMounts, settings.VolumeMounts)
 	pod := &corev1.PodTemplateSpec{
@@ -65,7 +68,7 @@ func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...
 			Labels: kmap.Copy(settings.Labels),
 			Annotations: kmap.Union(map[string]string{
 				"kubectl.kubernetes.io/default-container": function.Name,
-				// Or the pod's empty directories would keep the cluster autoscaler from removing its node.
+				// Without this, the pod's emptyDir volumes would keep the cluster autoscaler from removing its node.
 				"cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
 			}, settings.Annotations),
 		},
@@ -106,7 +109,7 @@ func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...
 // makeOwnPod is makePod for a function's own Deployment, where the kubelet supplies variables and files.
 func makeOwnPod(in *input, settings v1.PodSettings, function, agent corev1.Container, init ...corev1.Container) *corev1.PodTemplateSpec {
 	spec := &in.revision.Spec
-	// Stoke's own variables come last, and so win.
+	// Stoke's own variables come last, and so override the user's. The exception is HOME, which the user may set.
 	function.Env = slices.Concat(spec.Env, slices.DeleteFunc(function.Env, func(own corev1.EnvVar) bool {
 		return own.Name == homeEnv && slices.ContainsFunc(spec.Env, func(v corev1.EnvVar) bool { return v.Name == homeEnv })
 	}))
@@ -135,7 +138,7 @@ func makeOwnPod(in *input, settings v1.PodSettings, function, agent corev1.Conta
 	return pod
 }
 
-// withDefaultUser is for stock images, which run as root.
+// withDefaultUser defaults to a non-root user and group, because the runtimes' stock images would run as root.
 func withDefaultUser(settings v1.PodSettings) v1.PodSettings {
 	settings.RunAsUser = cmp.Or(settings.RunAsUser, new(nonRoot))
 	settings.RunAsGroup = cmp.Or(settings.RunAsGroup, new(nonRoot))

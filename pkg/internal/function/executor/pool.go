@@ -20,8 +20,8 @@ func onPool(in *input) (*Runnable, error) {
 	return &Runnable{Environment: in.environment}, nil
 }
 
-// MakeWarmPod returns a pod for env's pool that lacks only a name. Its template label leaves out the
-// grace period, so one function's longer timeout does not replace the pods of all the others.
+// MakeWarmPod returns a pod for env's pool that lacks only a name. The digest in its template label does not cover the
+// grace period, so a longer timeout on one function does not replace the pods of all the others.
 func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installation, gracePeriod int64) (*corev1.Pod, error) {
 	function := makeRuntimeContainer(&env.Spec, cfg)
 	function.Resources = cfg.Resources(env.Spec.Resources)
@@ -38,7 +38,7 @@ func MakeWarmPod(env *v1.Environment, cfg *config.Config, installation Installat
 	template.Labels[labels.RoleKey] = labels.RoleWarm
 	template.Spec.Volumes = append(template.Spec.Volumes, makeEmptyDirs(loaderVolume, codeVolume, configsVolume, secretsVolume, identityVolume)...)
 	template.Spec.TopologySpreadConstraints = withDefaultSpread(env)
-	// A restarted runtime would be empty.
+	// A restarted container would have lost the code that it had loaded.
 	template.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if err := adaptToFission(template, env, nil); err != nil {
 		return nil, err

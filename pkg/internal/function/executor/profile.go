@@ -8,17 +8,17 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// MakePodProfile describes the pods of a workload, which may be nil. It leaves out the labels of the revision and
-// the version, or each change of a Secret would rewrite the ServerlessService.
-func MakePodProfile(fn *v1.Function, w *Runnable) *v1.PodProfile {
+// MakePodProfile describes the pods of a version, which may be nil. It leaves out the revision and version labels,
+// because otherwise every change to a Secret would rewrite the ServerlessService.
+func MakePodProfile(fn *v1.Function, runnable *Runnable) *v1.PodProfile {
 	profile := &v1.PodProfile{Port: claim.FunctionPort, PortName: PortName}
 	switch {
-	case w == nil:
-	case w.IsPooled():
-		profile.Labels = w.Environment.Spec.Pod.Labels
+	case runnable == nil:
+	case runnable.IsPooled():
+		profile.Labels = runnable.Environment.Spec.Pod.Labels
 	default:
-		profile.Labels = w.Pod.Labels
-		for _, container := range w.Pod.Spec.Containers {
+		profile.Labels = runnable.Pod.Labels
+		for _, container := range runnable.Pod.Spec.Containers {
 			if container.Name == stoke.FunctionContainerName {
 				profile.Port = container.Ports[0].ContainerPort
 			}

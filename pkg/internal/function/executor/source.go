@@ -16,15 +16,15 @@ import (
 
 const sourceVolumeName = "stoke-source"
 
-// supplyCode lets the init container of a pod that loads itself get the code. It returns the volumes for
-// that, and any ConfigMap that they need.
+// supplyCode sets up the init container of a Deployment's pod to get the code. It returns the volumes that this needs
+// and, if the revision itself holds the code, the ConfigMap to mount.
 func supplyCode(in *input, install *corev1.Container) (code *corev1.ConfigMap, _ []corev1.Volume, _ error) {
 	spec := &in.revision.Spec
 	volume := func(dir string, source corev1.VolumeSource) []corev1.Volume {
 		install.VolumeMounts = append(install.VolumeMounts, corev1.VolumeMount{Name: sourceVolumeName, MountPath: dir, ReadOnly: true})
 		return []corev1.Volume{{Name: sourceVolumeName, VolumeSource: source}}
 	}
-	// Only a handler in a folder bears on how an archive is laid out.
+	// The handler affects how an archive is unpacked only if its path includes a folder, so it is passed only then.
 	if (spec.Source.Archive != nil || spec.Source.ConfigMap != nil) && strings.Contains(spec.Handler, "/") {
 		install.Args = append(install.Args, spec.Handler)
 	}
@@ -42,8 +42,8 @@ func supplyCode(in *input, install *corev1.Container) (code *corev1.ConfigMap, _
 	return nil, volume(claim.CredentialsDir, corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: download.Secret}}), err
 }
 
-// makeCode returns a revision's code as a ConfigMap, and its volume. A key cannot have a slash, so the
-// files are numbered, and the volume names them.
+// makeCode returns a revision's code as a ConfigMap, and the volume that mounts it. A ConfigMap's key cannot contain a
+// slash, so the keys are numbers, and the volume maps them to the files' paths.
 func makeCode(in *input) (*corev1.ConfigMap, *corev1.ConfigMapVolumeSource) {
 	code := &corev1.ConfigMap{ObjectMeta: makeMeta(in.function, in.revision.Name, labels.RoleCode), Immutable: new(true), BinaryData: map[string][]byte{}}
 	code.Labels[stoke.RevisionLabelKey] = in.revision.Name
@@ -55,7 +55,8 @@ func makeCode(in *input) (*corev1.ConfigMap, *corev1.ConfigMapVolumeSource) {
 	return code, source
 }
 
-// makeSetting gives the agent a value as JSON, which the kubelet must not expand.
+// makeSetting passes a value to the agent as JSON in a variable. It doubles each $, so that the kubelet does not expand
+// $(NAME) in the value.
 func makeSetting(name string, value any) (corev1.EnvVar, error) {
 	encoded, err := json.Marshal(value)
 	return corev1.EnvVar{Name: name, Value: strings.ReplaceAll(string(encoded), "$", "$$")}, err

@@ -12,7 +12,8 @@ import (
 
 const ticketKeyName = "ticket"
 
-// storeAccess returns nil for code that has nothing to do with the store.
+// storeAccess returns what the function's agents need in order to use the store. It returns nil for code with no digest,
+// which the store never holds.
 func (r *Resolver) storeAccess(in *input) (*claim.StoreAccess, error) {
 	if version.DownloadOf(&in.revision.Spec.Source).Digest() == "" {
 		return nil, nil
@@ -25,14 +26,16 @@ func (r *Resolver) storeAccess(in *input) (*claim.StoreAccess, error) {
 	return &claim.StoreAccess{URL: r.APIURL, GatewayKey: string(r.GatewayKey), FunctionUID: string(in.function.UID), Ticket: signed}, err
 }
 
-// makeTicket returns the Secret with the ticket of a pod that loads itself, and the variable that passes it on.
-// Whoever may only view a pod's spec must not get it. Code that has an origin loads without it.
+// makeTicket returns the Secret with the ticket of a Deployment's pods, and the variable that refers to it. The ticket is
+// in a Secret so that someone who may only view the pod's spec cannot read it. The variable is optional for code with a
+// URL or an image, which can be downloaded from there without a ticket.
 func makeTicket(in *input) (*corev1.Secret, corev1.EnvVar) {
 	secret := makeAgentSecret(in, "ticket", ticketKeyName, in.revision.Store.Ticket)
 	return secret, fromAgentSecret(claim.TicketEnv, secret, ticketKeyName, in.revision.Spec.Source.Stored == nil)
 }
 
-// downloadSetting is the download as a pod's template may show it, or nil if the revision holds the code.
+// downloadSetting returns the download without its ticket, so that it is safe to put in a pod template. It returns nil if
+// the revision itself holds the code.
 func downloadSetting(in *input) *claim.Download {
 	download := version.DownloadOf(&in.revision.Spec.Source)
 	if access := in.revision.Store; access != nil {

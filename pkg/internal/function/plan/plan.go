@@ -81,7 +81,7 @@ type Plan struct {
 	// If Deploy is a pooled version, the function needs no Deployment.
 	Deploy *executor.Runnable
 
-	// ValidFor is how soon the passing of time alone changes the plan, or 0 if it never does.
+	// ValidFor is how soon the plan changes even if no fact but the time does, or 0 if it never does.
 	ValidFor time.Duration
 
 	Phase Phase
@@ -94,7 +94,7 @@ type Plan struct {
 	Obstacle string
 }
 
-// Make is a pure function.
+// Make returns the plan for the given facts. It is a pure function.
 func Make(f Facts) Plan {
 	p := Plan{Serve: f.serve(), Phase: f.phase(), ServingRevision: f.servingRevision(), Obstacle: f.obstacle()}
 	p.Deploy = p.Serve
@@ -117,8 +117,9 @@ func (f Facts) failureOf(r *executor.Runnable) *v1.Failure {
 	return podstatus.LoadFailure(f.Status, r.Digest)
 }
 
-// needsProof is false for a revision that has loaded before and only has a new Secret or Environment, unless that has
-// failed. It is also false if initialPods is 0, which turns proofs off.
+// needsProof reports whether a pod must be started to show that the latest version loads. A version that has failed
+// always needs a proof. Otherwise only a revision that has not loaded yet does, so a changed Secret or Environment needs
+// none, and an initialPods of 0 turns such proofs off.
 func (f Facts) needsProof() bool {
 	return f.Latest != nil && (f.failureOf(f.Latest) != nil || f.Limits.InitialPods > 0 && f.Status.ProvenRevision != f.Latest.Revision)
 }
@@ -180,8 +181,8 @@ func (f Facts) servingRevision() string {
 	}
 }
 
-// obstacle is empty for a version that fails although the function has worked before. Its Deployment's pods may only be
-// restarting, which is worth the wait.
+// obstacle returns the plan's Obstacle. It is empty for a version that fails although the function has worked before,
+// because the Deployment's pods may only be restarting, and calls should wait for them.
 func (f Facts) obstacle() string {
 	condition := f.Status.GetCondition(v1.FunctionConditionVersionReady)
 	if condition.IsFalse() && f.Fallback == nil && (f.Latest == nil || f.Status.ProvenRevision == "") {

@@ -64,7 +64,8 @@ type watch struct {
 type entry struct {
 	readers sets.Set[reader]
 
-	// changes counts the events seen, so that a fetch that one overtook is not kept.
+	// changes counts invalidations. A fetch is not cached if the count changed while it was in flight, since it may be
+	// stale.
 	changes int
 	fetched *fetched
 }
@@ -87,7 +88,8 @@ func NewCache(ctx context.Context, kube kubernetes.Interface, metadata metadata.
 	return &Cache{ctx: ctx, kube: kube, metadata: metadata, watches: map[scope]*watch{}}
 }
 
-// read asks the API server only the first time, and after a change.
+// read returns an object's content, and registers who as one of its readers. It asks the API server only the first time,
+// and after a change.
 func (c *Cache) read(ctx context.Context, r ref, who reader) (Content, error) {
 	c.mu.Lock()
 	e := c.entry(r)
@@ -144,7 +146,8 @@ func (c *Cache) entry(r ref) *entry {
 	return entries[r.name]
 }
 
-// release drops the content with its last reader, and the watch with its last content.
+// release unregisters a reader. It drops an object's content when no reader is left, and stops the namespace's watch when
+// no object is left.
 func (c *Cache) release(r ref, who reader) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -169,7 +172,7 @@ func (c *Cache) startWatch(s scope) *watch {
 	resource := corev1.SchemeGroupVersion.WithResource(resources[s.kind])
 	informer := metadatainformer.NewFilteredMetadataInformer(c.metadata, resource, s.namespace, 0, nil, nil).Informer()
 	runtime.Must(informer.SetTransform(keepIdentity))
-	// check drops an entry's content unless that is of the version that the informer has.
+	// check invalidates an entry unless its content has the resourceVersion that the informer has seen.
 	check := func(name string) {
 		e := w.entries[name]
 		if e == nil {
@@ -184,7 +187,8 @@ func (c *Cache) startWatch(s scope) *watch {
 		}
 		e.invalidate()
 	}
-	// Without the right to watch, a change would go unseen. Fetching again tells the readers why.
+	// Without permission to watch, changes would go unnoticed. Invalidating every entry makes the readers fetch again, so
+	// that they see the error and can report it.
 	runtime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 		cache.DefaultWatchErrorHandler(ctx, r, err)
 		if apierrors.IsForbidden(err) {
@@ -214,7 +218,8 @@ func (c *Cache) startWatch(s scope) *watch {
 	return w
 }
 
-// keepIdentity drops the rest of the metadata: kubectl's last-applied annotation repeats the content.
+// keepIdentity drops all metadata but the namespace, name and resourceVersion. kubectl's last-applied annotation would
+// otherwise put a copy of every object's content in the cache.
 func keepIdentity(obj any) (any, error) {
 	if m, ok := obj.(*metav1.PartialObjectMetadata); ok {
 		m.ObjectMeta = metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, ResourceVersion: m.ResourceVersion}

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Tracker remembers what each key of one reconciler read in its last pass, and enqueues the key when
-// any of that changes, appears or goes.
+// Tracker remembers which objects each key of one reconciler read in its last pass. It enqueues the key when one of them
+// is created, changed or deleted.
 type Tracker struct {
 	cache   *Cache
 	enqueue func(types.NamespacedName)
@@ -25,26 +25,26 @@ type reader struct {
 	key     types.NamespacedName
 }
 
-// NewTracker returns a Tracker whose enqueue must not block.
+// NewTracker returns a Tracker that calls enqueue, which must not block.
 func (c *Cache) NewTracker(enqueue func(types.NamespacedName)) *Tracker {
 	return &Tracker{cache: c, enqueue: enqueue, read: map[types.NamespacedName]sets.Set[ref]{}}
 }
 
-// Pass is the reads of one reconcile pass. As with a work queue, a key has one at a time.
+// Pass records the reads of one reconcile pass. A key may have only one Pass at a time, which a work queue guarantees.
 type Pass struct {
 	reader
 	read sets.Set[ref]
 }
 
-// Begin starts a pass, which must be ended.
+// Begin starts a pass. The caller must call End.
 func (t *Tracker) Begin(key types.NamespacedName) *Pass {
 	return &Pass{reader: reader{t, key}, read: sets.New[ref]()}
 }
 
-// Forget lets go of all that a key has read.
+// Forget releases every object that a key has read.
 func (t *Tracker) Forget(key types.NamespacedName) { t.Begin(key).End() }
 
-// ForgetAll lets go of all that the matching keys have read.
+// ForgetAll calls Forget for each key that matches.
 func (t *Tracker) ForgetAll(matches func(types.NamespacedName) bool) {
 	t.mu.Lock()
 	keys := slices.Collect(maps.Keys(t.read))
@@ -63,7 +63,7 @@ func (p *Pass) Read(ctx context.Context, kind Kind, name string) (Content, error
 	return p.tracker.cache.read(ctx, r, p.reader)
 }
 
-// End lets go of what the last pass read and this one did not.
+// End releases the objects that the key's previous pass read and this pass did not.
 func (p *Pass) End() {
 	t := p.tracker
 	t.mu.Lock()

@@ -8,21 +8,22 @@ import (
 )
 
 const (
-	// maxBytes fits the agent's memory limit.
+	// maxBytes limits the total size of variables and files, so that they fit within the agent's memory limit.
 	maxBytes = 16 << 20
 
-	// maxEntries bounds what each costs beside its bytes, since keys can be empty.
+	// maxEntries limits the number of variables and files. Each one takes memory even if its value is empty.
 	maxEntries = 10_000
 
-	// maxSecretLines bounds the list of what to hide, which goes with each claim.
+	// maxSecretLines limits the list of Secret lines to redact, which is sent with every claim.
 	maxSecretLines = 500_000
 )
 
-// budget counts a function's variables and files before they are made. A small spec can name one large
-// Secret a thousand times, or double a variable forty times over, and all namespaces share the controller.
+// budget limits a function's variables and files before memory is allocated for them. A small spec can name one large
+// Secret a thousand times, or double a variable forty times over, and so exhaust the memory of a controller that all
+// namespaces share.
 type budget struct{ bytes, entries, secretLines int }
 
-// spend counts one variable or file. The kind and name are those of what it comes from.
+// spend counts one variable or file, and fails if that exceeds a limit. kind and name identify its source in the error.
 func (b *budget) spend(bytes int, kind, name string) error {
 	b.bytes += bytes
 	b.entries++

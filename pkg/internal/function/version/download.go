@@ -13,7 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-// DownloadOf returns what the agent must fetch, less the credentials, or nil if the revision holds the code.
+// DownloadOf returns what the agent must fetch, without the credentials, or nil if the revision itself holds the code.
 func DownloadOf(source *v1.Source) *claim.Download {
 	nameOf := func(secret *corev1.LocalObjectReference) string {
 		if secret == nil {
@@ -33,7 +33,8 @@ func DownloadOf(source *v1.Source) *claim.Download {
 	return nil
 }
 
-// download takes only the keys that the agent uses, so that no other leaves the controller or replaces pods.
+// download returns the code's download with its credentials. It copies only the Secret's keys that the agent uses, so
+// other keys are never sent to a pod, and changing them replaces no pods.
 func (r *resolver) download(ctx context.Context, code *v1.Source) (*claim.Download, error) {
 	d := DownloadOf(code)
 	if d == nil || d.Secret == "" {
@@ -54,7 +55,8 @@ func (r *resolver) download(ctx context.Context, code *v1.Source) (*claim.Downlo
 			continue
 		}
 		d.Credentials[key] = value
-		// A name such as "code" is no secret, and would blot out parts of the URL.
+		// The user name is not redacted. It is no secret, and redacting a name such as "code" would hide parts of the
+		// URL.
 		if key != claim.UsernameKey {
 			if err := r.use(source{kind: references.Secret, name: d.Secret}, key, value); err != nil {
 				return nil, err

@@ -19,10 +19,11 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
-// maxPodFieldBytes holds any name, label or list of addresses.
+// maxPodFieldBytes is the size assumed for a pod's field. It is enough for any name, label or list of addresses.
 const maxPodFieldBytes = 256
 
-// variable is as far as a variable can be resolved before the pod is known. It has one of the last three fields.
+// variable is an environment variable, resolved as far as possible before the pod is known. Only one of Value, Template
+// and PodField is set.
 type variable struct {
 	Name     string
 	Value    []byte
@@ -49,7 +50,7 @@ func (r *resolver) variables(ctx context.Context, spec *v1.FunctionSpec) (vars [
 			if err := r.use(src, name, content[key]); err != nil {
 				return nil, err
 			}
-			// A binary key, such as a key store beside its password, is for mounting.
+			// A binary value is skipped, not rejected: a Secret may hold a key store for mounting beside its password.
 			if isText(content[key]) {
 				vars = append(vars, variable{Name: name, Value: content[key]})
 			}
@@ -65,7 +66,8 @@ func (r *resolver) variables(ctx context.Context, spec *v1.FunctionSpec) (vars [
 	return vars, r.spendOnExpansion(vars)
 }
 
-// spendOnExpansion counts the most that environ can add for any pod, without making it.
+// spendOnExpansion charges the budget for the largest size that environ could expand the variables to for any pod. It
+// works with sizes only, and does not build the values.
 func (r *resolver) spendOnExpansion(vars []variable) error {
 	sizes := make(map[string]int, len(vars))
 	for _, v := range vars {
@@ -137,7 +139,7 @@ func isText(value []byte) bool { return utf8.Valid(value) && !bytes.Contains(val
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
-// environ finishes the variables for one pod.
+// environ resolves the variables for one pod: it fills in the pod's fields, and expands $(NAME).
 func environ(vars []variable, pod *corev1.Pod) map[string]string {
 	env := make(map[string]string, len(vars))
 	for _, v := range vars {
@@ -155,7 +157,8 @@ func environ(vars []variable, pod *corev1.Pod) map[string]string {
 
 // expand follows Kubernetes: $(NAME) is an earlier variable, or stays as it is, and $$ is $.
 func expand(template string, lookUp func(name string) (string, bool)) string {
-	// Past the last bracket, each $( would send the search to the end and back.
+	// The regular expression is applied only up to the last ")". After that, each "$(" would cause a scan to the end of
+	// the text, which takes quadratic time.
 	end := strings.LastIndexByte(template, ')') + 1
 	return reference.ReplaceAllStringFunc(template[:end], func(match string) string {
 		if match == "$$" {

@@ -19,7 +19,7 @@ import (
 // input is an object, other than the Function, whose content goes into a version.
 type input struct{ kind, name string }
 
-// dependOn notes content whose change must replace the pods.
+// dependOn adds content to the version's digest, so that a change to it replaces the pods.
 func (r *resolver) dependOn(kind references.Kind, name string, content references.Content) {
 	in := input{string(kind), name}
 	if r.inputs[in] == nil {
@@ -79,7 +79,8 @@ func sourcesOf(volumes []v1.Volume) (found []volumeSource) {
 	return found
 }
 
-// volumes reads what the kubelet will mount, which Stoke need not hand over but must follow.
+// volumes reads the Secrets and ConfigMaps that the kubelet will mount. Stoke does not deliver their content, but must
+// replace the pods when it changes.
 func (r *resolver) volumes(ctx context.Context, volumes []v1.Volume) error {
 	for _, src := range sourcesOf(volumes) {
 		mounted, err := r.volume(ctx, src)
@@ -91,8 +92,9 @@ func (r *resolver) volumes(ctx context.Context, volumes []v1.Volume) error {
 	return nil
 }
 
-// poolVolumes reads Secrets only to hide them, and reports whether there are any. A pool's pods had their
-// volumes before any change, so a new claim would be no fresher, and the Environment reports what is missing.
+// poolVolumes reads the Secrets that a pool's pods mount, only so that their values can be redacted, and reports whether
+// there are any. They do not count towards the version: warm pods mounted them before any change, so a newly claimed pod
+// would be no more up to date. A missing Secret is ignored, because the Environment reports it.
 func (r *resolver) poolVolumes(ctx context.Context, volumes []v1.Volume) (bool, error) {
 	secrets := slices.DeleteFunc(sourcesOf(volumes), func(src volumeSource) bool { return src.kind != references.Secret })
 	for _, src := range secrets {

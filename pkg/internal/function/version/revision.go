@@ -30,14 +30,14 @@ type Snapshot struct {
 	Name   string `json:"-"`
 	Format int    `json:"format"`
 
-	// Spec has no scaling, which replaces no pod, and no inline files, which are in Code.
+	// Spec leaves out scaling, because a change to it must not replace pods, and inline files, which are in Code.
 	Spec v1.FunctionSpec `json:"spec"`
 	Code claim.Files     `json:"code,omitempty"`
 
-	// PoolVolumes are those of the pods on which it will run, if they are a pool's. They are not stored.
+	// PoolVolumes are the volumes of the Environment's warm pods, if the revision runs on those. They are not stored.
 	PoolVolumes []v1.Volume `json:"-"`
 
-	// Store lets its agents use the store, if its code has a digest. It is not stored.
+	// Store gives the revision's agents access to the store, if its code has a digest. It is not stored in the revision.
 	Store *claim.StoreAccess `json:"-"`
 }
 
@@ -77,7 +77,8 @@ func MakeRevision(ctx context.Context, reader Reader, fn *v1.Function) (*appsv1.
 	if err != nil {
 		return nil, err
 	}
-	// The UID keeps a recreated Function clear of revisions that have yet to be collected.
+	// Hashing the UID gives a recreated Function new revision names. Otherwise they could collide with the old Function's
+	// revisions that have not been garbage collected yet.
 	sum := sha256.Sum256(append([]byte(fn.UID), data...))
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{

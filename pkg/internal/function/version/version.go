@@ -25,16 +25,17 @@ type Version struct {
 	Revision string
 	Digest   string
 
-	// Template is the digest of the pods on which it runs.
+	// Template is the digest of the pod template that the version runs on.
 	Template string
 
-	// Inputs are the Secrets and ConfigMaps that the digest follows.
+	// Inputs are the Secrets and ConfigMaps whose content goes into Digest.
 	Inputs []v1.Input
 
 	// MayDiffer says that a pod of this version may hold an earlier value of a Secret, which Redact does not know.
 	MayDiffer bool
 
-	// These share the cache's bytes, so many functions that name one Secret cost little more than one.
+	// These fields point to the cache's byte slices instead of copying them, so a Secret that many functions use is held
+	// in memory only once.
 	request claim.Request
 	env     []variable
 	secrets [][]byte
@@ -128,11 +129,12 @@ func (v *Version) hidden() (lines []string) {
 	return lines
 }
 
-// minHiddenBytesOfBinary is for the text within a binary value, such as a key store. Each megabyte of that has tens of
-// thousands of shorter runs that are text only by chance.
+// minHiddenBytesOfBinary is the shortest run of text that is redacted from a binary value, such as a key store. Each
+// megabyte of binary data has tens of thousands of shorter runs that are valid text only by chance.
 const minHiddenBytesOfBinary = 8
 
-// linesToHide goes by lines, since a message or a log's tail may hold only some of a key or a file of settings.
+// linesToHide splits a Secret's value into the lines to redact. Each line is redacted separately, because a message or
+// the tail of a log may contain only part of a key or a settings file.
 func linesToHide(secret []byte) iter.Seq[string] {
 	shortest := claim.MinHiddenBytes
 	if bytes.IndexByte(secret, 0) >= 0 {
@@ -156,7 +158,8 @@ type resolver struct {
 	inputs  map[input]references.Content
 }
 
-// use notes that a value of src goes into the pod, under a name.
+// use records that a value from src goes into the pod under a name. It charges the budget, and remembers a Secret's value
+// for redaction.
 func (r *resolver) use(src source, name string, value []byte) error {
 	if src.kind == references.Secret {
 		r.secrets = append(r.secrets, value)

@@ -28,7 +28,8 @@ const (
 	dialTimeout     = 3 * time.Second
 	maxRefusalBytes = 512
 
-	// timeoutMargin lets a gateway be the one to report that the target's time is up, since it can say why.
+	// timeoutMargin makes the gateway's timeout expire before the client's, because the gateway's reply says what timed
+	// out.
 	timeoutMargin = 10 * time.Second
 )
 
@@ -55,7 +56,7 @@ func TimeoutOf(limits *v1.Limits) time.Duration {
 	return limits.StartTimeout.Duration + limits.Timeout.Duration + timeoutMargin
 }
 
-// Client calls targets through the gateways, which wake them and hold them to their limits.
+// Client calls targets through the gateways, which start the targets' pods and enforce their limits.
 type Client struct{ transport http.RoundTripper }
 
 // NewClient takes a function that returns the activator's addresses on the gateways that are ready.

@@ -26,15 +26,15 @@ const (
 type Result struct {
 	Outcome Outcome
 
-	// Message explains any outcome but Succeeded. It has nothing of the target's reply, which could hold a secret, so
-	// it is safe to show in a status.
+	// Message explains any outcome but Succeeded. It is safe to show in a status, because it never quotes the target's
+	// reply, which could hold a secret.
 	Message string
 
 	// Reply is zero if there was none.
 	Reply Reply
 }
 
-// Reply is the target's, or a gateway's refusal. A refusal's body is in the Result's Message.
+// Reply is the target's reply, or a gateway's refusal. A refusal's body is in the Result's Message.
 type Reply struct {
 	StatusCode int
 	Header     http.Header

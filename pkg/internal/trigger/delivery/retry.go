@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// jitter is the most that is added to a delay, as a part of it. Calls that failed together then do not return together.
+// jitter is the largest fraction of a delay that is added at random, so that calls that failed together are not all
+// retried together.
 const jitter = 0.1
 
 // RetryPolicy says when an attempt is followed by another.

@@ -10,26 +10,29 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// impatience is the wait within which a client that leaves says nothing about the target.
-const impatience = time.Second
+// minHangTime is how long a call must have waited before it can count as hung if it was abandoned or is still queued. A
+// client that gives up sooner says nothing about the target.
+const minHangTime = time.Second
 
-// Figures are what a step's outcomes come to.
+// Figures summarize the outcomes of a step's calls.
 type Figures struct {
 	requests, errors int64
 
-	// unanswered calls seem to hang: they have waited longer than any call that succeeded. Of those, the abandoned
-	// ones were in a pod when their client left, so they will never end in an error.
+	// unanswered counts the calls that seem to hang, because they have waited longer than any call that succeeded.
+	// abandoned counts those of them that had reached a pod when their client left. These will never be counted as
+	// errors.
 	unanswered, abandoned int64
 
-	// timed calls have a latency, or are already known to be slow: to take longer than maxLatency.
+	// timed counts the calls that have ended, and those without a reply that have already taken longer than maxLatency.
+	// slow counts the timed calls that took longer than maxLatency.
 	timed, slow int64
 	p99         time.Duration
 }
 
-// Measure takes a maxLatency of 0 for none.
+// Measure computes a step's Figures. A maxLatency of 0 means that there is no limit on latency.
 func Measure(o demand.Outcomes, maxLatency time.Duration) Figures {
 	timed, slowest := o.Succeeded.Plus(o.Failed), o.Succeeded.Percentile(100)
-	unusual := max(slowest, impatience)
+	unusual := max(slowest, minHangTime)
 	f := Figures{
 		requests:   timed.Count(),
 		errors:     o.Failed.Count(),
@@ -48,7 +51,8 @@ func (f Figures) String() string {
 	return fmt.Sprintf("%d requests, %d errors and a p99 of %v", f.requests, f.errors, f.p99)
 }
 
-// Record leaves the time alone if nothing is new, so that an idle step is never written.
+// Record copies the figures into a step's status. It keeps the updateTime if no figure has changed, so a step with no
+// traffic causes no status writes.
 func (f Figures) Record(step *v1.CanaryStep, now time.Time) {
 	next := v1.CanaryStep{StartTime: step.StartTime, UpdateTime: step.UpdateTime, Requests: f.requests, Errors: f.errors, Unanswered: f.unanswered}
 	if f.p99 > 0 {

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// maxSlowPercent is what a p99 leaves out.
+	// maxSlowPercent is the share of calls that may exceed maxLatency, which is a limit on the 99th percentile.
 	maxSlowPercent = 1
 
-	// clearDeviations is how far over a limit a count must be to end a step early. It is high because a step
-	// is looked at many times, and each look gives bad luck another chance.
+	// clearDeviations is how many standard deviations over its limit a count must be to fail a step before its interval
+	// has passed. It is high because a step is judged many times, and each time is another chance of a false alarm.
 	clearDeviations = 4
 )
 
@@ -23,11 +23,11 @@ type Evidence struct {
 	Figures
 	Age time.Duration
 
-	// Complete is false while the figures may lack a gateway's part.
+	// Complete is false while some gateway's counts may be missing from the figures.
 	Complete     bool
 	TargetsReady bool
 
-	// Outage is why the new target cannot answer at all, if that is so.
+	// Outage says why the new target cannot answer at all. It is empty if no such reason is known.
 	Outage string
 }
 
@@ -41,13 +41,14 @@ const (
 	Fail Decision = "fail"
 )
 
-// Verdict has no figure in the message of a hold, or each request would change the status.
+// Verdict is a Decision with its explanation. The message of a Hold contains no counts, because every request would then
+// change the status.
 type Verdict struct {
 	Decision        Decision
 	Reason, Message string
 }
 
-// Decide takes a spec with its defaults.
+// Decide judges a step. The spec must have its defaults filled in.
 func Decide(spec *v1.CanarySpec, e Evidence) Verdict {
 	isDue := e.Complete && e.Age >= spec.Interval.Or(0)
 	breaks := func(bad, total int64, percent int32) bool {
@@ -62,20 +63,21 @@ func Decide(spec *v1.CanarySpec, e Evidence) Verdict {
 		return Verdict{Fail, v1.ReasonTooManyErrors, fmt.Sprintf("of %d requests, %d failed and %d hung until their clients left, and maxErrorPercent is %d",
 			e.requests+e.abandoned, e.errors, e.abandoned, *spec.MaxErrorPercent)}
 	case e.Outage != "":
-		// Its calls might wait out the startTimeout before they showed as errors.
+		// Fail at once: calls to the target might wait for the whole startTimeout before they counted as errors.
 		return Verdict{Fail, v1.ReasonTargetDown, "no pod could start: " + e.Outage}
 	}
 
-	v := weigh(spec, e)
-	// A new leader must not take what it has yet to hear for a lack of progress.
+	v := passOrHold(spec, e)
+	// The deadline applies only once every gateway has reported. Otherwise a new leader could mistake counts that it has
+	// not received yet for a lack of progress.
 	if v.Decision == Hold && e.Complete && e.Age >= spec.ProgressDeadline.Or(math.MaxInt64) {
 		return Verdict{Fail, v1.ReasonProgressDeadlineExceeded, fmt.Sprintf("the step outlasted its progressDeadline of %s: %s", spec.ProgressDeadline, v.Message)}
 	}
 	return v
 }
 
-// weigh decides whether a step that has broken no limit has shown enough.
-func weigh(spec *v1.CanarySpec, e Evidence) Verdict {
+// passOrHold decides whether a step that has broken no limit has enough evidence to pass.
+func passOrHold(spec *v1.CanarySpec, e Evidence) Verdict {
 	switch {
 	case e.Age < spec.Interval.Or(0):
 		return UnderWay(spec)
@@ -99,7 +101,7 @@ func UnderWay(spec *v1.CanarySpec) Verdict {
 
 func exceeds(bad, total int64, percent int32) bool { return 100*bad > total*int64(percent) }
 
-// clearlyExceeds reports whether a target that is just at the limit would hardly ever do so badly.
+// clearlyExceeds reports whether bad is too high to be chance, for a target whose true rate is exactly the limit.
 func clearlyExceeds(bad, total int64, percent int32) bool {
 	rate := float64(percent) / 100
 	expected := rate * float64(total)

@@ -13,7 +13,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
 
-// Canaries is what the reconcilers of Canaries and of HTTPTriggers must agree on.
+// Canaries looks up Canaries by trigger and by target. The Canary and HTTPTrigger reconcilers share it, because they must
+// agree on which Canary controls a trigger.
 type Canaries struct {
 	byTrigger, byTarget index.Index[*v1.Canary]
 }
@@ -40,7 +41,8 @@ func (cs Canaries) Of(kind v1.TargetKind, obj metav1.Object) []*v1.Canary {
 	return cs.byTarget.Get(target.Key(obj.GetNamespace(), v1.Target{Kind: kind, Name: obj.GetName()}))
 }
 
-// Winner returns the Canary that may move a trigger's requests, or nil.
+// Winner returns the Canary that may shift a trigger's requests, or nil. That is the oldest one that is not being
+// deleted.
 func (cs Canaries) Winner(t *v1.HTTPTrigger) *v1.Canary {
 	rivals := slices.DeleteFunc(cs.On(t.Namespace, t.Name), func(c *v1.Canary) bool { return c.DeletionTimestamp != nil })
 	if len(rivals) == 0 {
@@ -49,7 +51,8 @@ func (cs Canaries) Winner(t *v1.HTTPTrigger) *v1.Canary {
 	return slices.MinFunc(rivals, index.ByAge)
 }
 
-// SubjectOf returns what a Canary is about now, given its new target. A status with another subject is void.
+// SubjectOf identifies the rollout that a Canary describes at present: its trigger, its targets, and the revision of the
+// new target. Progress that a status records for any other subject no longer counts.
 func SubjectOf(c *v1.Canary, to target.Resolved) v1.CanarySubject {
 	subject := v1.CanarySubject{
 		HTTPTrigger: c.Spec.HTTPTrigger,
@@ -66,7 +69,8 @@ func SubjectOf(c *v1.Canary, to target.Resolved) v1.CanarySubject {
 	return subject
 }
 
-// StepKey names the step under way, apart from every other of this or any Canary. It is empty if there is none.
+// StepKey identifies the step in progress, uniquely among all steps of all Canaries. It is empty if there is no such
+// step.
 func StepKey(c *v1.Canary) string {
 	if c.Status.Phase != v1.CanaryProgressing || c.Status.CurrentStep == nil {
 		return ""

@@ -11,19 +11,20 @@ import (
 )
 
 const (
-	// RequestIDHeader tells one call from another, on its request and its reply.
+	// RequestIDHeader carries a call's ID, on both the request and the reply.
 	RequestIDHeader = "X-Request-Id"
 
 	// MaxRequestIDBytes is the longest ID that is taken from a client.
 	MaxRequestIDBytes = 200
 
-	// MaxReplyHeaderBytes bounds the header of a function's reply. net/http would hold 10 MiB of each.
+	// MaxReplyHeaderBytes limits the size of the headers of a function's reply. net/http's default is 10 MiB for each
+	// reply.
 	MaxReplyHeaderBytes = 128 << 10
 
 	prefixHeader = "X-Forwarded-Prefix"
 )
 
-// unsafeInPath matches what makes net/url drop a RawPath, and with it any %2F.
+// unsafeInPath matches the characters that make net/url ignore a URL's RawPath, which would turn any %2F into a slash.
 var unsafeInPath = regexp.MustCompile(`[^-A-Za-z0-9._~!$&'()*+,;=:@[\]%/]+`)
 
 // RequestID returns the client's ID for a request, or a new one.
@@ -43,7 +44,8 @@ func PathOf(r *http.Request) string {
 	return r.URL.EscapedPath()
 }
 
-// IsRoutable is false for a path such as /public/../admin, which would leave its prefix in a function that cleans paths.
+// IsRoutable is false for a malformed path, and for a path with a dot segment. A path such as /public/../admin would
+// match the prefix /public, but reach /admin in a function that normalizes paths.
 func IsRoutable(path string) bool {
 	plain, err := url.PathUnescape(path)
 	if err != nil || !strings.HasPrefix(path, "/") {
@@ -57,7 +59,7 @@ func IsRoutable(path string) bool {
 	return true
 }
 
-// Forward prepares a request for its next hop, which is to see the given path. Its URL has no host yet.
+// Forward prepares a request for its next hop, which will see the given path. The caller must set the URL's host.
 func Forward(r *httputil.ProxyRequest, path string) {
 	r.Out.URL = &url.URL{Scheme: "http", Opaque: path, RawQuery: r.In.URL.RawQuery, ForceQuery: r.In.URL.ForceQuery}
 	if strings.HasPrefix(path, "//") {
@@ -65,13 +67,15 @@ func Forward(r *httputil.ProxyRequest, path string) {
 		r.Out.URL.Opaque, r.Out.URL.RawPath = "", unsafeInPath.ReplaceAllStringFunc(path, url.PathEscape)
 		r.Out.URL.Path, _ = url.PathUnescape(path) // net/http has checked the escapes.
 	}
-	// The map is filled as the body ends, so a clone made before that would stay empty.
+	// The trailers are shared, not cloned. net/http fills the map when the body ends, so an earlier clone would stay
+	// empty.
 	r.Out.Trailer = r.In.Trailer
 
 	// net/http sends the client a 100 Continue when the body is first read, and the function would send a second.
 	r.Out.Header.Del("Expect")
 
-	// Under their canonical names these would let net/http send a POST again after its connection broke.
+	// net/http resends a POST after a broken connection if it finds one of these headers under its canonical name.
+	// Lower-case names prevent that, and still reach the function.
 	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 		if values, ok := r.Out.Header[name]; ok {
 			delete(r.Out.Header, name)
@@ -79,7 +83,7 @@ func Forward(r *httputil.ProxyRequest, path string) {
 		}
 	}
 
-	// After this upgrade, a client could send the pod any request, past routes and limits.
+	// An upgrade to h2c is not passed on. After it, a client could send the pod any request, bypassing routes and limits.
 	if strings.Contains(strings.ToLower(r.Out.Header.Get("Upgrade")), "h2c") {
 		for _, name := range []string{"Upgrade", "Connection", "Http2-Settings"} {
 			r.Out.Header.Del(name)
@@ -108,7 +112,8 @@ func SetHeaders(r *httputil.ProxyRequest, match *Match, id string, isFromTrusted
 	}
 	r.Out.Header.Set(RequestIDHeader, id)
 	for name, value := range match.Parameters {
-		// WSGI cannot tell _ from -, so servers drop headers that have one.
+		// Underscores become hyphens. WSGI cannot tell the two apart, so servers drop headers whose names have an
+		// underscore.
 		r.Out.Header.Set("X-Stoke-Param-"+strings.ReplaceAll(name, "_", "-"), value)
 	}
 }
@@ -122,7 +127,7 @@ func CopyHeaders(r *httputil.ProxyRequest, names ...string) {
 	}
 }
 
-// HasHeaderPrefix counts _ as -, as CGI and WSGI do.
+// HasHeaderPrefix reports whether a header's name has a prefix. It ignores case, and treats _ as -, as CGI and WSGI do.
 func HasHeaderPrefix(name, prefix string) bool {
 	return len(name) >= len(prefix) && strings.EqualFold(strings.ReplaceAll(name[:len(prefix)], "_", "-"), prefix)
 }

@@ -10,7 +10,8 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// FuzzMatch holds any pattern that the webhook admits, and any path that net/http does, to a plain reading of both.
+// FuzzMatch checks the Table against a naive comparison, for any pattern that the webhook admits and any path that net/http
+// accepts.
 func FuzzMatch(f *testing.F) {
 	for _, pattern := range []string{"/", "/a", "/a/", "/a/{x}", "/{x}/b/{y}", "/a%2Fb", "/%7Bx%7D", "/é", "/a%20b/"} {
 		for _, path := range []string{"/", "/a", "/a/", "/a//b", "/%61/b/c", "/a%2fb", "/{x}", "/%C3%A9", "/a b/c"} {

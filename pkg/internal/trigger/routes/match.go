@@ -14,8 +14,8 @@ type Match struct {
 	// Trigger is nil if no route matches.
 	Trigger *v1.HTTPTrigger
 
-	// Path is what the function should see, Prefix what was stripped from it, and Parameters its parameters. All
-	// are still escaped.
+	// Path is the path that the function should see, Prefix is the part that was stripped from it, and Parameters are the
+	// values of the path's parameters. All are still escaped.
 	Path, Prefix string
 	Parameters   map[string]string
 
@@ -23,8 +23,8 @@ type Match struct {
 	Allowed []string
 }
 
-// MatchRequest is Match, except that a browser's preflight goes to the route of the method that it asks about.
-// A route that names OPTIONS comes first, since it is there to answer preflights.
+// MatchRequest is like Match, except that a CORS preflight goes to the route of the method that it asks about. A route
+// that lists OPTIONS explicitly takes precedence, since its purpose is to answer preflights.
 func (t *Table) MatchRequest(host, path string, r *http.Request) Match {
 	match := t.Match(host, r.Method, path)
 	if r.Method != http.MethodOptions || match.Trigger != nil && slices.Contains(match.Trigger.Status.Route.Methods, r.Method) {
@@ -80,8 +80,9 @@ type search struct {
 	method  string
 	allowed []string
 
-	// If either is set, only the routes of that namespace, or of those with routes below that node, may match.
-	// Otherwise a request that its owner has no route for would go to another namespace's wildcard or prefix.
+	// These restrict which namespaces' routes may match: to namespace if that is set, and to the namespaces with routes
+	// below owners if that is set. Otherwise a request for which the owner of the host or path has no route would go to
+	// another namespace's wildcard or prefix.
 	namespace string
 	owners    *node
 }
@@ -104,7 +105,8 @@ func (s *search) admits(namespace string) bool {
 	return (s.namespace == "" || s.namespace == namespace) && (s.owners == nil || s.owners.namespaces[namespace] > 0)
 }
 
-// below tries, at each segment, text before a parameter, and both before a prefix that ends here.
+// below finds the route for the rest of a path, below node n. At each segment, literal text takes precedence over a
+// parameter, and both take precedence over a prefix route that ends at n.
 func (s *search) below(n *node, path string) *route {
 	if n == nil {
 		return nil

@@ -17,7 +17,7 @@ type segment struct {
 	parameter bool
 }
 
-// parse splits a route's path or prefix. A prefix's trailing slash means nothing; a path's must match.
+// parse splits a route's path or prefix into segments. A trailing slash is ignored in a prefix, but must match in a path.
 func parse(spec *v1.HTTPTriggerSpec) (segments []segment) {
 	for _, part := range strings.Split(cmp.Or(spec.Path, strings.TrimSuffix(spec.Prefix, "/")), "/")[1:] {
 		if name, ok := strings.CutPrefix(part, "{"); ok {
@@ -37,7 +37,7 @@ func unescape(segment string) string {
 	return segment
 }
 
-// Shape is the same for two routes exactly when they match the same hosts and paths.
+// Shape returns a string that is equal for two routes exactly when they match the same hosts and paths.
 func Shape(spec *v1.HTTPTriggerSpec) string {
 	var shape strings.Builder
 	shape.WriteString(spec.Host)

@@ -11,14 +11,14 @@ import (
 
 // Sharing tells which hosts and paths no trigger can claim for its own namespace.
 type Sharing interface {
-	// IsSharedHost reports whether all namespaces have routes on a host.
+	// IsSharedHost reports whether every namespace may have routes on a host.
 	IsSharedHost(host string) bool
 
 	// IsNamespace reports whether the first segment of a path is the name of a namespace, which then owns it.
 	IsNamespace(segment string) bool
 }
 
-// NoSharing is for a table that is not a gateway's, and so knows of no cluster.
+// NoSharing has no shared hosts and no namespaces. It is for a Table outside a gateway, which has no cluster to consult.
 type NoSharing struct{}
 
 // IsSharedHost implements Sharing.
@@ -27,7 +27,8 @@ func (NoSharing) IsSharedHost(string) bool { return false }
 // IsNamespace implements Sharing.
 func (NoSharing) IsNamespace(string) bool { return false }
 
-// IsShared reports whether a route competes with other namespaces for its first segment, and not for its host.
+// IsShared reports whether a route has no host or a shared host. Namespaces then compete for the first segment of the
+// path, and not for the host.
 func IsShared(sharing Sharing, route *v1.HTTPTriggerSpec) bool {
 	return route.Host == "" || sharing.IsSharedHost(route.Host)
 }
@@ -40,10 +41,11 @@ func FirstSegment(route *v1.HTTPTriggerSpec) string {
 	return ""
 }
 
-// WildcardsOver returns the wildcards that cover a name or a longer wildcard, from the longest.
+// WildcardsOver returns the wildcards that cover a host, most specific first. The host may itself be a wildcard.
 func WildcardsOver(host string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		// No wildcard is longer, and a client's Host of many dots would be copied once for each.
+		// Only the end of an overlong host is used, since no wildcard is longer than a DNS name. Otherwise a client's
+		// Host header with many dots would be copied once for each dot.
 		rest := strings.TrimPrefix(host[max(0, len(host)-validation.DNS1123SubdomainMaxLength-1):], "*.")
 		for {
 			var hasParent bool

@@ -10,7 +10,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// Table holds the routes in force. A change or a match costs the length of one path, however many there are.
+// Table holds the published routes, in a tree of path segments for each host. The cost of a change or a match depends on
+// the length of the path, not on the number of routes.
 type Table struct {
 	sharing Sharing
 
@@ -24,17 +25,18 @@ type route struct {
 	segments []segment
 }
 
-// node is a pattern, as far as it has been read. Its routes are kept from the oldest.
+// node is a position in the tree: the pattern formed by the segments that lead to it. Its routes are sorted oldest first.
 type node struct {
 	children map[segment]*node
 	paths    []*route
 	prefixes []*route
 
-	// namespaces counts each one's routes at and below a host or a first segment. Deeper nodes have no owner.
+	// namespaces counts each namespace's routes at and below this node. It is kept only for the nodes of hosts and of
+	// first segments, because deeper nodes have no owner.
 	namespaces map[string]int
 }
 
-// anyParameter is the edge of every parameter, whatever its name.
+// anyParameter is the key of a node's child for a parameter, whatever the parameter's name.
 var anyParameter = segment{parameter: true}
 
 func (s segment) edge() segment {
@@ -49,7 +51,8 @@ func NewTable(sharing Sharing) *Table {
 	return &Table{sharing: sharing, hosts: map[string]*node{}, routes: map[types.NamespacedName]*route{}}
 }
 
-// Set replaces the route of a key with trigger's route in force. With no trigger, or no route, it removes it.
+// Set replaces a key's route with the route in trigger's status. If trigger is nil or has no route, it removes the key's
+// route.
 func (t *Table) Set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -98,7 +101,7 @@ func (n *node) listOf(r *route) *[]*route {
 	return &n.paths
 }
 
-// remove reports whether it left n empty.
+// remove deletes a route from below n, and reports whether that left n empty.
 func (n *node) remove(r *route, rest []segment) bool {
 	if namespace := r.trigger.Namespace; n.namespaces[namespace] > 1 {
 		n.namespaces[namespace]--

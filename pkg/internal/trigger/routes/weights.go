@@ -16,8 +16,8 @@ func ShareOf(targets []v1.WeightedTarget, target v1.Target) int32 {
 	return 0
 }
 
-// Shift divides what from and to have between them, so that to gets the given percentage of it. That is
-// rounded up, since a step with no requests could never be judged.
+// Shift redivides the combined weight of the targets from and to, so that to gets the given percentage of it. That weight
+// is rounded up, since a step that got no requests could never be judged.
 func Shift(targets []v1.WeightedTarget, from, to v1.Target, percent int32) (shifted []v1.WeightedTarget) {
 	both := ShareOf(targets, from) + ShareOf(targets, to)
 	moved := (both*percent + 99) / 100

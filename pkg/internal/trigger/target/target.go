@@ -33,7 +33,7 @@ type Resolved struct {
 	Service *v1.ServerlessService
 }
 
-// Resolve returns the target of that namespace, whether or not it exists.
+// Resolve looks a target up in a namespace. It returns a value even if the target does not exist.
 func (r Resolver) Resolve(namespace string, target v1.Target) Resolved {
 	// A lister's only error is that there is no such object, and it then returns nil.
 	resolved := Resolved{Target: target.Resolved()}
@@ -75,9 +75,9 @@ func (t Resolved) CanAnswer() bool {
 	return t.IsReady()
 }
 
-// IsRoutable reports whether a route may give the target a share of its requests: it can answer, or it has an address
-// at which gateways say why it cannot. For a Function this goes by the Function's own status, so that a route need not
-// follow the ServerlessService too.
+// IsRoutable reports whether a route may give the target a share of its requests. That is so if the target can answer, or
+// if gateways know it and so can tell callers why it cannot. For a Function, only the Function's own status is used, so
+// that a trigger need not also be reconciled when the Function's ServerlessService changes.
 func (t Resolved) IsRoutable() bool {
 	if t.Function != nil {
 		return t.CanAnswer() || t.Function.Status.URL != nil
@@ -85,7 +85,7 @@ func (t Resolved) IsRoutable() bool {
 	return t.CanAnswer() || t.Limits() != nil
 }
 
-// Limits returns the limits to which gateways hold the target's calls. It is nil while gateways do not know the target.
+// Limits returns the limits that gateways enforce on the target's calls. It is nil while gateways do not know the target.
 func (t Resolved) Limits() *v1.Limits {
 	if t.Service == nil {
 		return nil
@@ -96,7 +96,7 @@ func (t Resolved) Limits() *v1.Limits {
 // IsFission reports whether the target may run one of Fission's images, which expect headers of their own.
 func (t Resolved) IsFission() bool { return t.Service != nil && t.Service.Spec.Fission != nil }
 
-// Outage says why the target has nothing that could answer a call. It is empty unless that is known to be so.
+// Outage says why the target cannot answer any call. It is empty unless the target's status shows such a failure.
 func (t Resolved) Outage() string {
 	switch {
 	case t.Function != nil:

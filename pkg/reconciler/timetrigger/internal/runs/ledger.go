@@ -1,7 +1,7 @@
 // Package runs decides which of a TimeTrigger's runs start, and delivers them.
 //
-// A status divides all runs in two at its nextRunTime: each earlier one has ended, was skipped, or is listed
-// as active. So whichever status was stored last, no run is lost by going on from it.
+// A status accounts for every run before its nextRunTime: each has ended, was skipped, or is listed as active. A new
+// leader therefore loses no run, whichever status was stored last.
 package runs
 
 import (
@@ -16,35 +16,38 @@ import (
 )
 
 const (
-	// maxActive bounds a trigger's calls, and the size of its status.
+	// maxActive limits a trigger's active runs, and with them its concurrent calls and the size of its status.
 	maxActive = 100
 
-	// shortRun is how long a run may go unrecorded. One that ends sooner costs one write, not two.
+	// shortRun is how long a started run may be left out of the stored status. A run that ends sooner costs one status
+	// write, at its end, instead of two.
 	shortRun = 2 * time.Second
 
-	// retakeInterval is how often a run that waits for other triggers' calls looks for room.
-	retakeInterval = time.Second
+	// capacityRetryInterval is how often a due run is tried again while other triggers' calls use up the shared limit.
+	capacityRetryInterval = time.Second
 )
 
-// Ledger is how far one trigger's runs have got. It is ahead of the stored status, so a stale cache cannot
-// repeat a run. It reads no clock and makes no call, and is not safe for concurrent use.
+// Ledger is the leader's in-memory record of one trigger's runs. It is at least as new as the stored status, so a stale
+// informer cache cannot cause a run to be repeated. It does not read the clock or make calls, and is not safe for
+// concurrent use.
 type Ledger struct {
 	status    v1.TimeTriggerStatus
 	spec      v1.TimeTriggerSpec
 	timetable v1.Timetable
 
-	// calls has the start of each call that is under way, by its run's Unix time.
+	// calls holds the start time of each call in flight. The key is the run's scheduled time, in Unix seconds.
 	calls map[int64]time.Time
 
-	// inherited has the runs that another leader left active, at resumedAt.
+	// inherited holds the runs that the previous leader left active. resumedAt is when this leader took over.
 	inherited []v1.ActiveRun
 	resumedAt time.Time
 
-	// busySince is when the trigger last had nothing active. Runs due by then were missed, and overlap none.
+	// busySince is when the trigger's current series of active runs began. Runs that were already due by then are a
+	// backlog of missed runs, so Forbid does not skip them as overlapping.
 	busySince time.Time
 }
 
-// Resume goes on from a stored status.
+// Resume returns a Ledger that continues from a stored status.
 func Resume(stored *v1.TimeTriggerStatus, now time.Time) *Ledger {
 	l := &Ledger{status: *stored.DeepCopy(), calls: map[int64]time.Time{}, inherited: stored.ActiveRuns, resumedAt: now}
 	if l.timetable, _ = (&v1.TimeTriggerSpec{Schedule: stored.Schedule}).Timetable(); l.timetable == nil || stored.NextRunTime == nil {
@@ -59,51 +62,53 @@ func Resume(stored *v1.TimeTriggerStatus, now time.Time) *Ledger {
 // Status returns a copy of the status that is to be stored.
 func (l *Ledger) Status() *v1.TimeTriggerStatus { return l.status.DeepCopy() }
 
-// SkippedRuns returns how many were ever skipped.
+// SkippedRuns returns the total number of the trigger's runs that have been skipped.
 func (l *Ledger) SkippedRuns() int64 { return l.status.SkippedRuns }
 
-// Observe records the conditions and the generation that they are about.
-func (l *Ledger) Observe(status duckv1.Status) { l.status.Status = status }
+// SetConditions records the trigger's conditions and its observed generation.
+func (l *Ledger) SetConditions(status duckv1.Status) { l.status.Status = status }
 
-// Follow puts a valid spec in force. A changed schedule starts from now.
-func (l *Ledger) Follow(t *v1.TimeTrigger, now time.Time) {
+// ApplySpec makes the ledger follow the trigger's spec, which must be valid. A changed schedule starts from now.
+func (l *Ledger) ApplySpec(t *v1.TimeTrigger, now time.Time) {
 	l.spec = t.Spec
 	timetable, err := t.Spec.Timetable()
 	if err != nil || t.Spec.Suspend {
-		l.Stop(now)
+		l.Unschedule(now)
 		return
 	}
 	if timetable.String() == l.status.Schedule {
 		return
 	}
-	l.Stop(now)
+	l.Unschedule(now)
 	l.timetable, l.status.Schedule = timetable, timetable.String()
 	if l.status.ObservedGeneration > 0 {
-		l.moveTo(timetable.Next(now))
+		l.setNextRun(timetable.Next(now))
 		return
 	}
-	// It may have been made while no controller ran. If it was edited too, nothing says when.
-	l.moveTo(timetable.Next(t.CreationTimestamp.Time))
+	// This is the trigger's first pass. It may have been created while no controller ran, so its schedule starts from its
+	// creation. If it has also been edited, the time of the edit is unknown, so the runs until now are skipped.
+	l.setNextRun(timetable.Next(t.CreationTimestamp.Time))
 	if t.Generation > 1 {
 		l.skipUpTo(now, v1.SkipScheduleChanged)
 	}
 }
 
-// Stop drops the schedule. Runs that have started go on.
-func (l *Ledger) Stop(now time.Time) {
+// Unschedule removes the schedule, and skips the due runs that have not started. Runs that have started continue.
+func (l *Ledger) Unschedule(now time.Time) {
 	l.skipUnstarted(now, v1.SkipScheduleChanged)
 	l.skipUpTo(now, v1.SkipScheduleChanged)
 	l.timetable, l.status.Schedule, l.status.NextRunTime = nil, "", nil
 }
 
-// Take makes active the due runs that the policies select, and skips the others. Those for which there is no
-// room wait. A trigger always has room for one, whatever is spare, so that none can starve another.
-func (l *Ledger) Take(now time.Time, spare int) {
+// ActivateDue lists due runs as active, and skips the ones that the spec's policies rule out. spare is how many more
+// calls the limit that all triggers share allows; runs that do not fit stay due. A trigger may always have one active
+// run, even if spare is 0 or less, so that busy triggers cannot starve it.
+func (l *Ledger) ActivateDue(now time.Time, spare int) {
 	if deadline := l.spec.StartingDeadline.Or(0); deadline > 0 {
 		l.skipUnstarted(now.Add(-deadline), v1.SkipPastDeadline)
 	}
 	room := max(1, min(maxActive, len(l.status.ActiveRuns)+spare))
-	if l.forbids() {
+	if l.forbidsOverlap() {
 		room = 1
 	}
 	if len(l.status.ActiveRuns) < room {
@@ -115,26 +120,29 @@ func (l *Ledger) Take(now time.Time, spare int) {
 			l.busySince = now
 		}
 		l.status.ActiveRuns = append(l.status.ActiveRuns, v1.ActiveRun{ScheduledTime: *run})
-		l.moveTo(l.timetable.Next(run.Time))
+		l.setNextRun(l.timetable.Next(run.Time))
 	}
 	l.skipOverlapping(now)
 }
 
-// Start returns the active runs to call now, each only once. End must follow for each.
-func (l *Ledger) Start(stored *v1.TimeTriggerStatus, now time.Time, timeout time.Duration) (runs []time.Time) {
+// StartCalls returns the scheduled times of the active runs that should be called now. It returns each run only once, and
+// the caller must call End for each. timeout is the target's timeout for one call.
+func (l *Ledger) StartCalls(stored *v1.TimeTriggerStatus, now time.Time, timeout time.Duration) (runs []time.Time) {
 	for i := range l.status.ActiveRuns {
 		run := &l.status.ActiveRuns[i]
 		if _, started := l.calls[run.ScheduledTime.Unix()]; started {
 			continue
 		}
-		if l.forbids() {
-			// Cutting the last leader's call need not have stopped the target. A repeatTime that was still
-			// to come shows that no call was under way.
-			if lists(l.inherited, run) && (run.RepeatTime == nil || !run.RepeatTime.After(l.resumedAt)) {
-				run.RepeatTime = stamp(l.resumedAt.Add(timeout + time.Second))
+		if l.forbidsOverlap() {
+			// The target may still be working on the previous leader's call, even though that call was cancelled. So an
+			// inherited run is repeated only after the target's timeout. If its repeatTime was still in the future when
+			// this leader took over, the previous leader was itself waiting and had made no call, so that time is kept.
+			if containsRun(l.inherited, run) && (run.RepeatTime == nil || !run.RepeatTime.After(l.resumedAt)) {
+				run.RepeatTime = storedTime(l.resumedAt.Add(timeout + time.Second))
 			}
-			// The next leader can wait only for a run that it knows of.
-			if len(l.calls) > 0 || !lists(stored.ActiveRuns, run) || run.RepeatTime != nil && run.RepeatTime.After(now) {
+			// A run starts only once the stored status lists it. Otherwise, after a crash, the next leader would not know
+			// that it has to wait for the run.
+			if len(l.calls) > 0 || !containsRun(stored.ActiveRuns, run) || run.RepeatTime != nil && run.RepeatTime.After(now) {
 				continue
 			}
 		}
@@ -149,33 +157,33 @@ func (l *Ledger) End(run v1.EndedRun, now time.Time) {
 	l.skipOverlapping(now)
 	delete(l.calls, run.ScheduledTime.Unix())
 	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(active v1.ActiveRun) bool { return active.ScheduledTime.Equal(&run.ScheduledTime) })
-	run.EndTime = *stamp(now)
+	run.EndTime = *storedTime(now)
 	l.status.LastRun = &run
 	if run.Result == v1.RunSucceeded {
-		l.status.LastSuccessTime = stamp(now)
+		l.status.LastSuccessTime = storedTime(now)
 	}
 }
 
-// Calls returns how many runs have been started here and have not ended.
-func (l *Ledger) Calls() int { return len(l.calls) }
+// CallsInFlight returns how many runs this leader has started that have not ended.
+func (l *Ledger) CallsInFlight() int { return len(l.calls) }
 
-// NeedsStoring reports whether the status has news. Runs that have only just started are none if the next
-// leader would make them up anyway.
+// NeedsStoring reports whether the ledger's status differs from the stored status enough to be written. Runs that started
+// less than shortRun ago are ignored if the spec would have the next leader make them anyway, as missed runs.
 func (l *Ledger) NeedsStoring(stored *v1.TimeTriggerStatus, now time.Time) bool {
-	news := l.status
-	if !l.forbids() && l.spec.MissedRuns != v1.MissedRunsSkip && l.spec.StartingDeadline == "" {
+	toStore := l.status
+	if !l.forbidsOverlap() && l.spec.MissedRuns != v1.MissedRunsSkip && l.spec.StartingDeadline == "" {
 		for i, run := range slices.Backward(l.status.ActiveRuns) {
-			if lists(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ScheduledTime.Unix()]) >= shortRun {
+			if containsRun(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ScheduledTime.Unix()]) >= shortRun {
 				break
 			}
-			news.ActiveRuns, news.NextRunTime = news.ActiveRuns[:i], &run.ScheduledTime
+			toStore.ActiveRuns, toStore.NextRunTime = toStore.ActiveRuns[:i], &run.ScheduledTime
 		}
 	}
-	return !equality.Semantic.DeepEqual(&news, stored)
+	return !equality.Semantic.DeepEqual(&toStore, stored)
 }
 
-// Idle returns for how long, up to limit, the passing of time changes nothing.
-func (l *Ledger) Idle(now time.Time, limit time.Duration) time.Duration {
+// NextPassIn returns how soon the ledger needs another pass if nothing but the time changes. The result is at most limit.
+func (l *Ledger) NextPassIn(now time.Time, limit time.Duration) time.Duration {
 	wake := func(at time.Time) {
 		if at.After(now) {
 			limit = min(limit, at.Sub(now))
@@ -193,22 +201,22 @@ func (l *Ledger) Idle(now time.Time, limit time.Duration) time.Duration {
 		wake(started.Add(shortRun))
 	}
 	if l.isDue(now) && len(l.calls) > 0 {
-		wake(now.Add(retakeInterval))
+		wake(now.Add(capacityRetryInterval))
 	}
 	return limit
 }
 
-func (l *Ledger) forbids() bool { return l.spec.ConcurrencyPolicy == v1.ConcurrencyForbid }
+func (l *Ledger) forbidsOverlap() bool { return l.spec.ConcurrencyPolicy == v1.ConcurrencyForbid }
 
 func (l *Ledger) isDue(now time.Time) bool {
 	return l.timetable != nil && !l.status.NextRunTime.After(now)
 }
 
-func (l *Ledger) moveTo(next time.Time) { l.status.NextRunTime = stamp(next) }
+func (l *Ledger) setNextRun(next time.Time) { l.status.NextRunTime = storedTime(next) }
 
-func lists(runs []v1.ActiveRun, run *v1.ActiveRun) bool {
+func containsRun(runs []v1.ActiveRun, run *v1.ActiveRun) bool {
 	return slices.ContainsFunc(runs, func(other v1.ActiveRun) bool { return other.ScheduledTime.Equal(&run.ScheduledTime) })
 }
 
-// stamp returns a time as the API server stores it.
-func stamp(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second).UTC()} }
+// storedTime returns t as the API server stores it: in UTC and in whole seconds.
+func storedTime(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second).UTC()} }

@@ -26,7 +26,8 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
 
-// leader acts as the reconciler does, with a store that never lags. Its times are seconds from the epoch.
+// leader drives a Ledger as the reconciler does, except that status writes take effect at once. Its methods take times as
+// seconds from the epoch.
 type leader struct {
 	*testing.T
 	*Ledger
@@ -51,10 +52,10 @@ func (l *leader) crash(second int) { l.Ledger = Resume(l.trigger.Status.DeepCopy
 
 func (l *leader) pass(second int) (started []int) {
 	now := at(second).Add(time.Millisecond)
-	l.Follow(l.trigger, now)
-	l.Observe(duckv1.Status{ObservedGeneration: l.trigger.Generation})
-	l.Take(now, l.spare)
-	for _, run := range l.Start(&l.trigger.Status, now, timeout) {
+	l.ApplySpec(l.trigger, now)
+	l.SetConditions(duckv1.Status{ObservedGeneration: l.trigger.Generation})
+	l.ActivateDue(now, l.spare)
+	for _, run := range l.StartCalls(&l.trigger.Status, now, timeout) {
 		started = append(started, int(run.Sub(epoch).Seconds()))
 	}
 	if l.NeedsStoring(&l.trigger.Status, now) {
@@ -187,12 +188,12 @@ func TestRunThatWaitsForItsWriteMayBeSkipped(t *testing.T) {
 		t.Run(string(reason), func(t *testing.T) {
 			spec := v1.TimeTriggerSpec{Schedule: "@hourly", ConcurrencyPolicy: v1.ConcurrencyForbid}
 			l := newLeader(t, spec)
-			l.Take(at(3600), l.spare)
+			l.ActivateDue(at(3600), l.spare)
 			edit(&l.trigger.Spec)
 			l.expect(3606)
 			l.expectSkipped(reason, 1, 3600, 3600)
 
-			// Not once it has started, here or under another leader.
+			// A run is not skipped once it has started, under this leader or an earlier one.
 			l = newLeader(t, spec)
 			l.expect(3600, 3600)
 			edit(&l.trigger.Spec)
@@ -240,7 +241,7 @@ func TestRoomIsBounded(t *testing.T) {
 	l = newLeader(t, v1.TimeTriggerSpec{Schedule: everySecond})
 	l.spare = -5
 	l.expect(3, 1)
-	if idle := l.Idle(at(100), time.Minute); idle != retakeInterval {
+	if idle := l.NextPassIn(at(100), time.Minute); idle != capacityRetryInterval {
 		t.Errorf("With a run waiting for room, Idle() = %v", idle)
 	}
 	l.spare = 1
@@ -257,14 +258,15 @@ func TestForbid(t *testing.T) {
 	l.end(4, 4)
 	l.expect(4)
 
-	// Missed runs take their turns. Those that come due meanwhile overlap them.
+	// Missed runs are made one after another. Runs that come due meanwhile are skipped as overlapping.
 	l.crash(6)
 	l.expect(6, 5)
 	l.end(8, 5)
 	l.expect(8, 6)
 	l.expectSkipped(v1.SkipOverlap, 2, 7, 8)
 
-	// The target may still be at work on a call that was cut, and further crashes prolong nothing.
+	// The target may still be working on a call that a crash cancelled, so the repeat waits. Another crash during that
+	// wait does not extend it.
 	l.crash(9)
 	l.expect(9)
 	l.crash(15)

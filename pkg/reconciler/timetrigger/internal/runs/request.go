@@ -14,7 +14,7 @@ import (
 
 const eventType = "dev.stoke.timetrigger.run"
 
-// Run is one run of a valid trigger.
+// Run is one scheduled call of a TimeTrigger whose spec is valid.
 type Run struct {
 	Trigger       *v1.TimeTrigger
 	ScheduledTime time.Time
@@ -26,7 +26,7 @@ type Run struct {
 	IsFission bool
 }
 
-// request returns the run as a binary-mode CloudEvent. It keeps nothing of the reply's body.
+// request returns the run as a binary-mode CloudEvent. MaxReplyBytes stays 0, so the reply's body is discarded.
 func (r Run) request() *delivery.Request {
 	t := r.Trigger
 	request := &delivery.Request{

@@ -19,7 +19,7 @@ const (
 	maxBackoff   = time.Minute
 )
 
-// Sender makes the attempts of runs.
+// Sender calls a run's target, and retries if the call fails.
 type Sender struct {
 	client  *delivery.Client
 	backoff time.Duration
@@ -31,20 +31,22 @@ func NewSender(client *delivery.Client) *Sender {
 	return &Sender{client: client, backoff: firstBackoff, tracer: telemetry.Tracer()}
 }
 
-// Send makes a run's attempts, and returns the outcome of the last. That outcome means nothing if ctx has ended.
+// Send calls the run's target, with retries, and returns the outcome of the last attempt. The caller must ignore the
+// outcome if ctx has ended.
 func (s *Sender) Send(ctx context.Context, run Run) v1.EndedRun {
 	ctx, span := s.tracer.Start(ctx, "timetrigger run", trace.WithAttributes(telemetry.Object(telemetry.TimeTrigger, index.KeyOf(run.Trigger))...))
 	defer span.End()
 
 	last, attempts := s.attemptAll(ctx, run)
-	ended := v1.EndedRun{ScheduledTime: *stamp(run.ScheduledTime), Result: resultOf(last), Attempts: attempts, StatusCode: int32(last.Reply.StatusCode), Message: last.Message}
+	ended := v1.EndedRun{ScheduledTime: *storedTime(run.ScheduledTime), Result: resultOf(last), Attempts: attempts, StatusCode: int32(last.Reply.StatusCode), Message: last.Message}
 	if ended.Result != v1.RunSucceeded {
 		span.SetStatus(codes.Error, string(ended.Result))
 	}
 	return ended
 }
 
-// attemptAll waits between attempts in the run's own goroutine. The run counts as active all the while.
+// attemptAll makes attempts until the retry policy says to stop. It sleeps between them in the run's own goroutine, so
+// the run still counts as active during a back-off.
 func (s *Sender) attemptAll(ctx context.Context, run Run) (last delivery.Result, attempts int32) {
 	request := run.request()
 	policy := delivery.RetryPolicy{Attempts: 1 + *run.Trigger.Spec.Retries, Backoff: s.backoff, MaxBackoff: maxBackoff, IsRetryable: isRetryable}
@@ -66,7 +68,7 @@ func (s *Sender) attemptAll(ctx context.Context, run Run) (last delivery.Result,
 func isRetryable(result delivery.Result) bool {
 	switch result.Outcome {
 	case delivery.NoReply, delivery.Refused:
-		// Even a refusal with a 4xx status may pass: it comes from a gateway that has yet to hear of a new target.
+		// Even a refusal with a 4xx status may be temporary: it comes from a gateway that has not yet seen a new target.
 		return true
 	case delivery.Failed, delivery.BrokenOff:
 		return result.Reply.StatusCode >= http.StatusInternalServerError

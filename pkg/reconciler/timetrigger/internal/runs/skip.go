@@ -9,27 +9,29 @@ import (
 )
 
 const (
-	// grace is how late a run may be before it counts as missed. It outlasts an orderly change of leader.
-	grace = 10 * time.Second
+	// missedAfter is how late a run may be before it counts as missed. It is longer than an orderly change of leader
+	// takes, so such a change causes no missed runs.
+	missedAfter = 10 * time.Second
 
-	// maxBacklog is how many runs, the most recent, All makes up.
+	// maxBacklog is how many missed runs are still made under missedRuns: All. Older ones are skipped.
 	maxBacklog = 1000
 )
 
-// skipLate applies missedRuns and startingDeadline.
+// skipLate skips the due runs that the spec's missedRuns and startingDeadline rule out.
 func (l *Ledger) skipLate(now time.Time) {
 	if !l.isDue(now) {
 		return
 	}
 	first := l.status.NextRunTime.Time
-	due, missed := l.timetable.Count(first, now), l.timetable.Count(first, now.Add(-grace))
+	due, missed := l.timetable.Count(first, now), l.timetable.Count(first, now.Add(-missedAfter))
 	switch {
 	case l.spec.MissedRuns == v1.MissedRunsAll:
 		l.skip(due-maxBacklog, now, v1.SkipMissed)
 	case missed == due && l.spec.MissedRuns == v1.MissedRunsSkip:
 		l.skip(due, now, v1.SkipMissed)
 	case missed > 0:
-		// Even those within the grace go: an outage must not end in a burst.
+		// Keep only the latest run. Runs that are less than missedAfter late are skipped too, so that an outage does not
+		// end in a burst of calls.
 		l.skip(due-1, now, v1.SkipMissed)
 	}
 	if deadline := l.spec.StartingDeadline.Or(0); deadline > 0 {
@@ -37,32 +39,35 @@ func (l *Ledger) skipLate(now time.Time) {
 	}
 }
 
-// skipOverlapping applies Forbid. Runs that were missed are not skipped, but take their turns.
+// skipOverlapping applies concurrencyPolicy: Forbid, by skipping the runs that came due while another was active. It
+// skips nothing while there is a backlog of runs that were due by busySince: those run one after another.
 func (l *Ledger) skipOverlapping(now time.Time) {
-	if l.forbids() && len(l.status.ActiveRuns) > 0 && !l.isDue(l.busySince) {
+	if l.forbidsOverlap() && len(l.status.ActiveRuns) > 0 && !l.isDue(l.busySince) {
 		l.skipUpTo(now, v1.SkipOverlap)
 	}
 }
 
-// skipUnstarted takes back the run that Forbid holds for its write, if it was due by until. One that another
-// leader left may have been started.
+// skipUnstarted skips the active runs that were due by until and have not been started. Under Forbid, a run is in that
+// state while it waits for the status write that lists it. Runs inherited from another leader are kept, because that
+// leader may have started them.
 func (l *Ledger) skipUnstarted(until time.Time, reason v1.SkipReason) {
 	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(run v1.ActiveRun) bool {
-		if _, started := l.calls[run.ScheduledTime.Unix()]; started || lists(l.inherited, &run) || run.ScheduledTime.After(until) {
+		if _, started := l.calls[run.ScheduledTime.Unix()]; started || containsRun(l.inherited, &run) || run.ScheduledTime.After(until) {
 			return false
 		}
-		l.count(v1.SkippedSpan{Reason: reason, Count: 1, FirstTime: run.ScheduledTime, LastTime: run.ScheduledTime})
+		l.recordSkipped(v1.SkippedSpan{Reason: reason, Count: 1, FirstTime: run.ScheduledTime, LastTime: run.ScheduledTime})
 		return true
 	})
 }
 
+// skipUpTo skips every run from nextRunTime up to and including until.
 func (l *Ledger) skipUpTo(until time.Time, reason v1.SkipReason) {
 	if l.isDue(until) {
 		l.skip(l.timetable.Count(l.status.NextRunTime.Time, until), until, reason)
 	}
 }
 
-// skip passes over the next count runs, which are all due by until.
+// skip records the next count runs as skipped, and moves nextRunTime past them. They must all be due by until.
 func (l *Ledger) skip(count int64, until time.Time, reason v1.SkipReason) {
 	if count <= 0 {
 		return
@@ -71,12 +76,13 @@ func (l *Ledger) skip(count int64, until time.Time, reason v1.SkipReason) {
 	after := func(seconds int) time.Time { return first.Add(time.Duration(seconds) * time.Second) }
 	last := after(sort.Search(int(until.Sub(first)/time.Second), func(seconds int) bool { return l.timetable.Count(first, after(seconds)) >= count }))
 
-	l.count(v1.SkippedSpan{Reason: reason, Count: count, FirstTime: *stamp(first), LastTime: *stamp(last)})
-	l.moveTo(l.timetable.Next(last))
+	l.recordSkipped(v1.SkippedSpan{Reason: reason, Count: count, FirstTime: *storedTime(first), LastTime: *storedTime(last)})
+	l.setNextRun(l.timetable.Next(last))
 }
 
-// count records skipped runs, as part of the last series if they continue it.
-func (l *Ledger) count(span v1.SkippedSpan) {
+// recordSkipped adds skipped runs to the status. If they directly follow the runs in lastSkipped and have the same
+// reason, the two spans are merged.
+func (l *Ledger) recordSkipped(span v1.SkippedSpan) {
 	l.status.SkippedRuns += span.Count
 	if before := l.status.LastSkipped; before != nil && before.Reason == span.Reason && l.timetable.Next(before.LastTime.Time).Equal(span.FirstTime.Time) {
 		span.Count, span.FirstTime = span.Count+before.Count, before.FirstTime
