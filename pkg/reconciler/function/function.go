@@ -24,7 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
-	"stoke.dev/stoke/pkg/internal/kube/problem/report"
+	"stoke.dev/stoke/pkg/internal/kube/report"
 )
 
 const (
@@ -81,8 +81,8 @@ func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreco
 		return report.Error(err, fn.Status.MarkVersionFailed)
 	}
 	o.recordPods(ctx, fn)
+	o.markConditions()
 	p := plan.Make(o.Facts)
-	o.markConditions(p)
 	o.expiresIn(p.ValidFor)
 	r.recordInputs(ctx, fn, o.Latest)
 

@@ -6,8 +6,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// markConditions states the plan in the Function's conditions.
-func (o *observation) markConditions(p plan.Plan) {
+// markConditions states in the Function's conditions how far the latest version has come, and which revision serves.
+func (o *observation) markConditions() {
 	status := o.Status
 	switch {
 	case o.Latest != nil && o.Latest.IsPooled() && !isReplacingPods(o.Latest.Environment):
@@ -18,7 +18,7 @@ func (o *observation) markConditions(p plan.Plan) {
 		status.MarkEnvironmentReady()
 	}
 
-	switch p.Phase {
+	switch o.Phase() {
 	case plan.Unresolved:
 		status.MarkVersionFailed(o.problem.Reason, o.problem.Message)
 		status.MissingInput = o.problem.Missing
@@ -32,8 +32,8 @@ func (o *observation) markConditions(p plan.Plan) {
 		status.MarkVersionReady()
 	}
 
-	if p.ServingRevision != "" {
-		status.MarkServing(p.ServingRevision)
+	if revision := o.ServingRevision(); revision != "" {
+		status.MarkServing(revision)
 	} else {
 		status.MarkNotServing()
 	}

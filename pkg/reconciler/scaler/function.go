@@ -38,16 +38,15 @@ func (r *reconciler) podsOfFunction(ctx context.Context, sks *v1.ServerlessServi
 		return nil, err
 	}
 
-	p := plan.Make(facts)
-	pooled := r.pool.Set(&pool.Spec{Function: fn, Facts: facts.ForPool(), Obstacle: p.Obstacle, PrefetchBytes: config.FromContext(ctx).Store.PrefetchBytes})
+	pooled := r.pool.Set(&pool.Spec{Function: fn, Facts: facts.ForPool(), Obstacle: facts.Obstacle(), PrefetchBytes: config.FromContext(ctx).Store.PrefetchBytes})
 	if w == nil || !metav1.IsControlledBy(w, fn) {
 		return pooled, nil
 	}
 	if err := r.replaceStuckPods(ctx, fn, r.autoscaler.Demand.Requests(sks.UID) > 0); err != nil {
 		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
 	}
-	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: p.Obstacle})
-	if p.Serve != nil && p.Serve.IsPooled() {
+	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: facts.Obstacle()})
+	if serve := plan.Make(facts).Serve; serve != nil && serve.IsPooled() {
 		return autoscaler.Handover{Primary: pooled, Secondary: deployed}, nil
 	}
 	return autoscaler.Handover{Primary: deployed, Secondary: pooled}, nil

@@ -22,7 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
-	"stoke.dev/stoke/pkg/internal/kube/problem/report"
+	"stoke.dev/stoke/pkg/internal/kube/report"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )

@@ -19,7 +19,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
-	"stoke.dev/stoke/pkg/internal/kube/problem/report"
+	"stoke.dev/stoke/pkg/internal/kube/report"
 	"stoke.dev/stoke/pkg/internal/scaling/workload"
 )
 
@@ -59,11 +59,15 @@ func (r *reconciler) checkTarget(sks *v1.ServerlessService) (map[string]string, 
 		selector = nil
 	}
 
-	if err != nil {
-		return selector, report.Error(problem.From(err, v1.ReasonTargetUnreadable), sks.Status.MarkNotScalable)
+	// A discovery or a watch that fails usually works a moment later, so it is left to the work queue's quick retry.
+	if problem.Ignore(err) != nil {
+		sks.Status.MarkNotScalable(v1.ReasonTargetUnreadable, err.Error())
+		return selector, err
 	}
-	sks.Status.MarkScalable()
-	return selector, nil
+	if err == nil {
+		sks.Status.MarkScalable()
+	}
+	return selector, report.Error(err, sks.Status.MarkNotScalable)
 }
 
 // checkScalable returns an error if something else sets the workload's replicas, or if there is no selector with which to

@@ -139,6 +139,6 @@ func TestBuildersLeaveTheirInputsAlone(t *testing.T) {
 		MakeDeployment(fn, w, 1)
 		check(t, "The Environment", environment(shared), env)
 		check(t, "The Function", function(spec), fn)
-		check(t, "The workload's template", template, w.Pod)
+		check(t, "The version's template", template, w.Pod)
 	}
 }

@@ -1,8 +1,8 @@
 // Package plan decides which version of a function takes its calls, and which one is being proved.
 //
 // A version is proved once a pod has loaded it. Until then it gets no calls that an earlier version could answer, so
-// code that hangs or fails to load holds up nobody. The Function reconciler, the scaler and the pool all call Make, and
-// agree because they give it the same facts.
+// code that hangs or fails to load holds up nobody. The Function reconciler, the scaler and the pool all call Make.
+// They agree because each starts from the Function's status, to which it adds only what it has seen of the pods.
 package plan
 
 import (
@@ -51,22 +51,6 @@ func (f Facts) ForPool() Facts {
 	return f
 }
 
-// Phase is how far the latest version has come.
-type Phase string
-
-const (
-	// Unresolved means that there is no latest version, because something that it needs is missing or invalid.
-	Unresolved Phase = "Unresolved"
-	// Failed means that it has failed to load, and has not loaded since.
-	Failed Phase = "Failed"
-	// RollingOut means that pods of an earlier version still serve.
-	RollingOut Phase = "RollingOut"
-	// Loading means that it is waiting for its proof, and that no pod serves.
-	Loading Phase = "Loading"
-	// Ready means that it takes all calls.
-	Ready Phase = "Ready"
-)
-
 // Plan is what a function should run.
 type Plan struct {
 	// Serve is the version of the pods that are started for calls. It is nil if no version can be resolved.
@@ -83,20 +67,11 @@ type Plan struct {
 
 	// ValidFor is how soon the plan changes even if no fact but the time does, or 0 if it never does.
 	ValidFor time.Duration
-
-	Phase Phase
-
-	// ServingRevision is the revision that would answer a call now, or empty if none would.
-	ServingRevision string
-
-	// Obstacle is the reason with which calls are refused at once while no pod serves. It is empty if a call should
-	// wait, because a pod may still start.
-	Obstacle string
 }
 
 // Make returns the plan for the given facts. It is a pure function.
 func Make(f Facts) Plan {
-	p := Plan{Serve: f.serve(), Phase: f.phase(), ServingRevision: f.servingRevision(), Obstacle: f.obstacle()}
+	p := Plan{Serve: f.serve()}
 	p.Deploy = p.Serve
 	// Even if a pod has loaded the version, the proof goes on until the status records that. Otherwise the pod could be
 	// deleted before the Function reconciler has seen it.
@@ -148,45 +123,4 @@ func (f Facts) mayDeployLatest() (ok bool, wait time.Duration) {
 		wait = max(failure.Time.Add(RetryInterval).Sub(f.Now), 0)
 		return wait == 0, wait
 	}
-}
-
-func (f Facts) phase() Phase {
-	switch {
-	case f.Latest == nil:
-		return Unresolved
-	case f.failureOf(f.Latest) != nil:
-		return Failed
-	case f.OldPodsRevision != "":
-		return RollingOut
-	case f.needsProof():
-		return Loading
-	default:
-		return Ready
-	}
-}
-
-// servingRevision goes by the pods if there are any, and otherwise by what a call would start.
-func (f Facts) servingRevision() string {
-	switch {
-	case f.Latest != nil && f.LatestLoaded:
-		return f.Latest.Revision
-	case f.OldPodsRevision != "":
-		return f.OldPodsRevision
-	case f.Latest != nil && f.Latest.CanStart() && !f.needsProof():
-		return f.Latest.Revision
-	case f.Fallback != nil && f.Fallback.CanStart() && f.failureOf(f.Fallback) == nil:
-		return f.Fallback.Revision
-	default:
-		return ""
-	}
-}
-
-// obstacle returns the plan's Obstacle. It is empty for a version that fails although the function has worked before,
-// because the Deployment's pods may only be restarting, and calls should wait for them.
-func (f Facts) obstacle() string {
-	condition := f.Status.GetCondition(v1.FunctionConditionVersionReady)
-	if condition.IsFalse() && f.Fallback == nil && (f.Latest == nil || f.Status.ProvenRevision == "") {
-		return condition.Reason
-	}
-	return ""
 }

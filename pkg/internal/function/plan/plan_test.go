@@ -43,14 +43,15 @@ type summary struct {
 	Serving, Obstacle    string
 }
 
-func summarize(p Plan) summary {
+func summarize(f Facts) summary {
+	p := Make(f)
 	name := func(r *executor.Runnable) string {
 		if r == nil {
 			return ""
 		}
 		return r.Revision
 	}
-	return summary{name(p.Serve), name(p.Prove), name(p.Deploy), p.ProofPods, p.ValidFor, p.Phase, p.ServingRevision, p.Obstacle}
+	return summary{name(p.Serve), name(p.Prove), name(p.Deploy), p.ProofPods, p.ValidFor, f.Phase(), f.ServingRevision(), f.Obstacle()}
 }
 
 type edit = func(*Facts)
@@ -168,7 +169,7 @@ func TestMake(t *testing.T) {
 		summary{Serve: "new", Prove: "new", Deploy: "new", ProofPods: 1, Phase: Failed},
 	}} {
 		t.Run(test.name, func(t *testing.T) {
-			if diff := cmp.Diff(test.want, summarize(Make(test.facts))); diff != "" {
+			if diff := cmp.Diff(test.want, summarize(test.facts)); diff != "" {
 				t.Error("Make() (-want, +got):", diff)
 			}
 		})
@@ -217,14 +218,14 @@ func TestProperties(t *testing.T) {
 			"exactly unproven or failed code is proved":         (p.Prove != nil) == (hasFailed || isUnproven) && (p.Prove == nil || p.Prove == f.Latest),
 			"a proof has pods, and nothing else does":           (p.Prove != nil) == (p.ProofPods > 0),
 			"the Deployment serves or proves":                   p.Deploy == p.Serve || p.Deploy != nil && p.Deploy == p.Prove && !p.Deploy.IsPooled(),
-			"a ready function has nothing to prove":             p.Phase != Ready || p.Prove == nil,
-			"calls are not refused while there is a fallback":   p.Obstacle == "" || f.Fallback == nil,
+			"a ready function has nothing to prove":             f.Phase() != Ready || p.Prove == nil,
+			"calls are not refused while there is a fallback":   f.Obstacle() == "" || f.Fallback == nil,
 			"the plan holds for as long as it says":             p.ValidFor != 0 || at(time.Hour) == p,
 			"and changes just when it says":                     p.ValidFor == 0 || at(p.ValidFor-1).Deploy == p.Deploy && at(p.ValidFor).Deploy != p.Deploy,
 			"the pool serves what the function does, if it can": p.Serve == nil || !p.Serve.IsPooled() || Make(f.ForPool()).Serve == p.Serve,
 		} {
 			if !holds {
-				t.Fatalf("It is not true that %s.\nFacts: %+v\nStatus: %+v\nPlan: %+v", property, f, f.Status, summarize(p))
+				t.Fatalf("It is not true that %s.\nFacts: %+v\nStatus: %+v\nPlan: %+v", property, f, f.Status, summarize(f))
 			}
 		}
 	}

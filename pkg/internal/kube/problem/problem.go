@@ -44,7 +44,8 @@ func Is(err error, reason string) bool {
 	return ok && p.Reason == reason
 }
 
-// Ignore returns nil if err is an *Error, and otherwise err.
+// Ignore returns nil if err is an *Error, and otherwise err. It is for a caller that leaves it to another reconciler to
+// report the problem, and to look again if the problem is Unwatched.
 func Ignore(err error) error {
 	if _, isProblem := errors.AsType[*Error](err); isProblem {
 		return nil
