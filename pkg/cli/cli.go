@@ -21,7 +21,7 @@ func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends a command that is slow to clean up.
 	context.AfterFunc(ctx, stop)
-	// client-go would log what the commands report in their own words.
+	// Silence client-go, which would log errors that the commands already report in their own words.
 	klog.SetLogger(logr.Discard())
 	rest.SetDefaultWarningHandler(rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true}))
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
@@ -35,7 +35,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	// Cobra checks the command's name, flags and arguments before this hook, so an earlier error is one of usage.
+	// Cobra checks the command's name, flags and arguments before it runs this hook, so any earlier error is a usage error.
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	cmd, err := root.ExecuteContextC(ctx)

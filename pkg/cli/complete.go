@@ -28,13 +28,13 @@ func oneOf[T ~string](values ...T) cobra.CompletionFunc {
 	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// fromCluster offers what list finds, and nothing if that fails.
+// fromCluster returns a completion that offers the names that list finds, or nothing if the cluster cannot be read.
 func fromCluster(cluster *kube.Flags, list func(context.Context, *kube.Client, []string) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		if client, err := cluster.Connect(ctx); err == nil {
-			choices, _ = list(ctx, client, args) // A shell has no place for an error.
+			choices, _ = list(ctx, client, args) // A completion has no way to show an error.
 		}
 		return slices.DeleteFunc(choices, func(choice string) bool {
 			return !strings.HasPrefix(choice, typed) || slices.Contains(args, choice)
@@ -53,7 +53,7 @@ func functionNames(ctx context.Context, client *kube.Client, _ []string) (names 
 	return names, nil
 }
 
-// oneFunction completes the first argument alone.
+// oneFunction completes a function's name, but only as the first argument.
 func oneFunction(cluster *kube.Flags) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -75,7 +75,7 @@ func completeClusterFlags(root *cobra.Command, cluster *kube.Flags) {
 		return names, nil
 	}))
 	completeFlag(root, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, _ := cluster.Config().RawConfig() // A broken one has no contexts.
+		config, _ := cluster.Config().RawConfig() // A broken kubeconfig offers no contexts.
 		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	})
 }

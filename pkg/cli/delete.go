@@ -33,7 +33,7 @@ An Environment that deploy made goes with its last function. Secrets, and code i
 			if err != nil {
 				return err
 			}
-			// A slip in one name deletes nothing.
+			// Look up every function first, so that nothing is deleted if one name is mistyped.
 			functions := make([]*v1.Function, len(names))
 			for i, name := range names {
 				if functions[i], err = w.Function(cmd.Context(), name); err != nil {

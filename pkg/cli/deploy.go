@@ -125,7 +125,8 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	return err
 }
 
-// printDiversions keeps a user from taking "Ready" to mean that a route now serves this code.
+// printDiversions warns of routes that send requests elsewhere. A user would otherwise take "Ready" to mean that the route
+// serves this code.
 func printDiversions(w rollout.Writer, fn *v1.Function, routes []v1.HTTPTrigger) {
 	for _, line := range view.Diversions(w.Scope, fn, routes) {
 		w.Progress.Printf("%s", line)

@@ -68,7 +68,7 @@ func addSpecFlags(cmd *cobra.Command, request *deploy.Request) {
 			return edit.Check()
 		})
 	}
-	// For this command, it hides the flag of kubectl's that chooses a user of the kubeconfig.
+	// In this command, --user replaces kubectl's flag of that name, which chooses a user from the kubeconfig.
 	cmd.Flags().Func("user", "Run an image as this `user`, by name or ID, which an image of root's needs", func(value string) error {
 		edit, err := runAsUser(value)
 		if err != nil {
@@ -133,7 +133,8 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 			return usagef("--%s needs --%s", flag, needed)
 		}
 	}
-	// A script's variable that is not set must not deploy the current folder, or under another name.
+	// Refuse empty values: an unset variable in a script could otherwise deploy the current folder, or deploy under another
+	// name.
 	for _, flag := range []string{"name", "image", "schedule", "environment"} {
 		if flags.Changed(flag) && flags.Lookup(flag).Value.String() == "" {
 			return usagef("--%s is empty", flag)

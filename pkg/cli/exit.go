@@ -28,7 +28,8 @@ type exitError struct {
 	code int
 }
 
-// explainInterrupt is for a command that changes a function, since an interrupt undoes nothing.
+// explainInterrupt replaces the error of an interrupted command that changes a function. It tells the user that what was
+// already written still rolls out.
 func explainInterrupt(ctx context.Context, scope kube.Scope, function string, err error) error {
 	if err == nil || ctx.Err() == nil {
 		return err

@@ -25,7 +25,7 @@ func addOutputFlag(cmd *cobra.Command) *view.Format {
 	return format
 }
 
-// addRouteFlags returns what reads them once they are parsed.
+// addRouteFlags adds --route and --strip-prefix. It returns a function that reads the routes after the flags are parsed.
 func addRouteFlags(cmd *cobra.Command, usage string) func() ([]v1.HTTPTriggerSpec, error) {
 	texts := cmd.Flags().StringArray("route", nil, usage+", as '[METHODS ][HOST]/PATH[/*]'; may be repeated")
 	stripPrefix := cmd.Flags().Bool("strip-prefix", false, "Remove what comes before a route's /* from the path that the function sees")
@@ -45,7 +45,7 @@ func addRouteFlags(cmd *cobra.Command, usage string) func() ([]v1.HTTPTriggerSpe
 	}
 }
 
-// functionAnd takes a function's name, and up to so many further arguments.
+// functionAnd accepts a function's name, followed by at most the given number of further arguments.
 func functionAnd(more int) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {

@@ -36,7 +36,7 @@ func newList(cluster *kube.Flags) *cobra.Command {
 		}
 		functions, err := client.Stoke.Functions(namespace).List(cmd.Context(), metav1.ListOptions{})
 		if err == nil && len(functions.Items) == 0 && !*everywhere {
-			// Not everyone may read namespaces, so only a certain answer counts.
+			// Not everyone may read namespaces, so every error but NotFound is ignored.
 			if _, err := client.Kube.CoreV1().Namespaces().Get(cmd.Context(), namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 				return fmt.Errorf("the namespace %q does not exist; see %s", namespace, client.Scope.ListEverywhere())
 			}

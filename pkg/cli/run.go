@@ -53,7 +53,8 @@ under the loader that a pod has. If a save does not load, the error is printed a
 	return cmd
 }
 
-// newExecLoader lets run start this program as the exec runtime's loader, as a pod does the agent.
+// newExecLoader returns the hidden command with which "stoke run" starts this program as the exec runtime's loader. In a
+// pod, the agent's binary has that role.
 func newExecLoader() *cobra.Command {
 	return &cobra.Command{
 		Use:    loader.ExecCommand,

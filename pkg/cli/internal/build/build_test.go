@@ -24,7 +24,7 @@ type fixture struct {
 	*Workspace
 	t      *testing.T
 	source string
-	// folder is the one below source that is deployed, and result its last build.
+	// folder is the subfolder of source that is deployed, and result is its last build.
 	folder string
 	result *Result
 	output clitest.Output
@@ -153,7 +153,7 @@ func TestNodeFailures(t *testing.T) {
 	clitest.WantError(t, err, "npm is needed to install from package.json")
 }
 
-// wheelOf holds a module whose text is the wheel's tag.
+// wheelOf returns a wheel with one module, whose text is the wheel's tag.
 func wheelOf(t *testing.T, version, tag string) string {
 	return zipOf(t, "fast", version, tag, map[string]string{
 		"space/theirs.py": "", "fast.py": tag, "fast-" + version + ".dist-info/entry_points.txt": "[console_scripts]\nfast = fast:main\n",
@@ -218,7 +218,7 @@ func TestPythonPackagesMergeWithTheCodeAndLeaveNoTrace(t *testing.T) {
 }
 
 func TestGo(t *testing.T) {
-	// Another processor would take a build of the standard library.
+	// Building for another processor would mean compiling the standard library again.
 	platform := &Platform{Arch: runtime.GOARCH}
 	files := clitest.Files{"go.mod": "module example.com/a\n", "a.go": "package main\nfunc main() {}\n", "page.html": "", "main": "an old build"}
 	f, elsewhere := newFixture(t, platform, files), newFixture(t, platform, files)

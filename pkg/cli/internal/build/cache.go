@@ -21,7 +21,8 @@ const (
 	// cacheFormat changes whenever the same inputs would be installed differently.
 	cacheFormat = 1
 
-	// unlockedLifetime is how long an install that no lock file decided is reused. After that, newer versions are due.
+	// unlockedLifetime is how long an install without a lock file is reused. It is then repeated, to pick up newer
+	// versions.
 	unlockedLifetime = 24 * time.Hour
 
 	// The cache keeps the maxInstalls that were used last, and any that another command may be reading now.
@@ -29,12 +30,12 @@ const (
 	inUseWithin = time.Hour
 )
 
-// installerVariables begin the names of those that can change what is installed.
+// installerVariables are the prefixes of the environment variables that can change what is installed.
 var installerVariables = []string{"NPM_CONFIG_", "PNPM_", "YARN_", "PIP_", "UV_"}
 
 // install is one set of dependencies.
 type install struct {
-	// inputs are the files of the project that decide it, and settings all else that does.
+	// inputs are the project's files that determine what is installed, and settings are all the other values that do.
 	inputs   []string
 	settings []any
 	isLocked bool
@@ -45,7 +46,7 @@ type install struct {
 
 // Dependencies are an install in the cache, which never changes.
 type Dependencies struct {
-	// Dir holds them as a pod does. PackedDir keeps their packed form for the next deploy, if it is set.
+	// Dir holds the dependencies, laid out as in a pod. PackedDir, if set, caches their packed form for the next deploy.
 	Dir, PackedDir string
 
 	installedAt time.Time
@@ -59,14 +60,14 @@ func cacheDir() (string, error) {
 	return filepath.Join(dir, "stoke"), err
 }
 
-// reuse returns an earlier install of the same inputs, or else makes it.
+// reuse returns a cached install with the same inputs. If there is none, it runs the install and caches the result.
 func (w *Workspace) reuse(p *project.Project, i install) (Dependencies, error) {
 	key, err := w.keyOf(p, i)
 	if err != nil {
 		return Dependencies{}, err
 	}
 	installs := filepath.Join(w.cache, "installs")
-	// An install gets a new name each time, so that one which is replaced can still be read.
+	// Each install gets a new folder name, so that another command can go on reading the install that it replaces.
 	earlier, _ := filepath.Glob(filepath.Join(installs, key+"-*")) // A pattern that is malformed finds nothing.
 	if len(earlier) > 0 && !w.Reinstall {
 		if found, err := dependenciesIn(slices.Max(earlier)); err == nil && (i.isLocked || time.Since(found.installedAt) < unlockedLifetime) {
@@ -74,7 +75,8 @@ func (w *Workspace) reuse(p *project.Project, i install) (Dependencies, error) {
 		}
 	}
 
-	// The installers run outside the user's home, where they would take any package.json for the top of a workspace.
+	// Install in a temporary folder. Under the user's home, an installer would take any package.json in a parent folder for
+	// the root of a workspace.
 	dir, err := w.newDir()
 	if err != nil {
 		return Dependencies{}, err
@@ -132,7 +134,7 @@ func (w *Workspace) keyOf(p *project.Project, i install) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)[:16]), nil
 }
 
-// prune only frees room, so it gives up quietly.
+// prune deletes the least recently used installs. It only frees disk space, so it ignores errors.
 func prune(installs string) {
 	entries, _ := os.ReadDir(installs)
 	usedAt := func(entry os.DirEntry) time.Time {
@@ -146,7 +148,7 @@ func prune(installs string) {
 		if time.Since(usedAt(entry)) <= inUseWithin {
 			continue
 		}
-		// It loses its name first, so that no command finds half of it.
+		// Rename the install before deleting it, so that no other command finds it half deleted.
 		location := filepath.Join(installs, entry.Name())
 		aside := filepath.Join(installs, "partial-"+strings.TrimPrefix(entry.Name(), "partial-"))
 		if location == aside || os.Rename(location, aside) == nil {
@@ -155,7 +157,8 @@ func prune(installs string) {
 	}
 }
 
-// toolVersion stands for the version of a program, without the cost of running it.
+// toolVersion returns a string that changes with a program's version: its path, size and modification time. That is cheaper
+// than running the program.
 func toolVersion(name string) string {
 	location, _ := FindTool("", name)
 	info, err := os.Stat(location)

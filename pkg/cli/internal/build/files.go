@@ -15,7 +15,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// copyOf composes the accents of a file's name, as a pod does when it unpacks an archive.
+// copyOf returns the path of a file's copy in dir. It normalises the name to Unicode NFC, as a pod does when it unpacks an
+// archive.
 func copyOf(dir, name string) string {
 	return filepath.Join(dir, filepath.FromSlash(norm.NFC.String(name)))
 }
@@ -48,7 +49,7 @@ func copyPrivate(dir string, p *project.Project, names ...string) error {
 }
 
 func copyFile(to, from, link string) error {
-	// What is there may be a hard link into the cache.
+	// Remove any existing file first: it may be a hard link into the cache, which a write would change.
 	if err := errors.Join(os.RemoveAll(to), os.MkdirAll(filepath.Dir(to), 0o700)); err != nil {
 		return err
 	}
@@ -68,8 +69,8 @@ func copyFile(to, from, link string) error {
 	return errors.Join(err, target.Close())
 }
 
-// linkTree lays the files of one folder over another, by hard links where it can. If there is a filter, it sees each
-// folder and file by its name below from.
+// linkTree copies the files of one folder over another, using hard links where it can. If keep is not nil, it selects the
+// folders and files, by their names relative to from.
 func linkTree(from, to string, keep func(name string, entry fs.DirEntry) bool) error {
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
@@ -91,7 +92,7 @@ func linkTree(from, to string, keep func(name string, entry fs.DirEntry) bool) e
 		case os.Link(source, target) == nil:
 			return nil
 		}
-		// Whether a build has changed a file is told by its time.
+		// Keep the modification time, which isBuildOutput uses to tell whether a build has changed the file.
 		info, err := entry.Info()
 		if err != nil {
 			return err

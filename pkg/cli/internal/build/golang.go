@@ -14,7 +14,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// buildGo compiles where the code is, since its module may reach above its folder. That writes nothing there.
+// buildGo compiles in the project's own folder instead of a copy, since the Go module may include files above that folder.
+// It writes nothing there.
 func (w *Workspace) buildGo(ctx context.Context, p *project.Project, r *Result) error {
 	tool, err := FindTool("build Go code", "go")
 	if err != nil {
@@ -60,11 +61,12 @@ func cgoUsers(ctx context.Context, dir, tool, target string) string {
 	cmd := exec.CommandContext(ctx, tool, "list", "-e", "-buildvcs=false", "-deps", "-f={{if and .CgoFiles (not .Standard)}}{{.ImportPath}}{{end}}", target)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=1")
-	names, _ := cmd.Output() // The build's own error stands then.
+	names, _ := cmd.Output() // If this fails, the caller reports the build's own error.
 	return strings.Join(strings.Fields(string(names)), ", ")
 }
 
-// isGoInput tells what only the compiler needs from what the program may open, such as a template.
+// isGoInput reports whether only the compiler needs a file. Other files, such as templates, are shipped, since the program
+// may open them.
 func isGoInput(file tree.File) bool {
 	return path.Ext(file.Name) == ".go" || strings.HasPrefix(file.Name, "vendor/") ||
 		slices.Contains([]string{"go.mod", "go.sum", "go.work", "go.work.sum", "main", "main.exe"}, file.Name)

@@ -10,21 +10,21 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// manager is a call of the package manager that wrote a project's lock file.
+// manager describes how to run the package manager that wrote a project's lock file.
 type manager struct {
 	name string
 
-	// npmPackage provides the program where that is not installed, or is pinned by packageManager.
+	// npmPackage is the package from which npx runs the program, if the program is not installed or isPinned is set.
 	npmPackage string
 	isPinned   bool
 
 	args, env []string
 
-	// settings are calls that have to come first.
+	// settings are the arguments of configuration commands that must run before the install.
 	settings [][]string
 }
 
-// managerOf installs for the platform, which is nil for this machine.
+// managerOf returns the project's package manager, set up to install for platform. A nil platform means this machine.
 func managerOf(p *project.Project, platform *Platform, withDev bool) manager {
 	declared, version, _ := strings.Cut(p.Top.PackageManager, "@")
 	version, _, _ = strings.Cut(version, "+")
@@ -64,7 +64,7 @@ func npm(p *project.Project, withDev, isLocked bool) manager {
 }
 
 func pnpm(p *project.Project, platform *Platform, withDev bool, version string) manager {
-	// Its scripts in node_modules/.bin would name this machine's folders.
+	// Ask for symbolic links in node_modules/.bin, because pnpm's wrapper scripts would name this machine's folders.
 	m := manager{name: "pnpm", npmPackage: "pnpm@" + version, args: []string{"install", "--config.prefer-symlinked-executables=true", "--prod"}}
 	if withDev {
 		m.args[2] = "--prod=false"
@@ -73,7 +73,7 @@ func pnpm(p *project.Project, platform *Platform, withDev bool, version string) 
 		m.args = append(m.args, "--frozen-lockfile")
 	}
 	if runtime.GOOS == "windows" {
-		// Its links there are absolute.
+		// On Windows, pnpm's links are absolute paths, which would not work in a pod.
 		m.args = append(m.args, "--config.node-linker=hoisted")
 	}
 	if !platform.isThisMachine() {
@@ -97,14 +97,15 @@ func yarnClassic(p *project.Project, platform *Platform, withDev bool, version s
 		m.args = append(m.args, "--frozen-lockfile")
 	}
 	if !platform.isThisMachine() {
-		// It cannot choose for another platform, so it installs the optional packages of all.
+		// Yarn 1 cannot select packages for another platform, so have it install the optional packages of every platform.
 		m.args = append(m.args, "--ignore-platform")
 	}
 	return m
 }
 
 func yarnBerry(p *project.Project, platform *Platform, withDev bool, version string) manager {
-	// The yarn on the PATH is mostly version 1. A pod has no loader for Plug'n'Play.
+	// The version is pinned because the yarn on the PATH is usually version 1. The linker is node-modules because a pod has
+	// no loader for Plug'n'Play.
 	m := manager{
 		name: "yarn", npmPackage: "@yarnpkg/cli-dist@" + version, isPinned: true,
 		args: []string{"workspaces", "focus"}, env: []string{"YARN_NODE_LINKER=node-modules"},
@@ -143,7 +144,7 @@ func bun(p *project.Project, platform *Platform, withDev bool, version string) m
 	return m
 }
 
-// command returns what starts the manager.
+// command returns the command line that starts the package manager.
 func (m manager) command() ([]string, error) {
 	location, err := FindTool("install from package.json", m.name)
 	if err == nil && !m.isPinned || m.npmPackage == "" {

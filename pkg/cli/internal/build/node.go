@@ -44,7 +44,7 @@ type buildScript struct {
 	args []string
 }
 
-// buildScriptsOf builds the packages of a workspace before those that depend on them.
+// buildScriptsOf returns the build scripts to run. A workspace's packages come before the packages that depend on them.
 func buildScriptsOf(p *project.Project) (scripts []buildScript) {
 	for _, member := range p.Members {
 		if member.Dir != p.WorkingDir && member.Scripts["build"] != "" && p.MayBuild() {
@@ -75,14 +75,16 @@ func (w *Workspace) runBuildScripts(ctx context.Context, p *project.Project, scr
 	if tools.Dir != "" {
 		err = linkTree(tools.Dir, dir, nil)
 	}
-	// Frameworks put values of .env.production into the pages that they build. The other such files are for a laptop.
+	// Copy .env.production, because frameworks put its values into the pages that they build. The other .env files are for
+	// local development.
 	if err := errors.Join(err, copyFiles(dir, p, p.Files), copyPrivate(dir, p, path.Join(p.WorkingDir, ".env.production"))); err != nil {
 		return err
 	}
 
 	env := []string{"NO_COLOR=1", "npm_config_update_notifier=false"}
 	if p.StartsNext() {
-		// This is output: "standalone", which is a tenth of the size and needs no compiler at run time.
+		// This has the effect of output: "standalone", whose build is a tenth of the size and needs no compiler at run
+		// time.
 		env = append(env, "NEXT_PRIVATE_STANDALONE=true")
 	}
 	for _, script := range scripts {
@@ -101,7 +103,8 @@ func (w *Workspace) runBuildScripts(ctx context.Context, p *project.Project, scr
 	return linkTree(dir, r.Dir, func(name string, entry fs.DirEntry) bool { return isBuildOutput(name, entry, tools) })
 }
 
-// isBuildOutput includes what a generator, such as Prisma's, has written among the dependencies.
+// isBuildOutput reports whether to ship a file of the build's folder. Within node_modules, it keeps only what the build
+// wrote, such as the client that Prisma generates.
 func isBuildOutput(name string, entry fs.DirEntry, tools Dependencies) bool {
 	if project.IsPrivate(entry.Name()) || project.MatchesAny(name, "**/.next/cache", "**/.turbo", "**/node_modules/{.cache,.tmp,.vite*}") {
 		return false
@@ -133,7 +136,8 @@ func (w *Workspace) takeStandaloneNext(p *project.Project, built string, r *Resu
 			err = errors.Join(err, linkTree(filepath.Join(app, folder), filepath.Join(r.Dir, p.WorkingDir, folder), nil))
 		}
 	}
-	// The packages that Next.js has picked out are for this machine. For any other, all are installed.
+	// The packages in the standalone build were installed for this machine. For any other platform, buildNode installs all
+	// the production dependencies instead.
 	if w.platform.isThisMachine() {
 		r.Dependencies.Dir = r.Dir + "-dependencies"
 		err = errors.Join(err, linkTree(filepath.Join(standalone, "node_modules"), filepath.Join(r.Dependencies.Dir, "node_modules"), nil))

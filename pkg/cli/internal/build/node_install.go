@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// registrySettings may have the token of a private registry, so they are there for the install alone.
+// registrySettings are files that may hold the token of a private registry, so they are present only during the install.
 var registrySettings = []string{".npmrc", ".yarnrc", ".yarnrc.yml"}
 
 // installerRecords differ between machines, and nothing reads them in a pod.
@@ -34,7 +34,8 @@ func (w *Workspace) installNode(ctx context.Context, p *project.Project, withDev
 	}
 	platform, settings := w.platform, []any{toolVersion("node"), p.WorkingDir}
 	if withDev {
-		// A build may write to these files, so no other project shares them.
+		// A build may write to the installed files, so the cache key includes p.Dir to keep other projects from sharing
+		// them.
 		platform, settings = nil, append(settings, p.Dir)
 	}
 	isLocked := slices.ContainsFunc(project.LockFiles, p.Has)
@@ -92,7 +93,7 @@ func prepareInstall(dir string, p *project.Project) error {
 	return err
 }
 
-// removeAllButDependencies leaves what the install has added, its scripts' output included.
+// removeAllButDependencies leaves in dir only what the install added, including the output of its scripts.
 func removeAllButDependencies(dir string, p *project.Project) (err error) {
 	for _, name := range slices.Concat(namesOf(p.Files, "**"), registrySettings, installerRecords, project.LockFiles) {
 		err = errors.Join(err, os.RemoveAll(copyOf(dir, name)))
@@ -100,7 +101,8 @@ func removeAllButDependencies(dir string, p *project.Project) (err error) {
 	return err
 }
 
-// dropPrepareScript removes a script that sets up a checkout, with tools from devDependencies.
+// dropPrepareScript removes the "prepare" script from a package.json. That script sets up a developer's checkout, with
+// tools from devDependencies.
 func dropPrepareScript(location string) error {
 	text, err := tree.ReadText(location)
 	if err != nil {
@@ -118,7 +120,8 @@ func dropPrepareScript(location string) error {
 	return os.WriteFile(location, text, 0o600)
 }
 
-// npmEnv steers npm's choice of optional packages, and the scripts that download a compiled addon.
+// npmEnv returns the variables that make npm choose optional packages for the platform, and make install scripts download
+// compiled addons for it.
 func (p *Platform) npmEnv() []string {
 	if p == nil {
 		return nil
@@ -131,7 +134,7 @@ func (p *Platform) npmEnv() []string {
 	}
 }
 
-// checkAddons finds a package that compiled itself for this machine instead.
+// checkAddons returns an error if a native addon was compiled for this machine and does not run on the pod's platform.
 func checkAddons(dir string, platform *Platform) error {
 	if platform == nil {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// architectures has each tool's word for Kubernetes' own.
+// architectures maps Kubernetes' name for each architecture to the names that npm, uv and ELF use.
 var architectures = map[string]struct {
 	npm, uv string
 	machine elf.Machine
@@ -34,7 +34,7 @@ type Platform struct {
 	IsMusl bool
 }
 
-// PlatformOf reads what the name of a runtime's image tells. Its arch and python come first, if they are set.
+// PlatformOf infers the platform from the name of a runtime's image. The arch and python arguments take precedence if set.
 func PlatformOf(image, arch, python string) *Platform {
 	if match := pythonTag.FindStringSubmatch(image); match != nil {
 		python = cmp.Or(python, match[1])

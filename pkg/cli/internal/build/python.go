@@ -16,11 +16,12 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// newestGlibc is the minor version in Debian 12, on which the oldest supported stock images are built.
+// newestGlibc is the minor version of glibc in Debian 12, on which the oldest supported stock images are built.
 const newestGlibc = 36
 
 var (
-	// recordedTrace matches the line of a RECORD for a command, for a package's origin or for the time of its build.
+	// recordedTrace matches the lines of a package's RECORD file for the files that dropTraces removes: its commands, its
+	// origin and its build time.
 	recordedTrace = regexp.MustCompile(`(?m)^((\.\./)*bin/|.*\.dist-info/(direct_url|uv_cache)\.json,).*\n`)
 
 	// localRequirement matches a list of dependencies that names other files of the project.
@@ -74,8 +75,8 @@ func pythonInputs(p *project.Project, list *pydeps.List) []string {
 	return names
 }
 
-// installPython has uv work in a copy of the project, which it may write to, and install into another folder.
-// The list is nil if uv reads the project's own files.
+// installPython installs the dependencies into the folder packages. uv runs in a copy of the project, because it may write
+// there. list is nil if uv can read the project's own manifest.
 func (w *Workspace) installPython(ctx context.Context, p *project.Project, list *pydeps.List, packages string) error {
 	uv, err := w.findUV(ctx)
 	if err != nil {
@@ -86,7 +87,7 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, list 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	// uv would fetch the interpreter that this names, though it is the pod's that counts.
+	// Remove .python-version: uv would download the interpreter that it names, though only the pod's version matters.
 	if err := errors.Join(copyFiles(dir, p, p.Files), os.RemoveAll(filepath.Join(dir, ".python-version"))); err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, list 
 		_, err := w.run(ctx, dir, slices.Concat(env, moreEnv), slices.Concat([]string{uv, "--quiet", "--color=never"}, args)...)
 		return err
 	}
-	// As copies, the files can be changed without harm to uv's own cache.
+	// Copy the files instead of linking them, so that changing them cannot damage uv's own cache.
 	pipInstall := slices.Concat([]string{"pip", "install", "--target", packages, "--link-mode=copy"}, flags, w.platform.uvArgs())
 	install := func(args ...string) error { return run(nil, slices.Concat(pipInstall, args)...) }
 
@@ -121,7 +122,8 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, list 
 			// The copy lacks the rest of the workspace. A frozen export writes nothing in the project that it reads.
 			export = append(export, "--project", p.Dir)
 		}
-		// With pyproject.toml too, a lock file that is out of date leaves nothing out, or fails.
+		// Pass pyproject.toml too, so that an outdated lock file cannot silently omit a dependency: uv installs it or
+		// fails.
 		if err = run(nil, export...); err == nil {
 			err = install("--requirements", requirementsFile, "--requirements", project.PyProjectFile)
 		}
@@ -146,7 +148,8 @@ func (w *Workspace) installPython(ctx context.Context, p *project.Project, list 
 	return dropTraces(packages)
 }
 
-// addASGIServer adds what an ASGI app runs on. uv keeps the versions that are installed, where they will do.
+// addASGIServer installs uvicorn and a WebSocket library for an ASGI app that lacks them. uv keeps the versions that are
+// already installed, if they are compatible.
 func (w *Workspace) addASGIServer(p *project.Project, packages string, install func(...string) error) error {
 	has := func(name string) bool {
 		_, err := os.Stat(filepath.Join(packages, name, "__init__.py"))
@@ -178,8 +181,8 @@ func writeOwnMetadata(dir string, own *project.PyProject) error {
 	return errors.Join(os.MkdirAll(filepath.Join(dir, folder), 0o700), os.WriteFile(filepath.Join(dir, folder, "METADATA"), []byte(metadata), 0o600))
 }
 
-// dropTraces removes what tells of this machine: the packages' commands, which name its interpreter, the
-// paths that packages came from, and the hashes of both.
+// dropTraces removes what is specific to this machine: the packages' commands, which name its interpreter, the paths that
+// the packages came from, their build times, and the hashes of those files in RECORD.
 func dropTraces(packages string) error {
 	records, err := fs.Glob(os.DirFS(packages), "*.dist-info/RECORD")
 	if err != nil {

@@ -16,7 +16,7 @@ const (
 	constraintsFile  = "stoke-constraints.txt"
 )
 
-// writeList gives uv the files that stand for a list of Poetry's, PDM's or Pipenv's.
+// writeList writes the dependencies of a Poetry, PDM or Pipenv project as requirements and constraints files for uv.
 func writeList(dir string, list *pydeps.List) error {
 	write := func(name string, lines []string) error {
 		return os.WriteFile(filepath.Join(dir, name), []byte(strings.Join(lines, "\n")+"\n"), 0o600)
@@ -24,7 +24,8 @@ func writeList(dir string, list *pydeps.List) error {
 	return errors.Join(write(requirementsFile, list.Requirements), write(constraintsFile, list.Constraints()))
 }
 
-// indexVariables point uv at a list's own indexes. As flags, their passwords would show in the list of processes.
+// indexVariables returns the environment variables that point uv at the list's package indexes. Flags would show the
+// indexes' passwords in the process list.
 func indexVariables(list *pydeps.List) (env []string) {
 	indexes := list.Indexes
 	if last := len(indexes) - 1; last >= 0 && !list.UsesPyPI {
@@ -33,14 +34,15 @@ func indexVariables(list *pydeps.List) (env []string) {
 	if len(indexes) == 0 {
 		return env
 	}
-	// A private index may have a package's name without its locked version. The hashes keep out an impostor elsewhere.
+	// A private index may have a package but not its locked version, so let uv try the other indexes. The lock file's
+	// hashes reject a different package of the same name there.
 	if list.IsLocked() {
 		env = append(env, "UV_INDEX_STRATEGY=unsafe-first-match")
 	}
 	return append(env, "UV_INDEX="+strings.TrimSpace(os.Getenv("UV_INDEX")+" "+strings.Join(indexes, " ")))
 }
 
-// checkInstalled finds what the constraints cannot: a package that the lock file does not have.
+// checkInstalled returns an error if an installed package is not in the lock file, which constraints cannot prevent.
 func checkInstalled(packages string, list *pydeps.List) error {
 	installed, err := fs.Glob(os.DirFS(packages), "*.dist-info")
 	for _, folder := range installed {

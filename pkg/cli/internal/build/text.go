@@ -7,7 +7,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// mendSource makes UTF-8 of the UTF-16 that Windows PowerShell writes, which no runtime reads.
+// mendSource rewrites a file as UTF-8. Windows PowerShell writes UTF-16, which no runtime reads.
 func mendSource(location string) error {
 	text, err := tree.ReadText(location)
 	if err != nil {
@@ -16,7 +16,7 @@ func mendSource(location string) error {
 	return os.WriteFile(location, text, 0o600)
 }
 
-// mendScript gives a script that was saved on Windows the form that Linux can run.
+// mendScript converts a #! script that was saved on Windows to UTF-8 with Unix line endings, so that Linux can run it.
 func mendScript(location string) error {
 	text, err := tree.ReadText(location)
 	if first, _, _ := bytes.Cut(text, []byte("\n")); err != nil || !bytes.HasPrefix(first, []byte("#!")) {

@@ -15,12 +15,12 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// compiledBanner has the loader follow source maps, so that stack traces name the lines of the TypeScript.
+// compiledBanner tells the loader to follow source maps, so that stack traces name the lines of the TypeScript.
 const compiledBanner = "// Compiled from TypeScript by stoke deploy."
 
 var (
-	// importOfFile matches an import as esbuild prints it, in three parts of which the path is the second. A statement
-	// has lines of its own, which tells it from text such as a query's: select * from "users".
+	// importOfFile matches an import as esbuild prints it. The second of its three groups is the path. An import statement
+	// must start and end at a line's edge, so that other text does not match, such as the query: select * from "users".
 	importOfFile = regexp.MustCompile(`(?m)(^(?:import |(?:import |export |\} )(?:[^"'\x60\n]* )?from )|\b(?:import|require)\()"([^"\\\n]+)"(;$| with \{|[,)])`)
 
 	declarationFile = regexp.MustCompile(`\.d\.[cm]?ts$`)
@@ -48,7 +48,7 @@ func (w *Workspace) compileTypeScript(p *project.Project, dir, entry string) err
 		err = errors.Join(err, os.Remove(copyOf(dir, file.Name)))
 	}
 	for _, file := range compiled {
-		// What is there may be a hard link into the cache.
+		// Remove any existing file first: it may be a hard link into the cache, which a write would change.
 		err = errors.Join(err, os.RemoveAll(file.Path), os.WriteFile(file.Path, file.Contents, 0o600))
 	}
 	return err
@@ -65,7 +65,7 @@ func linkMembers(p *project.Project, dir string) (unlink func(), err error) {
 	}
 	return func() {
 		for _, link := range links {
-			_ = os.Remove(link) // If one stays, packing refuses it.
+			_ = os.Remove(link) // If a link remains, packing refuses it.
 		}
 	}, err
 }
@@ -82,8 +82,8 @@ type output struct {
 	extension string
 }
 
-// usualFormat is that of the files whose package.json names none. It is CommonJS unless the entry point, or a file
-// that it imports, can only be a module.
+// usualFormat returns the module format for files whose package.json does not make them ES modules. It is CommonJS, unless
+// the entry point or a file that it imports works only as an ES module.
 func (c *compiler) usualFormat(entry string) api.Format {
 	trial := api.Build(api.BuildOptions{
 		AbsWorkingDir: c.dir, EntryPoints: []string{"./" + entry}, Bundle: true, Packages: api.PackagesExternal,
@@ -95,7 +95,8 @@ func (c *compiler) usualFormat(entry string) api.Format {
 	return api.FormatCommonJS
 }
 
-// modulesAmong names the files that have import.meta or a top-level await, and were compiled as CommonJS.
+// modulesAmong returns the files of a CommonJS build that must be ES modules, because they use import.meta or a top-level
+// await.
 func modulesAmong(result api.BuildResult) (names []string) {
 	for _, message := range slices.Concat(result.Errors, result.Warnings) {
 		if message.ID == "empty-import-meta" || strings.HasPrefix(message.Text, "Top-level await") {
@@ -116,7 +117,8 @@ func (c *compiler) compileAll(files []tree.File, usual api.Format) (compiled []a
 		}
 		groups[o] = append(groups[o], "./"+file.Name)
 	}
-	// A file that the app does not import, such as a tool's settings, may be a module among CommonJS.
+	// A file that the app does not import, such as a tool's settings, may have to be an ES module although the app is
+	// CommonJS.
 	commonJS, modules := output{api.FormatCommonJS, ".js"}, output{api.FormatESModule, ".js"}
 	for len(groups[commonJS]) > 0 {
 		strays := modulesAmong(c.compile(groups[commonJS], commonJS))
@@ -160,7 +162,8 @@ func (c *compiler) compile(names []string, o output) api.BuildResult {
 		Platform:      api.PlatformNode,
 		Format:        o.format,
 		Engines:       []api.Engine{{Name: api.EngineNode, Version: "20.19"}},
-		// As tsc does, since import() of CommonJS would wrap the module's default export a second time.
+		// In CommonJS, compile import() to require(), as tsc does. A real import() of a CommonJS file would wrap its
+		// default export a second time.
 		Supported:      map[string]bool{"dynamic-import": o.format == api.FormatESModule},
 		Sourcemap:      api.SourceMapInline,
 		Banner:         map[string]string{"js": compiledBanner},
@@ -177,8 +180,8 @@ func (c *compiler) compile(names []string, o output) api.BuildResult {
 	})
 }
 
-// rewriteImports spells out each import of the app's own files, since Node.js knows neither the paths of
-// tsconfig.json nor that an extension may be left out.
+// rewriteImports rewrites each import of the app's own files as a full relative path. Node.js does not know the path
+// aliases of tsconfig.json, and does not add a missing extension.
 func (c *compiler) rewriteImports(build api.PluginBuild, file api.OutputFile) []byte {
 	return importOfFile.ReplaceAllFunc(file.Contents, func(statement []byte) []byte {
 		match := importOfFile.FindStringSubmatch(string(statement))

@@ -16,8 +16,8 @@ var pipSetting = regexp.MustCompile(`(?m)^(?::env:|global|install)\.(index-url|e
 // FindPython returns this machine's interpreter.
 func FindPython(purpose string) (string, error) { return FindTool(purpose, "python3", "python") }
 
-// findUV returns the installer, which is uv because pip judges a package by the Python that it runs on, and not by the
-// pod's. Where uv is missing, pip puts it in the cache.
+// findUV returns the path of uv, and installs it into the cache with pip if it is missing. Packages are installed with uv
+// because pip chooses them for the Python that it runs on, and not for the pod's.
 func (w *Workspace) findUV(ctx context.Context) (string, error) {
 	home := filepath.Join(w.cache, "uv")
 	candidates := []string{"uv", filepath.Join(home, "bin", "uv"), filepath.Join(home, "Scripts", "uv")}
@@ -27,7 +27,8 @@ func (w *Workspace) findUV(ctx context.Context) (string, error) {
 		return uv, missing
 	}
 	w.progress.Printf("Installing uv into %s, once", home)
-	// Many have pip refuse to work outside a virtual environment, to protect what --target does not touch.
+	// Many users configure pip to refuse to run outside a virtual environment. That protects the system's packages, which
+	// --target does not touch.
 	if _, err := w.run(ctx, w.Scratch, []string{"PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0"},
 		python, "-m", "pip", "install", "--target", home, "--upgrade", "--only-binary=:all:", "--no-input", "--disable-pip-version-check", "uv"); err != nil {
 		return "", fmt.Errorf("pip could not fetch uv, and says why above; %w", missing)
@@ -39,7 +40,8 @@ func (w *Workspace) findUV(ctx context.Context) (string, error) {
 // private index and ask the public one. The user's own settings for uv win.
 func pipSettings(ctx context.Context) (env, flags []string) {
 	python, _ := FindPython("")
-	listing, _ := exec.CommandContext(ctx, python, "-m", "pip", "config", "list").Output() // With no pip, there are none.
+	// Without pip, there are no settings.
+	listing, _ := exec.CommandContext(ctx, python, "-m", "pip", "config", "list").Output()
 	settings := map[string]string{}
 	for _, match := range pipSetting.FindAllStringSubmatch(string(listing), -1) {
 		if strings.HasPrefix(match[0], ":env:") || os.Getenv("PIP_"+strings.ToUpper(strings.ReplaceAll(match[1], "-", "_"))) == "" {

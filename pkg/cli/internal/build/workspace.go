@@ -22,10 +22,10 @@ const maxShownLines = 40
 
 // Workspace is where projects are built. Their dependencies outlast it, in the user's cache.
 type Workspace struct {
-	// Scratch is a folder that goes with the Workspace.
+	// Scratch is a temporary folder that Close removes.
 	Scratch string
 
-	// Reinstall has dependencies installed even if the cache has them.
+	// Reinstall forces an install even if the cache has the dependencies.
 	Reinstall bool
 
 	cache    string
@@ -41,7 +41,7 @@ type Result struct {
 	Entry        claim.Entry
 }
 
-// NewWorkspace builds for a pod's platform, or with none for this machine.
+// NewWorkspace returns a Workspace that builds for a pod's platform, or for this machine if platform is nil.
 func NewWorkspace(platform *Platform, progress *terminal.Progress) (*Workspace, error) {
 	scratch, err := os.MkdirTemp("", "stoke-")
 	if err != nil {
@@ -64,7 +64,7 @@ func (w *Workspace) Close() error { return os.RemoveAll(w.Scratch) }
 
 func (w *Workspace) newDir() (string, error) { return os.MkdirTemp(w.Scratch, "function-") }
 
-// Build leaves nothing behind if it fails.
+// Build builds the project in a new folder, which it removes if the build fails.
 func (w *Workspace) Build(ctx context.Context, p *project.Project) (*Result, error) {
 	dir, err := w.newDir()
 	if err != nil {
@@ -101,7 +101,8 @@ func (r *Result) Merge() error {
 	return errors.Join(linkTree(r.Dependencies.Dir, r.Dir, nil), linkTree(own, r.Dir, nil), os.RemoveAll(own))
 }
 
-// Made reports whether the build has made a file or folder of this name. The Result of a failed build is nil.
+// Made reports whether the build's output has a file or folder of this name. It is false for the nil Result of a failed
+// build.
 func (r *Result) Made(name string) bool {
 	if r == nil {
 		return false

@@ -51,7 +51,7 @@ func NeedTestTools(t *testing.T) string {
 	return prefix
 }
 
-// Folder returns a new one with the files.
+// Folder returns a new temporary folder that holds the files.
 func Folder(t *testing.T, files Files) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "My Café")
@@ -70,7 +70,7 @@ func Write(t *testing.T, dir string, files Files) {
 	}
 }
 
-// Read returns all that a folder holds, and for a link its target.
+// Read returns the content of every file in a folder. For a symbolic link, it returns the link's target.
 func Read(t *testing.T, dir string) Files {
 	t.Helper()
 	list, err := tree.List(dir, tree.All)
@@ -105,7 +105,7 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
-// Await returns once the text has been written so many times.
+// Await waits until the text has been written the given number of times.
 func (o *Output) Await(t *testing.T, text string, times int) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); strings.Count(o.String(), text) < times; time.Sleep(10 * time.Millisecond) {

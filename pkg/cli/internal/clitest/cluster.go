@@ -12,10 +12,10 @@ import (
 	stokefake "stoke.dev/stoke/pkg/client/clientset/versioned/fake"
 )
 
-// Namespace is the one that a fake Cluster works in.
+// Namespace is the namespace that a fake Cluster works in.
 const Namespace = "dev"
 
-// Cluster stores objects, and has no controller.
+// Cluster is a fake cluster that stores objects, and runs no controller.
 type Cluster struct {
 	*kube.Client
 	KubeFake  *kubefake.Clientset
@@ -24,7 +24,7 @@ type Cluster struct {
 	writes []string
 }
 
-// NewCluster returns an empty one.
+// NewCluster returns an empty Cluster.
 func NewCluster() *Cluster {
 	c := &Cluster{KubeFake: kubefake.NewSimpleClientset(), StokeFake: stokefake.NewSimpleClientset()}
 	c.Client = &kube.Client{Kube: c.KubeFake, Stoke: c.StokeFake.StokeV1(), Namespace: Namespace}
@@ -44,7 +44,7 @@ func (c *Cluster) record(action clientgotesting.Action) (bool, runtime.Object, e
 	return false, nil, nil
 }
 
-// Writes returns those since the last call, in order, as in "create functions".
+// Writes returns the writes since the previous call, in order, each in the form "create functions".
 func (c *Cluster) Writes() (writes []string) {
 	writes, c.writes = c.writes, nil
 	return writes

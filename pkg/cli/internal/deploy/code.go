@@ -19,7 +19,8 @@ import (
 
 var pythonVersion = regexp.MustCompile(`^3\.\d+$`)
 
-// code is a project on its way to a source. It stays empty for an image.
+// code holds a project's state while it is read, built and packed into a Function's source. A deploy of an image has no
+// project, and sets only choices and user.
 type code struct {
 	pack.Code
 	project     *project.Project
@@ -31,11 +32,11 @@ type code struct {
 	// entry is not final until the code is built.
 	entry claim.Entry
 
-	// user is the ID that was found in an image.
+	// user is the numeric user ID that was looked up in the image, if any.
 	user *int64
 }
 
-// CheckChoice refuses a value that a remembered flag cannot have.
+// CheckChoice returns an error if value is not valid for a remembered flag.
 func CheckChoice(flag, value string) error {
 	switch {
 	case value == "":
@@ -63,7 +64,7 @@ func checkOneOf[T ~string](value string, allowed []T) error {
 	return nil
 }
 
-// open reads the project. Until it is built, its source is a stand-in with which the rest can be validated.
+// open reads the project. It sets a placeholder source, so that the rest of the spec can be validated before the build.
 func (r *Request) open(fn *v1.Function) (*code, error) {
 	c := &code{choices: r.choices(fn)}
 	if r.Image != "" {
@@ -92,7 +93,7 @@ func (r *Request) open(fn *v1.Function) (*code, error) {
 	return c, nil
 }
 
-// build leaves files behind until close.
+// build builds and packs the project. The caller must call c.close to remove the temporary files.
 func (r *Request) build(ctx context.Context, c *code, platform *build.Platform, isDryRun bool, progress *terminal.Progress) (err error) {
 	if c.workspace, err = build.NewWorkspace(platform, progress); err != nil {
 		return err

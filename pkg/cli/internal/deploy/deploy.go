@@ -10,7 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 )
 
-// Run creates or updates the function. It returns it with its routes, which may send their requests elsewhere.
+// Run creates or updates the function, and returns it with its routes. A returned route may target other functions.
 func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1.HTTPTrigger, error) {
 	existing, err := w.Stoke.Functions(w.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
 	isNew := apierrors.IsNotFound(err)
@@ -30,7 +30,8 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		return nil, nil, err
 	}
 
-	// New code that fails leaves the old code serving, and that must be at its old routes.
+	// If the new code fails, the old code keeps serving and needs its old routes. So the triggers of a function that
+	// already serves are changed only after the new code has loaded.
 	awaitsProof := r.Wait > 0 && existing.Status.ServingRevision != ""
 	if awaitsProof {
 		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {

@@ -20,11 +20,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/config/runtimes"
 )
 
-// nodesSampled is enough to notice a mixed cluster without reading a large one whole.
+// nodesSampled is how many nodes are listed: enough to notice mixed architectures without reading all of a large cluster.
 const nodesSampled = 50
 
-// findEnvironment returns the one that the flag names, else the function's own while the runtime is the
-// same, else the one named after the runtime. It may not exist yet.
+// findEnvironment returns the Environment that --environment names. Without the flag, it returns the function's current
+// Environment if the runtime is unchanged, and otherwise the one named after the runtime. The Environment may not exist on
+// the cluster yet.
 func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *v1.Function, runtime v1.Runtime) (*v1.Environment, error) {
 	get := func(name string) (*v1.Environment, error) {
 		env, err := client.Stoke.Environments(client.Namespace).Get(ctx, name, metav1.GetOptions{})
@@ -38,7 +39,8 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 		if err != nil || env.Spec.Runtime == runtime {
 			return env, err
 		}
-		// Its code would load, and then be called with other arguments than it expects.
+		// Do not move a Fission function to a stock runtime unasked: its code would load, but be called with the wrong
+		// arguments.
 		if env.Spec.Runtime == v1.RuntimeFission {
 			return nil, fmt.Errorf("%s runs on a Fission image, which stoke deploy does not pack for; once its code is for the %s runtime, add --environment %[2]s", fn.Name, runtime)
 		}
@@ -50,13 +52,15 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 	return env, err
 }
 
-// platform is what the flags say, and otherwise what follows from the Environment and the data of config-runtimes.
+// platform returns the platform to build for. Flags take precedence over arch and over what the runtime's image implies.
+// settings is the data of the config-runtimes ConfigMap.
 func (c *code) platform(settings map[string]string, arch string) *build.Platform {
 	image := cmp.Or(c.environment.Spec.Image, runtimes.Image(c.environment.Spec.Runtime, settings))
 	return build.PlatformOf(image, cmp.Or(c.choices[FlagArch], arch), c.choices[FlagPythonVersion])
 }
 
-// findPlatform asks the cluster. A developer may have no right to read what it would take.
+// findPlatform works out the platform from the cluster's config-runtimes and nodes. A developer may not be allowed to read
+// those, so it uses defaults if it cannot.
 func (c *code) findPlatform(ctx context.Context, w rollout.Writer, fn *v1.Function) (*build.Platform, error) {
 	var settings map[string]string
 	if !c.project.IsCompiled() {

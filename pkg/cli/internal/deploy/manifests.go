@@ -12,14 +12,15 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
-// maxAppliedBytes is the code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
+// maxAppliedBytes is the most code that fits, as base64, in the annotation that a plain "kubectl apply" writes.
 const maxAppliedBytes = 190 << 10
 
-// Connect returns the cluster, for code that has to be uploaded there.
+// Connect connects to the cluster. It is called only if code has to be uploaded there.
 type Connect func() (rollout.Writer, error)
 
-// Manifests returns what a first deploy would create, in the order to apply it. They are marked as
-// manifests, so a later deploy does not fight whatever applies them. If push is nil, the code goes nowhere.
+// Manifests returns the objects that a first deploy would create, in the order in which to apply them. They are labelled as
+// manifests, so that a later deploy does not overwrite what another tool applies. If push is nil, the code is neither
+// uploaded nor pushed.
 func (r *Request) Manifests(ctx context.Context, namespace string, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
 	wanted := r.triggers(namespace, true).Wanted
@@ -57,7 +58,7 @@ func (r *Request) codeManifests(ctx context.Context, c *code, push Connect, prog
 	if err := r.build(ctx, c, c.platform(nil, ""), true, progress); err != nil {
 		return nil, err
 	}
-	// One that the user names is taken to have a manifest of its own.
+	// An Environment that the user names is assumed to have a manifest of its own.
 	if r.Environment == "" {
 		objects = append(objects, c.environment)
 	}

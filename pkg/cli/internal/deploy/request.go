@@ -1,4 +1,4 @@
-// Package deploy takes a user's code or image to a Function: on a cluster, or as manifests.
+// Package deploy turns a user's code or image into a Function, which it writes to a cluster or returns as manifests.
 package deploy
 
 import (
@@ -31,7 +31,7 @@ const (
 // rememberedFlags lists those flags.
 var rememberedFlags = []string{FlagRuntime, FlagHandler, FlagArch, FlagPythonVersion, FlagStore, FlagRegistry, FlagPullSecret, FlagNoInstall, FlagNoBuild}
 
-// Request is what the user typed. What it does not name stays as it is.
+// Request holds the arguments and flags of a deploy. Settings that it does not mention keep their current values.
 type Request struct {
 	Name string
 	// One of Path and Image is set.
@@ -41,23 +41,23 @@ type Request struct {
 	Edits []manifest.Edit
 	// Choices has the value of each remembered flag that was given.
 	Choices map[string]string
-	// DefaultRegistry serves a function that has never been given one.
+	// DefaultRegistry is used if the function has no --registry, given or remembered.
 	DefaultRegistry string
 
 	Routes              []v1.HTTPTriggerSpec
 	Schedule, TimeZone  string
 	NoRoute, NoSchedule bool
 
-	// UserName is a user of the image to run as. FindUser may be nil if there is none.
+	// UserName names the image's user to run as. FindUser may be nil if UserName is empty.
 	UserName string
 	FindUser UserFinder
 
 	Reset, Force, Reinstall bool
-	// Wait is how long a rollout may take; with 0 it is not followed.
+	// Wait is how long to wait for the rollout. If it is 0, Run returns without waiting.
 	Wait time.Duration
 }
 
-// choices adds what was remembered to what was given.
+// choices returns the flag values that fn's annotations remember, overridden by the flags that were given.
 func (r *Request) choices(fn *v1.Function) map[string]string {
 	choices := map[string]string{}
 	for _, flag := range rememberedFlags {
@@ -73,7 +73,7 @@ func (r *Request) choices(fn *v1.Function) map[string]string {
 func (r *Request) remember(fn *v1.Function) {
 	choices := r.choices(fn)
 	if r.Image != "" {
-		// An image's has a field in the spec.
+		// An image's pull secret has a field in the spec, so it needs no annotation.
 		delete(choices, FlagPullSecret)
 	}
 	for _, flag := range rememberedFlags {
@@ -85,7 +85,7 @@ func (r *Request) remember(fn *v1.Function) {
 	}
 }
 
-// apply lays the request and its code over a Function's spec. With an image there is no code.
+// apply writes the request's settings and the code into a Function's spec, and validates the result.
 func (r *Request) apply(fn *v1.Function, c *code) error {
 	s := &fn.Spec
 	forgetFoundUser(fn)
@@ -134,7 +134,8 @@ func validate(fn *v1.Function, hasKeptSettings bool) error {
 	return fmt.Errorf("the settings are not valid: %w; %s", err, next)
 }
 
-// wantsDefaultRoute is false with a schedule, whose function is rarely meant to be public.
+// wantsDefaultRoute reports whether a new function gets the default route. A function with a schedule does not, because it
+// is rarely meant to be public.
 func (r *Request) wantsDefaultRoute() bool {
 	return len(r.Routes) == 0 && !r.NoRoute && r.Schedule == ""
 }
@@ -159,7 +160,7 @@ func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
 	return rollout.Triggers{Wanted: wanted, Reset: r.Reset, Force: r.Force}
 }
 
-// CheckSchedule needs no cluster.
+// CheckSchedule validates the schedule and time zone without contacting a cluster.
 func (r *Request) CheckSchedule() error {
 	if r.Schedule == "" {
 		return nil

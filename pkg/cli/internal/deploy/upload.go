@@ -18,11 +18,11 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 )
 
-// storePatience outlasts a restart of the store. Tests shorten it.
+// storePatience is how long a failed upload is retried, which is long enough for the store to restart. Tests shorten it.
 var storePatience = 20 * time.Second
 
-// store uploads code that is packed for the store. If that cannot take it and the user named no place, small code
-// goes in a ConfigMap.
+// store uploads code that is packed for the store. If the upload fails and the user gave no --store, code that is small
+// enough goes in a ConfigMap instead.
 func (c *code) store(ctx context.Context, w rollout.Writer, existing *v1.Function) error {
 	err := c.upload(ctx, w)
 	if err == nil || ctx.Err() != nil {
@@ -57,7 +57,7 @@ func (c *code) store(ctx context.Context, w rollout.Writer, existing *v1.Functio
 
 func (c *code) upload(ctx context.Context, w rollout.Writer) error {
 	for _, object := range c.Objects {
-		// A ticket may not outlast a large upload.
+		// Get a new ticket for each object, because a ticket may expire during a large upload.
 		client, err := gateway.CodeClient(ctx, w.Client)
 		if err != nil {
 			return err

@@ -12,14 +12,15 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
-// foundUserKey has the ID that deploy found in an image by itself, so that the next image's can replace it.
+// foundUserKey is the annotation that records a user ID that deploy looked up unasked. It tells that ID from one that the
+// user chose, so that the next image's ID can replace it.
 const foundUserKey = rollout.AnnotationPrefix + "found-user"
 
-// UserFinder returns the ID of a user of an image. With no name it is the image's own user, and then it is nil unless
-// the image gives that by name: the kubelet takes only a number as proof that it is not root.
+// UserFinder returns the numeric ID of the named user in an image. If name is empty, it looks up the image's default user,
+// and returns nil unless the image gives that user by name. The kubelet needs a number to verify that a user is not root.
 type UserFinder func(ctx context.Context, image, name string) (*int64, error)
 
-// findUser looks in the image where the user has named one, or has chosen none.
+// findUser sets c.user from the image, if --user gave a name or if the spec has no runAsUser.
 func (r *Request) findUser(ctx context.Context, existing *v1.Function, c *code, progress *terminal.Progress) (err error) {
 	if r.UserName != "" {
 		if c.user, err = r.FindUser(ctx, r.Image, r.UserName); err != nil {
@@ -35,7 +36,7 @@ func (r *Request) findUser(ctx context.Context, existing *v1.Function, c *code, 
 		return err
 	}
 	if c.user, err = r.FindUser(ctx, r.Image, ""); err != nil {
-		// Only the nodes may be able to pull it. The last image's user is then the best guess.
+		// Perhaps only the nodes can pull the image. The previous image's user is then the best guess.
 		if id, err := strconv.ParseInt(existing.Annotations[foundUserKey], 10, 64); err == nil {
 			c.user = &id
 		}
@@ -45,7 +46,8 @@ func (r *Request) findUser(ctx context.Context, existing *v1.Function, c *code, 
 	return nil
 }
 
-// forgetFoundUser comes before the flags' edits.
+// forgetFoundUser clears a runAsUser that an earlier deploy looked up unasked. It must run before the flags' edits, so that
+// it cannot clear an ID that --user sets.
 func forgetFoundUser(fn *v1.Function) {
 	if user := fn.Spec.Pod.RunAsUser; user != nil && strconv.FormatInt(*user, 10) == fn.Annotations[foundUserKey] {
 		fn.Spec.Pod.RunAsUser = nil
@@ -53,7 +55,7 @@ func forgetFoundUser(fn *v1.Function) {
 	delete(fn.Annotations, foundUserKey)
 }
 
-// applyUser comes after them.
+// applyUser sets runAsUser to the ID that findUser found, if any. It runs after the flags' edits.
 func (r *Request) applyUser(fn *v1.Function, c *code) {
 	if c.user == nil {
 		return

@@ -1,5 +1,5 @@
-// Package gateway reaches the gateways' API through the API server's Service proxy, with a ticket for the user's
-// namespace. That takes no right but the one to create Functions there.
+// Package gateway reaches the gateways' API through the API server's Service proxy, with a ticket for the user's namespace.
+// The user needs only the permission to create Functions in that namespace.
 package gateway
 
 import (
@@ -24,10 +24,10 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
 
-// ErrNoTicket is the cause of a failure that trying again does not mend.
+// ErrNoTicket means that the cluster issued no ticket. Trying again does not help.
 var ErrNoTicket = errors.New("the cluster gave no ticket for Stoke's API")
 
-// CodeClient returns a client of the namespace's stored code, which can start requests for ticket.Lifetime.
+// CodeClient returns a client for the namespace's stored code. Its ticket lets it start requests for ticket.Lifetime.
 func CodeClient(ctx context.Context, client *kube.Client) (*codeapi.Client, error) {
 	signed, err := requestTicket(ctx, client)
 	if err != nil {
@@ -41,7 +41,8 @@ func CodeClient(ctx context.Context, client *kube.Client) (*codeapi.Client, erro
 	return &codeapi.Client{Transport: transport, URL: base.String(), Ticket: signed}, err
 }
 
-// Transport sends each request to a function of the namespace, whatever its URL's host: by the routes, or by name.
+// Transport returns a RoundTripper that sends every request to a gateway, whatever the URL's host. The gateway finds the
+// namespace's function by its routes if isRouted is set, and otherwise by name.
 func Transport(client *kube.Client, isRouted bool) http.RoundTripper {
 	return &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, client, isRouted) },
@@ -87,7 +88,8 @@ func apiURL(client *kube.Client) (*url.URL, error) {
 	return server.JoinPath("/api/v1/namespaces", kube.SystemNamespace, "services", "https:"+codeapi.Service+":https", "proxy"), nil
 }
 
-// requestTicket has the API server authorize the user, and the webhook sign for that. Nothing is stored.
+// requestTicket gets a ticket by creating a Function as a dry run, so nothing is stored. The API server authorizes the
+// user, and the webhook returns the signed ticket in its refusal.
 func requestTicket(ctx context.Context, client *kube.Client) (string, error) {
 	secret := rand.Text()
 	request := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "ticket-request", Annotations: map[string]string{ticket.RequestKey: ticket.Challenge(secret)}}}

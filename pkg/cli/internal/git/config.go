@@ -74,7 +74,8 @@ func isTrue(value string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
 }
 
-// matchesGitDir evaluates the condition of an includeIf that stands in a file of dir. Only gitdir conditions can hold.
+// matchesGitDir evaluates the condition of an includeIf section in a config file in dir. Any condition other than gitdir
+// counts as false.
 func matchesGitDir(condition, dir, gitDir string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
 	if strings.HasSuffix(pattern, "/") {

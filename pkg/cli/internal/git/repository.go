@@ -56,7 +56,7 @@ func At(dir string) *Repository {
 // Tracked returns the files of the index that lie in a folder. All names are relative to Top.
 // It returns none if the git program is missing or refuses the repository.
 func (r *Repository) Tracked(folder string) []string {
-	// The monitor is a program that the repository names, and listing the index does not need it.
+	// Turn off fsmonitor, which would run a program that the repository names. Listing the index does not need it.
 	args := []string{"-c", "core.fsmonitor=false", "ls-files", "-z"}
 	if folder != "." {
 		args = append(args, "--", ":(literal,icase)"+folder)

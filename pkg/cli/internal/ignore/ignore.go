@@ -26,14 +26,15 @@ var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "\
 
 // Rules are the patterns of the folders that a walk has entered so far. The names in its fields are relative to top.
 type Rules struct {
-	// top is that of the repository, or the walked folder if there is none.
+	// top is the root of the repository, or the walked folder if there is no repository.
 	top string
-	// walked is the folder whose files are listed. named is the one that the user named: the same, or one inside it.
+	// walked is the folder whose files are listed. named is the folder that the user named, which is walked or a folder
+	// inside it.
 	walked, named string
 	ignoresCase   bool
 
-	// all has every file's patterns, in the order of their precedence. own has the defaults and those of .stokeignore
-	// files, which leave out a file whatever git thinks of it.
+	// all has the patterns of every ignore file, in order of precedence. own has only the defaults and the patterns of
+	// .stokeignore files, which leave out a file even if git tracks it.
 	all, own *gitignore.Matcher
 
 	// indexes return the tracked files, and their folders, of each repository that has been entered.
@@ -48,7 +49,7 @@ type Rules struct {
 	skipsOwnFiles bool
 }
 
-// For returns the rules for a walk of dir, in which the user has named a subfolder, or with "" the whole.
+// For returns the rules for a walk of dir. subfolder is the folder within dir that the user named, or "" for dir itself.
 // Only a .stokeignore can bring back what the default patterns match.
 func For(dir, subfolder, defaults string) (*Rules, error) {
 	repository, top := git.Find(dir), dir
@@ -135,14 +136,14 @@ func (r *Rules) enter(dir string, repository *git.Repository) error {
 
 func (r *Rules) addRepository(dir string, repository *git.Repository) {
 	for _, file := range repository.ExcludeFiles {
-		text, _ := tree.ReadText(file) // Git too goes on without one that it cannot read.
+		text, _ := tree.ReadText(file) // Like git, skip a file that cannot be read.
 		r.add(r.all, r.spareNamed(string(text), dir), dir)
 	}
 	folder := "."
 	if dir == "." {
 		folder = r.walked
 	}
-	// Listing the index starts a program, so that waits until a pattern has matched.
+	// Listing the index runs git, so it is put off until a pattern has matched.
 	r.indexes = append(r.indexes, sync.OnceValue(func() sets.Set[string] {
 		tracked := sets.New[string]()
 		for _, file := range repository.Tracked(folder) {
@@ -163,7 +164,7 @@ func (r *Rules) add(m *gitignore.Matcher, patterns, dir string) {
 	m.AddPatterns([]byte(r.fold(patterns)), r.fold(dir))
 }
 
-// admit overrules the patterns that match a folder. Otherwise the matcher would report all inside it as ignored.
+// admit overrules the patterns that match a folder. Otherwise the matcher would report everything inside it as ignored.
 func (r *Rules) admit(m *gitignore.Matcher, dir string) {
 	r.add(m, "!/"+literal.Replace(path.Base(dir))+"/", path.Dir(dir))
 }

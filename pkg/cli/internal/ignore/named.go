@@ -15,7 +15,7 @@ import (
 // anyName is a name that only a pattern for everything in a folder, such as * or dist/**, can match.
 var anyName = strings.Repeat("\x00", 32)
 
-// descend enters each folder from the top to the named one. It returns false if the rules keep one of them out.
+// descend enters each folder from top down to the named folder. It returns false if the rules exclude any of them.
 func (r *Rules) descend(repository *git.Repository) (bool, error) {
 	if err := r.enter(".", repository); err != nil {
 		return false, err
@@ -41,15 +41,15 @@ func (r *Rules) admitStep(dir string) {
 	r.admit(r.own, dir)
 }
 
-// ignoresAllOfNamed tells a folder that is ignored as a whole from one whose files are listed as exceptions to a
-// pattern for everything. In the second, that pattern is what keeps secrets out. A hidden file, such as .gitkeep,
-// does not count as an exception.
+// ignoresAllOfNamed reports whether the named folder is ignored as a whole. It is false if a catch-all pattern such as *
+// has exceptions in the folder: the pattern is then what keeps secrets out, and must stay in force. A hidden file, such as
+// .gitkeep, does not count as an exception.
 func (r *Rules) ignoresAllOfNamed(repository *git.Repository) (isAllIgnored bool, _ error) {
 	r.skipsOwnFiles = true
 	if isReached, err := r.descend(repository); !isReached || err != nil {
 		return true, err
 	}
-	// Most folders are under no pattern for everything, and need no walk.
+	// No catch-all pattern applies to most folders, so they need no walk.
 	if name := r.fold(path.Join(r.named, anyName)); !r.onlyTracked.Has(r.named) && !r.all.Match(name) {
 		return false, nil
 	}
@@ -77,8 +77,8 @@ func (r *Rules) ignoresAllOfNamed(repository *git.Repository) (isAllIgnored bool
 	return isAllIgnored, err
 }
 
-// spareNamed drops the patterns for everything in the named folder, if that folder is ignored as a whole. The user
-// wants it deployed, and the other patterns, such as *.pem, still apply inside it.
+// spareNamed drops the catch-all patterns that cover the named folder, if that folder is ignored as a whole, because the
+// user has asked to deploy it. Other patterns, such as *.pem, still apply inside it.
 func (r *Rules) spareNamed(patterns, dir string) string {
 	if !r.isNamedIgnored {
 		return patterns

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-// manifestTimeout is short because many a registry can be reached only from the cluster.
+// manifestTimeout is short because many registries can be reached only from the cluster.
 const manifestTimeout = 5 * time.Second
 
 // FindUser implements deploy.UserFinder, with the credentials of "docker login".
@@ -47,7 +47,7 @@ func FindUser(ctx context.Context, image, user string) (*int64, error) {
 		if _, err := strconv.Atoi(user); err == nil || user == "" {
 			return nil, nil
 		}
-		// Root is never chosen unasked.
+		// Root's ID is returned only if the caller named the user.
 		if id, err := lookUp(mutate.Extract(content), user); err != nil || *id != 0 {
 			return id, err
 		}
@@ -56,7 +56,8 @@ func FindUser(ctx context.Context, image, user string) (*int64, error) {
 	return lookUp(mutate.Extract(content), user)
 }
 
-// lookUp reads an image's files, from its last layer, only as far as /etc/passwd.
+// lookUp returns a user's ID from an image's /etc/passwd. It reads the files from the last layer down, and stops at that
+// file.
 func lookUp(files io.ReadCloser, user string) (*int64, error) {
 	defer files.Close()
 	archive := tar.NewReader(files)

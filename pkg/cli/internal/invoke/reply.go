@@ -17,7 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 )
 
-// unknownHost is the gateway's refusal of a call by a name that it has not heard of.
+// unknownHost is the error code with which a gateway refuses a call to a function name that it does not know.
 const unknownHost = "unknown-host"
 
 // PrintHead prints a reply's status and headers.
@@ -30,7 +30,8 @@ func PrintHead(progress *terminal.Progress, response *http.Response) {
 	}
 }
 
-// PrintBody fails unless the reply is the function's own, and whole.
+// PrintBody copies the reply's body to out. It returns an error if the gateway refused the call, or if the body was cut
+// short.
 func PrintBody(out io.Writer, scope kube.Scope, function string, response *http.Response) error {
 	refusal := response.Header.Get(stoke.ErrorHeader)
 	if refusal == unknownHost {
@@ -38,7 +39,7 @@ func PrintBody(out io.Writer, scope kube.Scope, function string, response *http.
 	}
 	if refusal != "" {
 		const maxBytes = 1 << 10
-		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // The header has said enough.
+		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // If this fails, the header still gives the cause.
 		return fmt.Errorf("the gateway answered %d %s: %s; see %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), scope.Command("stoke describe", function))
 	}
 	err := copyReply(out, response.Body)

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// NewRequest reads what the user typed. Send gives it a host.
+// NewRequest builds a request from the method, path and headers that the user typed. Send sets its host.
 func NewRequest(ctx context.Context, method, path string, headers []string) (*http.Request, error) {
-	// A space in a query would end the request's first line.
+	// Escape spaces, since a space in the query would break the HTTP request line.
 	target := "http://gateway/" + strings.ReplaceAll(strings.TrimPrefix(path, "/"), " ", "%20")
 	request, err := http.NewRequestWithContext(ctx, strings.ToUpper(method), target, nil)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -38,7 +38,7 @@ func NewRequest(ctx context.Context, method, path string, headers []string) (*ht
 	return request, nil
 }
 
-// SetBody takes text, @FILE, or @- for stdin.
+// SetBody sets the request's body from data, which is literal text, @FILE, or @- for stdin.
 func SetBody(request *http.Request, data string, stdin io.Reader) error {
 	if data == "" {
 		return nil
@@ -50,7 +50,7 @@ func SetBody(request *http.Request, data string, stdin io.Reader) error {
 	return err
 }
 
-// openBody returns the body's type, if that is plain to see.
+// openBody sets the request's body, and returns its content type if that is obvious.
 func openBody(request *http.Request, data string, stdin io.Reader) (contentType string, err error) {
 	name, isFile := strings.CutPrefix(data, "@")
 	if !isFile {
@@ -76,7 +76,7 @@ func openBody(request *http.Request, data string, stdin io.Reader) (contentType 
 	case info.IsDir():
 		return "", fmt.Errorf("%s is a folder; after an @, --data takes a file", name)
 	case info.Mode().IsRegular():
-		// Some frameworks read no body whose length they are not told.
+		// Some frameworks do not read a body that has no Content-Length.
 		request.ContentLength = info.Size()
 	}
 	return mime.TypeByExtension(filepath.Ext(name)), nil

@@ -36,7 +36,7 @@ func Send(client *kube.Client, function string, request *http.Request, isRouted 
 	return response, err
 }
 
-// routedHost returns a host with which a gateway takes the request to the function, and not to another.
+// routedHost returns a Host for which a gateway routes the request to this function, and not to another.
 func routedHost(client *kube.Client, function string, request *http.Request) (string, error) {
 	// Routes with no host are shared by all namespaces.
 	list, err := client.Stoke.HTTPTriggers(metav1.NamespaceAll).List(request.Context(), metav1.ListOptions{})

@@ -8,7 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Advise adds the next step to an error of the API server, unless something follows that error already.
+// Advise appends a suggested next step to an error from the API server. It leaves the error alone if a caller has already
+// appended text to it.
 func Advise(scope Scope, err error) error {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !strings.HasSuffix(err.Error(), refusal.Error()) {

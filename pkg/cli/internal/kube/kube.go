@@ -1,4 +1,4 @@
-// Package kube reaches the cluster by kubectl's rules, and says in a user's terms why it cannot.
+// Package kube connects to the cluster as kubectl does, and explains failures in a user's terms.
 package kube
 
 import (
@@ -26,13 +26,13 @@ const SystemNamespace = "stoke-system"
 
 const connectTimeout = 15 * time.Second
 
-// Flags are kubectl's own.
+// Flags are kubectl's flags for choosing a cluster, a user and a namespace.
 type Flags struct {
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
 }
 
-// AddFlags shows only the everyday ones in the help.
+// AddFlags adds kubectl's flags to the set. Only the commonly used flags are shown in the help.
 func AddFlags(set *pflag.FlagSet) *Flags {
 	f := &Flags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
 	set.StringVar(&f.rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "The kubeconfig file to use")
@@ -51,7 +51,8 @@ func (f *Flags) Config() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides)
 }
 
-// Namespace needs no cluster, nor even a kubeconfig. isGiven is true if a flag names it.
+// Namespace returns the namespace to work in, and needs neither a cluster nor a kubeconfig. isGiven is true if a flag names
+// it.
 func (f *Flags) Namespace() (namespace string, isGiven bool) {
 	if namespace := f.overrides.Context.Namespace; namespace != "" {
 		return namespace, true
@@ -62,7 +63,7 @@ func (f *Flags) Namespace() (namespace string, isGiven bool) {
 	return metav1.NamespaceDefault, false
 }
 
-// Scope is for the commands that a message suggests.
+// Scope returns the flags that a suggested command must repeat to act on the same cluster and namespace.
 func (f *Flags) Scope() Scope {
 	return Scope{Namespace: f.overrides.Context.Namespace, Context: f.overrides.CurrentContext, Kubeconfig: f.rules.ExplicitPath}
 }
@@ -114,7 +115,7 @@ func (f *Flags) Connect(ctx context.Context) (*Client, error) {
 	}
 }
 
-// Function gets one that has to exist.
+// Function gets a Function. If it does not exist, the error says how to look for it in other namespaces.
 func (c *Client) Function(ctx context.Context, name string) (*v1.Function, error) {
 	fn, err := c.Stoke.Functions(c.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

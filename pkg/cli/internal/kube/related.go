@@ -27,7 +27,8 @@ func HasFunction(targets []v1.WeightedTarget, name string) bool {
 	return slices.ContainsFunc(targets, func(target v1.WeightedTarget) bool { return IsFunction(target.Target, name) })
 }
 
-// RoutesOf returns the HTTPTriggers for which IsRouteOf holds. They need not be the function's to change.
+// RoutesOf returns the HTTPTriggers for which IsRouteOf holds. They may include triggers that deploy did not make for this
+// function, and must not change.
 func (c *Client) RoutesOf(ctx context.Context, function string) ([]v1.HTTPTrigger, error) {
 	list, err := c.Stoke.HTTPTriggers(c.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -43,7 +44,7 @@ func IsRouteOf(route *v1.HTTPTrigger, function string) bool {
 	return HasFunction(route.Spec.Targets, function) || canary != nil && canary.Target == function || route.Labels[stoke.FunctionLabelKey] == function
 }
 
-// Revisions returns a function's own, from the newest.
+// Revisions returns the revisions that a Function owns, newest first.
 func (c *Client) Revisions(ctx context.Context, fn *v1.Function) ([]appsv1.ControllerRevision, error) {
 	list, err := c.Kube.AppsV1().ControllerRevisions(c.Namespace).List(ctx, OfFunction(fn.Name))
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\w@+:,./-][\w@+:,./=-]*$`)
 
-// Scope is where the user's flags point. A field is empty if they gave no such flag.
+// Scope holds the flags with which the user chose a cluster and a namespace. A field is empty if its flag was not given.
 type Scope struct{ Namespace, Context, Kubeconfig string }
 
 // In returns the scope of another namespace, or with "" that of the whole cluster.
@@ -16,7 +16,8 @@ func (s Scope) In(namespace string) Scope {
 	return s
 }
 
-// Command returns one to suggest, between double quotes. Pasted into a shell, it acts in this scope.
+// Command formats a command for a message to suggest, between double quotes. It adds the scope's flags, so that the command
+// acts on the same cluster and namespace when it is pasted into a shell.
 func (s Scope) Command(command string, args ...string) string {
 	words := append([]string{command}, args...)
 	for _, flag := range [][]string{{"--namespace", s.Namespace}, {"--context", s.Context}, {"--kubeconfig", s.Kubeconfig}} {

@@ -22,7 +22,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
-// pollInterval is that of the look at the files. Unlike notifications, it works on every file system and editor.
+// pollInterval is how often the files are checked for changes. Unlike notifications, polling works with every file system
+// and editor.
 const pollInterval = 200 * time.Millisecond
 
 // Server runs one function.
@@ -33,7 +34,7 @@ type Server struct {
 	// Routes, if there are any, are matched as a gateway would.
 	Routes []v1.HTTPTriggerSpec
 
-	// Out gets the URL, and Progress all else, including what the function prints.
+	// Out receives the URL. Progress receives all other output, including what the function prints.
 	Out      io.Writer
 	Progress *terminal.Progress
 
@@ -47,7 +48,7 @@ type Server struct {
 	stopEarlierWork context.CancelFunc
 }
 
-// Run serves on loopback until ctx ends. Code that does not load is no reason to stop.
+// Run serves on the loopback address until ctx ends. If the code fails to load, it keeps running and waits for a save.
 func (s *Server) Run(ctx context.Context, port int) (err error) {
 	if _, err := project.Open(s.Path, s.Project); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (s *Server) Run(ctx context.Context, port int) (err error) {
 		return err
 	}
 	server := &http.Server{Handler: s.newHandler(ctx), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // It ends by the Close below.
+	go func() { _ = server.Serve(listener) }() // Serve returns when s.stop closes the server.
 	defer s.stop(server)
 	if _, err := fmt.Fprintf(s.Out, "http://%s\n", listener.Addr()); err != nil {
 		return err
@@ -89,7 +90,7 @@ func (s *Server) watch(ctx context.Context, loaded []tree.File) {
 		case <-time.After(pollInterval):
 		}
 		now, _ := project.Snapshot(s.Path, s.Project)
-		// A save, or a checkout, may take several writes.
+		// A save or a checkout may take several writes, so reload only once two polls in a row see the same files.
 		if isStill := slices.Equal(now, seen); isStill && !slices.Equal(now, loaded) {
 			loaded = now
 			_ = s.reload(ctx)
@@ -98,7 +99,7 @@ func (s *Server) watch(ctx context.Context, loaded []tree.File) {
 	}
 }
 
-// reload has told the user of any error that it returns, except of a missing tool at the start.
+// reload loads the code again. It prints any error that it returns, unless ctx has ended or the first load lacks a tool.
 func (s *Server) reload(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,7 +131,8 @@ func (s *Server) replace(ctx context.Context) error {
 	return err
 }
 
-// retire keeps only the last old code for its work, or each save would add one more of the app's timers and consumers.
+// retire lets a replaced process finish its work in the background. It ends the work of the process that was replaced
+// before it, because each save would otherwise leave another copy of the app's timers and consumers running.
 func (s *Server) retire(ctx context.Context, old *process) {
 	if s.stopEarlierWork != nil {
 		s.stopEarlierWork()
@@ -141,7 +143,7 @@ func (s *Server) retire(ctx context.Context, old *process) {
 		old.retire(ctx, working, func() {
 			s.Progress.Printf("The earlier code may still have work, so it runs on for up to a minute, or until the next save")
 		})
-		_ = os.RemoveAll(old.dir) // It goes with the workspace otherwise.
+		_ = os.RemoveAll(old.dir) // If this fails, closing the workspace removes the folder.
 	})
 }
 
@@ -173,19 +175,19 @@ func (s *Server) load(ctx context.Context) (*process, error) {
 		started, err = start(ctx, args, loader.Order{Dir: built.Dir, Entry: built.Entry, Env: s.Env}, s.Progress)
 	}
 	if err != nil {
-		_ = os.RemoveAll(built.Dir) // It goes with the workspace otherwise.
+		_ = os.RemoveAll(built.Dir) // If this fails, closing the workspace removes the folder.
 	}
 	return started, err
 }
 
-// acquire returns the process for one call. One that has crashed is replaced first, as its pod would be.
+// acquire returns the process that is to take one call. A process that has crashed is replaced first, as its pod would be.
 func (s *Server) acquire(ctx context.Context) (*process, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current != nil && s.current.hasExited() && ctx.Err() == nil {
 		s.current.stop()
 		s.current = nil
-		_ = s.replace(ctx) // It is kept as the failure.
+		_ = s.replace(ctx) // replace records the error in s.failure.
 	}
 	if s.current == nil {
 		return nil, s.failure

@@ -24,15 +24,16 @@ import (
 const (
 	loopback    = "127.0.0.1"
 	loadTimeout = time.Minute
-	// workTimeout is how long old code may go on with its calls, and then with other work. It is a Function's default.
+	// workTimeout is how long replaced code may take to finish its calls, and then again to finish its background work. It
+	// equals a Function's default timeout.
 	workTimeout = time.Minute
 	// gracePeriod is how long code that is stopped has to exit.
 	gracePeriod = 5 * time.Second
-	// tailBytes is more than a loader prints of a failure.
+	// tailBytes is how much output is kept. It is more than a loader prints about a failure.
 	tailBytes = 4 << 10
 )
 
-// process is a loader with the function in it. To the loader, it plays the agent.
+// process is a running loader that holds the function. It talks to the loader as a pod's agent would.
 type process struct {
 	address   string
 	dir       string
@@ -56,7 +57,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// command returns what starts a language's loader, given where the loaders are installed.
+// command returns the command line that starts a language's loader. dir is where the loaders are installed.
 func command(language project.Language, dir string) (args []string, err error) {
 	switch args = loader.Command(string(language.Runtime()), dir); language {
 	case project.Node:
@@ -69,7 +70,8 @@ func command(language project.Language, dir string) (args []string, err error) {
 	return args, err
 }
 
-// start returns once the code serves. Its output goes to out, which takes only what is safe for a terminal.
+// start starts a loader, and returns once the code is serving. The output is copied to out, without anything that is unsafe
+// for a terminal.
 func start(ctx context.Context, args []string, order loader.Order, out io.Writer) (*process, error) {
 	agent, err := net.Listen("tcp", loopback+":0")
 	if err != nil {
@@ -80,7 +82,8 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 	if err != nil {
 		return nil, err
 	}
-	// The earlier code still has its $PORT, and the user's own may be that of stoke run.
+	// Each load gets a new $PORT: the previous code still listens on its own, and the $PORT in the user's environment may
+	// be the port of stoke run itself.
 	appPort, err := freePort()
 	if err != nil {
 		return nil, err
@@ -88,7 +91,8 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 	alive, kill := context.WithCancel(context.Background())
 	p := &process{address: net.JoinHostPort(loopback, port), dir: order.Dir, kill: kill, exited: make(chan struct{})}
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
-	// With these from its start, a loader need not restart, which on Windows it cannot do in place.
+	// Pass the function's variables at the start, so that the loader need not restart to apply them. On Windows it cannot
+	// restart in place.
 	cmd.Env = os.Environ()
 	for name, value := range order.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -156,8 +160,8 @@ func (p *process) awaitExit() bool {
 	return !p.stopped.Load()
 }
 
-// retire lets the calls in flight end first, and then the work that they have left, unless working ends. It calls onWait
-// if that work takes a while.
+// retire stops the process once its calls in flight have ended, and then the background work that they left. Cancelling
+// working ends the wait for that work. onWait is called if the work takes over a second.
 func (p *process) retire(ctx, working context.Context, onWait func()) {
 	defer p.stop()
 	draining, drained := context.WithTimeout(ctx, workTimeout)
@@ -188,13 +192,14 @@ func (p *process) retire(ctx, working context.Context, onWait func()) {
 	}
 }
 
-// stop asks before it kills, since only the exec loader can end the program that it started.
+// stop asks the loader to exit, and kills it only after gracePeriod. Killing the exec loader at once would leave the
+// program that it started running.
 func (p *process) stop() {
 	p.stopped.Store(true)
 	defer p.kill()
 	defer time.AfterFunc(gracePeriod, p.kill).Stop()
 	if p.loader != nil {
-		_ = p.loader.Close() // It is killed otherwise.
+		_ = p.loader.Close() // If this fails, the timer kills the loader.
 	}
 	<-p.exited
 }

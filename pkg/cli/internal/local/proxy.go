@@ -48,7 +48,7 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 			return
 		}
 		defer p.calls.Done()
-		// Otherwise the start of the reply would cut an upload that the function is still reading.
+		// Without full duplex, the start of the reply would cut off a request body that the function is still reading.
 		_ = http.NewResponseController(w).EnableFullDuplex()
 		proxy := httputil.ReverseProxy{
 			Rewrite: func(r *httputil.ProxyRequest) {
@@ -57,7 +57,7 @@ func (s *Server) newHandler(ctx context.Context) http.Handler {
 				r.Out.URL.Host = p.address
 			},
 			ModifyResponse: func(*http.Response) error {
-				// Or net/http would guess a type for a reply that has none.
+				// A nil value stops net/http from guessing a Content-Type for a reply that has none.
 				w.Header()["Content-Type"] = nil
 				return nil
 			},

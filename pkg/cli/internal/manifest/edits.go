@@ -12,20 +12,20 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// Edit changes what one flag names, and leaves the rest of the spec.
+// Edit applies one flag to a spec, and leaves the other fields unchanged.
 type Edit func(*v1.FunctionSpec)
 
-// Parser reads a flag's value. An empty one returns a setting to its default, and "NAME-" removes an item.
+// Parser turns a flag's value into an Edit. An empty value resets a setting to its default, and "NAME-" removes an item.
 type Parser func(value string) (Edit, error)
 
-// Text sets a field as it was typed.
+// Text returns a Parser that sets a field to the value as it was typed.
 func Text[T ~string](field func(*v1.FunctionSpec) *T) Parser {
 	return func(value string) (Edit, error) {
 		return func(s *v1.FunctionSpec) { *field(s) = T(value) }, nil
 	}
 }
 
-// Number hands set the number, or nil for the default.
+// Number returns a Parser that calls set with the number, or with nil if the value is empty.
 func Number[T int32 | int64](set func(*v1.FunctionSpec, *T)) Parser {
 	return func(value string) (Edit, error) {
 		if value == "" {
@@ -48,7 +48,7 @@ func Env(value string) (Edit, error) {
 			return nil, errors.New("expected NAME=VALUE, or NAME- to remove one")
 		}
 	}
-	// Kubernetes would expand $(OTHER), and halve a password's $$.
+	// Escape each $, because Kubernetes would expand $(OTHER), and turn the $$ in a password into $.
 	variable := corev1.EnvVar{Name: name, Value: strings.ReplaceAll(text, "$", "$$")}
 	return func(s *v1.FunctionSpec) {
 		put(&s.Env, variable, isSet, func(v corev1.EnvVar) bool { return v.Name == name })
@@ -83,7 +83,8 @@ func Mount(list func(*v1.FunctionSpec) *[]v1.Mount) Parser {
 	}
 }
 
-// Resource sets a request. Memory cannot be taken back from a pod, so it gets the same limit.
+// Resource returns a Parser that sets a resource request. For memory it sets the same limit too, because a node cannot take
+// memory back from a pod.
 func Resource(name corev1.ResourceName) Parser {
 	return func(value string) (Edit, error) {
 		quantity, err := resource.ParseQuantity(value)
@@ -106,7 +107,7 @@ func Resource(name corev1.ResourceName) Parser {
 	}
 }
 
-// put replaces an item where it is, since a new order would be a new revision.
+// put adds, replaces or removes an item. A replaced item keeps its position, since reordering would create a new revision.
 func put[T any](list *[]T, item T, isWanted bool, matches func(T) bool) {
 	add(list, item, isWanted, matches)
 	if isWanted {
@@ -114,7 +115,7 @@ func put[T any](list *[]T, item T, isWanted bool, matches func(T) bool) {
 	}
 }
 
-// add leaves an item that is there, with whatever else has been set on it.
+// add adds or removes an item. An item that is already in the list is left as it is, so that its other fields are kept.
 func add[T any](list *[]T, item T, isWanted bool, matches func(T) bool) {
 	if !isWanted {
 		*list = slices.DeleteFunc(*list, matches)

@@ -17,13 +17,13 @@ const (
 	maxFileNameBytes = 255
 )
 
-// Inline gathers code that can stand in a Function as text, to be read and edited in git.
+// Inline collects code that can be embedded in a Function as text, where it can be read and edited in git.
 type Inline struct {
 	Files map[string]string
 	size  int
 }
 
-// Add takes a file, or says why code that has it cannot be inline. It reads no further than the limit.
+// Add adds a file, or returns the reason why the file keeps the code from being inline. It reads no further than the limit.
 func (i *Inline) Add(name string, file io.Reader) error {
 	content, err := io.ReadAll(io.LimitReader(file, int64(maxInlineBytes-i.size+1)))
 	text := string(content)
@@ -44,7 +44,7 @@ func (i *Inline) Add(name string, file io.Reader) error {
 	return nil
 }
 
-// isText reports whether YAML carries it unchanged.
+// isText reports whether YAML can hold the text unchanged.
 func isText(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool {
 		return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || r == 0xfffe || r == 0xffff

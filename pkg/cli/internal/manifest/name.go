@@ -16,7 +16,8 @@ var (
 	separators = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// Name makes a valid name of any text, and leaves one alone. Where letters are lost, a digest keeps different texts apart.
+// Name turns any text into a valid name, and returns a valid name unchanged. If letters have to be dropped, it appends a
+// digest so that different texts get different names.
 func Name(text string) string {
 	if len(validation.IsDNS1035Label(text)) == 0 {
 		return text

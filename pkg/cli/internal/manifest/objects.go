@@ -14,8 +14,8 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// CodeConfigMap is named after its content. So it never changes, and one write to the Function
-// switches the code and the spec together.
+// CodeConfigMap returns a ConfigMap with the files, named after its content. The ConfigMap therefore never changes, and one
+// write to the Function switches the code and the spec together.
 func CodeConfigMap(function string, files map[string][]byte) *corev1.ConfigMap {
 	digest := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -28,12 +28,12 @@ func CodeConfigMap(function string, files map[string][]byte) *corev1.ConfigMap {
 	}
 }
 
-// Environment leaves all but the runtime to the cluster's defaults.
+// Environment returns an Environment that sets only the runtime, and leaves the rest to the cluster's defaults.
 func Environment(name string, runtime v1.Runtime) *v1.Environment {
 	return &v1.Environment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.EnvironmentSpec{Runtime: runtime}}
 }
 
-// HTTPTriggers sends each route to the function.
+// HTTPTriggers returns an HTTPTrigger for each route, with the function as its target.
 func HTTPTriggers(function string, routes []v1.HTTPTriggerSpec) (triggers []*v1.HTTPTrigger) {
 	for i, route := range routes {
 		trigger := &v1.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: RouteName(function, i)}, Spec: route}
@@ -43,7 +43,7 @@ func HTTPTriggers(function string, routes []v1.HTTPTriggerSpec) (triggers []*v1.
 	return triggers
 }
 
-// RouteName returns a name for a function's routes, counting from 0.
+// RouteName returns the name of the HTTPTrigger for a function's route number i, counting from 0.
 func RouteName(function string, i int) string {
 	if i == 0 {
 		return function
@@ -51,7 +51,7 @@ func RouteName(function string, i int) string {
 	return kmeta.ChildName(function, fmt.Sprint("-route-", i+1))
 }
 
-// TimeTrigger calls the function on a schedule.
+// TimeTrigger returns a TimeTrigger that calls the function on a schedule.
 func TimeTrigger(function, schedule, timeZone string) *v1.TimeTrigger {
 	return &v1.TimeTrigger{
 		ObjectMeta: metav1.ObjectMeta{Name: function},

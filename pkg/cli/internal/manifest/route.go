@@ -12,13 +12,13 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// routeSyntax has the methods, the host and the path.
+// routeSyntax captures a route's methods, host and path.
 var routeSyntax = regexp.MustCompile(`^(?:([A-Za-z][-A-Za-z, ]*) +)?([^/ ]*)(/.*)?$`)
 
 // ParseRoute reads "[METHODS ][HOST]/PATH". A path that ends in /* is a prefix, as is a host alone.
 func ParseRoute(text string, stripPrefix bool) (v1.HTTPTriggerSpec, error) {
 	parts := routeSyntax.FindStringSubmatch(strings.TrimSpace(text))
-	// A lone word is a path that lacks its slash more often than it is a host.
+	// Refuse a single word without a dot: it is more often a path that lacks its slash than a host.
 	if parts == nil || parts[3] == "" && !strings.Contains(parts[2], ".") {
 		return v1.HTTPTriggerSpec{}, fmt.Errorf(`the route %q is not like /orders, "GET /orders/{id}" or "example.com/api/*"`, text)
 	}
@@ -43,7 +43,8 @@ func FormatRoute(route *v1.HTTPTriggerSpec) string {
 	return strings.TrimSpace(strings.Join(route.Methods, ",") + " " + route.Host + path)
 }
 
-// DefaultRoute has the namespace in its path, since routes with no host are shared by all namespaces.
+// DefaultRoute returns the route of a function that was given none. Outside the default namespace, the path starts with the
+// namespace, since routes with no host are shared by all namespaces.
 func DefaultRoute(namespace, function string) v1.HTTPTriggerSpec {
 	route := v1.HTTPTriggerSpec{Prefix: "/" + function, StripPrefix: true}
 	if namespace != metav1.NamespaceDefault {

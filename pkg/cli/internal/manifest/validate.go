@@ -18,7 +18,8 @@ type validatable interface {
 	apis.Validatable
 }
 
-// Validate does what the webhook will, so that a mistake costs no build and needs no cluster.
+// Validate defaults and validates a copy of obj as the webhook will, so that a mistake is found before a build and without
+// a cluster.
 func Validate(obj validatable) error {
 	obj = obj.DeepCopyObject().(validatable)
 	obj.SetDefaults(context.Background())
@@ -28,7 +29,7 @@ func Validate(obj validatable) error {
 	return nil
 }
 
-// Check refuses an edit that no function could take, whether of code or of an image.
+// Check returns an error if the edit is invalid both for a function with code and for a function with an image.
 func (edit Edit) Check() error {
 	try := func(spec v1.FunctionSpec) error {
 		edit(&spec)

@@ -13,14 +13,14 @@ import (
 
 // Options are the user's choices.
 type Options struct {
-	// Namespace, if set, is that of all the output.
+	// Namespace, if set, is the namespace of every output object.
 	Namespace string
 
-	// Domain is the one below which Knative's Services have their hosts.
+	// Domain is the DNS suffix of the hosts of Knative's Services.
 	Domain string
 }
 
-// Result holds what carried over, and tells of all that did not.
+// Result holds the converted objects, and findings about everything that did not carry over.
 type Result struct {
 	Objects  []runtime.Object
 	Findings []input.Finding
@@ -70,7 +70,7 @@ func Convert(documents []*input.Document, options Options) (*Result, error) {
 	return result, nil
 }
 
-// isConvertible says why, of a document that is not.
+// isConvertible reports whether a document can be converted. If it cannot, and is not empty, its findings say why.
 func isConvertible(d *input.Document) bool {
 	switch {
 	case d.Skipped() || !d.Root.Exists():

@@ -55,16 +55,16 @@ func told(r *Result) string {
 	return text.String()
 }
 
-// row is an input, and all that must come of it.
+// row is a test case: an input, and the objects and findings that it must produce.
 type row struct {
 	name, input string
 	options     Options
 
-	// want maps Kind/name to fields that the object must have. A null is one that it must lack, and an
-	// object that is null must not be printed.
+	// want maps Kind/name to the fields that the object must have. A null field must be absent, and a null object must not
+	// be printed.
 	want map[string]string
 
-	// problems has a part of each finding that is not a note, in order. notes are among the others.
+	// problems has a substring of each finding that is not a note, in order. Each of notes must be found among the notes.
 	problems, notes []string
 }
 
@@ -205,7 +205,7 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 				for key, child := range value {
 					visit(path+"."+key, child)
 				}
-				// Where the whole is reported, its parts need not be.
+				// If a field is reported as a whole, its children need not be reported.
 				kind, field, _ := strings.Cut(path, ".")
 				if tried.Has(path) || dropped.MatchString(path) || kind == "Route" || kind == "PingSource" || strings.Contains(before, ": "+field+": ") {
 					return

@@ -17,12 +17,13 @@ import (
 
 const elfMagic = "\x7fELF"
 
-// isProgram goes by content, since a file's mode depends on the machine that it was checked out on.
+// isProgram reports whether a file is executable, from its first bytes. The file's mode is not used, since that depends on
+// the machine that it was checked out on.
 func isProgram(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("#!")) || bytes.HasPrefix(start, []byte(elfMagic))
 }
 
-// file is one of the code's, with the folder that it lies in.
+// file is a file of the code, with the root folder that its name is relative to.
 type file struct {
 	tree.File
 	dir string
@@ -41,7 +42,8 @@ func listFiles(dir string) (files []file, _ error) {
 	return files, err
 }
 
-// overlay returns the app's files, and those of the dependencies that they do not replace, in the order of one folder.
+// overlay returns the app's files and the dependencies' files that they do not replace, sorted as if they were in one
+// folder.
 func overlay(dependencies, app []file) []file {
 	all := slices.Concat(app, dependencies)
 	slices.SortStableFunc(all, func(a, b file) int {
@@ -66,7 +68,7 @@ func writeArchive(location string, files []file) (int64, error) {
 	return out.Seek(0, io.SeekCurrent)
 }
 
-// addAll writes no times or owners.
+// addAll adds the files to the archive without times or owners, so that the same files always give the same bytes.
 func addAll(archive *tar.Writer, files []file) error {
 	for _, file := range files {
 		if err := add(archive, file); err != nil {

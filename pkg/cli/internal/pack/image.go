@@ -22,11 +22,11 @@ import (
 type Image struct {
 	content   oci.Image
 	reference name.Digest
-	// tag keeps the image from registries' sweeps of untagged ones, for as long as a revision may need it.
+	// tag protects the image from a registry's cleanup of untagged images, since a revision may still need it.
 	tag name.Tag
 }
 
-// Repository returns where a function's code goes. The registry must be spelled out: a slip must not
+// Repository returns the repository for a function's code. The registry's host must be spelled out, so that a typo cannot
 // send code to Docker Hub.
 func Repository(registry, function string) (name.Repository, error) {
 	repository, err := name.NewRepository(strings.TrimSuffix(registry, "/")+"/"+function, name.StrictValidation)

@@ -37,11 +37,12 @@ const (
 // Options say where the code goes.
 type Options struct {
 	Function string
-	// Store is by default inline if the code fits there, and else Stoke's store.
+	// Store is where the code goes. If it is empty, the code goes inline if it fits, and otherwise in Stoke's store.
 	Store Store
-	// AvoidsStore has the default be a ConfigMap, or else the Registry, before it is Stoke's store.
+	// AvoidsStore changes the default for code that does not fit inline: a ConfigMap or else the Registry is preferred to
+	// Stoke's store.
 	AvoidsStore bool
-	// Registry is the repository below which the function gets its own.
+	// Registry is the prefix of the function's image repository.
 	Registry string
 	// Scratch is a folder that lasts until the code has been pushed.
 	Scratch string
@@ -130,7 +131,8 @@ func readInline(files []file) (map[string]string, error) {
 		if err := errors.Join(inline.Add(file.Name, opened), opened.Close()); err != nil {
 			return nil, err
 		}
-		// Inline files have no mode. A lone one is the handler, which needs none.
+		// Inline files have no mode, so a program among them would not be executable. A single file is the handler, which
+		// needs no mode.
 		if len(files) > 1 && isProgram([]byte(inline.Files[file.Name])) {
 			return nil, errors.New(file.Name + " is a program")
 		}

@@ -27,8 +27,8 @@ type Object struct {
 	Content string
 }
 
-// forStore packs the dependencies and the app apart, so that a deploy which changes only the app uploads only that.
-// The manifest is the last object, so code whose upload was cut short has none.
+// forStore packs the dependencies and the app separately, so that a deploy that changes only the app uploads only the app.
+// The manifest is the last object, so an interrupted upload leaves no manifest.
 func forStore(dependencies, app []file, packedDir, scratch, count string) (*Code, error) {
 	code, manifest := &Code{}, bundle.Manifest{Format: bundle.Format}
 	var size int64

@@ -17,11 +17,11 @@ import (
 
 const retryInterval = 500 * time.Millisecond
 
-// Follow prints lines as they are written, by the pods that there are and by all that come, until ctx ends.
+// Follow prints lines as the function's current and future pods write them, until ctx ends.
 func (p *Printer) Follow(parent context.Context) error {
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
-	// An informer would retry a refusal in silence.
+	// List the pods directly first, because an informer would silently retry if the user may not list them.
 	pods, err := p.Client.Kube.CoreV1().Pods(p.Client.Namespace).List(ctx, kube.OfFunction(p.Function))
 	if err != nil {
 		return err
@@ -67,7 +67,8 @@ func (p *Printer) Follow(parent context.Context) error {
 
 func isFatal(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 
-// followPod outlasts a container's start, its restarts and a broken connection, and repeats no line.
+// followPod prints a pod's log. It waits for the container to start, resumes after a restart or a broken connection, and
+// never repeats a line.
 func (p *Printer) followPod(ctx context.Context, pods cache.Store, pod *corev1.Pod, options *corev1.PodLogOptions) error {
 	var printed time.Time
 	for told, isLast := false, false; ; {
@@ -95,17 +96,19 @@ func (p *Printer) followPod(ctx context.Context, pods cache.Store, pod *corev1.P
 			return nil
 		case <-time.After(retryInterval):
 		}
-		now, exists, _ := pods.Get(pod) // Only a key that cannot be made fails.
+		now, exists, _ := pods.Get(pod) // Get fails only if it cannot compute the pod's key.
 		if !exists || now.(*corev1.Pod).UID != pod.UID {
 			return nil
 		}
-		// A container that started and died meanwhile has the lines that matter most.
+		// If the pod has ended, read its log once more: a container that started and died meanwhile wrote the lines that
+		// matter most.
 		phase := now.(*corev1.Pod).Status.Phase
 		isLast = phase == corev1.PodSucceeded || phase == corev1.PodFailed
 	}
 }
 
-// printAfter skips what an earlier stream had, since one can be resumed only at a whole second.
+// printAfter prints the lines that are newer than printed. A log can be resumed only at a whole second, so a new stream may
+// repeat lines of the previous stream.
 func (p *Printer) printAfter(l *log, printed time.Time) (last time.Time, _ error) {
 	defer l.Close()
 	for last = printed; l.next(); {

@@ -26,7 +26,7 @@ type Printer struct {
 	Out      io.Writer
 	Progress *terminal.Progress
 
-	// Tail and Since limit what each pod wrote before now. A negative Tail, or no Since, is no limit.
+	// Tail and Since limit how much of each pod's existing log is printed. A negative Tail or a zero Since means no limit.
 	Tail  int64
 	Since time.Duration
 
@@ -35,7 +35,7 @@ type Printer struct {
 	mu sync.Mutex
 }
 
-// log is one pod's, with the line that was read last.
+// log is one pod's log stream, with the line that was read last.
 type log struct {
 	pod    string
 	reader *bufio.Reader
@@ -46,7 +46,7 @@ type log struct {
 	err  error
 }
 
-// next returns false at the end, and sets err if that came early.
+// next reads a line. It returns false at the end of the stream, and sets l.err if the stream broke.
 func (l *log) next() bool {
 	line, err := l.reader.ReadString('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -54,7 +54,7 @@ func (l *log) next() bool {
 		return false
 	}
 	l.text = strings.TrimRight(line, "\r\n")
-	// The kubelet's own remarks have no time.
+	// Messages from the kubelet itself have no timestamp.
 	stamp, text, _ := strings.Cut(l.text, " ")
 	if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
 		l.time, l.text = at, text
@@ -82,7 +82,7 @@ func (p *Printer) open(ctx context.Context, pod string, options *corev1.PodLogOp
 	return &log{pod: pod, reader: bufio.NewReader(stream), Closer: stream}, nil
 }
 
-// hasNoLog is true of a pod that has gone, or whose container has yet to start.
+// hasNoLog reports whether err means that the pod is gone, or that its container has not started yet.
 func hasNoLog(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) }
 
 func (p *Printer) print(l *log) error {

@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/pydeps"
 )
 
-// Language is a runtime, or Go, which is built for the exec runtime.
+// Language is the name of a runtime, or Go, whose code is compiled for the exec runtime.
 type Language string
 
 // The languages.
@@ -125,7 +125,7 @@ func (p *Project) detect() (err error) {
 	return nil
 }
 
-// checkNodeEntry finds a mistake early where no install or build can bear on the entry point.
+// checkNodeEntry checks the entry point before the build, unless an install or a build script could change the result.
 func (p *Project) checkNodeEntry() error {
 	if len(p.BuildCommands()) > 0 || p.Package.Scripts["start"] != "" {
 		return nil
@@ -135,7 +135,8 @@ func (p *Project) checkNodeEntry() error {
 	return err
 }
 
-// handlerOf is empty where the runtime's default will do. It composes accents, as a pod's file names are.
+// handlerOf returns FILE or FILE:EXPORT, or "" if the runtime's default is right. The file's name is normalised to Unicode
+// NFC, like the names of a pod's files.
 func handlerOf(language Language, file, export string) string {
 	if export == "" && file == conventions[language].entries[0] {
 		return ""
@@ -151,7 +152,7 @@ func (p *Project) readManifests() (err error) {
 		p.Package = p.Members[len(p.Members)-1].Package
 	}
 	if p.isStandaloneNext {
-		// Its package.json is a copy of the project's, whose scripts are for the sources.
+		// The package.json of a standalone build is a copy of the project's, whose scripts work only on the sources.
 		p.Package.Scripts = map[string]string{"start": "node server.js"}
 	}
 	if err == nil && p.Has(PyProjectFile) && cmp.Or(p.Language, Python) == Python {
@@ -217,7 +218,8 @@ func (p *Project) filesAtTop(language Language) (names []string) {
 	return names
 }
 
-// explainMissing says why the app's folder lacks its entry point, which something may name.
+// explainMissing returns an error that says why the app's folder lacks the entry point. namedBy is the script that refers
+// to the file, if any.
 func (p *Project) explainMissing(file, namedBy string) error {
 	switch dir := filepath.Join(p.Dir, p.WorkingDir); {
 	case p.IsLoneFile:

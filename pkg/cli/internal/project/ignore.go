@@ -32,7 +32,8 @@ func IsPrivate(base string) bool {
 	return slices.Contains([]string{".git", ".hg", ".svn", ".env", ".envrc", ".npmrc", ".yarnrc", ".yarnrc.yml"}, base) || strings.HasPrefix(base, ".env.")
 }
 
-// newFilter also records in p.leftOut what the user may miss.
+// newFilter returns the filter that decides which files belong to the project. The filter records in p.leftOut the ignored
+// files that the user may miss.
 func (p *Project) newFilter() (tree.Filter, error) {
 	rules, err := ignore.For(p.Dir, p.WorkingDir, clutter+"*.env")
 	installs := p.MayInstall() && (p.OnDisk(PackageJSON) || p.WorkingDir != "")
@@ -40,7 +41,8 @@ func (p *Project) newFilter() (tree.Filter, error) {
 	return func(name string, isDir bool) (isKept bool, err error) {
 		switch {
 		case slices.Contains(strings.Split(name, "/"), "node_modules"):
-			// Everyone has git ignore it, and a pattern such as dist/ would break the packages in it.
+			// Ignore rules do not apply to node_modules: nearly every .gitignore lists it, and a pattern such as dist/
+			// would break the packages in it.
 			return !installs && !IsPrivate(path.Base(name)), nil
 		case isDir && p.OnDisk(path.Join(name, "pyvenv.cfg")):
 			// A virtual environment, whatever its name, works only where it was made.

@@ -15,7 +15,8 @@ import (
 // maxNamed keeps the report of what was left out to one line.
 const maxNamed = 4
 
-// unmissed matches what nobody expects in a pod. Naming it would bury the names that matter.
+// unmissed matches the files that nobody expects in a pod. They are not reported as left out, since they would hide the
+// names that matter.
 var unmissed = func() *gitignore.Matcher {
 	m := gitignore.New("")
 	m.AddPatterns([]byte(clutter+`
@@ -46,8 +47,8 @@ func (p *Project) noteLeftOut(name string, isDir bool) {
 	}
 }
 
-// DescribeLeftOut returns a line that names the ignored files and says how to use one, or nothing if there are none.
-// It does not count what the build has made afresh.
+// DescribeLeftOut returns a line that names the ignored files and says how to ship one, or "" if there are none. It omits
+// the files that the build has generated again, according to isMade.
 func (p *Project) DescribeLeftOut(isMade func(name string) bool) string {
 	leftOut := slices.DeleteFunc(slices.Clone(p.leftOut), isMade)
 	if len(leftOut) == 0 {
@@ -75,7 +76,7 @@ func (p *Project) DescribeLeftOut(isMade func(name string) bool) string {
 	return line
 }
 
-// byFolder replaces the names in a folder from which nothing is shipped with that folder's, once.
+// byFolder shortens the list: if nothing in a folder is shipped, the folder's name replaces the names of its files.
 func (p *Project) byFolder(leftOut []string) (names []string) {
 	shipped, seen := sets.New("."), sets.New[string]()
 	for _, file := range p.Files {

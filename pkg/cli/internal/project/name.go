@@ -8,14 +8,14 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 )
 
-// NameOf derives a function's name from its file or folder. A file such as index.js takes its folder's,
-// and a folder such as src its parent's.
+// NameOf derives a function's name from its file or folder. A file with a generic name, such as index.js, gives the name of
+// its folder. A folder such as src gives the name of its parent.
 func NameOf(location string) (string, error) {
 	_, info, err := resolve(location)
 	if err != nil {
 		return "", err
 	}
-	// The name of a link is the one that the user knows.
+	// Use the path without resolving symbolic links, since the user knows the link's name and not its target's.
 	location, err = filepath.Abs(location)
 	if err != nil || info.IsDir() {
 		return nameOfFolder(location), err

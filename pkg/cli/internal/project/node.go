@@ -13,10 +13,11 @@ import (
 )
 
 var (
-	// runners watch files or compile TypeScript, and otherwise do what node does.
+	// runners are node itself and the programs that act like it, apart from watching files or compiling TypeScript.
 	runners = []string{"node", "nodemon", "node-dev", "tsx", "ts-node", "ts-node-dev", "ts-node-esm"}
 
-	// developmentFlags are those of node that a pod has no use for: it has no .env file, and gets TypeScript compiled.
+	// developmentFlags matches the flags of node that a pod does not need: a pod has no .env file, and its TypeScript is
+	// already compiled.
 	developmentFlags = regexp.MustCompile(`^(--watch|--env-file(-if-exists)?=(\./)?\.env(\..*)?|--experimental-(strip|transform)-types|` +
 		`(-r|--require|--import|--loader|--experimental-loader)=(tsx|ts-node|tsconfig-paths)(/.*)?)$`)
 
@@ -26,7 +27,7 @@ var (
 	typeScriptFile = regexp.MustCompile(`\.([cm]?)tsx?$`)
 )
 
-// Package is what matters of a package.json.
+// Package holds the fields of a package.json that Stoke uses.
 type Package struct {
 	Name                 string            `json:"name"`
 	Main                 string            `json:"main"`
@@ -43,7 +44,7 @@ type Package struct {
 func ReadPackage(location string) (Package, error) {
 	var read struct {
 		Package
-		// People keep comments here, as lists.
+		// The values are not always strings: people put comments among the scripts, as lists.
 		Scripts map[string]any `json:"scripts"`
 	}
 	text, err := tree.ReadText(location)
@@ -66,8 +67,8 @@ func IsTypeScript(name string) bool { return typeScriptFile.MatchString(name) }
 // CompiledName returns the name of the JavaScript that a TypeScript file becomes, and any other name as it is.
 func CompiledName(name string) string { return typeScriptFile.ReplaceAllString(name, ".${1}js") }
 
-// BuildCommands returns what builds the app, as arguments of npm: the build script, and the steps at the head of
-// the start script that build it.
+// BuildCommands returns the npm arguments of each command that builds the app: the build script, and any build steps in the
+// start script.
 func (p *Project) BuildCommands() (commands [][]string) {
 	if p.options.NoInstall || p.options.NoBuild {
 		return nil
@@ -75,7 +76,7 @@ func (p *Project) BuildCommands() (commands [][]string) {
 	if p.Package.Scripts["build"] != "" {
 		commands = append(commands, []string{"run", "build"})
 	}
-	steps, _ := p.Package.stepsOf("start", 0) // NodeEntry reports that.
+	steps, _ := p.Package.stepsOf("start", 0) // NodeEntry reports this error.
 	for _, s := range steps {
 		if s.buildScript != "" && s.buildScript != "build" {
 			commands = append(commands, []string{"run", s.buildScript})
@@ -86,7 +87,7 @@ func (p *Project) BuildCommands() (commands [][]string) {
 	return commands
 }
 
-// StartsNext reports whether the app is one of Next.js with no server of its own.
+// StartsNext reports whether the app is a Next.js app without a custom server.
 func (p *Project) StartsNext() bool {
 	start := p.Package.Scripts["start"]
 	return p.Package.Dependencies["next"] != nil && p.options.Handler == "" &&
@@ -97,7 +98,7 @@ func (p *Project) StartsNext() bool {
 type NodeStart struct {
 	claim.Entry
 
-	// TypeScript is the entry point's source, if the entry names what compiling that will make.
+	// TypeScript is the entry point's source file, if Entry refers to the JavaScript that will be compiled from it.
 	TypeScript string
 
 	// Note tells the user why the start script is not used.
@@ -142,7 +143,7 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 		file = p.findNodeFile(inApp)
 	}
 	switch {
-	// The entry point alone would skip the steps before it, such as a migration.
+	// Running only the entry point would skip the start script's earlier steps, such as a migration.
 	case (file == "" || hasEarlierSteps) && start.Note != "":
 		return start, fmt.Errorf("%s; move it there from devDependencies, or name the entry point with --handler", start.Note)
 	case file == "" || !inApp(file):
@@ -198,7 +199,8 @@ func (p *Project) runAsNode(s *step, has func(string) bool) (file string) {
 	return file
 }
 
-// asNodeArgs keeps, of a runner's arguments, the preloads, the file and what follows that.
+// asNodeArgs converts a runner's arguments to node's. It keeps the preload flags, the file and the arguments after the
+// file.
 func asNodeArgs(args []string) (kept []string) {
 	for i := 0; i < len(args); i++ {
 		switch flag, _, hasValue := strings.Cut(args[i], "="); {
@@ -214,7 +216,7 @@ func asNodeArgs(args []string) (kept []string) {
 	return append(kept, ".")
 }
 
-// splitNodeFlags drops the developmentFlags.
+// splitNodeFlags splits node's leading flags from the other arguments, and drops those that match developmentFlags.
 func splitNodeFlags(args []string) (flags, rest []string) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		flag := args[:1]
@@ -229,8 +231,8 @@ func splitNodeFlags(args []string) (flags, rest []string) {
 	return flags, args
 }
 
-// canRun is false for a program that only a package among the devDependencies can have brought. Any other may be
-// in the runtime's image.
+// canRun reports whether a pod may have the program: it is a usual command of the runtime's image, a path, or the command
+// of an installed package. Any other program is assumed to come from the devDependencies, which a pod lacks.
 func (p *Project) canRun(program string, has func(string) bool) bool {
 	inImage := []string{"", "node", "npm", "npx", "sh", "bash", "cd", "cp", "echo", "env", "export", "ln", "mkdir", "mv", "rm", "set", "sleep", "test", "touch"}
 	return slices.Contains(inImage, program) || strings.Contains(program, "/") ||

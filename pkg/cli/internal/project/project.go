@@ -31,23 +31,24 @@ type Options struct {
 
 // Project is the code of one function.
 type Project struct {
-	// Dir is the folder that the user named, or the top of the workspace that has it as a member.
+	// Dir is the folder that the user named. If that folder is a member of a workspace, Dir is the workspace's root.
 	Dir   string
 	Files []tree.File
 	// IsLoneFile is true if the user named a file, so nothing else of Dir belongs to it.
 	IsLoneFile bool
 
 	Language Language
-	// Handler is empty where the runtime's default will do. For Node.js, only the build knows it for sure.
+	// Handler is empty if the runtime's default is right. For Node.js, it is not final until the build.
 	Handler string
 
-	// Package is the app's package.json, and Top the one in Dir. They are empty if there is none.
+	// Package is the app's package.json, and Top is the package.json in Dir. Each is empty if its file does not exist.
 	Package, Top Package
 	PyProject    PyProject
 	// WorkspaceLock is the uv.lock above Dir, relative to it, if the app is a member of a uv workspace.
 	WorkspaceLock string
 
-	// WorkingDir is the app's folder in a workspace, and Members the packages there that it needs, itself last.
+	// WorkingDir is the app's folder within a workspace. Members are the workspace's packages that the app needs, followed
+	// by the app itself.
 	WorkingDir string
 	Members    []Member
 
@@ -100,13 +101,13 @@ func list(location string, o Options) (*Project, error) {
 }
 
 func (p *Project) listFolder() (err error) {
-	// What Next.js has built to run alone has its packages with it.
+	// A standalone build of Next.js already includes its packages.
 	if p.isStandaloneNext = p.OnDisk("server.js") && p.OnDisk(".next/required-server-files.json") && filepath.Base(p.Dir) == "standalone"; p.isStandaloneNext {
 		p.options.NoInstall = true
 	}
 	var top string
 	var members []Member
-	// A folder with a lock file of its own installs alone.
+	// A folder with its own lock file is installed by itself, and not as a member of a workspace.
 	isNode := cmp.Or(p.options.Language, Node) == Node && (p.options.Handler == "" || languageOf(strings.Split(p.options.Handler, ":")[0]) == Node)
 	if isNode && p.MayInstall() && p.OnDisk(PackageJSON) && !slices.ContainsFunc(LockFiles, p.OnDisk) {
 		if top, members, err = findWorkspace(p.Dir); err != nil {
@@ -161,7 +162,7 @@ func (p *Project) IsCompiled() bool {
 	}
 }
 
-// Caveat names something that the user may expect to be installed or shipped, and that will not be.
+// Caveat returns a warning about something that the user may expect to be installed or shipped but that will not be, or "".
 func (p *Project) Caveat() string {
 	manifests := conventions[p.Language].manifests
 	switch i := slices.IndexFunc(manifests, p.OnDisk); {
@@ -176,7 +177,8 @@ func (p *Project) Caveat() string {
 	}
 }
 
-// Has reports whether a file belongs to the project, however its accents are stored.
+// Has reports whether a file belongs to the project. Names are compared in Unicode NFC, since file systems store accents in
+// different ways.
 func (p *Project) Has(name string) bool {
 	name = norm.NFC.String(name)
 	return slices.ContainsFunc(p.Files, func(f tree.File) bool { return norm.NFC.String(f.Name) == name })

@@ -14,13 +14,13 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// ScriptExport, as a handler's name, has a Python file run as a script for each call.
+// ScriptExport is the handler name that makes the loader run a Python file as a script on each call.
 const ScriptExport = "__main__"
 
 // PythonLockFiles are the manifests that fix every version.
 var PythonLockFiles = []string{UVLock, pydeps.PoetryLock, pydeps.PDMLock, pydeps.PipfileLock, PyLock}
 
-// pythonEntries are patterns of the usual entry points after main.py and app.py, each with its usual name.
+// pythonEntries are the usual entry points other than main.py and app.py, as PATTERN or PATTERN:NAME.
 var pythonEntries = []string{
 	"*/wsgi.py:application", "wsgi.py", "asgi.py", "application.py", "server.py", "api.py",
 	"app/main.py", "app/app.py", "app/api.py", "src/main.py", "src/app.py", "*/asgi.py", "*/main.py", "src/*/main.py", "src/*/app.py", "app/__init__.py",
@@ -34,11 +34,12 @@ var (
 	importedAtTop = regexp.MustCompile(`(?m)^(?:from|import)\s+(\w+)`)
 	importsAll    = regexp.MustCompile(`\bimport\s+\*`)
 
-	// loggingHandler is how a plain script most often comes to have the name "handler".
+	// loggingHandler matches the assignment of a logging handler, which is the most common reason for a plain script to
+	// define the name "handler".
 	loggingHandler = regexp.MustCompile(`(?m)^\s*handler\s*=\s*[\w.]*Handler\(`)
 )
 
-// PyProject is what matters of a pyproject.toml.
+// PyProject holds the fields of a pyproject.toml that Stoke uses.
 type PyProject struct {
 	Project struct {
 		Name, Version string
@@ -66,8 +67,8 @@ func (p *Project) readPyProject() error {
 	return nil
 }
 
-// PythonManifest returns the file that lists the dependencies, or nothing. A pyproject.toml beside a requirements.txt
-// often has only the settings of tools.
+// PythonManifest returns the file that lists the dependencies, or "". A requirements.txt wins over a pyproject.toml, which
+// beside it often holds only the settings of tools.
 func (p *Project) PythonManifest() string {
 	declared := p.PyProject.Project
 	declares := len(declared.Dependencies)+len(p.PyProject.Tool.Poetry.Dependencies) > 0 || slices.Contains(declared.Dynamic, "dependencies")
@@ -93,7 +94,7 @@ func (p *Project) PythonManifest() string {
 	}
 }
 
-// LooksLikeASGI reports whether the entry point is an ASGI app by its own text, whatever it depends on.
+// LooksLikeASGI reports whether the entry point's source looks like an ASGI app. It does not consider the dependencies.
 func (p *Project) LooksLikeASGI() bool {
 	text, _ := tree.ReadText(p.Path(p.EntryFile())) // The build meets the same error, and reports it.
 	return asgiCode.Match(text)
@@ -150,7 +151,8 @@ func (p *Project) importedNeighbour(imports *regexp.Regexp) string {
 	return ""
 }
 
-// checkLoneScript refuses a script that is sure to fail. A script is not run when it loads, so the deploy would succeed.
+// checkLoneScript refuses a single-file script that imports a neighbouring module, which will not be shipped. Loading a
+// script does not run it, so the deploy would succeed and every call would fail.
 func (p *Project) checkLoneScript() error {
 	if neighbour := p.importedNeighbour(importedAtTop); neighbour != "" {
 		return fmt.Errorf("only %s is taken, but it imports %s; name its folder, with --handler %[1]s", p.Files[0].Name, neighbour)
@@ -165,7 +167,8 @@ func (p *Project) onlyScript() []string {
 	return nil
 }
 
-// pythonSource is the text of a file. What it serves is told by that, since importing a script would run it.
+// pythonSource is the text of a Python file. What the file serves is inferred from its text, since importing a script would
+// run it.
 type pythonSource []byte
 
 func (p *Project) pythonSource(file string) pythonSource {
@@ -180,10 +183,10 @@ func (s pythonSource) binds(indent string, names ...string) bool {
 		`(?:from\s+\S+\s+)?import\s+(?:\([^)]*|[^\n(]*)\b` + name + `\s*(?:[,)#]|$))`).Match(s)
 }
 
-// export returns the name to serve: nothing if the loader's default may be there, and ScriptExport if nothing to
-// serve can be.
+// export returns the name to serve. It returns "" if the file may define one of the loader's default names, and
+// ScriptExport if the file defines nothing that can be served.
 func (s pythonSource) export() string {
-	// A name that is indented may be a function's own, or may be bound under an if.
+	// An indented name may be local to a function, or may be a global that is bound under an if.
 	const atTop, anywhere = "", `[ \t]*`
 	switch app := frameworkApp.FindSubmatch(s); {
 	case s.binds(atTop, "handler", "app"):
@@ -211,7 +214,7 @@ func (p *Project) pythonExport(file string) (string, error) {
 	case export == ScriptExport || !p.options.MayBeScript || isServer || source.binds(`[ \t]*`, "handler") || wsgiCode.Match(source):
 		return export, nil
 	default:
-		// A job often imports the app for its settings. Served as the app, it would never run.
+		// A scheduled script often imports the app for its settings. If that app were served, the script would never run.
 		return "", fmt.Errorf("%s may be a script to run or an app to call; give --handler %[1]s:%s for the first, or %[1]s:%[3]s for the second",
 			file, ScriptExport, cmp.Or(export, "app"))
 	}

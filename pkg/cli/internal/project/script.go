@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxScriptDepth ends scripts that run one another in a circle.
+// maxScriptDepth stops the recursion when scripts run one another in a cycle.
 const maxScriptDepth = 10
 
 // step is one command of a script of package.json, whose steps are joined by &&.
@@ -26,8 +26,8 @@ type step struct {
 	buildScript string
 }
 
-// stepsOf returns the commands that npm would run for a script, with those of the scripts that it runs in their place.
-// A pod then needs no package manager.
+// stepsOf returns the commands that npm would run for a script. A command that runs another script is replaced by that
+// script's commands, so that a pod needs no package manager.
 func (p *Package) stepsOf(name string, depth int) (steps []step, _ error) {
 	if depth > maxScriptDepth {
 		return nil, fmt.Errorf("the script %q of package.json runs itself; mend that, or name the entry point with --handler", name)
@@ -92,7 +92,7 @@ func (s *step) readCall(call *syntax.CallExpr) {
 		value, _ := expand.Literal(nil, assignment.Value) // It has nothing to expand.
 		s.variables = append(s.variables, assignment.Name.Value+"="+value)
 	}
-	// These only set variables or find the program, and are mostly among the devDependencies.
+	// Strip wrappers that only set variables or find the program. A pod may lack them, as they are often devDependencies.
 	for len(words) > 1 && (slices.Contains([]string{"cross-env", "env", "exec", "npx"}, words[0]) && !strings.HasPrefix(words[1], "-") || strings.Contains(words[0], "=")) {
 		if strings.Contains(words[0], "=") {
 			s.variables = append(s.variables, words[0])
@@ -102,7 +102,7 @@ func (s *step) readCall(call *syntax.CallExpr) {
 	s.program, s.args, s.needsShell = words[0], words[1:], false
 }
 
-// scriptRunBy reads the forms "npm run NAME", "pnpm NAME" and "yarn NAME".
+// scriptRunBy returns the script that a step runs as "npm run NAME", "pnpm NAME" or "yarn NAME", or "" if it runs none.
 func (p *Package) scriptRunBy(s step) string {
 	if !slices.Contains([]string{"npm", "pnpm", "yarn"}, s.program) || len(s.variables) > 0 {
 		return ""
@@ -117,7 +117,7 @@ func (p *Package) scriptRunBy(s step) string {
 	return args[0]
 }
 
-// words returns a step that needs no shell as a command.
+// words returns the command line of a step that needs no shell.
 func (s step) words() []string {
 	command := append([]string{s.program}, s.args...)
 	if len(s.variables) > 0 {

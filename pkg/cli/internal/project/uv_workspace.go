@@ -9,8 +9,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// findWorkspaceLock returns the uv.lock of the uv workspace that has the folder as a member, relative to the folder.
-// It skips files that cannot be read, since those above a project may be anyone's.
+// findWorkspaceLock returns the path, relative to p.Dir, of the uv.lock of the uv workspace that has p.Dir as a member. It
+// skips files that cannot be read, since a file above the project may have nothing to do with it.
 func (p *Project) findWorkspaceLock() string {
 	location, member := UVLock, ""
 	for dir := p.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -18,10 +18,10 @@ import (
 
 const pnpmWorkspace = "pnpm-workspace.yaml"
 
-// LockFiles are those of npm, pnpm, yarn and Bun.
+// LockFiles are the lock files of npm, pnpm, yarn and Bun.
 var LockFiles = []string{"package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"}
 
-// InstallFiles are patterns of what else a package manager reads at the top of a project.
+// InstallFiles are patterns for the other files that a package manager reads at the root of a project.
 var InstallFiles = []string{pnpmWorkspace, ".pnpmfile.cjs", "patches/**", ".yarn/{releases,plugins,patches}/**"}
 
 // Member is a package of a workspace.
@@ -61,7 +61,8 @@ func findWorkspace(dir string) (top string, members []Member, _ error) {
 	return "", nil, nil
 }
 
-// workspacePatterns returns nothing for files that cannot be read, since those above a project may be anyone's.
+// workspacePatterns returns the member patterns of a workspace whose root is dir. It ignores files that cannot be read,
+// since a file above the project may have nothing to do with it.
 func workspacePatterns(dir string) (patterns []string) {
 	var pnpm struct{ Packages []string }
 	if text, err := tree.ReadText(filepath.Join(dir, pnpmWorkspace)); err == nil && yaml.Unmarshal(text, &pnpm) == nil {
@@ -88,7 +89,8 @@ func matchesWorkspace(patterns []string, dir string) (matches bool) {
 	return matches
 }
 
-// neededMembers returns the members that the one in dir depends on, each after its own dependencies, and then that one.
+// neededMembers returns the member in dir and the members that it depends on. Each comes after its own dependencies, so the
+// member in dir is last.
 func neededMembers(members []Member, dir string) (needed []Member) {
 	visited := map[string]bool{}
 	var visit func(isWanted func(Member) bool)
@@ -107,7 +109,7 @@ func neededMembers(members []Member, dir string) (needed []Member) {
 	return needed
 }
 
-// AllDependencies returns those for production and for development.
+// AllDependencies returns the production, optional and development dependencies.
 func (p *Package) AllDependencies() map[string]any {
 	all := map[string]any{}
 	for _, some := range []map[string]any{p.DevDependencies, p.OptionalDependencies, p.Dependencies} {
@@ -121,8 +123,9 @@ func MatchesAny(name string, patterns ...string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
 }
 
-// isForWorkspace keeps the members that the app needs whole. Of the rest it keeps what a package manager compares
-// with the lock file.
+// isForWorkspace reports whether a file or folder of a workspace belongs to the project. The members that the app needs are
+// kept whole. Elsewhere, only the files that an install or a build reads are kept, such as each package.json that the
+// package manager compares with the lock file.
 func (p *Project) isForWorkspace(all []Member, name string, isDir bool) bool {
 	isWithin := func(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 	switch {

@@ -18,7 +18,8 @@ type pdmPackage struct {
 	URL, Path, Subdirectory string
 }
 
-// isForPod is true for every package of an older lock file, which names no groups.
+// isForPod reports whether a package is in the default group. An older lock file names no groups, so all its packages
+// count.
 func (p *pdmPackage) isForPod() bool { return p.Groups == nil || slices.Contains(p.Groups, "default") }
 
 func (l *List) readPDM(dir string) error {
@@ -47,7 +48,8 @@ func (l *List) readPDM(dir string) error {
 	}
 	l.require(declared.Project.Dependencies)
 	if slices.Contains(declared.Project.Dynamic, "dependencies") {
-		// Only a build could tell what the project declares, so all that is locked for it is installed.
+		// Only a build could tell which dependencies the project declares, so install every locked package of the default
+		// group.
 		for _, locked := range lock.Package {
 			if locked.isForPod() {
 				l.Requirements = append(l.Requirements, withMarker(locked.Name, locked.Marker))

@@ -63,7 +63,7 @@ func (l *List) readPipfileLock(dir string) error {
 	return eachPipenvPackage(declared.Packages, func(name string, t table) error {
 		switch {
 		case hasLocation(t):
-			// Its key need not be the name under which it is locked.
+			// The key of a package with a location may differ from its name in the lock file.
 			return nil
 		case !isLocked[normalize(name)] && strings.Join(pipenvMarkers(t), "") == "":
 			return l.lacks(name)

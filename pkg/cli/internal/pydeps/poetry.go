@@ -48,7 +48,7 @@ func (l *List) readPoetry(dir string) error {
 	if err := decode(dir, pyProject, toml.Unmarshal, &declared); err != nil {
 		return err
 	}
-	// Where both tables list dependencies, Poetry's own only adds details for locking.
+	// If [project] lists dependencies, [tool.poetry.dependencies] only adds details for locking.
 	if l.require(declared.Project.Dependencies); len(l.Requirements) > 0 {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (l *List) pinPoetry(locked *poetryPackage) (err error) {
 // poetryRequirement keeps the range of versions, so that a lock file which is out of date conflicts with it.
 func poetryRequirement(name string, t table) string {
 	requirement := withExtras(name, t.list("extras"))
-	// The standard form has no "or". The lock file alone decides such a version.
+	// A standard version specifier has no "or", so for such a range only the lock file decides the version.
 	if version := t.text("version"); !strings.Contains(version, "|") {
 		var clauses []string
 		for _, c := range comparisonsOf(version) {
@@ -124,7 +124,7 @@ func pythonMarker(versions string) string {
 
 type comparison struct{ operator, version string }
 
-// comparisonsOf returns a range of Poetry's in the standard operators.
+// comparisonsOf translates a Poetry version range into comparisons with the standard operators.
 func comparisonsOf(versions string) (all []comparison) {
 	for _, match := range poetryClause.FindAllStringSubmatch(versions, -1) {
 		operator, numbers, version := match[1], strings.Split(match[2], "."), match[2]+match[3]
@@ -143,7 +143,7 @@ func comparisonsOf(versions string) (all []comparison) {
 	return all
 }
 
-// nextAt raises one number of a version, or the last if it has fewer, and drops those after it.
+// nextAt increments number i of a version, or the last number if there are fewer, and drops the numbers after it.
 func nextAt(numbers []string, i int) string {
 	i = min(i, len(numbers)-1)
 	number, _ := strconv.Atoi(numbers[i]) // It has only digits.

@@ -39,7 +39,7 @@ var (
 type List struct {
 	// Requirements are lines of a requirements file.
 	Requirements []string
-	// Indexes are the project's own. UsesPyPI is false if they replace the default index.
+	// Indexes are the package indexes that the project declares. UsesPyPI is false if they replace the default index.
 	Indexes  []string
 	UsesPyPI bool
 	// HasLocal is true if a package comes from the project's own files.
@@ -76,7 +76,8 @@ func (l *List) Constraints() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(l.pins)) {
 		switch pins := l.pins[name]; {
 		case len(pins) == 1:
-			// The requirements decide whether it is needed, and if so, no other version will do.
+			// Omit the marker: the requirements decide whether the package is needed, and if it is, only this version is
+			// allowed.
 			lines = append(lines, pins[0].line(name, ""))
 		case slices.ContainsFunc(pins, func(p pin) bool { return p.marker == "" }):
 			// Poetry 1 lists the versions in rising order with no markers, and installs the last that fits.
@@ -114,7 +115,7 @@ func (l *List) lacks(what string) error {
 
 func (l *List) addPin(name string, p pin) {
 	name = normalize(name)
-	// PDM lists a package once more for each set of extras, and the marker there is that of the extras.
+	// PDM lists a package again for each set of extras, with the marker of those extras.
 	i := slices.IndexFunc(l.pins[name], func(other pin) bool { return other.version == p.version && other.location == p.location })
 	if i < 0 {
 		l.pins[name] = append(l.pins[name], p)
@@ -123,8 +124,8 @@ func (l *List) addPin(name string, p pin) {
 	}
 }
 
-// require adds requirements in the standard form. One that names a URL loses it if it is locked, because a branch
-// there would conflict with the locked commit.
+// require adds requirements in the standard form. It drops the URL from a requirement whose package is locked, because a
+// branch in that URL would conflict with the locked commit.
 func (l *List) require(requirements []string) {
 	for _, line := range requirements {
 		if match := urlRequirement.FindStringSubmatch(line); match != nil && l.pins[normalize(match[1])] != nil {
@@ -134,7 +135,7 @@ func (l *List) require(requirements []string) {
 	}
 }
 
-// addIndex leaves PyPI to uv's own setting, so that the user's mirror of it applies.
+// addIndex records a package index. PyPI's own address is not recorded, so that a mirror in the user's uv settings applies.
 func (l *List) addIndex(address string) {
 	if u, err := url.Parse(address); address == "" || err == nil && (u.Host == "pypi.org" || u.Host == "pypi.python.org") {
 		l.UsesPyPI = true
@@ -188,7 +189,8 @@ func withSubdirectory(location, subdirectory string) string {
 	return location + "#subdirectory=" + subdirectory
 }
 
-// gitURL also takes the short form for SSH, as in git@example.com:team/lib.git.
+// gitURL returns the git+ URL of a repository, at the first revision that is set. It also accepts the short form for SSH,
+// as in git@example.com:team/lib.git.
 func gitURL(repository string, revisions ...string) string {
 	repository = strings.TrimPrefix(repository, "git+")
 	if !strings.Contains(repository, "://") {

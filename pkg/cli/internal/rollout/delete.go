@@ -11,8 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
-// Delete removes a Function and what deploy made for it. The Function goes after its triggers, so a delete
-// that was cut short can be repeated.
+// Delete removes a Function and the objects that deploy made for it. The triggers are deleted before the Function, so a
+// delete that was interrupted can be run again.
 func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 	history, err := History(ctx, w.Client, fn)
 	if err != nil {
@@ -48,7 +48,8 @@ func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 	return w.tellOfLeftovers(ctx, fn.Name)
 }
 
-// releaseApplied spares what deploy made and a manifest has since taken over, which the Function still owns.
+// releaseApplied detaches the objects that deploy made and a manifest has since taken over. The Function still owns them,
+// so Kubernetes would otherwise delete them along with it.
 func (w Writer) releaseApplied(ctx context.Context, function string) error {
 	const why = "belongs to a manifest"
 	applied := partsManagedBy(managedByManifest, function)
@@ -80,7 +81,8 @@ func (w Writer) releaseApplied(ctx context.Context, function string) error {
 	return nil
 }
 
-// removeUnusedEnvironments frees the warm pods of those named. It spares one whose spec someone has edited.
+// removeUnusedEnvironments deletes each named Environment that no Function or serving revision uses, to free its warm pods.
+// It keeps an Environment that deploy did not make, or whose spec someone has edited.
 func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[string]) error {
 	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -121,7 +123,8 @@ func environmentsOf(history []Revision, counts func(Revision) bool) sets.Set[str
 	return names
 }
 
-// tellOfLeftovers goes on after a kind that cannot be listed, and returns the first such error.
+// tellOfLeftovers tells the user which objects still refer to the deleted function. If a kind cannot be listed, it
+// continues with the other kinds and returns the first such error.
 func (w Writer) tellOfLeftovers(ctx context.Context, function string) (firstErr error) {
 	for _, kind := range triggers.Kinds {
 		objects, err := kind.Naming(ctx, w.Client, function)

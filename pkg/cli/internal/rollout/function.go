@@ -14,7 +14,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/child"
 )
 
-// CheckOurs refuses a Function that something else made, and that may come from a manifest in git.
+// CheckOurs returns an error for an existing Function that the command line did not make, unless force is set. Such a
+// Function may be managed by a manifest in git.
 func CheckOurs(fn *v1.Function, force bool) error {
 	if fn.UID == "" || IsOurs(fn) || force {
 		return nil
@@ -32,7 +33,8 @@ func (w Writer) PutEnvironment(ctx context.Context, env *v1.Environment) error {
 	return err
 }
 
-// PutFunction creates or edits a Function. code, if there is any, is the ConfigMap that the edit makes its source.
+// PutFunction creates or edits a Function, and reports whether it changed. If code is not nil, it is the ConfigMap that
+// edit sets as the Function's source.
 func (w Writer) PutFunction(ctx context.Context, name string, code *corev1.ConfigMap, force bool, edit func(*v1.Function) error) (*v1.Function, bool, error) {
 	return w.putFunction(ctx, name, code, func(fn *v1.Function) error {
 		if err := CheckOurs(fn, force); err != nil {
@@ -64,11 +66,11 @@ func (w Writer) putFunction(ctx context.Context, name string, code *corev1.Confi
 		}
 		return nil, false, err
 	}
-	// Only now is the owner's UID certain.
+	// Write the ConfigMap again to set its owner reference, which needs the UID of the Function that was just written.
 	if _, err := w.putCode(ctx, fn, code); err != nil {
 		return nil, false, err
 	}
-	// The revisions have their own copy, to fall back or roll back to.
+	// The previous ConfigMap can be deleted: each revision has its own copy of the code for a fallback or a rollback.
 	if old, now := before.Spec.Source.ConfigMap, fn.Spec.Source.ConfigMap; old != nil && (now == nil || *now != *old) {
 		err = w.removeCode(ctx, name, old.Name)
 	}
@@ -80,7 +82,8 @@ func (w Writer) putCode(ctx context.Context, fn *v1.Function, code *corev1.Confi
 		return false, nil
 	}
 	_, _, err := put(ctx, w.Kube.CoreV1().ConfigMaps(w.Namespace), code, func(have *corev1.ConfigMap) error {
-		// One that exists has this content, since that is its name, but may belong to a manifest in git.
+		// The name is derived from the content, so an existing ConfigMap already has this code. It may belong to a manifest
+		// in git, and must then keep its labels and owner.
 		if isNew = have.UID == ""; isNew || IsOurs(have) {
 			markPart(have, fn)
 		}
@@ -104,7 +107,8 @@ func isSameSpec(a, b *v1.Function) bool {
 	return equality.Semantic.DeepEqual(a.Spec, b.Spec)
 }
 
-// isRefusal tells a write that certainly failed from one whose answer was lost.
+// isRefusal reports whether the API server rejected a write. After any other error, the write may have succeeded and only
+// its response been lost.
 func isRefusal(err error) bool {
 	return apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || apierrors.IsForbidden(err)
 }

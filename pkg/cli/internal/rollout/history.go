@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// failedKey lists revisions that never loaded, which the status forgets, so that a rollback skips them.
+	// failedKey is the annotation that lists the revisions that never loaded, so that a rollback can skip them. The
+	// Function's status forgets a failure once there is a newer revision.
 	failedKey = AnnotationPrefix + "failed-revisions"
 	maxFailed = 10
 )
@@ -32,7 +33,7 @@ type Revision struct {
 	Snapshot *version.Snapshot `json:"-"`
 }
 
-// History returns a function's stored revisions, from the newest.
+// History returns a function's stored revisions, newest first.
 func History(ctx context.Context, client *kube.Client, fn *v1.Function) ([]Revision, error) {
 	stored, err := client.Revisions(ctx, fn)
 	return historyOf(fn, stored), err
@@ -41,7 +42,7 @@ func History(ctx context.Context, client *kube.Client, fn *v1.Function) ([]Revis
 func historyOf(fn *v1.Function, stored []appsv1.ControllerRevision) []Revision {
 	history, failed := []Revision{}, failedRevisions(fn)
 	for _, revision := range stored {
-		snapshot, _ := version.Open(&revision) // The others are still of use.
+		snapshot, _ := version.Open(&revision) // An unreadable revision must not hide the others.
 		history = append(history, Revision{
 			Number:    revision.Revision,
 			Name:      revision.Name,
@@ -64,7 +65,8 @@ func failedRevisions(fn *v1.Function) []string {
 	return failed[max(len(failed)-maxFailed, 0):]
 }
 
-// rememberOutcome is for a Function whose latest revision is about to be replaced.
+// rememberOutcome updates the failedKey annotation from the status. Call it before the spec changes, while the status still
+// says whether the latest revision failed.
 func rememberOutcome(fn *v1.Function) {
 	if failed := failedRevisions(fn); len(failed) > 0 {
 		metav1.SetMetaDataAnnotation(&fn.ObjectMeta, failedKey, strings.Join(failed, " "))

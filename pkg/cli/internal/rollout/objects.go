@@ -1,4 +1,4 @@
-// Package rollout makes the command line's writes to a cluster, and follows them to their outcome.
+// Package rollout writes the command line's changes to a cluster, and waits until they succeed or fail.
 package rollout
 
 import (
@@ -24,11 +24,11 @@ const (
 	managedBy         = "stoke-cli"
 	managedByManifest = "manifest"
 
-	// AnnotationPrefix starts the keys of what the command line remembers on a Function.
+	// AnnotationPrefix is the prefix of the annotations in which the command line keeps its state on a Function.
 	AnnotationPrefix = "cli." + stoke.GroupName + "/"
 )
 
-// Writer works in the client's namespace.
+// Writer creates, updates and deletes objects in the client's namespace, and reports what it does to Progress.
 type Writer struct {
 	*kube.Client
 	Progress *terminal.Progress
@@ -54,7 +54,8 @@ func partsManagedBy(manager, function string) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: kube.OfFunction(function).LabelSelector + "," + managedByKey + "=" + manager}
 }
 
-// MarkManifest has a manifest take its object from deploy. Applying one that lacked the label would leave deploy's.
+// MarkManifest labels an object as managed by a manifest, so that applying it takes the object over from deploy. If the
+// manifest had no managed-by label, deploy's label would stay on the object.
 func MarkManifest(obj metav1.Object) {
 	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedByManifest}))
 }
@@ -63,7 +64,8 @@ func markOurs(obj metav1.Object) {
 	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedBy}))
 }
 
-// markPart also has obj go with the Function, however that is deleted.
+// markPart labels obj as made by deploy for fn. It also makes fn the owner, so that obj is deleted with the Function even
+// if that is deleted with kubectl.
 func markPart(obj metav1.Object, fn *v1.Function) {
 	obj.SetLabels(kmap.Union(obj.GetLabels(), map[string]string{managedByKey: managedBy, stoke.FunctionLabelKey: fn.Name}))
 	if fn.UID != "" {
@@ -71,7 +73,8 @@ func markPart(obj metav1.Object, fn *v1.Function) {
 	}
 }
 
-// put edits the object of fresh's name, or else fresh, and writes it unless nothing has changed.
+// put creates or updates the object that has fresh's name. It applies edit to the existing object, or to fresh if there is
+// none, and skips the update if nothing has changed. It retries after a conflict.
 func put[T child.Object](ctx context.Context, client api[T], fresh T, edit func(T) error) (result T, isChanged bool, _ error) {
 	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultBackoff, isRace, func() error {
@@ -109,7 +112,8 @@ func (w Writer) remove(ctx context.Context, client child.Deleter, obj child.Obje
 	return nil
 }
 
-// release takes deploy's labels and the owner off an object, so that it outlives its Function. It tells the user why.
+// release removes deploy's labels and the owner reference from an object, so that it outlives its Function. It tells the
+// user why the object was kept.
 func release[T child.Object](ctx context.Context, w Writer, client api[T], obj T, why string) error {
 	_, _, err := put(ctx, client, obj, func(have T) error {
 		if IsOurs(have) {

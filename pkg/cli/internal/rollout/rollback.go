@@ -16,8 +16,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
-// Rollback gives a function the spec and code of a stored revision: the one of that number or name, or
-// with neither the last one that worked. Scaling is no part of a revision, and stays.
+// Rollback gives a function the spec and code of a stored revision. to is the revision's number or name; if it is empty,
+// the last earlier revision that worked is used. Scaling is not part of a revision, so it keeps its current values.
 func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, error) {
 	fn, err := w.Function(ctx, name)
 	if err != nil {
@@ -66,7 +66,8 @@ func (w Writer) choose(fn *v1.Function, history []Revision, to string) (*Revisio
 	return &history[i], nil
 }
 
-// restore returns a snapshot's spec, and a ConfigMap if its own no longer holds its code.
+// restore returns a snapshot's spec. If the ConfigMap that the spec names is gone or no longer holds the snapshot's code,
+// it also returns a ConfigMap to create, and points the spec at it.
 func (w Writer) restore(ctx context.Context, function string, s *version.Snapshot) (v1.FunctionSpec, *corev1.ConfigMap, error) {
 	spec := *s.Spec.DeepCopy()
 	if spec.Source.ConfigMap == nil {

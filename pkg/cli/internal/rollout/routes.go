@@ -15,11 +15,13 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// RouteDueKey is on a new Function until it has its default route, which a deploy that was cut short still owes.
+// RouteDueKey is an annotation that stays on a new Function until its default route exists. If the first deploy is
+// interrupted, it tells the next deploy to create that route.
 const RouteDueKey = AnnotationPrefix + "route-due"
 
-// nameRoutes gives each route the name of the trigger that has it now, since targets and Canaries go with
-// the name. A new route never takes the place of one that serves another function.
+// nameRoutes chooses an HTTPTrigger name for each wanted route. A route that already exists keeps its trigger's name,
+// because its targets and Canaries are tied to that name. A new route never takes the name of a trigger that serves another
+// function.
 func (w Writer) nameRoutes(ctx context.Context, function string, wanted []triggers.Object) (named []triggers.Object, _ error) {
 	list, err := w.Stoke.HTTPTriggers(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -52,7 +54,8 @@ func isSameRoute(a, b *v1.HTTPTriggerSpec) bool {
 	return routes.Shape(a) == routes.Shape(b) && sets.New(a.Methods...).Equal(sets.New(b.Methods...))
 }
 
-// SettleRoute removes RouteDueKey. A patch does not race with the controller's first writes of the status.
+// SettleRoute removes the RouteDueKey annotation. It uses a patch, because an update could conflict with the controller's
+// first writes of the status.
 func (w Writer) SettleRoute(ctx context.Context, fn *v1.Function) error {
 	if !metav1.HasAnnotation(fn.ObjectMeta, RouteDueKey) {
 		return nil

@@ -15,8 +15,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// TryRoutes finds a new route that would be refused, before it has replaced one that works. Only the controller
-// sees other namespaces' routes, so each is tried as a trigger of its own.
+// TryRoutes checks that the controller will admit each new route, before the route replaces one that works. Only the
+// controller sees other namespaces' routes, so each route is tried as a temporary HTTPTrigger.
 func (w Writer) TryRoutes(ctx context.Context, fn *v1.Function, t Triggers, patience time.Duration) error {
 	wanted := triggers.Items[v1.HTTPTrigger](t.Wanted[triggers.Routes])
 	if len(wanted) == 0 {
@@ -27,7 +27,8 @@ func (w Writer) TryRoutes(ctx context.Context, fn *v1.Function, t Triggers, pati
 		return err
 	}
 	for _, route := range wanted {
-		// It would lose to the function's own trigger, which it is to replace.
+		// Skip a route that the function already has: the trial would conflict with the trigger that it is meant to
+		// replace.
 		if slices.ContainsFunc(existing.Items, func(have v1.HTTPTrigger) bool { return routes.Shape(&have.Spec) == routes.Shape(&route.Spec) }) {
 			continue
 		}
@@ -41,7 +42,7 @@ func (w Writer) TryRoutes(ctx context.Context, fn *v1.Function, t Triggers, pati
 func (w Writer) tryRoute(ctx context.Context, fn *v1.Function, route *v1.HTTPTriggerSpec, patience time.Duration) (err error) {
 	client := w.Stoke.HTTPTriggers(w.Namespace)
 	trial := &v1.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{GenerateName: "trial-"}, Spec: *route}
-	// One that is left behind then goes with the function, or at the next change of its routes.
+	// If the trial is left behind, this mark gets it deleted with the function, or at the next change of its routes.
 	markPart(trial, fn)
 	if trial, err = client.Create(ctx, trial, metav1.CreateOptions{}); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
-// Triggers say what is to call a function.
+// Triggers describes the triggers that a deploy wants a function to have.
 type Triggers struct {
 	// Wanted has an entry, which may be empty, for each kind whose objects are to be replaced. Other kinds are left as they are.
 	Wanted map[*triggers.Kind][]triggers.Object
@@ -20,7 +20,8 @@ type Triggers struct {
 	Reset, Force bool
 }
 
-// CheckTriggers finds, before anything is written, a name that is taken.
+// CheckTriggers returns an error if a wanted trigger's name belongs to an object that deploy did not make for this
+// function. It writes nothing.
 func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) error {
 	if t.Force {
 		return nil
@@ -95,8 +96,8 @@ func (w Writer) putTrigger(ctx context.Context, kind *triggers.Kind, fn *v1.Func
 	return err
 }
 
-// removeTriggers deletes the objects of a kind that deploy made for a function, except those to keep. One that has been
-// pointed at another function, as after a canary, stays too, and no longer belongs to deploy.
+// removeTriggers deletes the triggers of a kind that deploy made for a function, except those in keep. A trigger that also
+// targets another function, as it may after a canary, is not deleted but released from deploy's management.
 func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, function string, keep []triggers.Object) error {
 	client := kind.API(w.Client)
 	parts, err := client.List(ctx, partsOf(function))

@@ -31,8 +31,8 @@ const (
 
 var errTimeout = errors.New("timed out")
 
-// passingReasons may mean only that the controller's caches lag.
-var passingReasons = []string{
+// transientReasons are the reasons for Ready=False that may mean only that the controller's caches are behind.
+var transientReasons = []string{
 	v1.ReasonEnvironmentMissing, v1.ReasonSecretMissing, v1.ReasonConfigMapMissing, v1.ReasonKeyMissing, v1.ReasonTargetMissing, v1.ReasonAPIError,
 }
 
@@ -41,7 +41,8 @@ type conditioned interface {
 	duckv1.KRShaped
 }
 
-// AwaitFunction returns the Function once the spec that was written is Ready, or says why it will not be.
+// AwaitFunction waits until the spec that was written is Ready, and returns the Function. If the rollout fails or takes
+// longer than patience, the error says why.
 func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
 	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience)
 	ready := v1.Readiness(fn)
@@ -63,7 +64,8 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 	return nil, fmt.Errorf("%s is not ready: %s; %s", fn.Name, ready.Message, next)
 }
 
-// AwaitRoutes returns the routes of a function, once those that deploy made and that name it are in force.
+// AwaitRoutes returns the routes of a function. It first waits until each route that deploy made, and that targets the
+// function, is Ready.
 func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.Duration) ([]v1.HTTPTrigger, error) {
 	routes, err := w.RoutesOf(ctx, function)
 	for i := range routes {
@@ -82,7 +84,8 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 	return routes, err
 }
 
-// await returns the last state that it saw, even with an error.
+// await polls an object until it is Ready, has failed for good, or patience has passed. It returns the last state that it
+// saw, even with an error.
 func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
 	function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
@@ -123,7 +126,8 @@ func missingInputOf(obj conditioned) *v1.MissingInput {
 	return nil
 }
 
-// hasAppeared reports whether a missing input exists by now. A busy controller may be slow to notice that.
+// hasAppeared reports whether a Secret or ConfigMap that the status calls missing exists by now. A busy controller may be
+// slow to notice it.
 func (w Writer) hasAppeared(ctx context.Context, missing *v1.MissingInput) bool {
 	switch {
 	case missing == nil:
@@ -144,14 +148,14 @@ func isFinal(ready *apis.Condition, waited time.Duration) bool {
 	case ready.Reason == corev1.PodReasonUnschedulable:
 		// The cluster may be adding a node.
 		return false
-	case slices.Contains(passingReasons, ready.Reason):
+	case slices.Contains(transientReasons, ready.Reason):
 		return waited > cacheLag
 	default:
 		return true
 	}
 }
 
-// progressOf keeps quiet about states that usually pass at once.
+// progressOf returns the progress message for a state, or "" for a state that usually passes at once.
 func (w Writer) progressOf(function string, ready *apis.Condition, waited time.Duration) string {
 	switch {
 	case ready.Reason == v1.ReasonEnvironmentNotReady:

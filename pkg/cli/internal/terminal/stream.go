@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// Copy is io.Copy through Text, and ends the last line. What it reads is written at once.
+// Copy copies src to dst through Text, and adds a final newline if it is missing. It writes what it reads without waiting
+// for a whole line.
 func Copy(dst io.Writer, src io.Reader) (err error) {
 	scanner, last := bufio.NewScanner(src), "\n"
 	scanner.Split(scanWhole)
@@ -25,7 +26,7 @@ func Copy(dst io.Writer, src io.Reader) (err error) {
 	return cmp.Or(err, scanner.Err())
 }
 
-// scanWhole holds back the first half of a character, or of a CRLF.
+// scanWhole is a bufio.SplitFunc that returns all the data, except an incomplete UTF-8 character or CRLF at its end.
 func scanWhole(data []byte, atEOF bool) (int, []byte, error) {
 	end := len(data)
 	if !atEOF {
@@ -62,7 +63,7 @@ func (p *Progress) Block(text string) {
 	}
 }
 
-// Write passes on what is safe already.
+// Write writes its argument without escaping, so the caller must already have made it safe for a terminal.
 func (p *Progress) Write(safe []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package terminal prints other people's text so that it cannot steer a terminal.
+// Package terminal prints untrusted text with its control characters escaped, so that the text cannot control the terminal.
 package terminal
 
 import (

@@ -87,7 +87,7 @@ func describe(location, name string, entry fs.DirEntry) (File, error) {
 		return File{}, err
 	}
 	file.Size, file.Link = 0, filepath.ToSlash(target)
-	// Following it could ship any file of this machine.
+	// Refuse a link that leaves the folder: following it could ship any file on this machine.
 	if filepath.IsAbs(target) || !fs.ValidPath(path.Join(path.Dir(name), file.Link)) {
 		return File{}, fmt.Errorf("%s links to %s, which a pod will not have; put a copy there, or list it in .stokeignore", name, target)
 	}
@@ -117,7 +117,7 @@ func ReadText(location string) ([]byte, error) {
 	return io.ReadAll(Text(file))
 }
 
-// Size writes a number of bytes for people.
+// Size formats a number of bytes for people to read.
 func Size(bytes int64) string {
 	switch {
 	case bytes < 1<<10:

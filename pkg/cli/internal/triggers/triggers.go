@@ -33,7 +33,7 @@ type Kind struct {
 	// API returns the client of the kind, in the given client's namespace.
 	API func(*kube.Client) API
 
-	// Targets returns those that an object's spec names, at any weight.
+	// Targets returns the targets that an object's spec names, at any weight.
 	Targets func(Object) []v1.Target
 
 	// IsShownFor, if set, says whether describe shows an object for a function that is not among its Targets.
@@ -54,7 +54,7 @@ type Deployed struct {
 	// Update puts what the flags have asked for on an object that exists. Whatever no flag can set is kept, unless reset is true.
 	Update func(have, want Object, reset bool)
 
-	// HowToSkip tells a user how to deploy without making one.
+	// HowToSkip tells a user how to deploy without creating an object of this kind.
 	HowToSkip string
 }
 

@@ -21,7 +21,7 @@ const serviceNotReady = "ServerlessServiceNotReady"
 func (r *Report) nextStep() string {
 	fn := r.Function
 	ready, failure := v1.Readiness(fn), fn.Status.LastFailure
-	// Another route would take the requests past a Canary.
+	// Do not suggest another route if this one has a Canary: the requests would bypass the Canary.
 	needsAnother := func(route v1.HTTPTrigger) bool { return v1.Readiness(&route).IsFalse() && route.Status.Canary == nil }
 	switch {
 	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
@@ -43,7 +43,7 @@ func (r *Report) nextStep() string {
 	}
 }
 
-// adviceOn has the next step for a reason of Ready whose message does not give one.
+// adviceOn returns the next step for those reasons of the Ready condition whose message does not give one.
 func (r *Report) adviceOn(ready *apis.Condition) string {
 	checkController := "if this lasts, see whether the controller runs with " + r.scope.ListSystemPods()
 	missing := cmp.Or(r.Function.Status.MissingInput, &v1.MissingInput{Name: "NAME"}).Name

@@ -25,7 +25,7 @@ const (
 	maxLogLines = 8
 )
 
-// Describe writes the verdict first, and last the evidence.
+// Describe writes the report for people to read: first whether the function works, and last the evidence.
 func (r *Report) Describe(w io.Writer, now time.Time) error {
 	fn, t := r.Function, newTable(w)
 	t.field("Name", fmt.Sprintf("%s, in the namespace %s", fn.Name, fn.Namespace))
@@ -51,7 +51,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Warnings", each(warnings, func(e *corev1.Event) string { return e.InvolvedObject.Name + ": " + e.Message })...)
 	t.field("Not read", slices.Compact(each(r.Unread, func(err *error) string { return (*err).Error() }))...)
 
-	// That of a revision that has been replaced says nothing about today.
+	// Show a failure only for the latest or the serving revision. An older failure says nothing about the current state.
 	if failure := fn.Status.LastFailure; failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
 		t.field("Last failure", fmt.Sprintf("%s ago, of %s: %s", age(now, failure.Time), failure.Revision, failure.Message))
 		t.log(failure)
@@ -59,7 +59,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	return t.Flush()
 }
 
-// field leaves out one that has no value.
+// field writes a label and its values, or nothing if there is no value.
 func (t table) field(label string, values ...string) {
 	label += ":"
 	for i, value := range values {
@@ -74,7 +74,8 @@ func (t table) field(label string, values ...string) {
 	}
 }
 
-// log keeps both ends, since some languages start a trace with the cause and others end it so.
+// log writes a failure's log. It keeps both ends of a long log, since some languages put the cause at the start of a trace
+// and others at the end.
 func (t table) log(failure *v1.Failure) {
 	lines := slices.Collect(strings.Lines(terminal.Text(strings.ReplaceAll(failure.Log, "\t", "    "))))
 	if len(lines) > maxLogLines {
@@ -155,7 +156,7 @@ func (r *Report) runsOn() string {
 	}
 }
 
-// inputsOf gives names alone, since a description gets pasted into chats.
+// inputsOf lists a function's variables, Secrets and ConfigMaps. It omits values, since descriptions get pasted into chats.
 func inputsOf(spec *v1.FunctionSpec) []string {
 	return slices.Concat(
 		each(spec.Env, func(v *corev1.EnvVar) string { return "$" + v.Name }),
@@ -176,7 +177,7 @@ func describeScaling(scaling *v1.Scaling) string {
 	return strings.Join(each(slices.Sorted(maps.Keys(fields)), func(name *string) string { return fmt.Sprint(*name, " ", fields[*name]) }), ", ")
 }
 
-// rank puts first the pods that need a look.
+// rank is the sort key of pods. It puts the pods that need attention first.
 func rank(pod *corev1.Pod) int {
 	switch {
 	case pod.DeletionTimestamp != nil:
@@ -194,7 +195,8 @@ func describePod(pod *corev1.Pod, now time.Time) string {
 	case pod.DeletionTimestamp != nil:
 		state = "draining"
 	case failure != nil:
-		// Its message has not had the Secrets blotted out, as that in the Function's status has.
+		// Show only the reason. Unlike the message in the Function's status, the pod's message has not had Secret values
+		// redacted.
 		state = failure.Reason
 	case podstatus.IsServing(pod):
 		state = "serving"

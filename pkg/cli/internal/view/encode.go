@@ -14,7 +14,7 @@ import (
 	stokescheme "stoke.dev/stoke/pkg/client/clientset/versioned/scheme"
 )
 
-// Format is a value of --output. The empty one is for people.
+// Format is a value of --output. The empty Format means text for people to read.
 type Format string
 
 // The formats for programs.
@@ -79,7 +79,8 @@ func Manifests(w io.Writer, format Format, objects ...runtime.Object) error {
 	return nil
 }
 
-// withKind restores what a typed client drops, and drops what nobody reads.
+// withKind converts an object to a map. It restores the apiVersion and kind, which a typed client drops, and removes
+// managedFields.
 func withKind(obj runtime.Object) (map[string]any, error) {
 	kinds, _, err := stokescheme.Scheme.ObjectKinds(obj)
 	if err != nil {

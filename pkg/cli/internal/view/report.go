@@ -16,7 +16,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// Report is all that bears on whether a function works.
+// Report holds everything that affects whether a function works.
 type Report struct {
 	Function *v1.Function
 	// Environment is nil for an image, and if it is missing.
@@ -24,16 +24,16 @@ type Report struct {
 	// Triggers has an entry for each kind of which the function has any.
 	Triggers map[*triggers.Kind][]triggers.Object
 	Pods     []corev1.Pod
-	// Warnings are those about the Function, and about pods that it may be waiting for.
+	// Warnings are the warning events about the Function, and about pods that it may be waiting for.
 	Warnings []corev1.Event
 
-	// Unread has the errors of the parts that are absent, for instance for lack of a right.
+	// Unread has an error for each part that could not be read, for instance for lack of permission.
 	Unread []error
 
 	scope kube.Scope
 }
 
-// Gather reads what it may.
+// Gather reads the objects related to a function. It records errors in Unread instead of failing.
 func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 	r, name := &Report{Function: fn, Triggers: map[*triggers.Kind][]triggers.Object{}, scope: client.Scope}, fn.Name
 	isRead := func(err error) bool {
@@ -73,7 +73,7 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 	return r
 }
 
-// Objects returns Stoke's own, with the Function first.
+// Objects returns the report's objects of Stoke's own kinds, with the Function first.
 func (r *Report) Objects() []runtime.Object {
 	objects := []runtime.Object{r.Function}
 	if r.Environment != nil {

@@ -35,7 +35,7 @@ func (t table) row(cells ...string) {
 
 func age(now time.Time, then metav1.Time) string { return duration.HumanDuration(now.Sub(then.Time)) }
 
-// Functions writes a row for each.
+// Functions writes a table with a row for each function.
 func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.HTTPTrigger, withNamespace bool) error {
 	t, first := newTable(w), 1
 	if withNamespace {
@@ -58,7 +58,7 @@ func stateOf(fn *v1.Function) string {
 	return cmp.Or(ready.Reason, "Unknown")
 }
 
-// History writes a row for each revision, given from the newest.
+// History writes a table with a row for each revision. history must be ordered newest first.
 func History(w io.Writer, now time.Time, history []rollout.Revision) error {
 	t := newTable(w)
 	t.row("REVISION", "NAME", "AGE", "STATE", "CHANGED")

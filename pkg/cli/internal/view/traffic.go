@@ -16,7 +16,8 @@ import (
 
 const allRequests = 100
 
-// URLs returns where every request reaches a function: those of its routes, or else its URL inside the cluster.
+// URLs returns the URLs of the routes that send all their requests to a function. If there are none, it returns the
+// function's URL inside the cluster.
 func URLs(fn *v1.Function, all []v1.HTTPTrigger) (urls []string) {
 	for i := range all {
 		if triggers.ShareOf(fn, &all[i]) == allRequests {

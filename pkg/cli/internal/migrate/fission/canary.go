@@ -32,7 +32,7 @@ func (c *converter) canary(d *input.Document) {
 		Step:            new(min(step, 100)),
 		Interval:        output.Duration(interval),
 		MaxErrorPercent: new(min(threshold.Int(), 100)),
-		// Fission judges a step on however few requests it had.
+		// Fission evaluates a step no matter how few requests it had.
 		MinRequests: new(int32(1)),
 	}})
 }

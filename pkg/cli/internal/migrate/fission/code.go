@@ -23,7 +23,7 @@ const (
 var (
 	errTooLarge = errors.New("the code is over the 1 MiB that a ConfigMap holds; put a zip of it on a web server, and set source.archive to that")
 
-	// plainKey is a name that serves for an inline file and for a ConfigMap's key.
+	// plainKey matches the names that are valid both for an inline file and for a ConfigMap's key.
 	plainKey = regexp.MustCompile(`^\w[\w.-]{0,200}$`)
 )
 
@@ -63,7 +63,7 @@ func (c code) check() error {
 	return nil
 }
 
-// key names the one file. No image sees that name.
+// key returns the name under which the code's single file is stored. The runtime's image never sees that name.
 func (c code) key() string {
 	switch {
 	case plainKey.MatchString(c.name) && c.name != literalName:
@@ -101,7 +101,7 @@ func (c code) asInline(keepArchive bool) map[string]string {
 			return nil
 		}
 	}
-	// A lone inline file would reach the image bare, and not in a directory.
+	// A single inline file would be passed to the image as a file, and not as a directory.
 	if len(inline.Files) < 2 {
 		return nil
 	}

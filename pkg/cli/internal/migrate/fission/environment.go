@@ -22,7 +22,7 @@ const (
 type environment struct {
 	spec v1.EnvironmentSpec
 
-	// variables are those that an Environment of Stoke's cannot hold, so each Function gets them.
+	// variables holds the environment variables that a Stoke Environment cannot hold. Each Function gets them instead.
 	variables v1.FunctionSpec
 }
 
@@ -47,7 +47,7 @@ func (c *converter) environment(d *input.Document) {
 		podspec.AddVariables(&env.variables, container)
 		podspec.IgnoreDefaults(container)
 	}
-	// A plain value may refer to an earlier variable, so they stay together.
+	// A plain value may refer to an earlier variable, so either all the variables move to the Environment or none does.
 	if len(env.variables.EnvFrom) == 0 && !slices.ContainsFunc(env.variables.Env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil }) {
 		env.spec.Fission.Env, env.variables.Env = env.variables.Env, nil
 	}
@@ -74,7 +74,8 @@ func (c *converter) environment(d *input.Document) {
 
 const drainsInstead = "not needed: a pod goes once its requests have ended, and waits at most its Function's timeout"
 
-// runtimeContainers returns the parts that Fission merges into the function's container, the strongest last.
+// runtimeContainers returns the container specs that Fission merges into the function's container. Later specs take
+// precedence.
 func runtimeContainers(d *input.Document) []*input.Field {
 	runtime := d.Root.Get("spec", "runtime")
 	containers := []*input.Field{runtime.Get("container")}

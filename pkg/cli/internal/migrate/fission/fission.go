@@ -11,7 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
 )
 
-// The kinds that others refer to, as documents have them.
+// The kinds that other objects refer to, in lower case as in Document.Kind.
 const (
 	kindEnvironment = "environment"
 	kindFunction    = "function"
@@ -51,7 +51,7 @@ func isKnown(kind string) bool {
 	return slices.ContainsFunc(steps, func(s step) bool { return s.kind == kind })
 }
 
-// Owns reports whether a document is Fission's. Its own command does not ask for an apiVersion.
+// Owns reports whether a document is Fission's. Fission's CLI does not require an apiVersion, so a known kind is enough.
 func Owns(d *input.Document) bool { return d.Group == "fission.io" || d.Group == "" && isKnown(d.Kind) }
 
 type converter struct {
@@ -94,7 +94,8 @@ func (c *converter) unlessUsed(d *input.Document) {
 	}
 }
 
-// referenced returns the name in a reference. Older versions of Fission let one leave its namespace.
+// referenced returns the name in a reference. Older versions of Fission allowed references to other namespaces, which are
+// reported as lost.
 func (c *converter) referenced(d *input.Document, reference *input.Field) string {
 	name, namespace := reference.Get("name").Text(), reference.Get("namespace")
 	if other := namespace.Text(); d.Namespace != "" && other != "" && other != d.Namespace {

@@ -57,14 +57,15 @@ func strategyOf(d *input.Document) *input.Field {
 	return d.Root.Get("spec", "InvokeStrategy", "ExecutionStrategy")
 }
 
-// loseIfPresent is for a feature that even an empty mapping turns on.
+// loseIfPresent reports a field as lost if it exists at all. It is for features that even an empty mapping turns on.
 func loseIfPresent(field *input.Field, advice string) {
 	if field.Exists() {
 		field.Lose("%s", advice)
 	}
 }
 
-// timeout is the time until a reply starts. Fission gives a stream as long for its first chunk as for any other.
+// timeout returns how long a reply may take to start. For a stream, Fission allows the same time for the first chunk as for
+// any later chunk.
 func timeout(spec *input.Field) time.Duration {
 	plain, streaming := spec.Get("functionTimeout").Seconds(), spec.Get("streaming")
 	if !streaming.Exists() {
@@ -93,7 +94,7 @@ func (c *converter) onPool(d *input.Document) v1.FunctionSpec {
 
 func (c *converter) onDeployment(d *input.Document) v1.FunctionSpec {
 	spec, env := c.withCode(d)
-	// Fission replaces the Environment's quantities one by one, and Stoke all together.
+	// Fission overrides the Environment's quantities one by one, but Stoke replaces them as a whole, so merge them here.
 	own := podspec.Resources(d.Root.Get("spec", "resources"))
 	all := podspec.Overlay(env.Resources, own)
 	if len(own.Requests)+len(own.Limits) > 0 {
@@ -118,7 +119,7 @@ func (c *converter) withCode(d *input.Document) (v1.FunctionSpec, v1.Environment
 		ConfigMaps:  c.mounts(d, old.Get("configmaps"), stoke.ConfigsDir),
 	}
 	podspec.AddVariables(&spec, old)
-	// Code spells out the namespace in its paths.
+	// Fission's mount paths include the namespace, and code hard-codes them, so a function that moves keeps its old paths.
 	if home, moved := c.MovedFrom(d); moved {
 		for root, mounts := range map[string][]v1.Mount{stoke.SecretsDir: spec.Secrets, stoke.ConfigsDir: spec.ConfigMaps} {
 			for i := range mounts {
@@ -139,7 +140,7 @@ func (c *converter) onContainer(d *input.Document) v1.FunctionSpec {
 	old.Get("environment", "namespace").Ignore()
 	old.Get("package", "packageref", "namespace").Ignore()
 
-	// Each is variables, and files only if it has a mountPath.
+	// Each ConfigMap or Secret becomes environment variables, and is also mounted as files only if it has a mountPath.
 	for _, mount := range c.mounts(d, old.Get("configmaps"), stoke.ConfigsDir) {
 		spec.EnvFrom = append(spec.EnvFrom, corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: local(mount.Name)}})
 		if mount.MountPath != "" {

@@ -17,7 +17,7 @@ var (
 	// catchAll matches a last segment that takes the rest of the path.
 	catchAll = regexp.MustCompile(`/\{([^{}:/]+):\.[*+]\}$`)
 
-	// These are plain text to Fission, and Stoke would take them for a mistake.
+	// escapes encodes the characters that are literal in a Fission path, but that Stoke would reject as mistyped wildcards.
 	escapes = strings.NewReplacer("*", "%2A", "/:", "/%3A")
 )
 
@@ -79,7 +79,8 @@ func pattern(field *input.Field, text string) string {
 	}))
 }
 
-// warnOfWholePath is for images of the user's own. Only the fission runtime is called at /, as Fission calls all.
+// warnOfWholePath warns that a function with the user's own image will see the request's whole path. Fission calls every
+// function at /, but Stoke does so only for the fission runtime.
 func (c *converter) warnOfWholePath(d *input.Document, field *input.Field) {
 	reference := d.Root.Get("spec", "functionref")
 	names := []string{reference.Get("name").Text()}

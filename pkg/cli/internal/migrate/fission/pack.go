@@ -22,7 +22,8 @@ import (
 
 const maxPackedFileBytes = 64 << 20
 
-// specMarker notes a spec directory. All else in a DeploymentConfig is for Fission's command to find its own objects.
+// specMarker records the directory of a DeploymentConfig as a spec directory. The object's fields only help Fission's CLI
+// to find its own objects, so they are ignored.
 func (c *converter) specMarker(d *input.Document) {
 	d.Root.Ignore()
 	c.specDirs.Insert(filepath.Dir(d.File))
@@ -87,7 +88,8 @@ func (c *converter) pack(pkg *input.Document, name string) (code, error) {
 	return content, err
 }
 
-// glob takes the root as it is, whatever characters it has. A spec written on Windows has backslashes.
+// glob returns the files below root that match a pattern. Special characters in root are taken literally. Backslashes in
+// the pattern count as separators, since a spec may have been written on Windows.
 func glob(root, pattern string) (matches []string, err error) {
 	pattern = path.Clean(strings.ReplaceAll(pattern, `\`, "/"))
 	if filepath.IsAbs(pattern) {
@@ -114,7 +116,7 @@ type packer struct {
 	writer  *zip.Writer
 }
 
-// pack uses one file as it is. Otherwise each match goes into a zip under its base name.
+// pack returns a single matched file as it is. Otherwise it makes a zip with each match under its base name.
 func (p *packer) pack(matches []string) (code, error) {
 	if info, err := os.Stat(matches[0]); len(matches) == 1 && err == nil && info.Mode().IsRegular() && !project.IsPrivate(info.Name()) {
 		if info.Size() > maxCodeBytes {
@@ -149,7 +151,8 @@ func (p *packer) add(file, name string, depth int) error {
 		p.archive.Root.Get("include").Lose("%s is not packed, since it would be printed; put what the code needs of it in a Secret", file)
 		return nil
 	}
-	// A link that is matched is followed. Inside a folder, one to another folder could lead in a circle.
+	// A link that the pattern matches is followed. A link to a folder inside a matched folder is refused, as it could form
+	// a cycle.
 	info, err := os.Stat(file)
 	if err != nil {
 		return err

@@ -14,14 +14,15 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/migrate/output"
 )
 
-// packageUse is all that a package's source depends on, so that functions can share it.
+// packageUse holds everything that a package's converted source depends on. Functions with the same packageUse share a
+// source.
 type packageUse struct {
 	pkg         *input.Document
 	keepArchive bool
 }
 
-// source returns where a function's code is. Where that is not at hand it names a ConfigMap that the user
-// is told to make, so that the function's settings still carry over.
+// source returns the Source of a function's code. If the code is not available, the Source names a ConfigMap that the user
+// is told to create, so that the function's settings still carry over.
 func (c *converter) source(function *input.Document, reference *input.Field, keepArchive bool) v1.Source {
 	reference.Get("resourceversion").Ignore()
 	name := c.referenced(function, reference)
@@ -39,7 +40,8 @@ func (c *converter) source(function *input.Document, reference *input.Field, kee
 	return c.sources[use]
 }
 
-// await names the ConfigMap after a function, though all that use the package share it.
+// await reports that a package's code is missing, and returns a Source with the ConfigMap that the user must create. The
+// ConfigMap is named after this function, though all the functions that use the package share it.
 func (c *converter) await(function *input.Document, at *input.Field, why error) v1.Source {
 	name := c.codeName(function)
 	at.Lose("%v (until then, its Function waits for the ConfigMap %s)", why, name)
@@ -67,7 +69,7 @@ func (c *converter) packageSource(function, pkg *input.Document, keepArchive boo
 
 	archive := spec.Get("deployment")
 	archive.Get("type").Ignore()
-	// Fission checks only a download.
+	// Fission verifies the checksum only for code that it downloads.
 	archive.Get("checksum", "type").Ignore()
 	archive.Get("checksum", "sum").Ignore()
 	literal, address := archive.Get("literal"), archive.Get("url").Text()

@@ -91,7 +91,7 @@ func cpuTarget(strategy *input.Field) (int32, *input.Field) {
 	return percent, field
 }
 
-// idleTimeout tells 0, which is as soon as possible, from a missing value.
+// idleTimeout converts idletimeout. An explicit 0 means as soon as possible, and only a missing value gives the fallback.
 func idleTimeout(spec *input.Field, fallback time.Duration) v1.Duration {
 	if field := spec.Get("idletimeout"); field.Text() != "" {
 		return output.Duration(max(field.Seconds(), time.Second))
@@ -101,7 +101,7 @@ func idleTimeout(spec *input.Field, fallback time.Duration) v1.Duration {
 
 const noEffectOn = "left out, since Fission ignores it on %s"
 
-// noEffect says nothing of the value that Fission's command writes unasked.
+// noEffect notes that a field has no effect on the executor, unless it has the value that Fission's CLI writes by default.
 func noEffect(executor string, field *input.Field, written int32) {
 	if field.Int() != written {
 		field.NoteIfSet(noEffectOn, executor)

@@ -18,7 +18,8 @@ func (c *converter) timeTrigger(d *input.Document) {
 		Schedule: strings.Join(strings.Fields(old.Get("cron").Text()), " "),
 		Method:   strings.ToUpper(old.Get("method").Text()),
 
-		// Fission makes one call at a time, makes up no run, and does not repeat one that the function failed.
+		// Fission makes one call at a time, does not catch up on missed runs, and does not retry a run that the function
+		// failed.
 		ConcurrencyPolicy: v1.ConcurrencyForbid,
 		MissedRuns:        v1.MissedRunsSkip,
 		Retries:           new(int32(0)),

@@ -35,7 +35,7 @@ func Decode[T any](f *Field) (value T) {
 	return value
 }
 
-// plain returns maps, slices and scalar nodes, with no aliases and no trace of their place.
+// plain returns the field's value as maps, slices and scalar nodes, with no aliases and no line numbers.
 func (f *Field) plain() any {
 	switch {
 	case f.isScalar():
@@ -61,7 +61,8 @@ func (f *Field) plain() any {
 	}
 }
 
-// markKept accounts for what has survived a round trip through a type. That omits false and 0.
+// markKept marks as read the fields that are still in kept, the value after a round trip through a Go type. The round trip
+// omits false and 0.
 func (f *Field) markKept(kept any) {
 	f.read, f.opened = false, true
 	entries, _ := kept.(map[string]any)
@@ -97,5 +98,5 @@ func lookUpInAnyCase(entries map[string]any, key string) (any, bool) {
 	return nil, false
 }
 
-// Equal reports whether two fields say the same.
+// Equal reports whether two fields have the same value.
 func (f *Field) Equal(other *Field) bool { return reflect.DeepEqual(f.plain(), other.plain()) }

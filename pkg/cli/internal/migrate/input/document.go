@@ -32,7 +32,7 @@ func newDocument(file string, root *Field) *Document {
 	return d
 }
 
-// unreadable stands for a file, or a part of one, that has no fields to give.
+// unreadable returns a skipped Document that stands for a file, or a part of a file, that could not be read.
 func unreadable(file string, line int, format string, args ...any) *Document {
 	d := newDocument(file, &Field{line: line})
 	d.Root.Skip(format, args...)
@@ -59,10 +59,10 @@ func (d *Document) identify(group, kind string) {
 // Place is the file and the line at which the document starts.
 func (d *Document) Place() string { return Finding{File: d.File, Line: d.Root.line}.String() }
 
-// Skipped reports whether the document has been given up.
+// Skipped reports whether the document was left unconverted because of a fault.
 func (d *Document) Skipped() bool { return d.skipped }
 
-// Note reports something about the whole document. Unlike a field's Note, it accounts for nothing in it.
+// Note reports something about the whole document. Unlike Field.Note, it marks no field as read.
 func (d *Document) Note(message string) { d.add(Note, d.Root.line, "", message) }
 
 func (d *Document) add(level Level, line int, field, message string) {
@@ -76,12 +76,12 @@ func (d *Document) add(level Level, line int, field, message string) {
 	d.findings = append(d.findings, Finding{File: d.File, Line: line, Level: level, Object: d.title, Field: field, Message: message})
 }
 
-// Findings returns, in the order of their lines, what has been reported and what has not been read. Of
-// a skipped document it returns only why.
+// Findings returns the reported findings, and a finding for each field that was never read, ordered by line. For a skipped
+// document, it returns only the reason for skipping it.
 func (d *Document) Findings() []Finding {
 	d.Root.reportUnread()
 	slices.SortStableFunc(d.findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-	// A field that several objects use is reported by each.
+	// Remove duplicates: a field that several objects use is reported once by each of them.
 	seen := map[Finding]bool{}
 	return slices.DeleteFunc(slices.Clone(d.findings), func(f Finding) bool {
 		defer func() { seen[f] = true }()

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Field is a part of a document. One that is absent or null gives zero values. One of the wrong type
-// gives them too, and skips its document, so a converter can read on and needs no error handling.
+// Field is a part of a document. A field that is absent or null gives zero values. A field of the wrong type also gives
+// zero values, and marks its document as skipped, so a converter can keep reading without error handling.
 type Field struct {
 	owner    *Document // of the root only
 	parent   *Field
@@ -74,7 +74,7 @@ func (f *Field) isEmpty() bool {
 	return !slices.ContainsFunc(f.children, func(child *Field) bool { return !child.isEmpty() })
 }
 
-// Ignore accounts for a field that needs no counterpart.
+// Ignore marks a field as read, so that it is not reported as lost although nothing in the output corresponds to it.
 func (f *Field) Ignore() { f.read = true }
 
 // expect reports whether the field is of the kind. Templates write "" for a mapping or a list that they lack.
@@ -85,7 +85,7 @@ func (f *Field) expect(kind yaml.Kind, what string) bool {
 	return f.is(kind)
 }
 
-// Get follows keys, in any letter case. Of two that match, the last counts.
+// Get returns the field at a path of keys, which match in any letter case. If two keys match, the last one wins.
 func (f *Field) Get(keys ...string) *Field {
 	for _, key := range keys {
 		next := &Field{parent: f, key: key, line: f.line}
@@ -111,7 +111,7 @@ func (f *Field) Entries() []*Field {
 	return slices.DeleteFunc(slices.Clone(f.children), func(child *Field) bool { return child.repeated })
 }
 
-// Items returns those of a list that are not empty: Fission's own command writes a pull secret with no name.
+// Items returns the items of a list, except empty items: Fission's CLI writes a pull secret with no name.
 func (f *Field) Items() []*Field {
 	if !f.expect(yaml.SequenceNode, "a list") {
 		return nil
@@ -155,7 +155,7 @@ func parseNumber(text string) (float64, bool) {
 	return number, err == nil && number >= 0 && number <= math.MaxInt32
 }
 
-// Number returns one that is not negative, and fits an int32.
+// Number returns the field as a number, which must not be negative and must fit an int32.
 func (f *Field) Number() float64 { return scalar(f, "a number from 0 to 2147483647", parseNumber) }
 
 // Int is Number with no fraction.
@@ -166,7 +166,7 @@ func (f *Field) Int() int32 {
 	})
 }
 
-// Seconds returns a whole number of them.
+// Seconds reads the field as a whole number of seconds.
 func (f *Field) Seconds() time.Duration { return time.Duration(f.Int()) * time.Second }
 
 // Duration returns a length of time in Go's form.

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Level says how much of an object a finding costs.
+// Level is the severity of a finding.
 type Level string
 
 // The levels.
@@ -18,11 +18,11 @@ const (
 	// Lost is for a setting that did not carry over, in an object that did.
 	Lost Level = "lost"
 
-	// Note is for what costs nothing, but is good to know.
+	// Note is for information about something that loses nothing.
 	Note Level = "note"
 )
 
-// Finding is something that the user must be told. One that is about no file has only a level and a message.
+// Finding is something that the user must be told. A finding that is not about a file has only a level and a message.
 type Finding struct {
 	File    string
 	Line    int
@@ -47,7 +47,7 @@ func (f Finding) String() string {
 	return strings.Join(parts, ": ")
 }
 
-// Skip gives up the field's whole document.
+// Skip reports a fault that keeps the field's whole document from being converted.
 func (f *Field) Skip(format string, args ...any) { f.report(Skipped, format, args...) }
 
 // Lose reports that the field does not carry over.
@@ -60,7 +60,7 @@ func (f *Field) LoseIfSet(format string, args ...any) {
 	}
 }
 
-// Note reports something about a field that costs nothing.
+// Note reports information about a field, where nothing is lost.
 func (f *Field) Note(format string, args ...any) { f.report(Note, format, args...) }
 
 // NoteIfSet is Note for a feature that an empty value, false or 0 turns off.
@@ -70,13 +70,14 @@ func (f *Field) NoteIfSet(format string, args ...any) {
 	}
 }
 
-// report accounts for the field and all below it, unless its items are being read one by one.
+// report records a finding, and marks the field and everything below it as read. A list whose items are being read one by
+// one is not marked.
 func (f *Field) report(level Level, format string, args ...any) {
 	f.read = f.read || !f.opened || !f.is(yaml.SequenceNode)
 	f.document().add(level, f.line, f.Path(), fmt.Sprintf(format, args...))
 }
 
-// reportUnread names whatever no converter has asked for, so that no field can be dropped in silence.
+// reportUnread reports each field that no converter has read, so that no field is dropped silently.
 func (f *Field) reportUnread() {
 	switch {
 	case f.read || f.isEmpty():

@@ -16,7 +16,7 @@ import (
 const (
 	maxDepth = 100
 
-	// Aliases may make a document this many times as large, and a small one a little more.
+	// Expanding aliases may grow a document to maxGrowth times its size, plus freeGrowthBytes.
 	maxGrowth, freeGrowthBytes = 10, 8 << 10
 )
 
@@ -51,7 +51,8 @@ func parse(file, text string) (documents []*Document) {
 	return documents
 }
 
-// split yields each document with the number of lines before it. A YAML parser would stop at the first bad one.
+// split yields each YAML document with the number of lines before it. The documents are parsed separately, because a parser
+// would stop at the first bad document.
 func split(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		var start, end, startLine, endLine int
@@ -83,7 +84,7 @@ func malformed(file string, offset int, part string, err error) *Document {
 	return unreadable(file, offset+max(line, 1), "malformed YAML: %s; %s", match[2], advice)
 }
 
-// objects unpacks lists.
+// objects returns the Document for root, or a Document for each item if root is a list.
 func objects(file string, root *Field, group, kind string) (documents []*Document) {
 	if root.isEmpty() {
 		return nil
@@ -105,7 +106,8 @@ func objects(file string, root *Field, group, kind string) (documents []*Documen
 	return documents
 }
 
-// isList tells a list, whose items are null if it has none, from an object of a kind such as AllowList.
+// isList reports whether an object is a list. An empty List may have null items, and a kind such as AllowList is not a list
+// merely because of its name.
 func isList(kind string, items *Field) bool {
 	return kind == "list" && items.isEmpty() || listKind.MatchString(kind) && items.is(yaml.SequenceNode)
 }
@@ -113,7 +115,8 @@ func isList(kind string, items *Field) bool {
 // builder turns nodes into fields, and expands aliases and merges within limits.
 type builder struct{ offset, bytesLeft int }
 
-// fill lets go of each node that no alias can reach again, so that a long list is not held in both forms.
+// fill builds a Field from a node. It releases each node that no alias can refer to, so that a long list is not held in
+// memory both as nodes and as Fields.
 func (b *builder) fill(f *Field, node *yaml.Node, depth int, isAnchored bool) error {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias

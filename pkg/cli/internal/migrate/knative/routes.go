@@ -15,7 +15,7 @@ import (
 
 const visibilityLabel = "networking.knative.dev/visibility"
 
-// triggers returns one for a Service's host, and one for each of its tags.
+// triggers returns an HTTPTrigger for a Service's host, and another for each of its traffic tags.
 func (c *converter) triggers(d *input.Document, latest *v1.Function) (triggers []output.Object) {
 	host, traffic := c.host(d), d.Root.Get("spec", "traffic")
 	weights := map[string]int64{}
@@ -71,7 +71,8 @@ func (c *converter) host(d *input.Document) string {
 	return address.Hostname()
 }
 
-// functionOf returns the Function that stands for an entry of a Service's traffic. An older revision gets its own.
+// functionOf returns the name of the Function for an entry of a Service's traffic. An older revision becomes a separate
+// Function.
 func (c *converter) functionOf(service *input.Document, entry *input.Field, latest string) string {
 	entry.Get("latestRevision").Ignore()
 	field := entry.Get("revisionName")

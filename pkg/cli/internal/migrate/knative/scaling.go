@@ -22,7 +22,7 @@ const (
 	gracePeriod        = 30 * time.Second
 )
 
-// mostPods is as near as a Function comes to having no bound.
+// mostPods stands in for Knative's "no upper bound", which a Function cannot express.
 const mostPods = 10_000
 
 // autoscaling finds an annotation by its name, or by the older spelling in camel case.

@@ -33,7 +33,7 @@ type converter struct {
 	*output.Set
 	domain string
 
-	// targets are those of each Service's address, for the DomainMappings that name it.
+	// targets holds each Service's traffic split, for the DomainMappings that name the Service.
 	targets map[*input.Document][]v1.WeightedTarget
 
 	// pinned are the Revisions that have become Functions of their own.
@@ -94,7 +94,7 @@ func (c *converter) service(d *input.Document) {
 	}
 }
 
-// latestNames are those by which traffic may name the revision that a Service's template describes.
+// latestNames returns the names by which a traffic entry may refer to the revision that a Service's template describes.
 func latestNames(d *input.Document) []string {
 	return []string{d.Root.Get("spec", "template", "metadata", "name").Text(), d.Root.Get("status", "latestCreatedRevisionName").Text()}
 }
@@ -123,12 +123,13 @@ func (c *converter) revision(from *input.Field, service, name string) v1.Functio
 	return spec
 }
 
-// readiness keeps a pod as quick to become ready as Knative does, where no period means as often as possible.
+// readiness converts a readiness probe so that a pod becomes ready as quickly as on Knative, where a period of 0 means
+// probing as often as possible.
 func readiness(probe *corev1.Probe, port int32) *corev1.Probe {
 	if probe == nil || probe.PeriodSeconds != 0 {
 		return probe
 	}
-	// Knative writes this one into every Service, and Stoke makes the same check unasked, and sooner.
+	// Drop the TCP probe that Knative adds to every Service. Stoke makes the same check by default, and sooner.
 	if probe.TCPSocket != nil && probe.TCPSocket.Port.IntVal == port && probe.InitialDelaySeconds == 0 && probe.SuccessThreshold <= 1 {
 		return nil
 	}

@@ -14,7 +14,8 @@ import (
 
 type identity struct{ kind, namespace, name string }
 
-// Index finds the documents that others refer to, and knows their namespaces before and after.
+// Index looks up the documents that other documents refer to, and knows each document's namespace before and after the
+// import.
 type Index struct {
 	documents map[identity]*input.Document
 	unique    []*input.Document
@@ -58,10 +59,11 @@ func NewIndex(documents []*input.Document, moveTo string) (*Index, error) {
 	return x, nil
 }
 
-// Documents returns those that count, in the input's order.
+// Documents returns the documents without duplicates, in the input's order.
 func (x *Index) Documents() []*input.Document { return x.unique }
 
-// Find returns the document of a kind and a name that lives beside another, or nil.
+// Find returns the document of a kind and a name that is in the same namespace as beside, or that has no metadata. It
+// returns nil if there is none.
 func (x *Index) Find(beside *input.Document, kind, name string) *input.Document {
 	return cmp.Or(x.documents[identity{kind, x.home(beside), name}], x.documents[identity{kind, "", name}])
 }
@@ -71,10 +73,10 @@ func (x *Index) home(d *input.Document) string {
 	return cmp.Or(d.Namespace, x.only, metav1.NamespaceDefault)
 }
 
-// Namespace is that of the objects made from a document. It is empty if kubectl is to choose.
+// Namespace returns the namespace of the objects made from a document. It is empty if kubectl is to choose.
 func (x *Index) Namespace(d *input.Document) string { return cmp.Or(x.moveTo, d.Namespace) }
 
-// LikelyNamespace is Namespace for where one must be spelled out.
+// LikelyNamespace is like Namespace, but never empty. It is for places where a namespace must be spelled out.
 func (x *Index) LikelyNamespace(d *input.Document) string { return cmp.Or(x.moveTo, x.home(d)) }
 
 // MovedFrom returns the namespace that a document has left, if it is known to have left one.

@@ -13,7 +13,8 @@ var (
 	bookkeeping = regexp.MustCompile(`^(fission-(name|uid)|kubectl\.kubernetes\.io/last-applied-configuration|client\.knative\.dev/.*|` +
 		`serving\.knative\.dev/(creator|lastModifier|lastPinned|no-gc|routes?|routingState(Modified)?|service(UID)?|configuration(UID|Generation)?))$`)
 
-	// setting matches those that are orders to the old platform, and would mean nothing on a copy.
+	// setting matches the labels and annotations that configure the old platform, and would have no effect on a Stoke
+	// object.
 	setting = regexp.MustCompile(`(^|\.)(knative\.dev|fission\.io|run\.googleapis\.com)/`)
 )
 
@@ -32,7 +33,7 @@ func (s *Set) Meta(from *input.Document, kind string) metav1.ObjectMeta {
 	}
 }
 
-// IgnoreServerFields accounts for what a cluster, and not its user, writes into an object.
+// IgnoreServerFields marks as read the fields that a cluster, and not its user, writes into an object.
 func IgnoreServerFields(object *input.Field) {
 	object.Get("status").Ignore()
 	for _, key := range []string{

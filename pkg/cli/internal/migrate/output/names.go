@@ -12,15 +12,15 @@ type nameRequest struct {
 	kind, wanted string
 }
 
-// Name returns the name of an object of one of Stoke's kinds that is made from a document: the wanted one,
-// unless that is not valid or is another's. The same question always gets the same answer.
+// Name returns the name for a Stoke object that is made from a document. It is the wanted name, unless that is invalid or
+// belongs to another object. The same arguments always give the same name.
 func (s *Set) Name(from *input.Document, kind, wanted string) string {
 	request := nameRequest{from, kind, wanted}
 	if name, found := s.names[request]; found {
 		return name
 	}
 	name, why := manifest.Name(wanted), "names have at most 63 lower-case letters, digits and hyphens, and start with a letter"
-	// A document that is yet to ask has the first right to its own name.
+	// Also avoid the name of any other document, which may not have been converted yet and has the first right to it.
 	for attempt := 0; s.taken.Has(identity{kind, s.home(from), name}) || name != from.Name && s.Find(from, from.Kind, name) != nil; attempt++ {
 		name, why = manifest.WithDigest(manifest.Name(wanted), fmt.Sprint(wanted, attempt)), "another object has that name"
 	}

@@ -31,7 +31,7 @@ const (
 	maxPlainApplyBytes = validation.TotalAnnotationSizeLimitB - 4<<10
 )
 
-// kindOrder puts what is referred to first.
+// kindOrder is the order of the output: each kind comes before the kinds that refer to it.
 var kindOrder = []string{"ConfigMap", "Environment", "Function", "HTTPTrigger", "TimeTrigger", "Canary"}
 
 // Object is one of Stoke's kinds, or a ConfigMap.
@@ -49,12 +49,13 @@ type Set struct {
 	taken   sets.Set[identity]
 }
 
-// NewSet returns an empty one.
+// NewSet returns an empty Set.
 func NewSet(index *Index) *Set {
 	return &Set{Index: index, hints: sets.New[string](), names: map[nameRequest]string{}, taken: sets.New[identity]()}
 }
 
-// Add takes objects that were made from a document: all of them, or none if it is skipped or one is not valid.
+// Add adds the objects that were made from a document. It adds none of them if the document is skipped or any object is
+// invalid.
 func (s *Set) Add(from *input.Document, objects ...Object) {
 	if from.Skipped() {
 		return
@@ -73,7 +74,8 @@ func (s *Set) Add(from *input.Document, objects ...Object) {
 	s.objects = append(s.objects, objects...)
 }
 
-// invalid does what the API server and the webhook would. Defaults are not printed, so they go into a copy.
+// invalid returns the reason why the API server or the webhook would reject an object, or "". It sets the defaults on a
+// copy, because they must not be printed.
 func invalid(object Object) string {
 	errs := validation.ValidateObjectMetaAccessor(object, object.GetNamespace() != "", validation.NameIsDNSSubdomain, field.NewPath("metadata"))
 	if len(errs) > 0 {
@@ -105,10 +107,10 @@ func (s *Set) unfit(object Object) string {
 // Hint records a note that would be the same for many objects, and is given once.
 func (s *Set) Hint(message string) { s.hints.Insert(message) }
 
-// Hints returns them in order.
+// Hints returns the recorded hints, sorted.
 func (s *Set) Hints() []string { return slices.Sorted(maps.Keys(s.hints)) }
 
-// Objects returns them in an order that does not depend on the input's.
+// Objects returns the objects in an order that does not depend on the input's order.
 func (s *Set) Objects() []Object {
 	rank := func(o Object) int { return slices.Index(kindOrder, o.GetObjectKind().GroupVersionKind().Kind) }
 	return slices.SortedFunc(slices.Values(s.objects), func(a, b Object) int {

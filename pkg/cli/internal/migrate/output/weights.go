@@ -25,7 +25,7 @@ func Targets(weights map[string]int64) []v1.WeightedTarget {
 		left -= percent
 		targets = append(targets, v1.WeightedTarget{Target: v1.Target{Name: name}, Weight: &percent})
 	}
-	// The largest shares feel a point the least.
+	// Correct the rounding on the largest shares, where one percentage point matters least.
 	for left != 0 {
 		point := int32(cmp.Compare(left, 0))
 		*slices.MaxFunc(targets, func(a, b v1.WeightedTarget) int { return cmp.Compare(*a.Weight, *b.Weight) }).Weight += point

@@ -16,7 +16,7 @@ import (
 
 const defaultPort = 8080
 
-// NoSidecars is what to say of a container that is not the function's.
+// NoSidecars is the message for a container other than the function's.
 const NoSidecars = "a Function has one container; run this one by itself, or keep the pod as a Deployment behind a ServerlessService"
 
 // Function converts a PodSpec into a Function of the container executor. The container with a port is the one that serves.
@@ -53,7 +53,8 @@ func Function(out *output.Set, pod *input.Field) v1.FunctionSpec {
 	return spec
 }
 
-// IgnoreDefaults accounts for what Stoke decides about a container, where that changes nothing.
+// IgnoreDefaults marks as read the container fields that Stoke sets itself. It reports a field only if that changes the
+// behaviour.
 func IgnoreDefaults(container *input.Field) {
 	for _, key := range []string{"name", "terminationMessagePath", "terminationMessagePolicy"} {
 		container.Get(key).Ignore()
@@ -63,7 +64,7 @@ func IgnoreDefaults(container *input.Field) {
 	}
 }
 
-// AddVariables appends those of a container, or of whatever else has env and envFrom.
+// AddVariables appends the env and envFrom of a container, or of any other field that has those keys, to the spec.
 func AddVariables(spec *v1.FunctionSpec, from *input.Field) {
 	for _, variable := range from.Get("env").Items() {
 		spec.Env = append(spec.Env, input.Decode[corev1.EnvVar](variable))
@@ -73,7 +74,7 @@ func AddVariables(spec *v1.FunctionSpec, from *input.Field) {
 	}
 }
 
-// Resources leaves out quantities of 0, which Fission's command writes for none.
+// Resources converts requests and limits. It omits quantities of 0, which Fission's CLI writes to mean unset.
 func Resources(from *input.Field) corev1.ResourceRequirements {
 	list := func(key string) (quantities corev1.ResourceList) {
 		for name, quantity := range input.Decode[corev1.ResourceList](from.Get(key)) {
@@ -86,7 +87,7 @@ func Resources(from *input.Field) corev1.ResourceRequirements {
 	return corev1.ResourceRequirements{Requests: list("requests"), Limits: list("limits")}
 }
 
-// Overlay returns base with each quantity that top has replaced.
+// Overlay returns a copy of base in which each quantity that is set in top overrides base's.
 func Overlay(base, top corev1.ResourceRequirements) corev1.ResourceRequirements {
 	base = *base.DeepCopy()
 	return corev1.ResourceRequirements{Requests: withEntries(base.Requests, top.Requests), Limits: withEntries(base.Limits, top.Limits)}

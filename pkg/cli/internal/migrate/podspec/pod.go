@@ -11,7 +11,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 )
 
-// Settings converts all of a PodSpec but its containers, and what those that become the function's say about the pod.
+// Settings converts a PodSpec, apart from its containers. It also takes the pod-level settings from the given containers,
+// which are those that become the function's container.
 func Settings(pod *input.Field, containers ...*input.Field) v1.PodSettings {
 	settings := v1.PodSettings{
 		NodeSelector:              input.Decode[map[string]string](pod.Get("nodeSelector")),
@@ -42,7 +43,7 @@ func Settings(pod *input.Field, containers ...*input.Field) v1.PodSettings {
 	return settings
 }
 
-// serviceAccount is the account whose token the pod gets: Stoke mounts one exactly if it is named.
+// serviceAccount returns the account whose token the pod should get. Stoke mounts a token only if an account is named.
 func serviceAccount(pod *input.Field) string {
 	name := cmp.Or(pod.Get("serviceAccountName").Text(), pod.Get("serviceAccount").Text())
 	token := pod.Get("automountServiceAccountToken")
@@ -55,7 +56,8 @@ func serviceAccount(pod *input.Field) string {
 	return name
 }
 
-// addSecurity takes the IDs, and accounts for what every pod of Stoke's has anyway.
+// addSecurity copies the user and group IDs from a security context, and ignores the settings that every Stoke pod has
+// anyway.
 func addSecurity(settings *v1.PodSettings, context *input.Field) {
 	const unprivileged = "Stoke's pods have no privileges and no capabilities; do without them"
 	settings.RunAsUser = cmp.Or(id(context.Get("runAsUser")), settings.RunAsUser)
@@ -71,7 +73,7 @@ func addSecurity(settings *v1.PodSettings, context *input.Field) {
 	}
 }
 
-// id tells 0, which is root, from a missing value.
+// id returns a user or group ID, or nil if the field is missing. An explicit 0 is root.
 func id(field *input.Field) *int64 {
 	if field.Text() == "" {
 		return nil

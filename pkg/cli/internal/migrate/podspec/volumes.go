@@ -24,7 +24,7 @@ func addVolumes(settings *v1.PodSettings, pod *input.Field, containers []*input.
 				refused.Insert(volume.Name)
 				continue
 			}
-			// It is Kubernetes' default.
+			// Kubernetes defaults a volume with no source to an emptyDir.
 			volume.EmptyDir = &corev1.EmptyDirVolumeSource{}
 		}
 		settings.Volumes = append(settings.Volumes, volume)
@@ -40,8 +40,8 @@ func addVolumes(settings *v1.PodSettings, pod *input.Field, containers []*input.
 
 func isEmptyDir(entry *input.Field) bool { return strings.EqualFold(entry.Key(), "emptyDir") }
 
-// liftMounts turns volumes below /secrets and /configs, where a pod's own may not be, into the Function's
-// secrets and configMaps, if they are no more than that.
+// liftMounts converts volumes that are mounted below /secrets or /configs into the Function's secrets and configMaps, if
+// they are plain mounts of a Secret or ConfigMap. Stoke does not allow a pod's own volumes in those folders.
 func liftMounts(spec *v1.FunctionSpec) {
 	lifted := sets.New[string]()
 	spec.Pod.VolumeMounts = slices.DeleteFunc(spec.Pod.VolumeMounts, func(mount corev1.VolumeMount) bool {
