@@ -37,8 +37,6 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
 			return nil, nil, err
 		}
-	}
-	if awaitsProof {
 		if err := w.TryRoutes(ctx, fn, triggers, r.Wait); err != nil {
 			return nil, nil, err
 		}

@@ -236,3 +236,25 @@ func TestDeleteTakesOnlyItsOwnEnvironments(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestSchedulesThatAUserHasEdited(t *testing.T) {
+	w, _, output := newWriter(t)
+	for name, target := range map[string]string{"weekly": "shop", "retargeted": "other"} {
+		copied := manifest.TimeTrigger(target, "@weekly", "")
+		copied.Name = name
+		markPart(copied, shop())
+		_, err := w.Stoke.TimeTriggers(w.Namespace).Create(t.Context(), copied, metav1.CreateOptions{})
+		clitest.Must(t, err)
+	}
+	for _, wanted := range [][]triggers.Object{{manifest.TimeTrigger("shop", "@daily", "")}, nil} {
+		clitest.Must(t, w.PutTriggers(t.Context(), shop(), Triggers{Wanted: map[*triggers.Kind][]triggers.Object{triggers.Schedules: wanted}}))
+	}
+	want := `Created the TimeTrigger shop, with the schedule @daily
+Kept the TimeTrigger retargeted, which has other targets
+Deleted the TimeTrigger shop
+Deleted the TimeTrigger weekly
+`
+	if diff := cmp.Diff(want, output.String()); diff != "" {
+		t.Error("The output of --schedule and then --no-schedule (-want, +got):", diff)
+	}
+}

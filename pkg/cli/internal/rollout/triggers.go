@@ -72,6 +72,9 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 				return err
 			}
 		}
+		if len(named) > 0 && !kind.Deployed.FlagsListAll {
+			continue
+		}
 		if err := w.removeTriggers(ctx, kind, fn.Name, named); err != nil {
 			return err
 		}

@@ -33,7 +33,8 @@ var Routes = &Kind{
 		Update: func(have, want Object, reset bool) {
 			updateRoute(have.(*v1.HTTPTrigger), want.(*v1.HTTPTrigger), reset)
 		},
-		HowToSkip: "leave it be with --no-route",
+		FlagsListAll: true,
+		HowToSkip:    "leave it be with --no-route",
 	},
 }
 

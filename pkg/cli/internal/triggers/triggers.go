@@ -54,6 +54,10 @@ type Deployed struct {
 	// Update puts what the flags have asked for on an object that exists. Whatever no flag can set is kept, unless reset is true.
 	Update func(have, want Object, reset bool)
 
+	// FlagsListAll says that a deploy's flags list every object of the kind, so that it deletes the others. Otherwise they
+	// describe a single object, and any that a user has copied from it stays.
+	FlagsListAll bool
+
 	// HowToSkip tells a user how to deploy without creating an object of this kind.
 	HowToSkip string
 }
