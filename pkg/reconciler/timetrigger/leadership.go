@@ -35,6 +35,7 @@ type triggerState struct {
 
 func (state *triggerState) snapshot() *snapshot {
 	status := state.Status()
+	// An active run that has not started may be waiting for this very write, so the write goes first.
 	return &snapshot{uid: state.uid, status: *status, blocksRun: len(status.ActiveRuns) > state.CallsInFlight()}
 }
 

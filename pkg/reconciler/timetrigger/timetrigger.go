@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// maxCalls limits the calls in flight across all triggers. At the limit, a trigger that already has an active run
-	// must wait before it starts another.
+	// maxCalls is a soft limit on the calls in flight across all triggers. At the limit, a trigger that already has an
+	// active run must wait before it activates another. A trigger's only run, and runs inherited from a leader, still start.
 	maxCalls = 2000
 
 	// maxIdle is the longest time between a trigger's passes. A sleeping timer does not notice when the clock is set
@@ -73,9 +73,9 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	if config.Admit(ctx, t, t.Status.MarkNotAdmitted) == config.Admitted {
 		t.Status.MarkAdmitted()
 		state.ApplySpec(t, now)
-		// A run waits until a gateway is ready and the target has limits, without which gateways do not know it. If that
-		// takes long, missedRuns decides whether the run is still made. A target that gateways know is called even if it
-		// is broken, so that each run is recorded as failed.
+		// A run waits until a gateway is ready and the target's status has its limits, since gateways ignore a service until
+		// then. If that takes long, missedRuns decides whether the run is still made. A target that gateways know is called
+		// even if it is broken, so that each run is recorded as failed.
 		if to := r.resolveTarget(t); to.Limits() != nil && hasGateway {
 			state.ActivateDue(now, maxCalls-r.calls)
 			for _, scheduled := range state.StartCalls(&stored, now, to.Limits().Timeout.Duration) {

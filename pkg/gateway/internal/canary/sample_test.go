@@ -25,7 +25,7 @@ func TestWaitForAPodIsNotLatency(t *testing.T) {
 		time.Sleep(time.Second)
 		c.StartReply(&http.Response{StatusCode: http.StatusOK})
 
-		succeeded := trials.Snapshot()[0].Outcomes.Succeeded
+		succeeded := trials.Snapshot()[0].Succeeded
 		if succeeded.Above(time.Second/2).Count() != 1 || succeeded.Above(2*time.Second).Count() != 0 {
 			t.Errorf("The latencies are %v, want one of a second", succeeded)
 		}

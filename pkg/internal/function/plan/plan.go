@@ -1,8 +1,11 @@
 // Package plan decides which version of a function takes its calls, and which one is being proved.
 //
-// A version is proved once a pod has loaded it. Until then it gets no calls that an earlier version could answer, so
-// code that hangs or fails to load holds up nobody. The Function reconciler, the scaler and the pool all call Make.
-// They agree because each starts from the Function's status, to which it adds only what it has seen of the pods.
+// A revision is proven once a pod has loaded a version of it. Until then, unless initialPods is 0, calls start pods of the
+// fallback, so they do not wait for code that may hang or fail. A Deployment is the exception: it has a single template, so
+// while it tries new code only its old pods that still run can answer.
+//
+// The Function reconciler, the scaler and the pool all call Make. They agree because each starts from the Function's
+// status, to which it adds only what it has seen of the pods.
 package plan
 
 import (
@@ -57,7 +60,7 @@ type Plan struct {
 	Serve *executor.Runnable
 
 	// Prove is the version that must be shown to load, or nil. It gets ProofPods pods whether or not there are calls.
-	// With no fallback, it is also Serve.
+	// It is also Serve if there is no fallback, or once a pod has loaded it.
 	Prove     *executor.Runnable
 	ProofPods int32
 
@@ -73,7 +76,7 @@ type Plan struct {
 func Make(f Facts) Plan {
 	p := Plan{Serve: f.serve()}
 	p.Deploy = p.Serve
-	// Even if a pod has loaded the version, the proof goes on until the status records that. Otherwise the pod could be
+	// This ignores LatestLoaded: the proof goes on until the status records the load. Otherwise the pod could be
 	// deleted before the Function reconciler has seen it.
 	if f.needsProof() {
 		p.Prove, p.ProofPods = f.Latest, max(1, f.Limits.InitialPods)
@@ -117,7 +120,7 @@ func (f Facts) mayDeployLatest() (ok bool, wait time.Duration) {
 	case failure == nil:
 		return true, 0
 	case failure.Reason == v1.ReasonStartTimeout:
-		// Code that hangs is never retried, because each try would keep calls waiting until they time out.
+		// A Deployment never retries code that hangs, because each try would keep calls waiting until they time out.
 		return false, 0
 	default:
 		wait = max(failure.Time.Add(RetryInterval).Sub(f.Now), 0)

@@ -14,9 +14,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 )
 
-// maxPass is the most that a single pass is charged to a lane's budget. It is also the budget's burst size: a lane may do
+// maxCharge is the most that a single pass is charged to a lane's budget. It is also the budget's burst size: a lane may do
 // this much work without resting, so a change to a few objects is not slowed at all.
-const maxPass = 100 * time.Millisecond
+const maxCharge = 100 * time.Millisecond
 
 // Lane holds keys back from a controller's work queue, and feeds them to it gradually. The slow lane of knative.dev/pkg is
 // no substitute, because it drains into the same queue as the fast lane. A new object would wait there behind a whole
@@ -34,13 +34,14 @@ func newLane(name string, budget rate.Limit) *Lane {
 	order := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: name, Queue: &fairQueue{names: map[string][]string{}}})
 	return &Lane{
 		keys:   workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Queue: order}),
-		budget: rate.NewLimiter(budget, int(maxPass.Microseconds())),
+		budget: rate.NewLimiter(budget, int(maxCharge.Microseconds())),
 	}
 }
 
 // feed calls enqueueAndWait for one key at a time, pausing whenever the lane's budget is overspent.
 func (l *Lane) feed(ctx context.Context, enqueueAndWait func(key types.NamespacedName, spend func(time.Duration))) {
-	spend := func(took time.Duration) { l.budget.ReserveN(time.Now(), int(min(took, maxPass).Microseconds())) }
+	spend := func(took time.Duration) { l.budget.ReserveN(time.Now(), int(min(took, maxCharge).Microseconds())) }
+	// Asking for nothing waits just until the budget is no longer overspent.
 	for l.budget.WaitN(ctx, 0) == nil {
 		key, stopped := l.keys.Get()
 		if stopped {

@@ -67,8 +67,9 @@ func (l *Lanes) Leader() reconciler.LeaderAware { return l.reconciler }
 // IsLeaderFor reports whether this replica leads a key.
 func (l *Lanes) IsLeaderFor(key types.NamespacedName) bool { return l.reconciler.IsLeaderFor(key) }
 
-// Slow adds a lane that rests nine times as long as its passes take. Each lane has its own budget, so no
-// lane waits for another.
+// Slow adds a lane that rests nine times as long as its passes take, counting at most maxCharge for each. A pass that takes
+// longer does not hold the lane up while workers are free, so passes that hang can occupy all of them. Each lane has its own
+// budget, so no lane waits for another.
 func (l *Lanes) Slow() *Lane { return l.add(1, slowShare*rate.Limit(time.Second.Microseconds())) }
 
 // Urgent adds a lane that never rests. It enqueues only a few keys at a time, so that the work queue
@@ -85,7 +86,7 @@ func (l *Lanes) add(concurrency int, budget rate.Limit) *Lane {
 }
 
 // enqueueAndWait enqueues a key, and returns when the key's next pass has ended. It returns earlier if the pass takes longer
-// than maxPass and the work queue is empty, because then the pass keeps no other key waiting.
+// than maxCharge and the work queue is empty, because then the pass keeps no other key waiting.
 func (l *Lanes) enqueueAndWait(key types.NamespacedName, spend func(time.Duration)) {
 	// Drop the keys that this replica does not lead. Otherwise a standby would spend as much on skipping the keys of a
 	// resync as the leader spends on reconciling them.
@@ -98,7 +99,7 @@ func (l *Lanes) enqueueAndWait(key types.NamespacedName, spend func(time.Duratio
 	l.waiting[key.String()] = append(l.waiting[key.String()], func(took time.Duration) { spend(took); end() })
 	l.mu.Unlock()
 	l.impl.EnqueueKey(key)
-	_ = wait.PollUntilContextCancel(ctx, maxPass, false, func(context.Context) (bool, error) { return l.impl.WorkQueue().Len() == 0, nil })
+	_ = wait.PollUntilContextCancel(ctx, maxCharge, false, func(context.Context) (bool, error) { return l.impl.WorkQueue().Len() == 0, nil })
 }
 
 // Reconcile implements controller.Reconciler.

@@ -21,8 +21,9 @@ type turnQueue struct {
 	lastTurn time.Time
 }
 
-// Wait returns how long a key must wait for its turn, or 0 if it may go now. It does not block. A key keeps its position in
-// the queue however often Wait is called for it. The turns in a namespace are at least interval apart.
+// Wait returns how long a key must wait for its turn, without blocking. A result of 0 is the turn itself, and uses it up.
+// Asking again does not move a key to the back of the queue, but a key that fails to ask in time can be overtaken. The turns
+// in a namespace are at least interval apart.
 func (t *Turns) Wait(key types.NamespacedName, now time.Time, interval time.Duration) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -27,8 +27,8 @@ const (
 	maxUnreachable = 10
 )
 
-// backgroundRank is added to the rank of a background claim. That queues it behind every claim that a
-// caller may be waiting for.
+// backgroundRank is added to the rank of a background claim. That queues it behind every normal claim. Callers wait
+// for normal claims, except for the early retry of a version that has failed, which Grow makes in the background.
 const backgroundRank = 1 << 20
 
 // pendingClaim is a claim whose outcome the informer's cache does not show yet.
@@ -91,8 +91,8 @@ func (s *Set) claim(inv *inventory, v *executor.Runnable, nth int, background bo
 	}()
 }
 
-// load sends the claim to a pod's agent and records the outcome. It returns false if the claim should try another pod.
-func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *warmPod) bool {
+// load sends the claim to a pod's agent and records the outcome. The claim is done unless it should try another pod.
+func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *warmPod) (done bool) {
 	if !s.update(pending, func() { pending.pod = w.pod }) || ctx.Err() != nil {
 		return true
 	}
@@ -109,14 +109,16 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 			}
 		}
 		if pending.errors < maxErrors && pending.unreachable < maxUnreachable {
-			return !s.update(pending, func() { pending.pod = nil })
+			isStillWanted := s.update(pending, func() { pending.pod = nil })
+			return !isStillWanted
 		}
 		s.pool.recordLostClaim(ctx, w.pod, request, err)
 	}
 
 	s.update(pending, func() {
 		digest := pending.version.Digest
-		if pending.loaded = err == nil && state.Failure == nil; pending.loaded {
+		pending.loaded = err == nil && state.Failure == nil
+		if pending.loaded {
 			s.backoff.Reset(digest)
 			delete(s.retryAt, digest)
 			return
@@ -128,7 +130,8 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 		}
 		// Callers get an early retry only if the agent reported the failure. A claim that kills agents uses up several pods
 		// on each attempt, so it waits for the whole back-off.
-		if delete(s.retryAt, digest); err == nil {
+		delete(s.retryAt, digest)
+		if err == nil {
 			s.retryAt[digest] = s.pool.Clock.Now().Add(CallerRetryInterval(state.Failure.Cause == claim.CauseDownload, s.backoff.Get(digest)))
 		}
 	})

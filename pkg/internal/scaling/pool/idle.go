@@ -16,15 +16,16 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
-// A background claim first waits until more than preferredIdle pods are idle. The pool may never get that full, for example
-// under steady cold starts or a quota. So after briefStall with no progress the claim settles for leaving minIdle pods, and
-// after maxStall it takes any pod.
+// A background claim leaves minIdle pods idle, and the first claim of a refresh prefers to leave preferredIdle. The pool may
+// never get that full, for example under steady cold starts or a quota. So after briefStall with no progress a claim settles
+// for minIdle, and after maxStall it takes any pod. No timer enforces either: they apply at the next check of an idle pod.
 const (
 	briefStall = 3 * time.Second
 	maxStall   = 20 * time.Second
 )
 
-// idlePods holds one Environment's empty pods, and the claims that are waiting for such a pod.
+// idlePods holds one Environment's idle pods, and the claims that are waiting for such a pod. A warm pod is empty until its
+// agent accepts a claim, and idle while it is empty and no claim is on its way to it.
 type idlePods struct {
 	pods    []*warmPod
 	waiting []*waiter
@@ -41,8 +42,9 @@ type podRequest struct {
 	template    string
 	gracePeriod int64
 
-	// rank orders the waiting claims, lowest first. It is the number of pods that the function already has, so that one
-	// function's burst does not keep another function from getting its first pod. Background claims add backgroundRank.
+	// rank orders the waiting claims, lowest first. It counts the pods that the version has and the old ones that it replaces,
+	// so that one function's burst does not keep another function from getting its first pod. Background claims add
+	// backgroundRank.
 	rank int
 
 	// minIdle is the number of empty pods that the claim must leave for other claims, and preferredIdle is the number that
@@ -167,7 +169,8 @@ func (p *Pool) updateIdleLocked(key string, change func(*idlePods)) {
 		idle.pods, ready = without(idle.pods, usable[0]), without(ready, usable[0])
 		return true
 	})
-	if p.idle[key] = idle; len(idle.pods)+len(idle.waiting) == 0 {
+	p.idle[key] = idle
+	if len(idle.pods)+len(idle.waiting) == 0 {
 		delete(p.idle, key)
 	}
 }

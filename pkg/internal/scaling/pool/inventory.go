@@ -34,7 +34,8 @@ type inventory struct {
 }
 
 // inventory combines the pods in the cache with this replica's own claims and retirements, because the cache is always a
-// little behind. The caller must hold s.mu.
+// little behind. Along the way it forgets the claims that the cache has caught up with, and counts new crashes towards their
+// back-off. The caller must hold s.mu.
 func (s *Set) inventory() *inventory {
 	inv := &inventory{}
 	claimed := sets.New[types.UID]()
@@ -74,7 +75,8 @@ func (s *Set) inventory() *inventory {
 	return inv
 }
 
-// progress is the key by which instances are sorted, highest first.
+// progress is the key by which instances are sorted, highest first. Among claims that have no pod yet, background claims
+// come first, because start gives the low positions to the pods that only replace old ones.
 func (inst *instance) progress() int {
 	switch {
 	case inst.serving:

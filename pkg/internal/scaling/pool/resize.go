@@ -1,14 +1,12 @@
 package pool
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stoke.dev/stoke/pkg/internal/function/executor"
 )
 
-// Grow starts pods for requests that are waiting.
+// Grow starts pods for requests that are waiting, until the serving version has the given number in all.
 func (s *Set) Grow(pods int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -39,13 +37,24 @@ func (s *Set) Resize(pods int32) {
 	// Start no pod of the serving version during the back-off after a crash, because code that crashes soon after it loads
 	// would drain the pool. Grow still starts pods for callers that are waiting.
 	if !s.isBackingOff(crashBackoffKey) {
-		s.start(inv, inv.Serve, want, s.backoff.Get(digestOf(inv.Serve)) > 0)
+		isRetry := s.backoff.Get(digestOf(inv.Serve)) > 0
+		s.start(inv, inv.Serve, want, isRetry)
 	}
 	if inv.Prove != inv.Serve {
 		s.start(inv, inv.Prove, proof, true)
 	}
 	s.retire(inv.of(inv.Serve), want)
-	s.retire(slices.DeleteFunc(inv.others(), s.abandon), int(pods)-countServing(inv.of(inv.Serve)))
+
+	// Of the old versions, give up on pods that do not serve yet, and keep as many of the rest as the new version still lacks.
+	var oldServing []instance
+	for _, inst := range inv.others() {
+		if inst.serving {
+			oldServing = append(oldServing, inst)
+		} else {
+			s.abandon(inst)
+		}
+	}
+	s.retire(oldServing, int(pods)-countServing(inv.of(inv.Serve)))
 }
 
 // start makes claims until a version has the given number of pods. A version that has failed to load gets only one attempt
@@ -59,21 +68,21 @@ func (s *Set) start(inv *inventory, v *executor.Runnable, pods int, nobodyWaits 
 	if s.backoff.Get(v.Digest) > 0 {
 		pods = min(pods, countServing(inv.of(v))+1)
 	}
-	// As many pods as already serve can be claimed in the background, because they only replace pods that take calls.
-	backgroundPods := countServing(inv.others()) + countServing(inv.of(v))
+	// Number the version's pods from 0, with those that serve first. The pods that follow these, one for each old pod that
+	// serves, only replace old pods, so no caller waits for them. Any pod from firstUrgent on adds capacity.
+	firstUrgent := countServing(inv.others()) + countServing(inv.of(v))
 	if nobodyWaits {
-		backgroundPods = pods
+		firstUrgent = pods
 	}
-	// A background claim that is still waiting, and whose position is beyond that number, is made again
-	// at normal priority.
+	// Callers may have come to depend on a background claim that is still waiting. It is then made again at normal priority.
 	for n, inst := range inv.of(v) {
-		if inst.pod == nil && inst.claim.background && n >= backgroundPods {
+		if inst.pod == nil && inst.claim.background && n >= firstUrgent {
 			s.abandon(inst)
 			s.claim(inv, v, n, false)
 		}
 	}
 	for n := have; n < pods; n++ {
-		s.claim(inv, v, n, n < backgroundPods)
+		s.claim(inv, v, n, n < firstUrgent)
 	}
 }
 
@@ -90,12 +99,8 @@ func (s *Set) retire(instances []instance, keep int) {
 	}
 }
 
-// abandon gives up on an instance that does not serve yet, and returns true. For an instance that
-// serves, it only returns false.
-func (s *Set) abandon(inst instance) bool {
-	if inst.serving {
-		return false
-	}
+// abandon gives up on an instance that does not serve yet.
+func (s *Set) abandon(inst instance) {
 	if inst.pod == nil {
 		inst.claim.stopWaiting()
 	} else if pod := s.pool.current(inst.pod); pod != nil && metav1.IsControlledBy(pod, s.spec.Function) {
@@ -104,5 +109,4 @@ func (s *Set) abandon(inst instance) bool {
 		s.retired[pod.UID] = pod
 	}
 	delete(s.claims, inst.claim)
-	return true
 }

@@ -26,7 +26,7 @@ const (
 	maxBackoff   = 5 * time.Minute
 
 	// These bound the wait after a failed load while callers have no pod. The cause of the failure may have passed, so
-	// callers do not wait for the whole back-off.
+	// callers do not wait for a back-off that has grown longer than this.
 	minCallerRetry = 5 * time.Second
 	maxCallerRetry = maxBackoff / 10
 
@@ -55,8 +55,8 @@ type Set struct {
 	ctx  context.Context // Claims outlive the pass that starts them.
 	stop context.CancelFunc
 
-	// The Pool's lock guards these two fields. usedAt is when a claim for this function last ended, or
-	// at first when the Function was created.
+	// The Pool's lock guards these two fields. candidate is the stored code that empty pods should prefetch for this
+	// function, if any. usedAt is when a claim for this function last ended, or at first when the Function was created.
 	candidate *candidate
 	usedAt    time.Time
 
@@ -122,6 +122,7 @@ func (p *Pool) releaseLocked(function types.NamespacedName) {
 }
 
 // Size implements autoscaler.PodSet. During a rollout, Pods is the number of old pods or of new pods, whichever is greater.
+// Proving is true once a proof's pod serves, and not while it loads.
 func (s *Set) Size() autoscaler.Size {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -153,6 +154,7 @@ func (s *Set) Answer() (answer demand.Answer) {
 	case inv.Serve == nil:
 		answer.Refusal = s.spec.Obstacle
 	case s.isBackingOff(inv.Serve.Digest) && (len(inv.instances) == 0 || s.pool.Clock.Since(s.retriedAt) > retryOutcomeWait):
+		// Callers are refused during the back-off, unless an early retry has only just begun.
 		answer.Refusal = v1.ReasonLoadFailed
 	}
 	return answer

@@ -34,7 +34,7 @@ func replying(status int, refusal, body string) http.HandlerFunc {
 }
 
 func TestAttempt(t *testing.T) {
-	endless := func(w http.ResponseWriter, r *http.Request) {
+	endless := func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	}

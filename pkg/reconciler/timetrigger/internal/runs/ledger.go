@@ -168,11 +168,13 @@ func (l *Ledger) End(run v1.EndedRun, now time.Time) {
 func (l *Ledger) CallsInFlight() int { return len(l.calls) }
 
 // NeedsStoring reports whether the ledger's status differs from the stored status enough to be written. Runs that started
-// less than shortRun ago are ignored if the spec would have the next leader make them anyway, as missed runs.
+// less than shortRun ago are ignored if the spec would have the next leader make up for them as missed runs. By
+// default that leader makes only the latest of those, and records the others as skipped even if they were called.
 func (l *Ledger) NeedsStoring(stored *v1.TimeTriggerStatus, now time.Time) bool {
 	toStore := l.status
 	if !l.forbidsOverlap() && l.spec.MissedRuns != v1.MissedRunsSkip && l.spec.StartingDeadline == "" {
 		for i, run := range slices.Backward(l.status.ActiveRuns) {
+			// A run that has not started has a zero start time here, so it counts as old and is stored.
 			if containsRun(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ScheduledTime.Unix()]) >= shortRun {
 				break
 			}

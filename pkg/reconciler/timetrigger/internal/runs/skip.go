@@ -30,8 +30,8 @@ func (l *Ledger) skipLate(now time.Time) {
 	case missed == due && l.spec.MissedRuns == v1.MissedRunsSkip:
 		l.skip(due, now, v1.SkipMissed)
 	case missed > 0:
-		// Keep only the latest run. Runs that are less than missedAfter late are skipped too, so that an outage does not
-		// end in a burst of calls.
+		// This is the default policy, and also Skip when the latest run is on time. Keep only that run. Runs that are less
+		// than missedAfter late are skipped too, so that an outage does not end in a burst of calls.
 		l.skip(due-1, now, v1.SkipMissed)
 	}
 	if deadline := l.spec.StartingDeadline.Or(0); deadline > 0 {
@@ -74,6 +74,7 @@ func (l *Ledger) skip(count int64, until time.Time, reason v1.SkipReason) {
 	}
 	first := l.status.NextRunTime.Time
 	after := func(seconds int) time.Time { return first.Add(time.Duration(seconds) * time.Second) }
+	// A binary search finds the time of the last of these runs, since there may be too many to step through.
 	last := after(sort.Search(int(until.Sub(first)/time.Second), func(seconds int) bool { return l.timetable.Count(first, after(seconds)) >= count }))
 
 	l.recordSkipped(v1.SkippedSpan{Reason: reason, Count: count, FirstTime: *storedTime(first), LastTime: *storedTime(last)})
