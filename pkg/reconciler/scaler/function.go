@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/logging"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
@@ -45,8 +46,14 @@ func (r *reconciler) podsOfFunction(ctx context.Context, sks *v1.ServerlessServi
 	if err := r.replaceStuckPods(ctx, fn, r.autoscaler.Demand.Requests(sks.UID) > 0); err != nil {
 		logging.FromContext(ctx).Warnw("Replacing a pod that is stuck; the function is scaled all the same", zap.Error(err))
 	}
-	deployed := r.follow(ctx, workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: facts.Obstacle()})
-	if serve := plan.Make(facts).Serve; serve != nil && serve.IsPooled() {
+	p, state := plan.Make(facts), workload.State{Service: sks, Workload: w, Starting: r.startingPods(fn), Obstacle: facts.Obstacle()}
+	// The Function reconciler ends a proof on the Deployment before it records that in the status. Until the status arrives,
+	// demand still goes to the fallback, and the pod that has just loaded would look unneeded.
+	if p.Prove != nil && p.Prove.Digest == w.Spec.Template.Metadata.Labels[stoke.VersionLabelKey] {
+		state.ProofPods = p.ProofPods
+	}
+	deployed := r.follow(ctx, state)
+	if p.Serve != nil && p.Serve.IsPooled() {
 		return autoscaler.Handover{Primary: pooled, Secondary: deployed}, nil
 	}
 	return autoscaler.Handover{Primary: deployed, Secondary: pooled}, nil

@@ -316,3 +316,13 @@ func TestNamespaceThatIsNotAllowed(t *testing.T) {
 		WantDeletes:   rt.Deletes(pooled.Serving("a")),
 	}}.Test(t, factory(25))
 }
+
+// The Function reconciler lowers the Deployment's proof pods before it writes the status that records the proof.
+func TestMoveFromThePoolToADeployment(t *testing.T) {
+	moved := pooled.Then(hello(rt.OnDeployment))
+	rtesting.TableTest{{
+		Name:    "the pod that has just loaded stays while the status still names the pool's revision",
+		Objects: world(moved, pooled.Stored, pooled.Serving("old"), moved.Deployment(1, 0), moved.Serving("new")),
+		WantErr: true,
+	}}.Test(t, factory(1))
+}

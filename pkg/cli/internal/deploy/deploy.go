@@ -35,6 +35,9 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	awaitsProof := r.Wait > 0 && existing.Status.ServingRevision != ""
 	if awaitsProof {
 		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
+			if len(triggers.Wanted) > 0 {
+				w.Progress.Printf("The routes and the schedule have not been changed; deploy again to change them")
+			}
 			return nil, nil, err
 		}
 		if err := w.TryRoutes(ctx, fn, triggers, r.Wait); err != nil {

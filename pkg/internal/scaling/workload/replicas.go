@@ -35,6 +35,9 @@ type State struct {
 	// Starting are pods that gateways may try before the kubelet has found them ready.
 	Starting []demand.Pod
 
+	// ProofPods is the least number of pods that the scaler's plan needs for a proof. The workload's annotation may ask for more.
+	ProofPods int32
+
 	// Obstacle is the reason why no pod will start. It is empty if a pod may still start, so that callers should wait.
 	Obstacle string
 }
@@ -85,7 +88,7 @@ func (r *Replicas) replicas() int32 {
 
 func (r *Replicas) proofPods() int32 {
 	pods, _ := strconv.ParseInt(r.state.Workload.Annotations[labels.ProofPodsKey], 10, 32) // Users' workloads have none.
-	return min(int32(pods), r.state.Service.Status.Limits.MaxPods)
+	return min(max(int32(pods), r.state.ProofPods), r.state.Service.Status.Limits.MaxPods)
 }
 
 // Size implements autoscaler.PodSet.
