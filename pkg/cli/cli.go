@@ -72,7 +72,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newHistory(cluster),
 		newRollback(cluster),
 		newDelete(cluster),
-		newRun(),
+		newRun(cluster),
 		newImport(),
 		newExecLoader(),
 		newVersion(),

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/local"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
-func newRun() *cobra.Command {
+func newRun(_ *kube.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [FILE|DIR]",
 		Short: "Serve a function on this machine, and reload it on each save",
