@@ -1,75 +1,92 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"os"
-	"strings"
+	"os/signal"
+	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/local"
 	"stoke.dev/stoke/pkg/cli/internal/project"
-	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
-func newRun(_ *kube.Flags) *cobra.Command {
+func newRun(cluster *kube.Flags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run [FILE|DIR]",
-		Short: "Serve a function on this machine, and reload it on each save",
-		Long: `Serve a function on this machine, with no cluster. It runs in a copy of the files that deploy would take,
-under the loader that a pod has. If a save does not load, the error is printed and the earlier code serves on.`,
-		Example: `  stoke run hello.js
-  stoke run ./shop --port 3000 --env MODE=test --route '/orders/{id}'`,
-		Args: onePath,
-	}
-	server, flags := &local.Server{Env: map[string]string{}}, cmd.Flags()
-	port := flags.Uint16P("port", "p", 8080, "The `number` of the port on 127.0.0.1; 0 picks a free one")
-	flags.FuncP("env", "e", "Set a variable as `NAME=VALUE`; may be repeated", func(value string) error {
-		name, text, ok := strings.Cut(value, "=")
-		if server.Env[name] = text; !ok || name == "" {
-			return errors.New("expected NAME=VALUE")
-		}
-		return nil
-	})
-	readRoutes := addRouteFlags(cmd, "Serve only this `route`, with its parameters")
-	flags.Func(deploy.FlagRuntime, runtimeUsage, func(value string) error {
-		server.Project.Language = project.Language(value)
-		return deploy.CheckChoice(deploy.FlagRuntime, value)
-	})
-	completeFlag(cmd, deploy.FlagRuntime, oneOf(project.Languages...))
-	flags.StringVar(&server.Project.Handler, deploy.FlagHandler, "", handlerUsage)
-	flags.BoolVar(&server.Project.NoInstall, deploy.FlagNoInstall, false, noInstallUsage)
-	flags.BoolVar(&server.Project.NoBuild, deploy.FlagNoBuild, false, noBuildUsage)
+		Use:   "run [FILE|DIR]...",
+		Short: "Serve functions on this machine, and reload them on each save",
+		Long: `Serve a function on this machine. It runs in a copy of the files that deploy would take, under the loader
+that a pod has, with the variables of the .env beside it. If a save does not load, the error is printed and the
+earlier code serves on. The cluster is contacted only for a Secret or a ConfigMap that you name.
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+Several functions share one port. Each is served at /NAME/*, and at the hosts NAME and NAME.localhost.`,
+		Example: `  stoke run hello.js
+  stoke run ./shop --port 3000 --env MODE=test --route '/orders/{id}'
+  stoke run ./shop --env-file test.env --secret db --namespace staging
+  stoke run ./shop ./billing report.py`,
+		Args: func(_ *cobra.Command, args []string) error {
+			// A script's variable that is not set must not stand for the current folder.
+			if slices.Contains(args, "") {
+				return errors.New("the name of a file or folder is empty")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().SortFlags = false
+	port := cmd.Flags().Uint16P("port", "p", 8080, "The `number` of the port on 127.0.0.1; 0 picks a free one")
+	readRoutes := addRouteFlags(cmd, "Serve only this `route`, with its parameters")
+	flags := addRunFlags(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		server := &local.Server{Cluster: clusterForRun(cluster), Out: cmd.OutOrStdout(), Progress: progressOf(cmd)}
 		if server.Routes, err = readRoutes(); err != nil {
 			return err
 		}
-		server.Path, server.Out, server.Progress = cmp.Or(append(args, ".")...), cmd.OutOrStdout(), progressOf(cmd)
-		return server.Run(cmd.Context(), int(*port))
+		if len(paths) == 0 {
+			paths = []string{"."}
+		}
+		for _, flag := range []string{"route", deploy.FlagHandler} {
+			if len(paths) > 1 && cmd.Flags().Changed(flag) {
+				return usagef("--%s goes with only one file or folder", flag)
+			}
+		}
+		for _, path := range paths {
+			f, err := flags.function(path, func() (v1.FunctionSpec, error) { return v1.FunctionSpec{}, nil })
+			if err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(server.Functions, func(other local.Function) bool { return other.Name == f.Name }); i >= 0 {
+				return usagef("%s and %s would both be named %s; rename one, or run it on another --port", paths[i], path, f.Name)
+			}
+			server.Functions = append(server.Functions, f)
+		}
+		if cmd.Flags().Changed("schedule") {
+			server.Progress.Printf("The schedule does not fire here; send a POST to the function's URL to start a run")
+		}
+		ctx, stop := untilHangUp(cmd.Context())
+		defer stop()
+		return server.Run(ctx, int(*port))
 	}
 	return cmd
 }
 
-// newExecLoader returns the hidden command with which "stoke run" starts this program as the exec runtime's loader. In a
-// pod, the agent's binary has that role.
-func newExecLoader() *cobra.Command {
-	return &cobra.Command{
-		Use:    loader.ExecCommand,
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if os.Getenv(loader.AgentEnv) == "" {
-				return usagef("this command is for stoke run's own use")
-			}
-			code, err := loader.RunExec()
-			if code != 0 && cmd.Context().Err() == nil {
-				cmd.PrintErrf("The program exited with code %d\n", code)
-			}
-			return err
-		},
+// untilHangUp ends the context when the terminal is closed, so that the temporary folder, which may hold Secrets, is still
+// removed. Under nohup, the command runs on.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
 	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
+// function returns what to serve for one file or folder. base gives the settings that the env files and the flags are laid
+// over, and is called at each load.
+func (f *runFlags) function(path string, base func() (v1.FunctionSpec, error)) (local.Function, error) {
+	name, err := project.NameOf(path)
+	return local.Function{Name: name, Path: path, Base: base, Project: f.project, Reinstall: f.reinstall, EnvFiles: f.envFiles, Edits: f.edits}, err
 }

@@ -1,4 +1,4 @@
-// Package local serves a function on this machine, with the loader that a pod has, and reloads it on a save.
+// Package local serves functions on this machine, with the loader that a pod has, and reloads each on a save.
 package local
 
 import (
@@ -8,49 +8,45 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/cli/internal/tree"
-	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
-// pollInterval is how often the files are checked for changes. Unlike notifications, polling works with every file system
-// and editor.
-const pollInterval = 200 * time.Millisecond
+// Function says what to serve.
+type Function struct {
+	Name, Path string
+	Project    project.Options
+	// Reinstall makes the first load install the dependencies even if the cache has them.
+	Reinstall bool
 
-// Server runs one function.
-type Server struct {
-	Path    string
-	Project project.Options
-	Env     map[string]string
-	// Routes, if there are any, are matched as a gateway would.
-	Routes []v1.HTTPTriggerSpec
-
-	// Out receives the URL. Progress receives all other output, including what the function prints.
-	Out      io.Writer
-	Progress *terminal.Progress
-
-	workspace *build.Workspace
-	retiring  sync.WaitGroup
-
-	// mu is held during a load, so a call that follows a save waits for the new code.
-	mu              sync.Mutex
-	current         *process
-	failure         error
-	stopEarlierWork context.CancelFunc
+	// Base returns the function's settings. It is called at each load, so the settings may come from a file that is edited.
+	Base func() (v1.FunctionSpec, error)
+	// EnvFiles are applied to the settings after the .env beside the code, and Edits after those.
+	EnvFiles []string
+	Edits    []manifest.Edit
 }
 
-// Run serves on the loopback address until ctx ends. If the code fails to load, it keeps running and waits for a save.
+// Server serves functions on one port.
+type Server struct {
+	Functions []Function
+	// Routes, if there are any, are matched as a gateway would. They are for a server with one function.
+	Routes  []v1.HTTPTriggerSpec
+	Cluster *Cluster
+
+	// Out receives each function's URL. Progress receives all other output, including what the functions print.
+	Out      io.Writer
+	Progress *terminal.Progress
+}
+
+// Run serves on the loopback address until ctx ends. If code fails to load, it keeps running and waits for a save. It
+// returns early only if every function fails for a reason that no save can mend.
 func (s *Server) Run(ctx context.Context, port int) (err error) {
-	if _, err := project.Open(s.Path, s.Project); err != nil {
+	if err := s.check(); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, fmt.Sprint(port)))
@@ -58,151 +54,87 @@ func (s *Server) Run(ctx context.Context, port int) (err error) {
 		return fmt.Errorf("%w; choose another --port", err)
 	}
 	defer listener.Close()
-	if s.workspace, err = build.NewWorkspace(nil, s.Progress); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.workspace.Close()) }()
-	if err := loader.Install(s.loaders()); err != nil {
-		return err
+
+	ctx, cancel := context.WithCancel(ctx)
+	var runners []*runner
+	var watching sync.WaitGroup
+	defer func() {
+		cancel()
+		watching.Wait()
+		err = errors.Join(err, closeAll(runners))
+	}()
+	for i, progress := range s.progressOfEach() {
+		r, err := newRunner(s.Functions[i], s.Cluster, progress, len(s.Functions) == 1)
+		if err != nil {
+			return err
+		}
+		runners = append(runners, r)
+		watching.Go(func() { r.watch(ctx) })
 	}
 
-	loaded, _ := project.Snapshot(s.Path, s.Project) // The load meets the same error, and reports it.
-	if err := s.reload(ctx); errors.Is(err, build.ErrNoTool) {
+	server := &http.Server{Handler: s.newHandler(ctx, runners), ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = server.Serve(listener) }() // Serve returns when the server is closed.
+	defer server.Close()
+	if err := s.announce("http://"+listener.Addr().String(), runners); err != nil {
 		return err
 	}
-	server := &http.Server{Handler: s.newHandler(ctx), ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }() // Serve returns when s.stop closes the server.
-	defer s.stop(server)
-	if _, err := fmt.Fprintf(s.Out, "http://%s\n", listener.Addr()); err != nil {
-		return err
-	}
-	s.watch(ctx, loaded)
+	<-ctx.Done()
 	return nil
 }
 
-func (s *Server) loaders() string { return filepath.Join(s.workspace.Scratch, "loaders") }
-
-func (s *Server) watch(ctx context.Context, loaded []tree.File) {
-	for seen := loaded; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pollInterval):
-		}
-		now, _ := project.Snapshot(s.Path, s.Project)
-		// A save or a checkout may take several writes, so reload only once two polls in a row see the same files.
-		if isStill := slices.Equal(now, seen); isStill && !slices.Equal(now, loaded) {
-			loaded = now
-			_ = s.reload(ctx)
-		}
-		seen = now
-	}
-}
-
-// reload loads the code again. It prints any error that it returns, unless ctx has ended or the first load lacks a tool.
-func (s *Server) reload(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.replace(ctx)
-}
-
-func (s *Server) replace(ctx context.Context) error {
-	started, old := time.Now(), s.current
-	next, err := s.load(ctx)
-	switch isFirst := old == nil && s.failure == nil; {
-	case err == nil:
-		s.current = next
-		s.Progress.Printf("Loaded in %s; save a file to reload, or press Ctrl-C to stop", time.Since(started).Round(time.Millisecond))
-		go func() {
-			if next.awaitExit() && ctx.Err() == nil {
-				s.Progress.Printf("The function has exited; the next call starts it again")
+// check finds the mistakes in the command line. Among several functions, one whose folder cannot be read is only a failed
+// load, so that it does not stop the others.
+func (s *Server) check() error {
+	for _, f := range s.Functions {
+		for _, location := range f.EnvFiles {
+			if err := checkEnvFile(location); err != nil {
+				return err
 			}
-		}()
-		if old != nil {
-			s.retire(ctx, old)
 		}
-	case ctx.Err() != nil || isFirst && errors.Is(err, build.ErrNoTool):
-	case old != nil:
-		s.Progress.Printf("%s; the earlier code serves until the next save", notLoaded(err))
-	default:
-		s.Progress.Printf("%s; waiting for the next save", notLoaded(err))
 	}
-	s.failure = err
+	if len(s.Functions) > 1 {
+		return nil
+	}
+	f := s.Functions[0]
+	spec, err := f.Base()
+	if err == nil {
+		_, err = project.Open(f.Path, f.projectOptions(&spec))
+	}
 	return err
 }
 
-// retire lets a replaced process finish its work in the background. It ends the work of the process that was replaced
-// before it, because each save would otherwise leave another copy of the app's timers and consumers running.
-func (s *Server) retire(ctx context.Context, old *process) {
-	if s.stopEarlierWork != nil {
-		s.stopEarlierWork()
+// announce prints the URLs. A lone function's URL follows its first load. Those of several functions come at once, so that
+// a slow build delays no other function.
+func (s *Server) announce(url string, runners []*runner) error {
+	if len(runners) == 1 {
+		if err := runners[0].awaitStart(); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(s.Out, url)
+		return err
 	}
-	var working context.Context
-	working, s.stopEarlierWork = context.WithCancel(ctx)
-	s.retiring.Go(func() {
-		old.retire(ctx, working, func() {
-			s.Progress.Printf("The earlier code may still have work, so it runs on for up to a minute, or until the next save")
-		})
-		_ = os.RemoveAll(old.dir) // If this fails, closing the workspace removes the folder.
-	})
+	for _, r := range runners {
+		if _, err := fmt.Fprintln(s.Out, url+defaultRoute(r.Name).Prefix); err != nil {
+			return err
+		}
+	}
+	for _, r := range runners {
+		if r.awaitStart() == nil {
+			return nil
+		}
+	}
+	return errors.New("no function can start; mend what is named above, and try again")
 }
 
-func notLoaded(err error) string {
-	if errors.As(err, new(printedError)) {
-		return "Not loaded"
+// closeAll closes the runners at the same time, since each may take the whole grace period.
+func closeAll(runners []*runner) error {
+	errs := make([]error, len(runners))
+	var closing sync.WaitGroup
+	for i, r := range runners {
+		closing.Go(func() { errs[i] = r.close() })
 	}
-	return "Not loaded: " + err.Error()
-}
-
-func (s *Server) load(ctx context.Context) (*process, error) {
-	p, err := project.Open(s.Path, s.Project)
-	if err != nil {
-		return nil, err
-	}
-	if caveat := p.Caveat(); caveat != "" && s.current == nil {
-		s.Progress.Printf("%s", caveat)
-	}
-	args, err := command(p.Language, s.loaders())
-	if err != nil {
-		return nil, err
-	}
-	built, err := s.workspace.Build(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	var started *process
-	if err = built.Merge(); err == nil {
-		started, err = start(ctx, args, loader.Order{Dir: built.Dir, Entry: built.Entry, Env: s.Env}, s.Progress)
-	}
-	if err != nil {
-		_ = os.RemoveAll(built.Dir) // If this fails, closing the workspace removes the folder.
-	}
-	return started, err
-}
-
-// acquire returns the process that is to take one call. A process that has crashed is replaced first, as its pod would be.
-func (s *Server) acquire(ctx context.Context) (*process, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current != nil && s.current.hasExited() && ctx.Err() == nil {
-		s.current.stop()
-		s.current = nil
-		_ = s.replace(ctx) // replace records the error in s.failure.
-	}
-	if s.current == nil {
-		return nil, s.failure
-	}
-	s.current.calls.Add(1)
-	s.current.wasCalled.Store(true)
-	return s.current, nil
-}
-
-func (s *Server) stop(server *http.Server) {
-	_ = server.Close() // Nothing follows that could use the port.
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.current != nil {
-		s.current.stop()
-	}
-	s.retiring.Wait()
+	closing.Wait()
+	return errors.Join(errs...)
 }

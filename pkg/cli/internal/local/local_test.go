@@ -1,69 +1,17 @@
 package local
 
 import (
-	"context"
-	"io"
 	"net"
 	"net/http"
-	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
-	"stoke.dev/stoke/pkg/cli/internal/terminal"
-	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
-
-// TestMain stands in for the stoke command, which a Server starts as the exec runtime's loader.
-func TestMain(m *testing.M) {
-	if os.Args[len(os.Args)-1] == loader.ExecCommand {
-		code, _ := loader.RunExec()
-		os.Exit(code)
-	}
-	m.Run()
-}
-
-type fixture struct {
-	t        *testing.T
-	dir, url string
-	progress clitest.Output
-	stop     func()
-}
-
-func serve(t *testing.T, files clitest.Files, routes ...v1.HTTPTriggerSpec) *fixture {
-	t.Parallel()
-	f, out := &fixture{t: t, dir: clitest.Folder(t, files)}, &clitest.Output{}
-	server := &Server{Path: f.dir, Env: map[string]string{"WORD": "hello"}, Routes: routes, Out: out, Progress: terminal.NewProgress(&f.progress)}
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		if err := server.Run(ctx, 0); err != nil {
-			t.Error(err)
-		}
-	}()
-	f.stop = func() {
-		cancel()
-		<-ended
-	}
-	t.Cleanup(f.stop)
-	out.Await(t, "\n", 1)
-	f.url = strings.TrimSpace(out.String())
-	return f
-}
-
-func (f *fixture) expect(path string, status int, text string) string {
-	f.t.Helper()
-	response, err := http.Get(f.url + path)
-	clitest.Must(f.t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != status || !strings.Contains(string(body), text) {
-		f.t.Fatalf("Got %s %q, %v; want %d with %q. So far:\n%s", response.Status, body, err, status, text, &f.progress)
-	}
-	return string(body)
-}
 
 func TestNodeReloadsAndSurvivesMistakes(t *testing.T) {
 	clitest.Need(t, "node")
@@ -121,4 +69,47 @@ func TestGoProgramEndsWithTheServer(t *testing.T) {
 		conn.Close()
 		t.Error("The program still listens")
 	}
+}
+
+func TestScriptRunsAtEachCall(t *testing.T) {
+	clitest.Need(t, "python3")
+	t.Parallel()
+	report := function("report", filepath.Join(clitest.Folder(t, clitest.Files{"report.py": "import os\nprint('total', os.environ['SUM'])\n", ".env": "SUM=3"}), "report.py"))
+	report.Project.MayBeScript = true
+	f := run(t, &Server{Functions: []Function{report}})
+	f.expect("/", http.StatusOK, "exited with code 0")
+	f.progress.Await(t, "total 3", 1)
+}
+
+func TestSeveralFunctions(t *testing.T) {
+	clitest.Need(t, "node")
+	t.Parallel()
+	const code = `export default (req) => { console.log("called"); return [process.env.WHO, req.url, process.pid].join(" ") }`
+	dir := clitest.Folder(t, clitest.Files{
+		"shop/index.js": code, "shop/.env": "WHO=shop", "billing/index.js": code, "billing/.env": "WHO=billing", "broken/notes.txt": "",
+	})
+	server := &Server{}
+	for _, name := range []string{"shop", "billing", "broken"} {
+		server.Functions = append(server.Functions, function(name, filepath.Join(dir, name)))
+	}
+	f := run(t, server)
+	if diff := cmp.Diff([]string{f.url + "/shop", f.url + "/billing", f.url + "/broken"}, strings.Fields(f.out.String())); diff != "" {
+		t.Errorf("URLs (-want +got):\n%s", diff)
+	}
+	f.expect("/shop/cart", http.StatusOK, "shop /cart")
+	f.progress.Await(t, "shop    | called\n", 1)
+	billing := f.expect("/billing", http.StatusOK, "billing / ")
+	f.expect("/broken", http.StatusServiceUnavailable, "has no index.js")
+	f.expect("/", http.StatusNotFound, "/shop\n/billing\n/broken")
+	for _, f.host = range []string{"shop", "Shop.localhost:8080"} {
+		f.expect("/billing", http.StatusOK, "shop /billing")
+	}
+	f.host = ""
+
+	clitest.Write(t, dir, clitest.Files{"shop/.env": "WHO=edited", "broken/index.js": `export default () => "mended"`})
+	f.progress.Await(t, "shop    | Loaded", 2)
+	f.progress.Await(t, "broken  | Loaded", 1)
+	f.expect("/shop", http.StatusOK, "edited")
+	f.expect("/broken", http.StatusOK, "mended")
+	f.expect("/billing", http.StatusOK, billing)
 }

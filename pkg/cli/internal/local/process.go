@@ -15,15 +15,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/build"
+	"stoke.dev/stoke/pkg/cli/internal/local/private"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 const (
-	loopback    = "127.0.0.1"
-	loadTimeout = time.Minute
+	loopback = "127.0.0.1"
+	// loadTimeout equals a Function's default startTimeout.
+	loadTimeout = 2 * time.Minute
 	// workTimeout is how long replaced code may take to finish its calls, and then again to finish its background work. It
 	// equals a Function's default timeout.
 	workTimeout = time.Minute
@@ -31,12 +34,32 @@ const (
 	gracePeriod = 5 * time.Second
 	// tailBytes is how much output is kept. It is more than a loader prints about a failure.
 	tailBytes = 4 << 10
+	// maxVariableBytes is a little less than the longest variable with which Linux starts a process.
+	maxVariableBytes = 120 << 10
 )
+
+// launch says how to start a process.
+type launch struct {
+	args     []string
+	order    loader.Order
+	protocol v1.Protocol
+	timeout  time.Duration
+	// view, if set, shows the process its Secrets and ConfigMaps at a pod's paths.
+	view *private.View
+	// folders hold the process's code and files.
+	folders []string
+}
+
+func (l *launch) removeFolders() {
+	for _, dir := range l.folders {
+		_ = os.RemoveAll(dir) // If this fails, closing the workspace removes the folder.
+	}
+}
 
 // process is a running loader that holds the function. It talks to the loader as a pod's agent would.
 type process struct {
+	*launch
 	address   string
-	dir       string
 	calls     sync.WaitGroup
 	loader    *loader.Loader
 	kill      context.CancelFunc
@@ -72,7 +95,8 @@ func command(language project.Language, dir string) (args []string, err error) {
 
 // start starts a loader, and returns once the code is serving. The output is copied to out, without anything that is unsafe
 // for a terminal.
-func start(ctx context.Context, args []string, order loader.Order, out io.Writer) (*process, error) {
+func start(ctx context.Context, l *launch, out io.Writer) (*process, error) {
+	args, order := l.args, l.order
 	agent, err := net.Listen("tcp", loopback+":0")
 	if err != nil {
 		return nil, err
@@ -89,20 +113,28 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 		return nil, err
 	}
 	alive, kill := context.WithCancel(context.Background())
-	p := &process{address: net.JoinHostPort(loopback, port), dir: order.Dir, kill: kill, exited: make(chan struct{})}
+	p := &process{launch: l, address: net.JoinHostPort(loopback, port), kill: kill, exited: make(chan struct{})}
 	cmd := exec.CommandContext(alive, args[0], args[1:]...) //nolint:gosec // Running the user's code is the point.
 	// Pass the function's variables at the start, so that the loader need not restart to apply them. On Windows it cannot
 	// restart in place.
 	cmd.Env = os.Environ()
 	for name, value := range order.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		if len(value) < maxVariableBytes {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
 	}
 	cmd.Env = append(cmd.Env, "PORT="+appPort,
 		loader.AgentEnv+"="+agent.Addr().String(), loader.PortEnv+"="+port, loader.HostEnv+"="+loopback, loader.BindEnv+"="+loopback)
 	cmd.Dir = filepath.Join(order.Dir, order.WorkingDir)
 	output, sink := io.Pipe()
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = sink, sink, time.Second
-	if err := cmd.Start(); err != nil {
+	if l.view != nil {
+		err = l.view.Apply(cmd)
+	}
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		kill()
 		return nil, err
 	}
@@ -117,14 +149,14 @@ func start(ctx context.Context, args []string, order loader.Order, out io.Writer
 		output.CloseWithError(terminal.Copy(out, io.TeeReader(output, &printed)))
 	}()
 
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	context.AfterFunc(ctx, func() { agent.Close() })
 	if p.loader, err = loader.Accept(agent); err != nil {
 		kill()
 		err = fmt.Errorf("%s ended before it could take the code; it must be Node.js 20.19 or Python 3.11, or newer", args[0])
 	} else if err = p.loader.Load(ctx, order); errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("it was still loading after %s; a program must listen on $PORT", loadTimeout)
+		err = fmt.Errorf("it was still loading after %s; a program must listen on $PORT, and slow code needs a longer --start-timeout", l.timeout)
 	}
 	if err != nil {
 		if p.stop(); strings.Contains(string(printed), err.Error()) {
@@ -193,9 +225,10 @@ func (p *process) retire(ctx, working context.Context, onWait func()) {
 }
 
 // stop asks the loader to exit, and kills it only after gracePeriod. Killing the exec loader at once would leave the
-// program that it started running.
+// program that it started running. It then removes the process's folders.
 func (p *process) stop() {
 	p.stopped.Store(true)
+	defer p.removeFolders()
 	defer p.kill()
 	defer time.AfterFunc(gracePeriod, p.kill).Stop()
 	if p.loader != nil {
