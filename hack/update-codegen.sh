@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Regenerates deep copies, clients, injection, CRD schemas, the _example checksums, docs/api.md and third_party/.
+# Regenerates deep copies, clients, injection, CRD schemas, the _example checksums, docs/api.md, the schemas for
+# editors and third_party/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -32,5 +33,8 @@ hash-gen config/400-config/*.yaml
 
 echo "Generating the API reference"
 go run ./hack/apidocs pkg/apis/stoke/v1 >docs/api.md
+
+echo "Generating the schemas for editors"
+go run ./hack/schema config/300-crds/stoke.dev_{environments,functions,httptriggers,timetriggers}.yaml >pkg/cli/internal/settings/zz_generated.specs.json
 
 hack/update-licenses.sh

@@ -64,6 +64,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 	cluster := kube.AddFlags(root.PersistentFlags())
 	completeClusterFlags(root, cluster)
 	root.AddCommand(
+		newInit(cluster),
 		newDeploy(cluster),
 		newInvoke(cluster),
 		newLogs(cluster),
@@ -74,6 +75,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newDelete(cluster),
 		newRun(cluster),
 		newImport(),
+		newSchema(),
 		newExecLoader(),
 		newVersion(),
 	)

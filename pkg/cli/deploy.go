@@ -36,11 +36,15 @@ func newDeploy(cluster *kube.Flags) *cobra.Command {
 until it answers, and print its URL. The folder is not changed: dependencies are installed in a copy.
 
 A later deploy replaces the code, and changes only the settings that its flags name. An empty value,
-as in --max-pods=, returns one to its default. If the new code does not load, the old code goes on serving.`,
+as in --max-pods=, returns one to its default. If the new code does not load, the old code goes on serving.
+
+If the folder has a stoke.yaml, that file has all of the settings, routes and schedules, and stoke.NAMESPACE.yaml
+is laid over it. A flag then changes a setting for this deploy only. "stoke init" writes such a file.`,
 		Example: `  stoke deploy hello.js
   stoke deploy ./shop --route 'shop.example.com/*' --secret db --env MODE=live --retain-pods 1
   stoke deploy report.py --schedule '30 2 * * *' --time-zone Europe/Berlin
   stoke deploy --image ghcr.io/team/api:1.4 --port 3000
+  stoke deploy --from staging/shop --namespace production
   stoke deploy ./shop --dry-run -o yaml > shop.yaml`,
 		Args: onePath,
 	}
@@ -53,6 +57,10 @@ as in --max-pods=, returns one to its default. If the new code does not load, th
 	flags.StringVar(&request.Schedule, "schedule", "", "Call it on this `cron` schedule; a new function then gets no route unasked")
 	flags.StringVar(&request.TimeZone, "time-zone", "", "The schedule's `zone`, such as Europe/Berlin (default UTC)")
 	flags.BoolVar(&request.NoSchedule, "no-schedule", false, "Remove the schedule")
+	flags.Func("from", "Release exactly the code that the function `NAMESPACE/NAME` serves, and build nothing", func(value string) (err error) {
+		request.From, err = parseOrigin(value)
+		return err
+	})
 	addSpecFlags(cmd, request)
 	addCodeFlags(cmd, request)
 	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; routes and the schedule stay")
@@ -72,10 +80,14 @@ as in --max-pods=, returns one to its default. If the new code does not load, th
 		if err := request.CheckSchedule(); err != nil {
 			return usageError{err}
 		}
-		if request.Image == "" {
-			request.Path = cmp.Or(append(args, ".")...)
+		location := cmp.Or(append(args, ".")...)
+		if request.Image == "" && request.From == nil {
+			request.Path = location
 		}
 		if request.Name, err = nameFor(request); err != nil {
+			return err
+		}
+		if err := useSettings(cmd, cluster, request, location); err != nil {
 			return err
 		}
 		if *isDryRun {
@@ -93,6 +105,8 @@ func nameFor(request *deploy.Request) (string, error) {
 			return "", usagef("%w, such as %q", err, manifest.Name(request.Name))
 		}
 		return request.Name, nil
+	case request.From != nil:
+		return request.From.Name, nil
 	case request.Image != "":
 		repository, _, _ := strings.Cut(request.Image, "@")
 		name, _, _ := strings.Cut(path.Base(repository), ":")

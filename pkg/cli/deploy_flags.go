@@ -121,6 +121,8 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	for flag, others := range map[string][]string{
 		"no-route":    {"route"},
 		"no-schedule": {"schedule"},
+		"from": {"image", "dry-run", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
+			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
 		"image": {"environment", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
 			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
 	} {
@@ -143,7 +145,7 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	switch wait, _ := flags.GetDuration("wait"); {
 	case len(args) > 0 && flags.Changed("image"):
 		return usagef("name either code or an --image")
-	case len(args) == 0 && flags.Changed("name") && !flags.Changed("image"):
+	case len(args) == 0 && flags.Changed("name") && !flags.Changed("image") && !flags.Changed("from"):
 		return usagef(`a deploy replaces the function's code, so with --name also give its file or folder, or "." for this one`)
 	case wait < 0:
 		return usagef("--wait is negative")

@@ -14,6 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/pack"
 	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
@@ -28,6 +29,9 @@ type code struct {
 	choices     map[string]string
 	workspace   *build.Workspace
 	built       *build.Result
+
+	// declaresEnvironment says that the deploy sets the Environment's spec, even if that exists.
+	declaresEnvironment bool
 
 	// entry is not final until the code is built.
 	entry claim.Entry
@@ -82,13 +86,16 @@ func (r *Request) open(fn *v1.Function) (*code, error) {
 		NoInstall: c.choices[FlagNoInstall] == "true",
 		NoBuild:   c.choices[FlagNoBuild] == "true",
 		// A file with a misspelt handler must not become a script that anyone can run.
-		MayBeScript: r.Schedule != "" || strings.HasSuffix(fn.Spec.Handler, ":"+project.ScriptExport),
+		MayBeScript: len(r.triggers("", false).Wanted[triggers.Schedules]) > 0 || strings.HasSuffix(fn.Spec.Handler, ":"+project.ScriptExport),
 	})
 	if err != nil {
 		return nil, err
 	}
 	runtime := c.project.Language.Runtime()
 	c.environment = manifest.Environment(cmp.Or(r.Environment, string(runtime)), runtime)
+	if r.Settings != nil && r.Settings.Environment != nil {
+		c.environment = r.Settings.Environment.DeepCopy()
+	}
 	c.entry.Handler, c.Source.Inline = c.project.Handler, map[string]string{"unbuilt": ""}
 	return c, nil
 }

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,7 +37,7 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	if awaitsProof {
 		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
 			if len(triggers.Wanted) > 0 {
-				w.Progress.Printf("The routes and the schedule have not been changed; deploy again to change them")
+				w.Progress.Printf("Any change to the routes or the schedule waits for a deploy that succeeds")
 			}
 			return nil, nil, err
 		}
@@ -57,6 +58,12 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
 		return nil, nil, err
 	}
+	// Only now does no serving revision need an Environment that the function has left.
+	if r.Settings != nil {
+		if err := w.PruneEnvironments(ctx, fn.Name); err != nil {
+			return nil, nil, err
+		}
+	}
 	routes, err := w.AwaitRoutes(ctx, fn.Name, r.Wait)
 	return fn, routes, err
 }
@@ -69,19 +76,29 @@ func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Func
 	if err := w.CheckTriggers(ctx, r.Name, triggers); err != nil {
 		return nil, err
 	}
-	c, err := r.open(existing)
+	c, err := r.openCode(ctx, w, existing)
 	if err != nil {
 		return nil, err
-	}
-	if c.project != nil {
-		if c.environment, err = r.findEnvironment(ctx, w.Client, existing, c.project.Language.Runtime()); err != nil {
-			return nil, err
-		}
 	}
 	if err := r.findUser(ctx, existing, c, w.Progress); err != nil {
 		return nil, err
 	}
-	return c, r.apply(existing.DeepCopy(), c)
+	wanted := existing.DeepCopy()
+	if err := r.apply(wanted, c); err != nil {
+		return nil, err
+	}
+	return c, r.checkFirstUseOfSettings(ctx, w, existing, wanted)
+}
+
+func (r *Request) openCode(ctx context.Context, w rollout.Writer, existing *v1.Function) (*code, error) {
+	if r.From != nil {
+		return r.openOrigin(ctx, w, existing)
+	}
+	c, err := r.open(existing)
+	if err != nil || c.project == nil {
+		return c, err
+	}
+	return c, r.chooseEnvironment(ctx, w, existing, c, c.project.Language.Runtime())
 }
 
 func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Function, c *code) (*v1.Function, error) {
@@ -99,13 +116,22 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 		if err := c.push(ctx, w.Progress); err != nil {
 			return nil, err
 		}
-		if err := w.PutEnvironment(ctx, c.environment); err != nil {
+	} else if c.Source.Stored != nil {
+		if err := r.copyStored(ctx, w, c.Source.Stored.Digest); err != nil {
+			return nil, err
+		}
+	}
+	if c.environment != nil {
+		if err := r.putEnvironment(ctx, w, c); err != nil {
 			return nil, err
 		}
 	}
 	fn, isChanged, err := w.PutFunction(ctx, r.Name, c.ConfigMap, r.Force, func(fn *v1.Function) error {
 		if fn.UID == "" && r.wantsDefaultRoute() {
 			metav1.SetMetaDataAnnotation(&fn.ObjectMeta, rollout.RouteDueKey, "true")
+		}
+		if r.Settings != nil {
+			rollout.DeclareMetadata(fn, r.Settings.Function)
 		}
 		r.remember(fn)
 		return r.apply(fn, c)
@@ -119,6 +145,9 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 		w.Progress.Printf("Updated the Function %s in the namespace %s", fn.Name, w.Namespace)
 	default:
 		w.Progress.Printf("The Function %s in the namespace %s is unchanged", fn.Name, w.Namespace)
+	}
+	if lost := lostSettings(existing, fn); r.Settings != nil && existing.UID != "" && len(lost) > 0 {
+		w.Progress.Printf("Removed what %s does not have: %s", r.Settings.Files[0], strings.Join(lost, ", "))
 	}
 	return fn, nil
 }

@@ -37,7 +37,7 @@ func newFixture(t *testing.T, files clitest.Files) *fixture {
 }
 
 func (f *fixture) try(r Request) (*v1.Function, error) {
-	if r.Name = shop.Name; r.Image == "" {
+	if r.Name = shop.Name; r.Image == "" && r.From == nil {
 		r.Path = f.dir
 	}
 	fn, _, err := r.Run(f.t.Context(), f.writer)

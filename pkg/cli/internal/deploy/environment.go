@@ -34,7 +34,7 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 		}
 		return env, err
 	}
-	if r.Environment == "" && fn.Spec.Environment != "" && !r.Reset {
+	if r.Environment == "" && fn.Spec.Environment != "" && !r.Reset && r.Settings == nil {
 		env, err := get(fn.Spec.Environment)
 		if err != nil || env.Spec.Runtime == runtime {
 			return env, err
@@ -46,10 +46,45 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 		}
 	}
 	env, err := get(cmp.Or(r.Environment, string(runtime)))
+	if r.Settings != nil && r.Settings.Environment != nil {
+		env = r.Settings.Environment.DeepCopy()
+		env.SetDefaults(ctx)
+	}
 	if err == nil && env.Spec.Runtime != runtime {
 		return nil, fmt.Errorf("the Environment %q has the runtime %s, and the code needs %s; name another with --environment", env.Name, env.Spec.Runtime, runtime)
 	}
 	return env, err
+}
+
+// chooseEnvironment sets c's Environment, and whether this deploy is to write its spec.
+func (r *Request) chooseEnvironment(ctx context.Context, w rollout.Writer, fn *v1.Function, c *code, runtime v1.Runtime) (err error) {
+	if c.environment, err = r.findEnvironment(ctx, w.Client, fn, runtime); err != nil || r.Settings == nil {
+		return err
+	}
+	if c.declaresEnvironment = r.Settings.Environment != nil; c.declaresEnvironment {
+		if r.Force {
+			return nil
+		}
+		return w.CheckEnvironment(ctx, r.Name, c.environment)
+	}
+	if !rollout.IsDeclaredBy(c.environment, r.Name) {
+		return nil
+	}
+	// The Environment has been removed from the file, but the function still runs in it. So it returns to the defaults.
+	isShared, err := w.IsSharedEnvironment(ctx, c.environment.Name, r.Name)
+	if isShared {
+		w.Progress.Printf("The Environment %s keeps the settings that %s gave it, since other functions run in it", c.environment.Name, r.Settings.Files[0])
+	} else {
+		c.environment, c.declaresEnvironment = manifest.Environment(c.environment.Name, runtime), true
+	}
+	return err
+}
+
+func (r *Request) putEnvironment(ctx context.Context, w rollout.Writer, c *code) error {
+	if c.declaresEnvironment {
+		return w.DeclareEnvironment(ctx, r.Name, c.environment)
+	}
+	return w.PutEnvironment(ctx, c.environment)
 }
 
 // platform returns the platform to build for. Flags take precedence over arch and over what the runtime's image implies.

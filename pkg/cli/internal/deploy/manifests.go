@@ -23,6 +23,9 @@ type Connect func() (rollout.Writer, error)
 // uploaded nor pushed.
 func (r *Request) Manifests(ctx context.Context, namespace string, push Connect, progress *terminal.Progress) (objects []runtime.Object, _ error) {
 	fn := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: r.Name}}
+	if r.Settings != nil {
+		fn.Labels, fn.Annotations = r.Settings.Function.Labels, r.Settings.Function.Annotations
+	}
 	wanted := r.triggers(namespace, true).Wanted
 	c, err := r.open(fn)
 	if err != nil {
@@ -59,7 +62,7 @@ func (r *Request) codeManifests(ctx context.Context, c *code, push Connect, prog
 		return nil, err
 	}
 	// An Environment that the user names is assumed to have a manifest of its own.
-	if r.Environment == "" {
+	if r.Environment == "" || r.Settings != nil && r.Settings.Environment != nil {
 		objects = append(objects, c.environment)
 	}
 	if c.ConfigMap != nil {

@@ -9,9 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
+	"stoke.dev/stoke/pkg/cli/internal/settings"
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
 )
 
@@ -37,6 +40,10 @@ type Request struct {
 	// One of Path and Image is set.
 	Path, Image string
 	Environment string
+	// From, if set, stands in for Path and Image: the code is that which another function runs.
+	From *types.NamespacedName
+	// Settings, if not nil, replace all that earlier deploys have set. The flags are then laid over them.
+	Settings *settings.Settings
 
 	Edits []manifest.Edit
 	// Choices has the value of each remembered flag that was given.
@@ -60,12 +67,22 @@ type Request struct {
 // choices returns the flag values that fn's annotations remember, overridden by the flags that were given.
 func (r *Request) choices(fn *v1.Function) map[string]string {
 	choices := map[string]string{}
+	if r.Settings != nil {
+		choices = ChoicesOf(r.Settings.Function)
+	} else if !r.Reset {
+		choices = rememberedChoices(fn)
+	}
+	maps.Copy(choices, r.Choices)
+	return choices
+}
+
+func rememberedChoices(fn *v1.Function) map[string]string {
+	choices := map[string]string{}
 	for _, flag := range rememberedFlags {
-		if value, ok := fn.Annotations[rollout.AnnotationPrefix+flag]; ok && !r.Reset {
+		if value, ok := fn.Annotations[rollout.AnnotationPrefix+flag]; ok {
 			choices[flag] = value
 		}
 	}
-	maps.Copy(choices, r.Choices)
 	return choices
 }
 
@@ -89,7 +106,10 @@ func (r *Request) remember(fn *v1.Function) {
 func (r *Request) apply(fn *v1.Function, c *code) error {
 	s := &fn.Spec
 	forgetFoundUser(fn)
-	if r.Reset {
+	if r.Settings != nil {
+		*s = *r.Settings.Function.Spec.DeepCopy()
+		s.Image = r.Image
+	} else if r.Reset {
 		*s = v1.FunctionSpec{}
 	}
 	s.Handler, s.Start, s.WorkingDir = c.entry.Handler, c.entry.Start, c.entry.WorkingDir
@@ -119,7 +139,7 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 		edit(s)
 	}
 	r.applyUser(fn, c)
-	return validate(fn, fn.UID != "" && !r.Reset)
+	return validate(fn, fn.UID != "" && !r.Reset && r.Settings == nil)
 }
 
 func validate(fn *v1.Function, hasKeptSettings bool) error {
@@ -137,10 +157,13 @@ func validate(fn *v1.Function, hasKeptSettings bool) error {
 // wantsDefaultRoute reports whether a new function gets the default route. A function with a schedule does not, because it
 // is rarely meant to be public.
 func (r *Request) wantsDefaultRoute() bool {
-	return len(r.Routes) == 0 && !r.NoRoute && r.Schedule == ""
+	return r.Settings == nil && len(r.Routes) == 0 && !r.NoRoute && r.Schedule == ""
 }
 
 func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
+	if r.Settings != nil {
+		return rollout.Triggers{Wanted: r.Settings.Triggers, IsDeclared: true, Force: r.Force}
+	}
 	routes := r.Routes
 	if isNew && r.wantsDefaultRoute() {
 		routes = []v1.HTTPTriggerSpec{manifest.DefaultRoute(namespace, r.Name)}

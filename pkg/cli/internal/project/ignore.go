@@ -13,6 +13,8 @@ import (
 const clutter = `
 .stokeignore
 .gitignore
+[sS]toke.y*ml
+[sS]toke.*.y*ml
 .DS_Store
 Thumbs.db
 desktop.ini

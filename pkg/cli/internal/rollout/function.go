@@ -23,16 +23,6 @@ func CheckOurs(fn *v1.Function, force bool) error {
 	return fmt.Errorf("the Function %q was not made by stoke deploy; choose another --name, or take it over with --force", fn.Name)
 }
 
-// PutEnvironment creates an Environment, and leaves alone one that exists.
-func (w Writer) PutEnvironment(ctx context.Context, env *v1.Environment) error {
-	markOurs(env)
-	_, isNew, err := put(ctx, w.Stoke.Environments(w.Namespace), env, func(*v1.Environment) error { return nil })
-	if isNew && err == nil {
-		w.Progress.Printf("Created the Environment %s, whose warm pods the namespace's functions share", env.Name)
-	}
-	return err
-}
-
 // PutFunction creates or edits a Function, and reports whether it changed. If code is not nil, it is the ConfigMap that
 // edit sets as the Function's source.
 func (w Writer) PutFunction(ctx context.Context, name string, code *corev1.ConfigMap, force bool, edit func(*v1.Function) error) (*v1.Function, bool, error) {
@@ -40,8 +30,9 @@ func (w Writer) PutFunction(ctx context.Context, name string, code *corev1.Confi
 		if err := CheckOurs(fn, force); err != nil {
 			return err
 		}
+		err := edit(fn)
 		markOurs(fn)
-		return edit(fn)
+		return err
 	})
 }
 

@@ -16,6 +16,9 @@ type Triggers struct {
 	// Wanted has an entry, which may be empty, for each kind whose objects are to be replaced. Other kinds are left as they are.
 	Wanted map[*triggers.Kind][]triggers.Object
 
+	// IsDeclared says that Wanted comes from a stoke.yaml. Its objects then have their final names and whole specs.
+	IsDeclared bool
+
 	// Reset also drops what kubectl has set on the objects. Force takes over objects of the same name that deploy did not make.
 	Reset, Force bool
 }
@@ -27,7 +30,7 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 		return nil
 	}
 	for _, kind := range triggers.Kinds {
-		named, err := w.nameTriggers(ctx, kind, function, t.Wanted[kind])
+		named, err := w.nameTriggers(ctx, kind, function, t)
 		if err != nil {
 			return err
 		}
@@ -36,8 +39,12 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 			if ignoreMissing(err) != nil {
 				return err
 			} else if err == nil && !isPartOf(have, function) {
+				instead := kind.Deployed.HowToSkip
+				if t.IsDeclared {
+					instead = "give it another name in stoke.yaml"
+				}
 				return fmt.Errorf("the %s %q was not made by stoke deploy for the function %s; %s, or take it over with --force",
-					kindOf(have), have.GetName(), function, kind.Deployed.HowToSkip)
+					kindOf(have), have.GetName(), function, instead)
 			}
 		}
 	}
@@ -45,11 +52,11 @@ func (w Writer) CheckTriggers(ctx context.Context, function string, t Triggers) 
 }
 
 // nameTriggers returns the wanted objects under the names that they are to have. Only a route's name depends on what exists.
-func (w Writer) nameTriggers(ctx context.Context, kind *triggers.Kind, function string, wanted []triggers.Object) ([]triggers.Object, error) {
-	if kind == triggers.Routes {
-		return w.nameRoutes(ctx, function, wanted)
+func (w Writer) nameTriggers(ctx context.Context, kind *triggers.Kind, function string, t Triggers) ([]triggers.Object, error) {
+	if kind == triggers.Routes && !t.IsDeclared {
+		return w.nameRoutes(ctx, function, t.Wanted[kind])
 	}
-	return wanted, nil
+	return t.Wanted[kind], nil
 }
 
 // PutTriggers writes the new objects of each kind before it deletes the old ones.
@@ -59,23 +66,22 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 		return err
 	}
 	for _, kind := range triggers.Kinds {
-		wanted, isReplaced := t.Wanted[kind]
-		if !isReplaced {
+		if _, isReplaced := t.Wanted[kind]; !isReplaced {
 			continue
 		}
-		named, err := w.nameTriggers(ctx, kind, fn.Name, wanted)
+		named, err := w.nameTriggers(ctx, kind, fn.Name, t)
 		if err != nil {
 			return err
 		}
 		for _, want := range named {
-			if err := w.putTrigger(ctx, kind, fn, want, t.Reset); err != nil {
+			if err := w.putTrigger(ctx, kind, fn, want, t); err != nil {
 				return err
 			}
 		}
-		if len(named) > 0 && !kind.Deployed.FlagsListAll {
+		if len(named) > 0 && !kind.Deployed.FlagsListAll && !t.IsDeclared {
 			continue
 		}
-		if err := w.removeTriggers(ctx, kind, fn.Name, named); err != nil {
+		if err := w.removeTriggers(ctx, kind, fn.Name, named, t.IsDeclared); err != nil {
 			return err
 		}
 	}
@@ -83,13 +89,17 @@ func (w Writer) PutTriggers(ctx context.Context, fn *v1.Function, t Triggers) er
 }
 
 // putTrigger creates or updates one object, and tells the user if that changed anything.
-func (w Writer) putTrigger(ctx context.Context, kind *triggers.Kind, fn *v1.Function, want triggers.Object, reset bool) error {
+func (w Writer) putTrigger(ctx context.Context, kind *triggers.Kind, fn *v1.Function, want triggers.Object, t Triggers) error {
 	var verb string
 	_, isChanged, err := put(ctx, kind.API(w.Client), want, func(have triggers.Object) error {
 		if verb = "Updated"; have.GetUID() == "" {
 			verb = "Created"
 		}
-		kind.Deployed.Update(have, want, reset || !isPartOf(have, fn.Name))
+		if t.IsDeclared {
+			declare(have, want)
+		} else {
+			kind.Deployed.Update(have, want, t.Reset || !isPartOf(have, fn.Name))
+		}
 		markPart(have, fn)
 		return nil
 	})
@@ -101,9 +111,10 @@ func (w Writer) putTrigger(ctx context.Context, kind *triggers.Kind, fn *v1.Func
 
 // removeTriggers deletes the triggers of a kind that deploy made for a function, except those in keep. A trigger that also
 // targets another function, as it may after a canary, is not deleted but released from deploy's management.
-func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, function string, keep []triggers.Object) error {
+// But if fromFile is set, one that a stoke.yaml made has been removed from that file, and is deleted whatever its targets.
+func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, function string, keep []triggers.Object, fromFile bool) error {
 	client := kind.API(w.Client)
-	parts, err := client.List(ctx, partsOf(function))
+	parts, err := w.TriggersOf(ctx, kind, function)
 	if err != nil {
 		return err
 	}
@@ -111,7 +122,7 @@ func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, functio
 	for _, obj := range parts {
 		switch {
 		case slices.ContainsFunc(keep, func(kept triggers.Object) bool { return kept.GetName() == obj.GetName() }):
-		case kind.HasOtherTargets(obj, function):
+		case kind.HasOtherTargets(obj, function) && (!fromFile || !IsDeclared(obj)):
 			if err := release(ctx, w, client, obj, "has other targets"); err != nil {
 				return err
 			}
@@ -125,4 +136,9 @@ func (w Writer) removeTriggers(ctx context.Context, kind *triggers.Kind, functio
 		}
 	}
 	return nil
+}
+
+// TriggersOf returns the objects of a kind that deploy has made for a function.
+func (w Writer) TriggersOf(ctx context.Context, kind *triggers.Kind, function string) ([]triggers.Object, error) {
+	return kind.API(w.Client).List(ctx, partsOf(function))
 }

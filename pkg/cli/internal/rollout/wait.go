@@ -34,6 +34,8 @@ var errTimeout = errors.New("timed out")
 // transientReasons are the reasons for Ready=False that may mean only that the controller's caches are behind.
 var transientReasons = []string{
 	v1.ReasonEnvironmentMissing, v1.ReasonSecretMissing, v1.ReasonConfigMapMissing, v1.ReasonKeyMissing, v1.ReasonTargetMissing, v1.ReasonAPIError,
+	// A route that has been renamed conflicts with itself until its old HTTPTrigger is gone.
+	v1.ReasonRouteConflict,
 }
 
 type conditioned interface {

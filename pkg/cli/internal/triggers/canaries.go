@@ -11,6 +11,8 @@ import (
 
 // Canaries move a route's calls from one target to another.
 var Canaries = &Kind{
+	Name:     "Canary",
+	New:      func() Object { return &v1.Canary{} },
 	Heading:  "Canaries",
 	API:      func(c *kube.Client) API { return newAPI(c.Stoke.Canaries(c.Namespace)) },
 	Targets:  func(obj Object) []v1.Target { return []v1.Target{obj.(*v1.Canary).Spec.From, obj.(*v1.Canary).Spec.To} },

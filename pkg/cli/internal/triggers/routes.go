@@ -16,6 +16,8 @@ import (
 
 // Routes are HTTPTriggers.
 var Routes = &Kind{
+	Name:    "HTTPTrigger",
+	New:     func() Object { return &v1.HTTPTrigger{} },
 	Heading: "Routes",
 	API:     func(c *kube.Client) API { return newAPI(c.Stoke.HTTPTriggers(c.Namespace)) },
 	Targets: func(obj Object) (targets []v1.Target) {

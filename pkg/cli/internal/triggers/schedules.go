@@ -14,6 +14,8 @@ import (
 
 // Schedules are TimeTriggers.
 var Schedules = &Kind{
+	Name:    "TimeTrigger",
+	New:     func() Object { return &v1.TimeTrigger{} },
 	Heading: "Schedules",
 	API:     func(c *kube.Client) API { return newAPI(c.Stoke.TimeTriggers(c.Namespace)) },
 	Targets: func(obj Object) []v1.Target { return []v1.Target{obj.(*v1.TimeTrigger).Spec.Target} },

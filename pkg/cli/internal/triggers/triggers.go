@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"knative.dev/pkg/apis"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/kube/child"
@@ -23,10 +25,16 @@ var Kinds = []*Kind{Routes, Canaries, Schedules}
 type Object interface {
 	child.Object
 	duckv1.KRShaped
+	apis.Defaultable
+	apis.Validatable
 }
 
 // Kind is one row of the table.
 type Kind struct {
+	// Name is the kind, as a manifest has it, and New returns an empty object of it.
+	Name string
+	New  func() Object
+
 	// Heading is what describe calls the objects.
 	Heading string
 
@@ -65,18 +73,19 @@ type Deployed struct {
 // Naming returns the objects that have a function among their targets, whoever made them.
 func (k *Kind) Naming(ctx context.Context, client *kube.Client, function string) ([]Object, error) {
 	all, err := k.API(client).List(ctx, metav1.ListOptions{})
-	return slices.DeleteFunc(all, func(obj Object) bool { return !k.names(obj, function) }), err
+	return slices.DeleteFunc(all, func(obj Object) bool { return !k.Names(obj, function) }), err
 }
 
 // ShownFor returns the objects that belong in the description of a function.
 func (k *Kind) ShownFor(ctx context.Context, client *kube.Client, function string) ([]Object, error) {
 	all, err := k.API(client).List(ctx, metav1.ListOptions{})
 	return slices.DeleteFunc(all, func(obj Object) bool {
-		return !k.names(obj, function) && (k.IsShownFor == nil || !k.IsShownFor(obj, function))
+		return !k.Names(obj, function) && (k.IsShownFor == nil || !k.IsShownFor(obj, function))
 	}), err
 }
 
-func (k *Kind) names(obj Object, function string) bool {
+// Names reports whether an object has the function among its targets.
+func (k *Kind) Names(obj Object, function string) bool {
 	return slices.ContainsFunc(k.Targets(obj), func(t v1.Target) bool { return kube.IsFunction(t, function) })
 }
 

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"stoke.dev/stoke/pkg/cli/internal/deploy"
+	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/settings"
+)
+
+func parseOrigin(value string) (*types.NamespacedName, error) {
+	namespace, name, ok := strings.Cut(value, "/")
+	if !ok || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return nil, errors.New("expected NAMESPACE/NAME, as in staging/api")
+	}
+	return &types.NamespacedName{Namespace: namespace, Name: name}, checkName(name)
+}
+
+// useSettings gives the request the stoke.yaml at location, if there is one and it is for this function.
+func useSettings(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request, location string) error {
+	info, err := os.Stat(location)
+	if err != nil {
+		return err
+	}
+	dir := location
+	if !info.IsDir() {
+		dir = filepath.Dir(location)
+	}
+	namespace, _ := cluster.Namespace()
+	s, err := settings.Read(dir, namespace)
+	if err != nil || s == nil {
+		return err
+	}
+
+	flags, progress, name := cmd.Flags(), progressOf(cmd), s.Function.Name
+	if name != request.Name {
+		switch isFolder := request.Path != "" && info.IsDir(); {
+		case isFolder && flags.Changed("name"):
+			return usagef("%s names the function %s; rename it there, and leave out --name", s.Files[0], name)
+		case request.Path == "" && !flags.Changed("name"):
+			// The name was only guessed from the image or the origin, and either answer could be the wrong function.
+			return usagef("%s is for the function %s; give --name %[2]s to use it, or --name %s to deploy without it", s.Files[0], name, request.Name)
+		case !isFolder:
+			progress.Printf("%s is for the function %s, so it is not used", s.Files[0], name)
+			return nil
+		}
+	}
+	if i := slices.IndexFunc(triggerFlags, flags.Changed); i >= 0 {
+		return usagef("%s lists the function's routes and schedules; change them there, and leave out --%s", s.Files[0], triggerFlags[i])
+	}
+	progress.Printf("Using the settings in %s", strings.Join(s.Files, " and "))
+	return request.UseSettings(s)
+}
+
+var triggerFlags = []string{"route", "no-route", "schedule", "no-schedule"}
