@@ -9,6 +9,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
+// exitKilled is the exit code after SIGKILL. It is not reported, because the loader ends a program that way at each reload.
+const exitKilled = 137
+
 // newExecLoader returns the hidden command with which "stoke run" starts this program again. With no arguments, it is the
 // exec runtime's loader, a role that the agent's binary has in a pod. With arguments, it mounts a function's files and then
 // starts the loader that they name.
@@ -25,7 +28,7 @@ func newExecLoader() *cobra.Command {
 				return usagef("this command is for stoke run's own use")
 			}
 			code, err := loader.RunExec()
-			if code != 0 && cmd.Context().Err() == nil {
+			if code != 0 && code != exitKilled && cmd.Context().Err() == nil {
 				cmd.PrintErrf("The program exited with code %d\n", code)
 			}
 			return err

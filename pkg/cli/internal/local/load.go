@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/project"
@@ -66,8 +67,18 @@ func (r *runner) load(ctx context.Context) (*process, error) {
 	}
 	if err != nil {
 		l.removeFolders()
+		r.suggestScript(p, &s.spec)
 	}
 	return started, err
+}
+
+// suggestScript tells how to run a file that failed to load, if deploy would take it for a script when given a schedule.
+func (r *runner) suggestScript(failed *project.Project, spec *v1.FunctionSpec) {
+	options := r.projectOptions(spec)
+	options.MayBeScript = true
+	if p, err := project.Open(r.Path, options); err == nil && p.Handler != failed.Handler && strings.HasSuffix(p.Handler, ":"+project.ScriptExport) {
+		r.progress.Printf("If %s is a script, add --schedule as for deploy, or --handler %s", p.EntryFile(), p.Handler)
+	}
 }
 
 // warn prints the warnings that the previous load did not have, so that they are not repeated at every save.

@@ -75,6 +75,8 @@ func TestScriptRunsAtEachCall(t *testing.T) {
 	clitest.Need(t, "python3")
 	t.Parallel()
 	report := function("report", filepath.Join(clitest.Folder(t, clitest.Files{"report.py": "import os\nprint('total', os.environ['SUM'])\n", ".env": "SUM=3"}), "report.py"))
+	run(t, &Server{Functions: []Function{report}}).progress.Await(t, "If report.py is a script, add --schedule", 1)
+
 	report.Project.MayBeScript = true
 	f := run(t, &Server{Functions: []Function{report}})
 	f.expect("/", http.StatusOK, "exited with code 0")
