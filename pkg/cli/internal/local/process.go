@@ -52,7 +52,7 @@ type launch struct {
 
 func (l *launch) removeFolders() {
 	for _, dir := range l.folders {
-		_ = os.RemoveAll(dir) // If this fails, closing the workspace removes the folder.
+		_ = os.RemoveAll(dir) //nolint:gosec // The workspace made the folder, and removes it if this fails.
 	}
 }
 

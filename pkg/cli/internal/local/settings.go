@@ -59,12 +59,12 @@ func (f *Function) resolve(ctx context.Context, cluster *Cluster) (*settings, er
 // envFiles returns the files to read, from the lowest precedence to the highest.
 func (f *Function) envFiles() []string {
 	dir := f.Path
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() { //nolint:gosec // The path is from the command line, not a request.
 		dir = filepath.Dir(dir)
 	}
 	beside := filepath.Join(dir, ".env")
 	// A folder named .env is usually a virtual environment of Python.
-	if info, err := os.Stat(beside); os.IsNotExist(err) || err == nil && info.IsDir() {
+	if info, err := os.Stat(beside); os.IsNotExist(err) || err == nil && info.IsDir() { //nolint:gosec // The path is from the command line, not a request.
 		return f.EnvFiles
 	}
 	return append([]string{beside}, f.EnvFiles...)
@@ -72,7 +72,7 @@ func (f *Function) envFiles() []string {
 
 // checkEnvFile refuses a pipe as well as a missing file. A pipe would be empty, or block, at the second load.
 func checkEnvFile(location string) error {
-	switch info, err := os.Stat(location); {
+	switch info, err := os.Stat(location); { //nolint:gosec // The path is from the command line, not a request.
 	case os.IsNotExist(err):
 		return fmt.Errorf("%s does not exist; create it, or give another --env-file", location)
 	case err == nil && !info.Mode().IsRegular():
