@@ -63,7 +63,7 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
 	})
 	addSpecFlags(cmd, request)
 	addCodeFlags(cmd, request)
-	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; routes and the schedule stay")
+	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; routes and the schedule stay, unless a stoke.yaml lacks them")
 	flags.BoolVar(&request.Force, "force", false, "Take over a Function or trigger that stoke deploy did not make")
 	flags.DurationVar(&request.Wait, "wait", defaultWait, "How long to wait for the function to answer; 0 does not wait")
 	isDryRun := flags.Bool("dry-run", false, "Print the manifests of a first deploy, with no cluster")

@@ -115,16 +115,21 @@ func addCodeFlags(cmd *cobra.Command, request *deploy.Request) {
 	completeFlag(cmd, deploy.FlagStore, oneOf(pack.Stores...))
 }
 
+var (
+	// buildFlags say how code is built and stored, and codeFlags are all that make no sense for an image.
+	buildFlags = []string{deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
+		deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry}
+	codeFlags = append([]string{"environment"}, buildFlags...)
+)
+
 // checkDeployFlags refuses a flag that would otherwise do nothing, or not what it seems to.
 func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	flags := cmd.Flags()
 	for flag, others := range map[string][]string{
 		"no-route":    {"route"},
 		"no-schedule": {"schedule"},
-		"from": {"image", "dry-run", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
-			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
-		"image": {"environment", deploy.FlagRuntime, deploy.FlagHandler, deploy.FlagNoInstall, deploy.FlagNoBuild, "reinstall", deploy.FlagArch,
-			deploy.FlagPythonVersion, deploy.FlagStore, deploy.FlagRegistry},
+		"from":        append([]string{"image", "dry-run"}, buildFlags...),
+		"image":       codeFlags,
 	} {
 		if i := slices.IndexFunc(others, flags.Changed); i >= 0 && flags.Changed(flag) {
 			return usagef("--%s does not go with --%s", others[i], flag)

@@ -13,6 +13,7 @@ import (
 
 	"stoke.dev/stoke/pkg/cli/internal/deploy"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/project"
 	"stoke.dev/stoke/pkg/cli/internal/settings"
 )
 
@@ -30,19 +31,15 @@ func useSettings(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Reques
 	if err != nil {
 		return err
 	}
-	dir := location
-	if !info.IsDir() {
-		dir = filepath.Dir(location)
-	}
 	namespace, _ := cluster.Namespace()
-	s, err := settings.Read(dir, namespace)
+	s, isOwnFolder, err := findSettings(location, namespace)
 	if err != nil || s == nil {
 		return err
 	}
 
 	flags, progress, name := cmd.Flags(), progressOf(cmd), s.Function.Name
 	if name != request.Name {
-		switch isFolder := request.Path != "" && info.IsDir(); {
+		switch isFolder := request.Path != "" && isOwnFolder; {
 		case isFolder && flags.Changed("name"):
 			return usagef("%s names the function %s; rename it there, and leave out --name", s.Files[0], name)
 		case request.Path == "" && !flags.Changed("name"):
@@ -56,8 +53,39 @@ func useSettings(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Reques
 	if i := slices.IndexFunc(triggerFlags, flags.Changed); i >= 0 {
 		return usagef("%s lists the function's routes and schedules; change them there, and leave out --%s", s.Files[0], triggerFlags[i])
 	}
+	if s.Function.Spec.Image != "" && request.Path != "" {
+		if i := slices.IndexFunc(codeFlags, flags.Changed); i >= 0 {
+			return usagef("%s runs an image, so --%s does not apply", s.Files[0], codeFlags[i])
+		} else if !info.IsDir() {
+			return usagef("%s runs an image; remove that from it to deploy %s", s.Files[0], location)
+		}
+	}
 	progress.Printf("Using the settings in %s", strings.Join(s.Files, " and "))
+	if len(s.Files) == 1 && s.HasOverlays {
+		progress.Printf("There is no stoke.%s.yaml, so this namespace gets no settings of its own", namespace)
+	}
 	return request.UseSettings(s)
+}
+
+// findSettings returns the settings that are nearest to a file or folder of code, or nil. Code in a folder such as src or
+// dist may have them one level up. isOwnFolder says that location is the very folder that has them.
+func findSettings(location, namespace string) (_ *settings.Settings, isOwnFolder bool, _ error) {
+	info, err := os.Stat(location)
+	if err != nil {
+		return nil, false, err
+	}
+	dir := location
+	if !info.IsDir() {
+		dir = filepath.Dir(location)
+	}
+	if s, err := settings.Read(dir, namespace); err != nil || s != nil {
+		return s, info.IsDir(), err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, false, err
+	}
+	s, err := settings.Read(project.HomeOf(dir), namespace)
+	return s, false, err
 }
 
 var triggerFlags = []string{"route", "no-route", "schedule", "no-schedule"}

@@ -83,7 +83,7 @@ func (d *developer) movesFromFlagsToAFile() {
 	d.stoke(0, "Ready", "deploy", "shop", "--schedule", "@daily")
 
 	d.write("shop/stoke.yaml", function+route("shop"))
-	d.stoke(1, "lacks: env[PRICE], scaling.maxPods, the schedule @daily UTC", "deploy", "shop")
+	d.stoke(1, "lacks: env[PRICE], scaling.maxPods, the TimeTrigger shop", "deploy", "shop")
 	d.Must(os.Remove(filepath.Join(d.dir, "shop", "stoke.yaml")))
 	fn := &v1.Function{ObjectMeta: d.Named("shop")}
 	d.Refresh(fn)
@@ -101,4 +101,5 @@ func (d *developer) movesFromFlagsToAFile() {
 	d.awaitAnswer("free", "shop", "--routed", "/"+d.Namespace+"/shop")
 	d.write("shop/stoke.yaml", function)
 	d.stoke(0, "Deleted the Environment small", "deploy", "shop")
+	d.stoke(1, `the Environment "small", which no longer exists`, "rollback", "shop")
 }

@@ -30,8 +30,10 @@ type code struct {
 	workspace   *build.Workspace
 	built       *build.Result
 
-	// declaresEnvironment says that the deploy sets the Environment's spec, even if that exists.
-	declaresEnvironment bool
+	environmentAction environmentAction
+
+	// wanted is the Function as it will be written, apart from its source and how that is started.
+	wanted *v1.Function
 
 	// entry is not final until the code is built.
 	entry claim.Entry

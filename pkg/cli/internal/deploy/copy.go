@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -17,28 +16,21 @@ import (
 
 // copyStored copies code from one namespace's store to another's. It passes through this machine, since a ticket reaches only
 // one namespace. The manifest goes last, so it never names a layer that is missing.
-func (r *Request) copyStored(ctx context.Context, w rollout.Writer, digest string) error {
-	origin := r.originClient(w)
-	var layers []bundle.Layer
+func copyStored(ctx context.Context, w rollout.Writer, origin *kube.Client, digest string) error {
 	from, err := gateway.CodeClient(ctx, origin)
-	if err == nil {
-		err = from.Get(ctx, digest, func(content io.Reader) error {
-			stored, err := bundle.ReadManifest(content)
-			if err == nil {
-				layers = stored.Layers
-			}
-			return err
-		})
+	if err != nil {
+		return err
 	}
-	for _, object := range append(layers, bundle.Layer{Digest: digest}) {
-		if err == nil {
-			err = copyObject(ctx, w, origin, object.Digest)
+	var stored *bundle.Manifest
+	if err := from.Get(ctx, digest, func(content io.Reader) (err error) { stored, err = bundle.ReadManifest(content); return err }); err != nil {
+		return err
+	}
+	for _, layer := range stored.Layers {
+		if err := copyObject(ctx, w, origin, layer.Digest); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("the code cannot be copied from the namespace %s: %w", origin.Namespace, err)
-	}
-	return nil
+	return copyObject(ctx, w, origin, digest)
 }
 
 // copyObject gets a new ticket for each request, since one may not outlast a large transfer.

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,12 +21,15 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	} else if err != nil {
 		return nil, nil, err
 	}
-	triggers := r.triggers(w.Namespace, isNew || metav1.HasAnnotation(existing.ObjectMeta, rollout.RouteDueKey))
-	c, err := r.check(ctx, w, existing, triggers)
+	c, err := r.check(ctx, w, existing)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer c.close(w.Progress)
+	triggers := r.triggers(w.Namespace, isNew || metav1.HasAnnotation(existing.ObjectMeta, rollout.RouteDueKey))
+	if err := w.CheckTriggers(ctx, r.Name, triggers); err != nil {
+		return nil, nil, err
+	}
 	fn, err := r.write(ctx, w, existing, c)
 	if err != nil {
 		return nil, nil, err
@@ -60,7 +64,7 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	}
 	// Only now does no serving revision need an Environment that the function has left.
 	if r.Settings != nil {
-		if err := w.PruneEnvironments(ctx, fn.Name); err != nil {
+		if err := w.PruneEnvironments(ctx, fn.Name, r.Settings.Function.Spec.Environment); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -69,12 +73,12 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 }
 
 // check finds every mistake that it can before anything is built or written.
-func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Function, triggers rollout.Triggers) (*code, error) {
+func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Function) (*code, error) {
 	if err := rollout.CheckOurs(existing, r.Force); err != nil {
 		return nil, err
 	}
-	if err := w.CheckTriggers(ctx, r.Name, triggers); err != nil {
-		return nil, err
+	if r.Settings == nil && rollout.IsDeclared(existing) {
+		w.Progress.Printf("%s has its settings from a stoke.yaml, and there is none here; the next deploy with that file undoes what flags change now", r.Name)
 	}
 	c, err := r.openCode(ctx, w, existing)
 	if err != nil {
@@ -83,11 +87,11 @@ func (r *Request) check(ctx context.Context, w rollout.Writer, existing *v1.Func
 	if err := r.findUser(ctx, existing, c, w.Progress); err != nil {
 		return nil, err
 	}
-	wanted := existing.DeepCopy()
-	if err := r.apply(wanted, c); err != nil {
+	c.wanted = existing.DeepCopy()
+	if err := r.apply(c.wanted, c); err != nil {
 		return nil, err
 	}
-	return c, r.checkFirstUseOfSettings(ctx, w, existing, wanted)
+	return c, r.checkFirstUseOfSettings(ctx, w, existing, c.wanted)
 }
 
 func (r *Request) openCode(ctx context.Context, w rollout.Writer, existing *v1.Function) (*code, error) {
@@ -103,7 +107,7 @@ func (r *Request) openCode(ctx context.Context, w rollout.Writer, existing *v1.F
 
 func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Function, c *code) (*v1.Function, error) {
 	if c.project != nil {
-		platform, err := c.findPlatform(ctx, w, existing)
+		platform, err := c.findPlatform(ctx, w, c.wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -117,8 +121,8 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 			return nil, err
 		}
 	} else if c.Source.Stored != nil {
-		if err := r.copyStored(ctx, w, c.Source.Stored.Digest); err != nil {
-			return nil, err
+		if err := copyStored(ctx, w, r.originClient(w), c.Source.Stored.Digest); err != nil {
+			return nil, fmt.Errorf("the code cannot be copied from the namespace %s: %w", r.From.Namespace, err)
 		}
 	}
 	if c.environment != nil {

@@ -56,35 +56,50 @@ func (r *Request) findEnvironment(ctx context.Context, client *kube.Client, fn *
 	return env, err
 }
 
-// chooseEnvironment sets c's Environment, and whether this deploy is to write its spec.
+// environmentAction is what a deploy does with the function's Environment.
+type environmentAction int
+
+const (
+	// useEnvironment creates it if it is missing, and otherwise leaves it as it is.
+	useEnvironment environmentAction = iota
+	// declareEnvironment gives it the spec that the stoke.yaml has.
+	declareEnvironment
+	// resetEnvironment is for one that has been removed from the stoke.yaml, but in which the function still runs.
+	resetEnvironment
+)
+
+// chooseEnvironment sets c's Environment, and what is to be done with it.
 func (r *Request) chooseEnvironment(ctx context.Context, w rollout.Writer, fn *v1.Function, c *code, runtime v1.Runtime) (err error) {
-	if c.environment, err = r.findEnvironment(ctx, w.Client, fn, runtime); err != nil || r.Settings == nil {
+	c.environment, err = r.findEnvironment(ctx, w.Client, fn, runtime)
+	switch {
+	case err != nil || r.Settings == nil:
 		return err
-	}
-	if c.declaresEnvironment = r.Settings.Environment != nil; c.declaresEnvironment {
-		if r.Force {
+	case r.Settings.Environment != nil:
+		if c.environmentAction = declareEnvironment; r.Force {
 			return nil
 		}
 		return w.CheckEnvironment(ctx, r.Name, c.environment)
-	}
-	if !rollout.IsDeclaredBy(c.environment, r.Name) {
+	case !rollout.IsDeclaredBy(c.environment, r.Name):
 		return nil
 	}
-	// The Environment has been removed from the file, but the function still runs in it. So it returns to the defaults.
-	isShared, err := w.IsSharedEnvironment(ctx, c.environment.Name, r.Name)
-	if isShared {
-		w.Progress.Printf("The Environment %s keeps the settings that %s gave it, since other functions run in it", c.environment.Name, r.Settings.Files[0])
+	others, err := w.OtherUsersOf(ctx, c.environment.Name, r.Name)
+	if len(others) > 0 {
+		w.Progress.Printf("The Environment %s keeps the settings that %s gave it, since %s runs in it too", c.environment.Name, r.Settings.Files[0], others[0])
 	} else {
-		c.environment, c.declaresEnvironment = manifest.Environment(c.environment.Name, runtime), true
+		c.environment, c.environmentAction = manifest.Environment(c.environment.Name, runtime), resetEnvironment
 	}
 	return err
 }
 
 func (r *Request) putEnvironment(ctx context.Context, w rollout.Writer, c *code) error {
-	if c.declaresEnvironment {
+	switch c.environmentAction {
+	case declareEnvironment:
 		return w.DeclareEnvironment(ctx, r.Name, c.environment)
+	case resetEnvironment:
+		return w.ResetEnvironment(ctx, c.environment)
+	default:
+		return w.PutEnvironment(ctx, c.environment)
 	}
-	return w.PutEnvironment(ctx, c.environment)
 }
 
 // platform returns the platform to build for. Flags take precedence over arch and over what the runtime's image implies.

@@ -40,13 +40,13 @@ func (r *Request) checkFirstUseOfSettings(ctx context.Context, w rollout.Writer,
 			return err
 		}
 		for _, obj := range have {
-			summary := kind.Deployed.Summary(obj)
-			if !slices.ContainsFunc(wanted, func(want triggers.Object) bool {
-				want = want.DeepCopyObject().(triggers.Object)
-				want.SetDefaults(ctx)
-				return kind.Deployed.Summary(want) == summary
-			}) {
-				lost = append(lost, strings.TrimSpace(summary))
+			i := slices.IndexFunc(wanted, func(want triggers.Object) bool { return want.GetName() == obj.GetName() })
+			if i < 0 {
+				lost = append(lost, fmt.Sprintf("the %s %s", kind.Name, obj.GetName()))
+				continue
+			}
+			for _, field := range lostFields(obj, wanted[i]) {
+				lost = append(lost, fmt.Sprintf("%s of the %s %s", field, kind.Name, obj.GetName()))
 			}
 		}
 	}
@@ -57,35 +57,38 @@ func (r *Request) checkFirstUseOfSettings(ctx context.Context, w rollout.Writer,
 		existing.Name, r.Settings.Files[0], strings.Join(lost, ", "), w.Scope.Command("stoke init --from-cluster"))
 }
 
-// lostSettings names the parts of a Function's spec that a new spec lacks, other than those that follow from the code.
+// lostSettings is lostFields for a Function, less the fields that follow from the code.
 func lostSettings(before, after *v1.Function) []string {
-	settingsOf := func(fn *v1.Function) map[string]any {
-		fn = fn.DeepCopy()
-		fn.SetDefaults(context.Background())
-		s := &fn.Spec
-		s.Source, s.Handler, s.Start, s.WorkingDir, s.Environment, s.Image = v1.Source{}, "", nil, "", "", ""
-		plain, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(s) // It fails only for types that are not the API's.
-		return plain
+	before = before.DeepCopy()
+	s := &before.Spec
+	s.Source, s.Handler, s.Start, s.WorkingDir, s.Environment, s.Image = v1.Source{}, "", nil, "", "", ""
+	if s.Executor != v1.ExecutorDeployment {
+		s.Executor = ""
 	}
-	lost := missingFields("", settingsOf(before), settingsOf(after))
-	// The webhook fills these two in, so they are never missing.
-	if before.Spec.Executor == v1.ExecutorDeployment && after.Spec.Executor == "" && after.Spec.Image == "" {
-		lost = append(lost, "executor")
+	return lostFields(before, after)
+}
+
+// lostFields names the parts of an object's spec that a new spec does not mention, and that its defaults would not restore.
+func lostFields(before, after triggers.Object) []string {
+	specOf := func(obj triggers.Object) any {
+		plain, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj) // It fails only for types that are not the API's.
+		return plain["spec"]
 	}
-	if before.Spec.Protocol == v1.ProtocolH2C && after.Spec.Protocol == "" {
-		lost = append(lost, "protocol")
-	}
+	defaulted := after.DeepCopyObject().(triggers.Object)
+	defaulted.SetDefaults(context.Background())
+	lost := missingFields("", specOf(before), specOf(after), specOf(defaulted))
 	slices.Sort(lost)
 	return lost
 }
 
 // missingFields compares mappings field by field, and lists of named items item by item.
-func missingFields(path string, before, after any) (missing []string) {
+func missingFields(path string, before, after, defaulted any) (missing []string) {
 	switch before := before.(type) {
 	case map[string]any:
 		fields, _ := after.(map[string]any)
+		defaults, _ := defaulted.(map[string]any)
 		for name, value := range before {
-			missing = append(missing, missingFields(strings.TrimPrefix(path+"."+name, "."), value, fields[name])...)
+			missing = append(missing, missingFields(strings.TrimPrefix(path+"."+name, "."), value, fields[name], defaults[name])...)
 		}
 	case []any:
 		items, _ := after.([]any)
@@ -98,7 +101,7 @@ func missingFields(path string, before, after any) (missing []string) {
 			missing = []string{path}
 		}
 	default:
-		if after == nil {
+		if after == nil && defaulted != before {
 			missing = []string{path}
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -35,21 +37,17 @@ func (r *Request) openOrigin(ctx context.Context, w rollout.Writer, existing *v1
 	if err != nil {
 		return nil, err
 	}
+	if existing.UID == "" && r.Settings == nil {
+		if err := r.startLike(ctx, origin, fn, &snapshot.Spec); err != nil {
+			return nil, err
+		}
+	}
 	w.Progress.Printf("Releasing the code of the revision %s, which serves in %s", snapshot.Name, r.From)
 	if snapshot.Name != fn.Status.LatestRevision {
 		w.Progress.Printf("That is not its latest revision; see %s", origin.Scope.Command("stoke describe", fn.Name))
 	}
 
 	c, spec := &code{choices: r.choices(existing), entry: snapshot.Entry()}, &snapshot.Spec
-	if existing.UID == "" && r.Settings == nil {
-		// Without these a new function could not start the same code. The flags come after, and so overrule them.
-		r.Edits = slices.Insert(r.Edits, 0, func(s *v1.FunctionSpec) {
-			if s.Protocol = spec.Protocol; spec.Image != "" {
-				s.ContainerSpec, s.Pod.RunAsUser, s.Pod.ImagePullSecrets = spec.ContainerSpec, spec.Pod.RunAsUser, spec.Pod.ImagePullSecrets
-				s.Image = r.Image
-			}
-		})
-	}
 	if spec.Image != "" {
 		r.Image, err = imageByDigest(ctx, origin, fn.Name, snapshot)
 		return c, err
@@ -58,6 +56,26 @@ func (r *Request) openOrigin(ctx context.Context, w rollout.Writer, existing *v1
 		return nil, fmt.Errorf("%s %w", r.From, err)
 	}
 	return c, r.matchEnvironment(ctx, w, existing, c, spec.Environment)
+}
+
+// startLike prepares the request for a new function that has no stoke.yaml.
+func (r *Request) startLike(ctx context.Context, origin *kube.Client, fn *v1.Function, spec *v1.FunctionSpec) error {
+	if rollout.IsDeclared(fn) && !r.Reset {
+		return fmt.Errorf("%s has its settings from a stoke.yaml, and there is none here; name the folder that has it, or deploy with no settings by adding --reset", r.From)
+	}
+	// A function that is private there, such as a scheduled script, must not become public here.
+	routes, err := origin.RoutesOf(ctx, fn.Name)
+	if len(routes) == 0 && len(r.Routes) == 0 {
+		r.NoRoute = true
+	}
+	// Without these the function could not start the same code. The flags come after, and so overrule them.
+	r.Edits = slices.Insert(r.Edits, 0, func(s *v1.FunctionSpec) {
+		if s.Protocol = spec.Protocol; spec.Image != "" {
+			s.ContainerSpec, s.Pod.RunAsUser, s.Pod.ImagePullSecrets = spec.ContainerSpec, spec.Pod.RunAsUser, spec.Pod.ImagePullSecrets
+			s.Image = r.Image
+		}
+	})
+	return err
 }
 
 func servingSnapshot(ctx context.Context, origin *kube.Client, name string) (*v1.Function, *version.Snapshot, error) {
@@ -92,12 +110,19 @@ func imageByDigest(ctx context.Context, origin *kube.Client, function string, sn
 	if err != nil {
 		return "", err
 	}
+	digests := sets.New[string]()
 	for _, pod := range pods.Items {
 		for _, status := range pod.Status.ContainerStatuses {
 			if _, digest, ok := strings.Cut(status.ImageID, "@"); ok && status.Name == stoke.FunctionContainerName && pod.DeletionTimestamp == nil {
-				return image + "@" + digest, nil
+				digests.Insert(digest)
 			}
 		}
+	}
+	if digests.Len() > 1 {
+		return "", fmt.Errorf("the pods of %s/%s run different images under the tag %s; deploy it there by digest first", origin.Namespace, function, image)
+	}
+	if digest, ok := digests.PopAny(); ok {
+		return image + "@" + digest, nil
 	}
 	return "", fmt.Errorf("%s/%s names its image by a tag, and has no pod to show which image that is; wake it with %s, and deploy again",
 		origin.Namespace, function, origin.Scope.Command("stoke invoke", function))
@@ -134,7 +159,7 @@ func (r *Request) matchEnvironment(ctx context.Context, w rollout.Writer, existi
 	}
 	_, err = w.Stoke.Environments(w.Namespace).Get(ctx, c.environment.Name, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err) && !c.declaresEnvironment:
+	case apierrors.IsNotFound(err) && c.environmentAction == useEnvironment:
 		c.environment.Spec.Image, c.environment.Spec.Fission = theirs.Spec.Image, v1.FissionSpec{Version: theirs.Spec.Fission.Version, KeepArchive: theirs.Spec.Fission.KeepArchive}
 	case c.environment.Spec.Image != theirs.Spec.Image:
 		w.Progress.Printf("The code ran on %s there, and the Environment %s has %s", describeImage(theirs), c.environment.Name, describeImage(c.environment))

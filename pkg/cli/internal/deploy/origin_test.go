@@ -12,6 +12,8 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/function/version"
 )
@@ -51,9 +53,16 @@ func TestReleaseTakesTheServingCodeAndNoVariable(t *testing.T) {
 		fn.Spec.Source.Inline["a.js"], fn.Status.LatestRevision = "broken", "later"
 		fn.Status.MarkVersionFailed(v1.ReasonLoadFailed, "SyntaxError")
 	})
-	spec := f.deploy(fromStaging, "create environments", "create functions", "create httptriggers").Spec
+	spec := f.deploy(fromStaging, "create environments", "create functions").Spec
 	f.expect([]any{map[string]string{"a.js": "good"}, "a.js:run", 0, "node:24"}, []any{spec.Source.Inline, spec.Handler, len(spec.Env), f.environment(spec.Environment).Spec.Image})
 	f.deploy(fromStaging)
+}
+
+func TestReleaseHasARouteOnlyIfItsOriginDoes(t *testing.T) {
+	f, _ := staged(t, "environment: node24, source: {inline: {index.js: a}}", nil)
+	_, err := f.Stoke.HTTPTriggers("staging").Create(t.Context(), manifest.HTTPTriggers("api", []v1.HTTPTriggerSpec{{Path: "/"}})[0], metav1.CreateOptions{})
+	clitest.Must(t, err)
+	f.deploy(fromStaging, "create environments", "create functions", "create httptriggers")
 }
 
 func TestReleaseCopiesAConfigMap(t *testing.T) {
@@ -74,7 +83,7 @@ func TestReleasePinsATagToTheImageThatRan(t *testing.T) {
 		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: stoke.FunctionContainerName, ImageID: "example.com/app" + digest}}},
 	}, metav1.CreateOptions{})
 	clitest.Must(t, err)
-	f.expect(v1.ContainerSpec{Image: "example.com/app:1" + digest, Port: new(int32(3000))}, f.deploy(fromStaging, "create functions", "create httptriggers").Spec.ContainerSpec)
+	f.expect(v1.ContainerSpec{Image: "example.com/app:1" + digest, Port: new(int32(3000))}, f.deploy(fromStaging, "create functions").Spec.ContainerSpec)
 }
 
 func TestReleaseRefusesWhatIsNotKnownToHaveRun(t *testing.T) {
@@ -85,6 +94,7 @@ func TestReleaseRefusesWhatIsNotKnownToHaveRun(t *testing.T) {
 		want string
 	}{
 		{inline, func(fn *v1.Function) { fn.Status.LatestRevision = "later" }, "is still rolling out"},
+		{inline, func(fn *v1.Function) { rollout.DeclareMetadata(fn, fn.DeepCopy()) }, "has its settings from a stoke.yaml"},
 		{inline, func(fn *v1.Function) { fn.Status.ProvenRevision = "" }, "has not run there yet"},
 		{inline, func(fn *v1.Function) {
 			fn.Status.MarkNotServing()

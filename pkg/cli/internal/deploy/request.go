@@ -118,6 +118,9 @@ func (r *Request) apply(fn *v1.Function, c *code) error {
 	}
 	if r.Image != "" {
 		secret, isChosen := r.Choices[FlagPullSecret]
+		if r.Settings != nil {
+			secret, isChosen = r.choices(fn)[FlagPullSecret]
+		}
 		s.Image, s.Environment, s.Source = r.Image, "", v1.Source{}
 		if isChosen {
 			s.Pod.ImagePullSecrets = nil

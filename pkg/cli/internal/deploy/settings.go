@@ -21,8 +21,8 @@ func ChoicesOf(declared *v1.Function) map[string]string {
 	return choices
 }
 
-// UseSettings has the request deploy the objects of a stoke.yaml.
-func (r *Request) UseSettings(s *settings.Settings) error {
+// CheckAnnotations refuses an annotation of the file's Function that should stand for a flag, and has a wrong name or value.
+func CheckAnnotations(s *settings.Settings) error {
 	for _, key := range slices.Sorted(maps.Keys(s.Function.Annotations)) {
 		flag, isOurs := strings.CutPrefix(key, rollout.AnnotationPrefix)
 		if !isOurs {
@@ -35,6 +35,14 @@ func (r *Request) UseSettings(s *settings.Settings) error {
 			return fmt.Errorf("the annotation %s in %s is not valid: %w", key, s.Files[0], err)
 		}
 	}
+	return nil
+}
+
+// UseSettings has the request deploy the objects of a stoke.yaml.
+func (r *Request) UseSettings(s *settings.Settings) error {
+	if err := CheckAnnotations(s); err != nil {
+		return err
+	}
 	r.Settings, r.Name = s, s.Function.Name
 	if s.Environment != nil && cmp.Or(r.Environment, s.Environment.Name) != s.Environment.Name {
 		return fmt.Errorf("%s has the function's Environment; rename it there, and leave out --environment", s.Files[0])
@@ -46,11 +54,11 @@ func (r *Request) UseSettings(s *settings.Settings) error {
 	return nil
 }
 
-// Declare returns a deployed Function as a stoke.yaml would have it: without what a deploy works out or the webhook fills in.
-func Declare(deployed *v1.Function) *v1.Function {
+// Export returns a deployed Function as a stoke.yaml would have it: without what a deploy works out or the webhook fills in.
+func Export(deployed *v1.Function) *v1.Function {
 	deployed = deployed.DeepCopy()
 	forgetFoundUser(deployed)
-	fn, choices := &v1.Function{ObjectMeta: rollout.DeclaredMetadata(deployed), Spec: deployed.Spec}, rememberedChoices(deployed)
+	fn, choices := &v1.Function{ObjectMeta: rollout.ExportMetadata(deployed), Spec: deployed.Spec}, rememberedChoices(deployed)
 	s := &fn.Spec
 	s.Source, s.Start, s.WorkingDir, s.Handler = v1.Source{}, nil, "", choices[FlagHandler]
 	delete(choices, FlagHandler)

@@ -81,7 +81,14 @@ func TestFirstFileDropsNothingUnasked(t *testing.T) {
 	f, flags := newFixture(t, clitest.Files{"index.js": "code"}), withVariable(t, "KEY=value")
 	flags.Schedule, flags.Routes, flags.Choices = "@daily", []v1.HTTPTriggerSpec{{Path: "/a"}}, map[string]string{FlagNoBuild: "true"}
 	f.deploy(flags, "create environments", "create functions", "create httptriggers", "create timetriggers")
-	f.refuse(f.with(Request{}, function("timeout: 5m"), nightly), "lacks: env[KEY], --no-build, the route /a; add them")
+	schedules := f.Stoke.TimeTriggers(f.Namespace)
+	schedule, err := schedules.Get(t.Context(), "shop", metav1.GetOptions{})
+	clitest.Must(t, err)
+	schedule.Spec.Suspend, schedule.Spec.Retries = true, new(int32(9))
+	_, err = schedules.Update(t.Context(), schedule, metav1.UpdateOptions{})
+	clitest.Must(t, err)
+	f.refuse(f.with(Request{}, function("timeout: 5m"), strings.Replace(nightly, "nightly", "shop", 1)),
+		"lacks: env[KEY], --no-build, the HTTPTrigger shop, retries of the TimeTrigger shop, suspend of the TimeTrigger shop; add them")
 	f.deploy(f.with(Request{Reset: true}, function("")), "update functions", "delete httptriggers", "delete timetriggers")
 }
 
@@ -96,11 +103,29 @@ func TestEnvironmentOfAFile(t *testing.T) {
 	f.deploy(f.with(Request{}, function("")), "update environments")
 	f.expect((*int32)(nil), f.environment("node").Spec.PoolSize)
 
-	theirs := f.environment("node")
-	theirs.Annotations["cli.stoke.dev/declared-by"], theirs.Spec.PoolSize = "other", new(int32(5))
-	_, err := f.Stoke.Environments(f.Namespace).Update(t.Context(), theirs, metav1.UpdateOptions{})
+	// The file has let go of it, so what kubectl sets now stays.
+	edited := f.environment("node")
+	edited.Generation, edited.Spec.PoolSize = 4, new(int32(5))
+	_, err := f.Stoke.Environments(f.Namespace).Update(t.Context(), edited, metav1.UpdateOptions{})
 	clitest.Must(t, err)
+	f.deploy(f.with(Request{}, function("")))
 	f.deploy(f.with(Request{}, function(""), sized(5)))
-	f.refuse(f.with(Request{}, function(""), sized(6)), "from the stoke.yaml of other")
+	f.refuse(f.with(Request{}, function(""), sized(6)), "which stoke deploy did not make")
 	f.deploy(f.with(Request{Force: true}, function(""), sized(6)), "update environments")
+}
+
+func TestFileChangesNoEnvironmentUnderAnotherFunction(t *testing.T) {
+	plain, large := "", object("Environment", "name: node", "runtime: node, poolSize: 9")
+	for theirs, want := range map[string]string{plain: "with which other runs", large: "from the stoke.yaml of other"} {
+		f := newFixture(t, clitest.Files{"index.js": "code"})
+		other := f.with(Request{Path: f.dir}, object("Function", "name: other", ""), theirs)
+		_, _, err := other.Run(t.Context(), f.writer)
+		clitest.Must(t, err)
+		f.refuse(f.with(Request{}, function(""), object("Environment", "name: node", "runtime: node, image: mine")), want)
+	}
+}
+
+func TestFilesNodeSelectorChoosesTheProcessor(t *testing.T) {
+	f := newFixture(t, clitest.Files{"index.js": "code", "package.json": "{}"})
+	f.refuse(f.with(Request{}, function("executor: deployment, pod: {nodeSelector: {kubernetes.io/arch: riscv64}}")), `"riscv64" is not one of`)
 }

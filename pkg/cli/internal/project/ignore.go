@@ -13,8 +13,10 @@ import (
 const clutter = `
 .stokeignore
 .gitignore
-[sS]toke.y*ml
-[sS]toke.*.y*ml
+[sS][tT][oO][kK][eE].[yY][aA][mM][lL]
+[sS][tT][oO][kK][eE].[yY][mM][lL]
+[sS][tT][oO][kK][eE].*.[yY][aA][mM][lL]
+[sS][tT][oO][kK][eE].*.[yY][mM][lL]
 .DS_Store
 Thumbs.db
 desktop.ini

@@ -27,9 +27,12 @@ func NameOf(location string) (string, error) {
 	return manifest.Name(stem), nil
 }
 
-func nameOfFolder(dir string) string {
+func nameOfFolder(dir string) string { return manifest.Name(filepath.Base(HomeOf(dir))) }
+
+// HomeOf returns the app's own folder, given the absolute path of one that may hold only its sources or its build.
+func HomeOf(dir string) string {
 	for slices.Contains([]string{"src", "dist", "build", "lib"}, strings.ToLower(filepath.Base(dir))) {
 		dir = filepath.Dir(dir)
 	}
-	return manifest.Name(filepath.Base(dir))
+	return dir
 }

@@ -43,8 +43,8 @@ func declare(have, want child.Object) {
 	specOf(have).Set(specOf(want.DeepCopyObject()))
 }
 
-// DeclaredMetadata returns an object's name, and the labels and annotations that a stoke.yaml gave it.
-func DeclaredMetadata(obj metav1.Object) metav1.ObjectMeta {
+// ExportMetadata returns an object's name, and the labels and annotations that a stoke.yaml gave it.
+func ExportMetadata(obj metav1.Object) metav1.ObjectMeta {
 	declared := func(all map[string]string, recordKey string) map[string]string {
 		keys := sets.New(strings.Fields(obj.GetAnnotations()[recordKey])...)
 		return kmap.Filter(all, func(key string) bool { return !keys.Has(key) })

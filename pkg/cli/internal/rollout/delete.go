@@ -42,7 +42,7 @@ func (w Writer) Delete(ctx context.Context, fn *v1.Function) error {
 			return err
 		}
 	}
-	if err := w.removeUnusedEnvironments(ctx, environmentsOf(history, func(Revision) bool { return true }).Insert(fn.Spec.Environment), fn.Name); err != nil {
+	if err := w.removeUnusedEnvironments(ctx, environmentsOf(history, func(Revision) bool { return true }).Insert(fn.Spec.Environment)); err != nil {
 		return err
 	}
 	return w.tellOfLeftovers(ctx, fn.Name)
@@ -83,7 +83,7 @@ func (w Writer) releaseApplied(ctx context.Context, function string) error {
 
 // removeUnusedEnvironments deletes each named Environment that no Function or serving revision uses, to free its warm pods.
 // It keeps an Environment that deploy did not make, or whose spec someone has edited.
-func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[string], function string) error {
+func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[string]) error {
 	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (w Writer) removeUnusedEnvironments(ctx context.Context, names sets.Set[str
 		return err
 	}
 	for _, env := range environments.Items {
-		if names.Has(env.Name) && IsOurs(&env) && (env.Generation <= 1 || IsDeclaredBy(&env, function)) {
+		if names.Has(env.Name) && isDeploysOwn(&env) {
 			if err := w.remove(ctx, client, &env); err != nil {
 				return err
 			}

@@ -9,7 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"knative.dev/pkg/kmap"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/manifest"
 )
 
 // declaredByKey names the function whose stoke.yaml sets an Environment's spec. Functions share Environments, and two
@@ -31,19 +34,32 @@ func (w Writer) PutEnvironment(ctx context.Context, env *v1.Environment) error {
 	return err
 }
 
-// CheckEnvironment returns an error if DeclareEnvironment would overwrite someone else's settings.
+// CheckEnvironment returns an error if DeclareEnvironment would change what someone else has set, or depends on.
 func (w Writer) CheckEnvironment(ctx context.Context, function string, want *v1.Environment) error {
 	have, err := w.Stoke.Environments(w.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
-	if err != nil || hasSpec(have, want) {
+	if err != nil || hasSpec(have, want) || IsDeclaredBy(have, function) {
 		return ignoreMissing(err)
 	}
-	if other := have.Annotations[declaredByKey]; other != "" && other != function {
-		return fmt.Errorf("the Environment %q has other settings, from the stoke.yaml of %s; change them there, or rename this Environment, or take it over with --force", want.Name, other)
+	others, err := w.OtherUsersOf(ctx, want.Name, function)
+	var obstacle string
+	switch owner := have.Annotations[declaredByKey]; {
+	case err != nil:
+		return err
+	case slices.Contains(others, owner):
+		obstacle = "has other settings, from the stoke.yaml of " + owner
+	case !isDeploysOwn(have):
+		obstacle = "has other settings, which stoke deploy did not make"
+	case len(others) > 0:
+		obstacle = "has other settings, with which " + others[0] + " runs"
+	default:
+		return nil
 	}
-	if !IsDeclaredBy(have, function) && (!IsOurs(have) || have.Generation > 1) {
-		return fmt.Errorf("the Environment %q has other settings, which stoke deploy did not make; rename this Environment, or take it over with --force", want.Name)
-	}
-	return nil
+	return fmt.Errorf("the Environment %q %s; rename it in stoke.yaml, or take it over with --force", want.Name, obstacle)
+}
+
+// isDeploysOwn reports whether an Environment's spec is as some deploy left it, as far as can be told.
+func isDeploysOwn(env *v1.Environment) bool {
+	return IsOurs(env) && (env.Generation <= 1 || env.Annotations[declaredByKey] != "" || hasSpec(env, manifest.Environment(env.Name, env.Spec.Runtime)))
 }
 
 func hasSpec(have, want *v1.Environment) bool {
@@ -73,26 +89,46 @@ func (w Writer) DeclareEnvironment(ctx context.Context, function string, want *v
 	return err
 }
 
-// IsSharedEnvironment reports whether any function but the given one names an Environment.
-func (w Writer) IsSharedEnvironment(ctx context.Context, name, function string) (bool, error) {
-	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return false, err
+// ResetEnvironment returns an Environment that has left a stoke.yaml to the defaults, and frees it from that file.
+func (w Writer) ResetEnvironment(ctx context.Context, standard *v1.Environment) error {
+	_, _, err := put(ctx, w.Stoke.Environments(w.Namespace), standard, func(have *v1.Environment) error {
+		declare(have, standard)
+		have.Annotations = kmap.ExcludeKeys(have.Annotations, declaredByKey, declaredLabelsKey, declaredAnnotationsKey)
+		markOurs(have)
+		return nil
+	})
+	if err == nil {
+		w.Progress.Printf("Returned the Environment %s to the defaults", standard.Name)
 	}
-	return slices.ContainsFunc(functions.Items, func(fn v1.Function) bool { return fn.Name != function && fn.Spec.Environment == name }), nil
+	return err
 }
 
-// PruneEnvironments deletes the Environments that a function's stoke.yaml once had, unless some function still uses them.
-func (w Writer) PruneEnvironments(ctx context.Context, function string) error {
+// OtherUsersOf names the functions, other than the given one, that run in an Environment.
+func (w Writer) OtherUsersOf(ctx context.Context, environment, function string) (names []string, _ error) {
+	functions, err := w.Stoke.Functions(w.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, fn := range functions.Items {
+		if fn.Name != function && fn.Spec.Environment == environment {
+			names = append(names, fn.Name)
+		}
+	}
+	return names, nil
+}
+
+// PruneEnvironments deletes the Environments that a function's stoke.yaml once had, except the one that it has now, and
+// those that some function still uses.
+func (w Writer) PruneEnvironments(ctx context.Context, function, current string) error {
 	environments, err := w.Stoke.Environments(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	names := sets.New[string]()
 	for _, env := range environments.Items {
-		if IsDeclaredBy(&env, function) {
+		if IsDeclaredBy(&env, function) && env.Name != current {
 			names.Insert(env.Name)
 		}
 	}
-	return w.removeUnusedEnvironments(ctx, names, function)
+	return w.removeUnusedEnvironments(ctx, names)
 }

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/internal/function/version"
@@ -30,6 +32,11 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 	target, err := w.choose(fn, history, to)
 	if err != nil {
 		return nil, err
+	}
+	if env := target.Snapshot.Spec.Environment; env != "" {
+		if _, err := w.Stoke.Environments(w.Namespace).Get(ctx, env, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("revision %d runs in the Environment %q, which no longer exists; make that again, or deploy the earlier code", target.Number, env)
+		}
 	}
 	spec, code, err := w.restore(ctx, name, target.Snapshot)
 	if err != nil {

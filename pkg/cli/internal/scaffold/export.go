@@ -23,13 +23,14 @@ func FromCluster(ctx context.Context, w rollout.Writer, function string) (Files,
 	if err != nil {
 		return nil, err
 	}
-	objects := []runtime.Object{deploy.Declare(fn)}
+	objects := []runtime.Object{deploy.Export(fn)}
+	w.Progress.Printf("These are the settings in %s, and the file applies to every namespace; move what is only for this one to stoke.%[1]s.yaml", w.Namespace)
 	if len(fn.Spec.Env) > 0 {
 		w.Progress.Printf("The file has the values of the function's variables; move any that is secret to a Secret before you commit it")
 	}
 	if name := fn.Spec.Environment; name != "" {
 		if env, err := w.Stoke.Environments(w.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil && rollout.IsDeclaredBy(env, function) {
-			objects = append(objects, &v1.Environment{ObjectMeta: rollout.DeclaredMetadata(env), Spec: env.Spec})
+			objects = append(objects, &v1.Environment{ObjectMeta: rollout.ExportMetadata(env), Spec: env.Spec})
 		}
 	}
 	for _, kind := range triggers.Kinds {
@@ -54,7 +55,7 @@ func FromCluster(ctx context.Context, w rollout.Writer, function string) (Files,
 func bare(kind *triggers.Kind, stored triggers.Object, standard v1.HTTPTriggerSpec) triggers.Object {
 	obj := kind.New()
 	fields := reflect.ValueOf(obj).Elem()
-	fields.FieldByName("ObjectMeta").Set(reflect.ValueOf(rollout.DeclaredMetadata(stored)))
+	fields.FieldByName("ObjectMeta").Set(reflect.ValueOf(rollout.ExportMetadata(stored)))
 	fields.FieldByName("Spec").Set(reflect.ValueOf(stored).Elem().FieldByName("Spec"))
 	if route, ok := obj.(*v1.HTTPTrigger); ok && route.Spec.Host == "" && route.Spec.Prefix == standard.Prefix && route.Spec.StripPrefix {
 		route.Spec.Prefix, route.Spec.StripPrefix = "", false

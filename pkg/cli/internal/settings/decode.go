@@ -80,6 +80,11 @@ func (d *decoder) decodeMapping(v *value, node *yaml.Node, t reflect.Type, path 
 		case fieldType == nil:
 			return at.errorf("%s has no field %q; %s", cmp.Or(path, "a "+t.Name()), name, suggest(name, slices.Sorted(maps.Keys(known))))
 		}
+		// A field whose lines are all comments looks like null. Only a null that is spelt out may remove the field that an
+		// overlay is laid on.
+		if entry.ShortTag() == "!!null" && entry.Value == "" {
+			continue
+		}
 		field, err := d.decode(&entry, fieldType, strings.TrimPrefix(path+"."+name, "."))
 		if err != nil {
 			return err

@@ -7,7 +7,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +33,8 @@ const (
 	environmentKind = "Environment"
 )
 
+var overlayName = regexp.MustCompile(`(?i)^stoke\..+\.ya?ml$`)
+
 // fieldsFromCode are the fields of a Function's spec that a file must not have, each with the reason.
 var fieldsFromCode = map[string]string{
 	"source":     "a deploy takes the code from this folder",
@@ -43,6 +47,9 @@ var fieldsFromCode = map[string]string{
 type Settings struct {
 	// Files are the paths that were read.
 	Files []string
+
+	// HasOverlays says that the folder has a file for some namespace, which need not be this one.
+	HasOverlays bool
 
 	// Function has no source. It names the Environment, if there is one.
 	Function    *v1.Function
@@ -72,7 +79,9 @@ func Read(dir, namespace string) (*Settings, error) {
 		return nil, fmt.Errorf("%s is laid over a %s, and there is none; add one, or rename the file", over, FileName)
 	}
 
-	s := &Settings{Triggers: map[*triggers.Kind][]triggers.Object{}}
+	entries, _ := os.ReadDir(dir) // findFile has just read it.
+	hasOverlays := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return overlayName.MatchString(entry.Name()) })
+	s := &Settings{HasOverlays: hasOverlays, Triggers: map[*triggers.Kind][]triggers.Object{}}
 	var documents []document
 	for _, path := range []string{base, over} {
 		if path == "" {
@@ -188,7 +197,10 @@ func (s *Settings) addTrigger(doc document, obj triggers.Object, namespace strin
 	// The default route differs from one namespace to the next, so a file that all of them share cannot spell it out.
 	if route, ok := obj.(*v1.HTTPTrigger); ok && route.Spec.Host+route.Spec.Path+route.Spec.Prefix == "" {
 		standard := manifest.DefaultRoute(namespace, s.Function.Name)
-		route.Spec.Prefix, route.Spec.StripPrefix = standard.Prefix, standard.StripPrefix
+		route.Spec.Prefix = standard.Prefix
+		if spec := doc.fields["spec"]; spec == nil || spec.fields["stripPrefix"] == nil {
+			route.Spec.StripPrefix = standard.StripPrefix
+		}
 	}
 	if err := doc.validate(obj); err != nil {
 		return err

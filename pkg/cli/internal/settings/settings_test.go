@@ -71,15 +71,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	clitest.Must(t, err)
 	for name, files := range map[string]clitest.Files{
-		"CRLF":                 {FileName: strings.ReplaceAll(clean, "\n", "\r\n")},
-		"a byte order mark":    {FileName: "\ufeff" + clean},
-		"UTF-16":               {FileName: utf16},
-		"empty documents":      {FileName: "---\n# A comment.\n---\n" + clean + "---\n"},
-		"quotes and comments":  {FileName: strings.Replace(clean, "timeout: 5m", `"timeout": '5m' # Long.`, 1)},
-		"a kind in lower case": {FileName: strings.Replace(clean, "Function", "function", 1)},
-		"another file name":    {"Stoke.YML": clean},
-		"an empty overlay":     {FileName: clean, "stoke.prod.yaml": "# Nothing yet.\n"},
-		"what kubectl prints":  {FileName: strings.Replace(clean, "{name: api}\n", "{name: api, namespace: prod, uid: a, creationTimestamp: 2026-01-01T00:00:00Z}\nstatus: {pods: 1}\n", 1)},
+		"CRLF":                   {FileName: strings.ReplaceAll(clean, "\n", "\r\n")},
+		"a byte order mark":      {FileName: "\ufeff" + clean},
+		"UTF-16":                 {FileName: utf16},
+		"empty documents":        {FileName: "---\n# A comment.\n---\n" + clean + "---\n"},
+		"quotes and comments":    {FileName: strings.Replace(clean, "timeout: 5m", `"timeout": '5m' # Long.`, 1)},
+		"a kind in lower case":   {FileName: strings.Replace(clean, "Function", "function", 1)},
+		"another file name":      {"Stoke.YML": clean},
+		"an empty overlay":       {FileName: clean, "stoke.prod.yaml": "# Nothing yet.\n"},
+		"an overlay of comments": {FileName: clean, "stoke.prod.yaml": file(function("  env:\n  # - name: A"), object("HTTPTrigger", "web", "  # host: a"))},
+		"what kubectl prints":    {FileName: strings.Replace(clean, "{name: api}\n", "{name: api, namespace: prod, uid: a, creationTimestamp: 2026-01-01T00:00:00Z}\nstatus: {pods: 1}\n", 1)},
 	} {
 		got := read(t, files)
 		expect(t, "The Function with "+name, want.Function, got.Function)
