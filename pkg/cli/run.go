@@ -21,7 +21,7 @@ func newRun(cluster *kube.Flags) *cobra.Command {
 		Use:   "run [FILE|DIR]...",
 		Short: "Serve functions on this machine, and reload them on each save",
 		Long: `Serve a function on this machine. It runs in a copy of the files that deploy would take, under the loader
-that a pod has, with the variables of the .env beside it. If a save does not load, the error is printed and the
+that a pod has, with the settings of its stoke.yaml and its .env. If a save does not load, the error is printed and the
 earlier code serves on. The cluster is contacted only for a Secret or a ConfigMap that you name.
 
 Several functions share one port. Each is served at /NAME/*, and at the hosts NAME and NAME.localhost.`,
@@ -56,8 +56,11 @@ Several functions share one port. Each is served at /NAME/*, and at the hosts NA
 			}
 		}
 		for _, path := range paths {
-			f, err := flags.function(path, func() (v1.FunctionSpec, error) { return v1.FunctionSpec{}, nil })
+			f, err := flags.function(path)
 			if err != nil {
+				return err
+			}
+			if err := useSettingsLocally(&f, server.Cluster.Namespace, server.Progress); err != nil {
 				return err
 			}
 			if i := slices.IndexFunc(server.Functions, func(other local.Function) bool { return other.Name == f.Name }); i >= 0 {
@@ -84,9 +87,9 @@ func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
-// function returns what to serve for one file or folder. base gives the settings that the env files and the flags are laid
-// over, and is called at each load.
-func (f *runFlags) function(path string, base func() (v1.FunctionSpec, error)) (local.Function, error) {
+// function returns what to serve for one file or folder that has no stoke.yaml.
+func (f *runFlags) function(path string) (local.Function, error) {
 	name, err := project.NameOf(path)
+	base := func() (v1.FunctionSpec, error) { return v1.FunctionSpec{}, nil }
 	return local.Function{Name: name, Path: path, Base: base, Project: f.project, Reinstall: f.reinstall, EnvFiles: f.envFiles, Edits: f.edits}, err
 }

@@ -8,8 +8,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"stoke.dev/stoke/pkg/cli/internal/clitest"
+	"stoke.dev/stoke/pkg/cli/internal/local"
+	"stoke.dev/stoke/pkg/cli/internal/project"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 )
 
 const apiSettings = "apiVersion: stoke.dev/v1\nkind: Function\nmetadata: {name: api}\nspec: {timeout: 7m}\n"
@@ -49,7 +54,7 @@ func TestInitWritesAStarterOnlyInAnEmptyFolder(t *testing.T) {
 }
 
 func TestWhenAFileAppliesToADeploy(t *testing.T) {
-	dir := clitest.Folder(t, clitest.Files{"stoke.yaml": apiSettings, "index.js": "code", "api.js": "code", "other.js": "code"})
+	dir := clitest.Folder(t, clitest.Files{"stoke.yaml": apiSettings, "index.js": "code", "api.js": "code", "other.js": "code", "src/api.js": "code", "STOKE.PROD.YAML": "# Not shipped."})
 	t.Chdir(dir)
 	for _, test := range []struct {
 		args   string
@@ -58,7 +63,8 @@ func TestWhenAFileAppliesToADeploy(t *testing.T) {
 		stderr string
 	}{
 		{"", 0, true, "Using the settings in stoke.yaml"},
-		{"api.js", 0, true, ""},
+		{"api.js", 0, true, "There is no stoke.default.yaml"},
+		{"src/api.js", 0, true, ""},
 		{"--image example.com/api:1", 0, true, ""},
 		{"--image example.com/web:1 --name api", 0, true, ""},
 		{"other.js", 0, false, "stoke.yaml is for the function api, so it is not used"},
@@ -68,9 +74,36 @@ func TestWhenAFileAppliesToADeploy(t *testing.T) {
 		{"--route /a", 2, false, "change them there, and leave out --route"},
 		{"--from api", 2, false, "expected NAMESPACE/NAME"},
 	} {
-		stdout, stderr, code := stokeCommand(t, append([]string{"deploy", "--dry-run"}, strings.Fields(test.args)...)...)
-		if code != test.code || strings.Contains(stdout, "timeout: 7m") != test.isUsed || !strings.Contains(stderr, test.stderr) {
+		stdout, stderr, code := stokeCommand(t, append([]string{"deploy", "--dry-run", "-n", "default"}, strings.Fields(test.args)...)...)
+		if code != test.code || strings.Contains(stdout, "Not shipped") || strings.Contains(stdout, "timeout: 7m") != test.isUsed || !strings.Contains(stderr, test.stderr) {
 			t.Errorf("deploy %s in %s ended with %d:\n%s%s", test.args, filepath.Base(dir), code, stdout, stderr)
 		}
+	}
+}
+
+func TestRunTakesTheFileThatDeployWould(t *testing.T) {
+	const schedule = "---\napiVersion: stoke.dev/v1\nkind: TimeTrigger\nmetadata: {name: nightly}\nspec: {schedule: '@daily', target: {name: api}}\n"
+	declared := strings.Replace(apiSettings, "{name: api}", "{name: api, annotations: {"+rollout.AnnotationPrefix+"no-build: 'true'}}", 1) + schedule
+	dir := clitest.Folder(t, clitest.Files{"stoke.yaml": declared, "index.js": "code", "other.js": "code"})
+	progress := progressOf(&cobra.Command{})
+
+	other := local.Function{Name: "other", Path: filepath.Join(dir, "other.js")}
+	clitest.Must(t, useSettingsLocally(&other, "dev", progress))
+	if other.Name != "other" || other.Base != nil {
+		t.Errorf("Another function in the folder got the settings: %+v", other)
+	}
+
+	f := local.Function{Name: "folder", Path: dir}
+	clitest.Must(t, useSettingsLocally(&f, "dev", progress))
+	want := []any{"api", []string{filepath.Join(dir, "stoke.yaml")}, project.Options{NoBuild: true, MayBeScript: true}}
+	if diff := cmp.Diff(want, []any{f.Name, f.BaseFiles, f.Project}); diff != "" {
+		t.Error("The name, the watched files and the options (-want, +got):", diff)
+	}
+
+	clitest.Write(t, dir, clitest.Files{"stoke.yaml": strings.Replace(declared, "timeout: 7m", "env: [{name: MODE, value: saved}]", 1)})
+	spec, err := f.Base()
+	clitest.Must(t, err)
+	if diff := cmp.Diff([]corev1.EnvVar{{Name: "MODE", Value: "saved"}}, spec.Env); diff != "" {
+		t.Error("The variables after a save (-want, +got):", diff)
 	}
 }

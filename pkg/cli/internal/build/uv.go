@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // pipSetting matches a line of "pip config list" that bears on where packages come from. Later lines win.
@@ -16,9 +17,14 @@ var pipSetting = regexp.MustCompile(`(?m)^(?::env:|global|install)\.(index-url|e
 // FindPython returns this machine's interpreter.
 func FindPython(purpose string) (string, error) { return FindTool(purpose, "python3", "python") }
 
+// uvInstall keeps the functions of one "stoke run" from installing uv into the same folder at once.
+var uvInstall sync.Mutex
+
 // findUV returns the path of uv, and installs it into the cache with pip if it is missing. Packages are installed with uv
 // because pip chooses them for the Python that it runs on, and not for the pod's.
 func (w *Workspace) findUV(ctx context.Context) (string, error) {
+	uvInstall.Lock()
+	defer uvInstall.Unlock()
 	home := filepath.Join(w.cache, "uv")
 	candidates := []string{"uv", filepath.Join(home, "bin", "uv"), filepath.Join(home, "Scripts", "uv")}
 	uv, missing := FindTool("install Python packages", candidates...)

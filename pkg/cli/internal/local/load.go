@@ -25,7 +25,7 @@ func (f *Function) projectOptions(spec *v1.FunctionSpec) project.Options {
 // reports them.
 func (f *Function) snapshot() []tree.File {
 	files, _ := project.Snapshot(f.Path, f.Project)
-	for _, location := range f.envFiles() {
+	for _, location := range slices.Concat(f.BaseFiles, f.envFiles()) {
 		if info, err := os.Stat(location); err == nil {
 			files = append(files, tree.File{Name: location, Size: info.Size(), Modified: info.ModTime()})
 		}

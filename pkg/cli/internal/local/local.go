@@ -26,6 +26,8 @@ type Function struct {
 
 	// Base returns the function's settings. It is called at each load, so the settings may come from a file that is edited.
 	Base func() (v1.FunctionSpec, error)
+	// BaseFiles are the files that Base reads. A save of one reloads the function.
+	BaseFiles []string
 	// EnvFiles are applied to the settings after the .env beside the code, and Edits after those.
 	EnvFiles []string
 	Edits    []manifest.Edit
