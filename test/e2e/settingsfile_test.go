@@ -35,7 +35,8 @@ func TestStagingToProductionGuide(t *testing.T) {
 		script.WriteString(strings.NewReplacer("staging", staging.Namespace, "production", production.Namespace).Replace(block[1]))
 	}
 	shell := exec.CommandContext(t.Context(), "bash", "-euc", script.String())
-	shell.Dir, shell.Env = staging.dir, append(staging.command().Env, "PATH="+filepath.Dir(stokeBinary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	shell.Dir, shell.Env = staging.dir, staging.command().Env
+	shell.Env = append(shell.Env, "PATH="+filepath.Dir(stokeBinary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
 	if err != nil || strings.Count(string(output), `"app":"express-api"`) != 2 || strings.Count(string(output), "Packed api") != 1 {
 		t.Fatalf("The guide ended with %v; want one build, and an answer from each namespace:\n%s", err, output)

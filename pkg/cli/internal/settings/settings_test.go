@@ -137,7 +137,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{function("  source: {inline: {a: b}}"), "", `stoke.yaml:5: spec.source does not belong in this file`},
 		{file(function(""), function("")), "", `stoke.yaml:7: the Function "api" is on line 1 already`},
 		{file(function(""), object("Secret", "db", "")), "", `stoke.yaml:8: this file cannot hold a Secret; keep it in another file`},
-		{object("Funtion", "api", ""), "", `stoke.yaml:2: this file cannot hold a Funtion; did you mean "Function"?`},
+		{object("Functn", "api", ""), "", `stoke.yaml:2: this file cannot hold a Functn; did you mean "Function"?`},
 		{"timeout: 5m\n", "", `stoke.yaml:1: the object has no kind`},
 		{"kind: Function\nmetadata: {name: api}\n", "", `stoke.yaml:1: a Function needs "apiVersion: stoke.dev/v1"`},
 		{object("Function", "api, namespace: staging", ""), "", `stoke.yaml:3: the Function "api" is for the namespace "staging"`},
