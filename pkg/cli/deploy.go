@@ -57,7 +57,7 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
 	flags.StringVar(&request.Schedule, "schedule", "", "Call it on this `cron` schedule; a new function then gets no route unasked")
 	flags.StringVar(&request.TimeZone, "time-zone", "", "The schedule's `zone`, such as Europe/Berlin (default UTC)")
 	flags.BoolVar(&request.NoSchedule, "no-schedule", false, "Remove the schedule")
-	flags.Func("from", "Release exactly the code that the function `NAMESPACE/NAME` serves, and build nothing", func(value string) (err error) {
+	flags.Func("from", "Release exactly the code that the function `NAMESPACE/NAME` serves, and build nothing; there is no dry run of this", func(value string) (err error) {
 		request.From, err = parseOrigin(value)
 		return err
 	})

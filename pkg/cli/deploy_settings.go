@@ -61,8 +61,11 @@ func useSettings(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Reques
 		}
 	}
 	progress.Printf("Using the settings in %s", strings.Join(s.Files, " and "))
-	if len(s.Files) == 1 && s.HasOverlays {
-		progress.Printf("There is no stoke.%s.yaml, so this namespace gets no settings of its own", namespace)
+	if len(s.Files) == 1 && len(s.Overlays) > 0 {
+		progress.Printf("There is no stoke.%s.yaml, only %s, so this namespace gets no settings of its own", namespace, strings.Join(s.Overlays, " and "))
+	}
+	if len(request.Edits) > 0 {
+		progress.Printf("What the flags set lasts until the next deploy; to keep it, put it in %s", s.Files[0])
 	}
 	return request.UseSettings(s)
 }

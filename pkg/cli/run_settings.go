@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -38,6 +39,10 @@ func useSettingsLocally(f *local.Function, namespace string, progress *terminal.
 	options.MayBeScript = options.MayBeScript || len(s.Triggers[triggers.Schedules]) > 0
 
 	f.Name, f.BaseFiles = s.Function.Name, s.Files
+	if len(s.Files) == 1 {
+		// The namespace's own file may be written while the function runs.
+		f.BaseFiles = append(f.BaseFiles, filepath.Join(filepath.Dir(s.Files[0]), "stoke."+namespace+filepath.Ext(s.Files[0])))
+	}
 	f.Base = func() (v1.FunctionSpec, error) {
 		latest, _, err := findSettings(f.Path, namespace)
 		if err != nil {

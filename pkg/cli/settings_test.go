@@ -63,7 +63,8 @@ func TestWhenAFileAppliesToADeploy(t *testing.T) {
 		stderr string
 	}{
 		{"", 0, true, "Using the settings in stoke.yaml"},
-		{"api.js", 0, true, "There is no stoke.default.yaml"},
+		{"api.js", 0, true, "There is no stoke.default.yaml, only STOKE.PROD.YAML"},
+		{"--env A=b", 0, true, "lasts until the next deploy"},
 		{"src/api.js", 0, true, ""},
 		{"--image example.com/api:1", 0, true, ""},
 		{"--image example.com/web:1 --name api", 0, true, ""},
@@ -95,7 +96,7 @@ func TestRunTakesTheFileThatDeployWould(t *testing.T) {
 
 	f := local.Function{Name: "folder", Path: dir}
 	clitest.Must(t, useSettingsLocally(&f, "dev", progress))
-	want := []any{"api", []string{filepath.Join(dir, "stoke.yaml")}, project.Options{NoBuild: true, MayBeScript: true}}
+	want := []any{"api", []string{filepath.Join(dir, "stoke.yaml"), filepath.Join(dir, "stoke.dev.yaml")}, project.Options{NoBuild: true, MayBeScript: true}}
 	if diff := cmp.Diff(want, []any{f.Name, f.BaseFiles, f.Project}); diff != "" {
 		t.Error("The name, the watched files and the options (-want, +got):", diff)
 	}

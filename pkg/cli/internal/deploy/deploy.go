@@ -68,7 +68,7 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 			return nil, nil, err
 		}
 	}
-	routes, err := w.AwaitRoutes(ctx, fn.Name, r.Wait)
+	routes, err := w.AwaitRoutes(ctx, fn, r.Wait)
 	return fn, routes, err
 }
 

@@ -71,7 +71,7 @@ func (p *Project) DescribeLeftOut(isMade func(name string) bool) string {
 		line += fmt.Sprintf("; to ship one, add a line such as !%s to %s", strings.TrimPrefix(leftOut[i], dir), dir+ignore.OwnFile)
 	}
 	if isEnvFile(leftOut[0]) {
-		line += fmt.Sprintf("; to use %s, make a Secret of it and give --env-from-secret", leftOut[0])
+		line += fmt.Sprintf("; to use %s, make a Secret of it and name that under envFrom in stoke.yaml or, with no such file, in --env-from-secret", leftOut[0])
 	}
 	return line
 }

@@ -19,14 +19,14 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 			files: empty("credentials.json"),
 			want:  "Left out credentials.json; to ship one, add a line such as !credentials.json to .stokeignore",
 		},
-		"variables": {files: empty(".env", "prod.env"), want: "Left out .env, prod.env; to use .env, make a Secret of it and give --env-from-secret"},
+		"variables": {files: empty(".env", "prod.env"), want: "Left out .env, prod.env; to use .env, make a Secret of it and name that under envFrom in stoke.yaml or, with no such file, in --env-from-secret"},
 		"folders once": {
 			files: empty("certs/a.pem", "certs/b.pem", "data/a", "data/b"),
 			want:  "Left out certs/, data/; to ship one, add a line such as !a.pem to certs/.stokeignore",
 		},
 		"many": {
 			files: empty(".a.pem", "b.pem", "c.pem", "d.pem", "e.pem", "z.env"),
-			want:  "Left out z.env, b.pem, c.pem, d.pem and 2 more; to ship one, add a line such as !b.pem to .stokeignore; to use z.env, make a Secret of it and give --env-from-secret",
+			want:  "Left out z.env, b.pem, c.pem, d.pem and 2 more; to ship one, add a line such as !b.pem to .stokeignore; to use z.env, make a Secret of it and name that under envFrom in stoke.yaml or, with no such file, in --env-from-secret",
 		},
 		"what the build makes again": {files: empty("dist/a.js")},
 		"a file that is named":       {files: empty("data/job.js", ".env"), path: "data/job.js"},

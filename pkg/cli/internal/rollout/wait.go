@@ -68,10 +68,10 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 
 // AwaitRoutes returns the routes of a function. It first waits until each route that deploy made, and that targets the
 // function, is Ready.
-func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.Duration) ([]v1.HTTPTrigger, error) {
-	routes, err := w.RoutesOf(ctx, function)
+func (w Writer) AwaitRoutes(ctx context.Context, fn *v1.Function, patience time.Duration) ([]v1.HTTPTrigger, error) {
+	routes, err := w.RoutesOf(ctx, fn.Name)
 	for i := range routes {
-		if !isPartOf(&routes[i], function) || !kube.HasFunction(routes[i].Spec.Targets, function) {
+		if !isPartOf(&routes[i], fn.Name) || !kube.HasFunction(routes[i].Spec.Targets, fn.Name) {
 			continue
 		}
 		route, err := await(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)
@@ -79,7 +79,11 @@ func (w Writer) AwaitRoutes(ctx context.Context, function string, patience time.
 			return nil, err
 		}
 		if ready := v1.Readiness(route); !ready.IsTrue() {
-			return nil, fmt.Errorf("%s is ready, but its route is not: %s; give another --route, or --no-route", function, ready.Message)
+			next := "give another --route, or --no-route"
+			if IsDeclared(fn) {
+				next = fmt.Sprintf("change the HTTPTrigger %s in stoke.yaml, or for this namespace alone in stoke.%s.yaml", routes[i].Name, w.Namespace)
+			}
+			return nil, fmt.Errorf("%s is ready, but its route is not: %s; %s", fn.Name, ready.Message, next)
 		}
 		routes[i] = *route
 	}

@@ -155,7 +155,7 @@ func mergeFiles(base, over []document) ([]document, error) {
 		i := indexOf(base, doc)
 		switch {
 		case doc.isDeletion && i < 0:
-			return nil, doc.errorf("there is no %s to remove; delete this object", doc)
+			return nil, doc.errorf("there is no %s to remove; correct the name, or delete this object if stoke.yaml no longer has it", doc)
 		case doc.isDeletion:
 			base = slices.Delete(base, i, i+1)
 			continue

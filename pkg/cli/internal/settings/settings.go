@@ -48,8 +48,8 @@ type Settings struct {
 	// Files are the paths that were read.
 	Files []string
 
-	// HasOverlays says that the folder has a file for some namespace, which need not be this one.
-	HasOverlays bool
+	// Overlays names the folder's files for one namespace, whichever that is.
+	Overlays []string
 
 	// Function has no source. It names the Environment, if there is one.
 	Function    *v1.Function
@@ -79,9 +79,13 @@ func Read(dir, namespace string) (*Settings, error) {
 		return nil, fmt.Errorf("%s is laid over a %s, and there is none; add one, or rename the file", over, FileName)
 	}
 
+	s := &Settings{Triggers: map[*triggers.Kind][]triggers.Object{}}
 	entries, _ := os.ReadDir(dir) // findFile has just read it.
-	hasOverlays := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return overlayName.MatchString(entry.Name()) })
-	s := &Settings{HasOverlays: hasOverlays, Triggers: map[*triggers.Kind][]triggers.Object{}}
+	for _, entry := range entries {
+		if overlayName.MatchString(entry.Name()) {
+			s.Overlays = append(s.Overlays, entry.Name())
+		}
+	}
 	var documents []document
 	for _, path := range []string{base, over} {
 		if path == "" {

@@ -130,7 +130,7 @@ func overlayNamed(base, over *value) (*value, error) {
 		i := slices.IndexFunc(merged.items, func(other *value) bool { return slices.Contains(base.items, other) && other.text("name") == name })
 		switch {
 		case item.isDeletion && i < 0:
-			return nil, item.errorf("there is no %q to remove; delete this item", name)
+			return nil, item.errorf("there is no %q to remove; correct the name, or delete this item if stoke.yaml no longer has it", name)
 		case item.isDeletion:
 			merged.items = slices.Delete(merged.items, i, i+1)
 		case i < 0:
