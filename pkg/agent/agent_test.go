@@ -13,6 +13,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {
@@ -31,14 +32,14 @@ func TestInstallCodeLeavesTheKubeletsLinksBehind(t *testing.T) {
 }
 
 func TestImageIsReadyWhileItsPortIsOpen(t *testing.T) {
-	listener, p := must(net.Listen("tcp", "127.0.0.1:0")), newPod("uid", tempDirectories(t))
+	listener, p := testutil.Must(net.Listen("tcp", "127.0.0.1:0")), newPod("uid", tempDirectories(t))
 	p.watchPort(listener.Addr().(*net.TCPAddr).Port)
 	check(t, "Ready", true, p.awaitReady(t.Context()))
 	check(t, "Confirmed, for itself and for another", []bool{true, false}, []bool{p.confirm("uid"), p.confirm("other")})
 	check(t, "Claimed", false, p.reserve(claim.Holder{}))
 
 	// The port of a client's socket takes no connection, and nothing else can take the port.
-	client := must(net.Dial("tcp", listener.Addr().String()))
+	client := testutil.Must(net.Dial("tcp", listener.Addr().String()))
 	defer listener.Close()
 	defer client.Close()
 	p = newPod("uid", tempDirectories(t))
@@ -57,7 +58,7 @@ func TestReportFitsATerminationMessage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "log")
 			check(t, "report()", nil, (&failureError{&failure}).report(path))
-			written := must(os.ReadFile(path))
+			written := testutil.Must(os.ReadFile(path))
 			var got claim.Failure
 			check(t, "Parsing what the kubelet keeps", nil, json.Unmarshal(written[:min(len(written), 4096)], &got))
 			if !strings.HasPrefix(got.Message, "SyntaxError") || strings.HasSuffix(got.Log, "end") != (failure.Log != "") {

@@ -16,6 +16,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -146,12 +147,12 @@ func TestTasksAreOnRecordWhileTheyCouldBeCut(t *testing.T) {
 		f.runtime.work <- loader.Work{Tasks: 2}
 		synctest.Wait()
 		var got claim.Failure
-		check(t, "Unmarshal()", nil, json.Unmarshal(must(os.ReadFile(f.pod.terminationLog)), &got))
+		check(t, "Unmarshal()", nil, json.Unmarshal(testutil.Must(os.ReadFile(f.pod.terminationLog)), &got))
 		check(t, "The cause", claim.CauseCut, got.Cause)
 
 		f.runtime.work <- loader.Work{IsIdle: true}
 		synctest.Wait()
-		check(t, "The record once they are done", "", string(must(os.ReadFile(f.pod.terminationLog))))
+		check(t, "The record once they are done", "", string(testutil.Must(os.ReadFile(f.pod.terminationLog))))
 	})
 }
 

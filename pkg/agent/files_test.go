@@ -10,6 +10,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 type files = map[string]string
@@ -19,10 +20,10 @@ func tempDirectories(t *testing.T) directories {
 	parent := t.TempDir()
 	dir := func(name string) string {
 		path := filepath.Join(parent, name)
-		return must(path, os.Mkdir(path, 0o755))
+		return testutil.Must(path, os.Mkdir(path, 0o755))
 	}
 	d := newDirectories(parent, dir("secrets"), dir("configs"))
-	return must(d, d.create())
+	return testutil.Must(d, d.create())
 }
 
 func checkError(t *testing.T, err error, want string) {

@@ -18,6 +18,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // fakeImage is a server whose restarts a test simulates, by changing the table of sockets that the agent reads.
@@ -63,7 +64,7 @@ func TestFissionLoadCall(t *testing.T) {
 	} {
 		got := make(chan string, 1)
 		_, image := newFakeImage(t, func(w http.ResponseWriter, r *http.Request) {
-			got <- fmt.Sprint(r.Method, " ", r.URL, " ", r.Header.Get("Content-Type"), " ", string(must(io.ReadAll(r.Body))))
+			got <- fmt.Sprint(r.Method, " ", r.URL, " ", r.Header.Get("Content-Type"), " ", string(testutil.Must(io.ReadAll(r.Body))))
 			w.WriteHeader(http.StatusAccepted)
 		}).attach(version)
 		check(t, "Load()", nil, image.Load(t.Context(), loader.Order{}))

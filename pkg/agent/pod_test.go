@@ -20,6 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -93,7 +94,7 @@ func (f *fixture) call(ctx context.Context, method string, body []byte) (status 
 }
 
 func (f *fixture) claim(ctx context.Context, r *claim.Request) (int, claim.State) {
-	return f.call(ctx, http.MethodPost, must(json.Marshal(r)))
+	return f.call(ctx, http.MethodPost, testutil.Must(json.Marshal(r)))
 }
 
 // load claims the pod, with a runtime that answers at once.
@@ -286,11 +287,4 @@ func check[T any](t *testing.T, what string, want, got T) {
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want, +got):\n%s", what, diff)
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"stoke.dev/stoke/pkg/internal/pod/sockets"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // countingFS counts how often the table of sockets is read.
@@ -26,7 +27,7 @@ func TestProcessIsKnownByItsSocket(t *testing.T) {
 	if _, err := os.Stat("/proc/net/tcp"); err != nil {
 		t.Skip("It takes Linux:", err)
 	}
-	listener, reads := must(net.Listen("tcp", "127.0.0.1:0")), 0
+	listener, reads := testutil.Must(net.Listen("tcp", "127.0.0.1:0")), 0
 	s := &process{proc: countingFS{os.DirFS("/proc").(fs.ReadLinkFS), &reads}, port: listener.Addr().(*net.TCPAddr).Port}
 	s.sockets = sockets.Listeners(os.DirFS("/proc"), s.port)
 	check(t, "Listening, asked three times", []bool{true, true, true}, []bool{s.isListening(), s.isListening(), s.isListening()})

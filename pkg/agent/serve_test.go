@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 func TestProbePortHoldsNoClient(t *testing.T) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testutil.Must(net.Listen("tcp", "127.0.0.1:0"))
 	server := newProbeServer(newPod("uid", tempDirectories(t)).probeHandler(), 300*time.Millisecond)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
@@ -29,10 +30,10 @@ func TestProbePortHoldsNoClient(t *testing.T) {
 		"a second call": {start + "\r\n" + start + "\r\n", "HTTP/1.1 503"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			conn := must(net.Dial("tcp", listener.Addr().String()))
+			conn := testutil.Must(net.Dial("tcp", listener.Addr().String()))
 			defer conn.Close()
 			check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(20*time.Second)))
-			must(io.WriteString(conn, test.sent))
+			testutil.Must(io.WriteString(conn, test.sent))
 			reply, err := io.ReadAll(conn)
 			if errors.Is(err, os.ErrDeadlineExceeded) || !strings.HasPrefix(string(reply), test.wantReply) || strings.Count(string(reply), "HTTP/1.1") > 1 {
 				t.Errorf("The agent sent %q and then %v, want one reply at most, %q, and the end", reply, err, test.wantReply)
@@ -42,13 +43,13 @@ func TestProbePortHoldsNoClient(t *testing.T) {
 }
 
 func TestClaimPortDropsASilentClient(t *testing.T) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	own := must(identity.New(identity.NewSeed()))
+	listener := testutil.Must(net.Listen("tcp", "127.0.0.1:0"))
+	own := testutil.Must(identity.New(identity.NewSeed()))
 	server := newServer(newPod("uid", tempDirectories(t)).claimHandler(), 300*time.Millisecond)
 	go func() { _ = server.Serve(tls.NewListener(listener, own.TLS(own.Public))) }()
 	defer server.Close()
 
-	conn := must(net.Dial("tcp", listener.Addr().String()))
+	conn := testutil.Must(net.Dial("tcp", listener.Addr().String()))
 	defer conn.Close()
 	check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(20*time.Second)))
 	_, err := io.ReadAll(conn)

@@ -22,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/codeapi/codeapitest"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
@@ -32,7 +33,7 @@ type fakeGateway struct {
 }
 
 func newFakeGateway(t *testing.T) *fakeGateway {
-	g, own := &fakeGateway{}, must(identity.New(identity.NewSeed()))
+	g, own := &fakeGateway{}, testutil.Must(identity.New(identity.NewSeed()))
 	server := httptest.NewUnstartedServer(g)
 	server.TLS = own.ServerTLS()
 	server.StartTLS()
@@ -43,10 +44,10 @@ func newFakeGateway(t *testing.T) *fakeGateway {
 
 func layerOf(content files) []byte {
 	var layer bytes.Buffer
-	return must(&layer, bundle.WriteLayer(&layer, func(archive *tar.Writer) error {
+	return testutil.Must(&layer, bundle.WriteLayer(&layer, func(archive *tar.Writer) error {
 		for _, name := range slices.Sorted(maps.Keys(content)) {
-			must(0, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content[name]))}))
-			must(archive.Write([]byte(content[name])))
+			testutil.Must(0, archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content[name]))}))
+			testutil.Must(archive.Write([]byte(content[name])))
 		}
 		return nil
 	})).Bytes()
@@ -59,7 +60,7 @@ func (g *fakeGateway) store(function string, layers ...files) *claim.Download {
 		manifest.Layers = append(manifest.Layers, bundle.Layer{Digest: g.Add(layerOf(layer)), DiskBytes: 100})
 	}
 	access.FunctionUID = function
-	return &claim.Download{Stored: g.Add(must(json.Marshal(manifest))), Store: &access}
+	return &claim.Download{Stored: g.Add(testutil.Must(json.Marshal(manifest))), Store: &access}
 }
 
 func TestLayersAreLaidOverEachOther(t *testing.T) {
@@ -72,9 +73,9 @@ func TestLayersAreLaidOverEachOther(t *testing.T) {
 // The fixtures were written by the first release that had a store. They must open in every later one.
 func TestStoredCodeOfFormat1(t *testing.T) {
 	d, g := tempDirectories(t), newFakeGateway(t)
-	g.Add(must(os.ReadFile("testdata/format-1/dependencies")))
-	g.Add(must(os.ReadFile("testdata/format-1/app")))
-	download := &claim.Download{Stored: g.Add(must(os.ReadFile("testdata/format-1/manifest"))), Store: &g.access}
+	g.Add(testutil.Must(os.ReadFile("testdata/format-1/dependencies")))
+	g.Add(testutil.Must(os.ReadFile("testdata/format-1/app")))
+	download := &claim.Download{Stored: g.Add(testutil.Must(os.ReadFile("testdata/format-1/manifest"))), Store: &g.access}
 	check(t, "write()", nil, d.write(t.Context(), &claim.Request{Download: download}))
 	check(t, "Files", files{"node_modules/lib/index.js": "lib", "index.js": "app", "run": "executable #!/bin/sh"}, ut.Contents(d.code))
 }

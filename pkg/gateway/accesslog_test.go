@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"stoke.dev/stoke/pkg/gateway/internal/observe"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestAccessLog(t *testing.T) {
@@ -24,17 +25,17 @@ func TestAccessLog(t *testing.T) {
 		f.publicHandler()(httptest.NewRecorder(), request)
 	}
 	serve()
-	check(t, "The log by default", "", written.String())
+	testutil.Check(t, "The log by default", "", written.String())
 
 	f.settings.AccessLog = true
 	serve()
 	var line map[string]any
-	check(t, "Unmarshal()", nil, json.Unmarshal(written.Bytes(), &line))
+	testutil.Check(t, "Unmarshal()", nil, json.Unmarshal(written.Bytes(), &line))
 	for _, varying := range []string{"timestamp", "duration"} {
-		check(t, "Has a "+varying, true, line[varying] != nil)
+		testutil.Check(t, "Has a "+varying, true, line[varying] != nil)
 		delete(line, varying)
 	}
-	check(t, "The line", map[string]any{
+	testutil.Check(t, "The line", map[string]any{
 		"requestId": "\"},{\t\uFFFD", "client": "192.0.2.1:1234", "method": "GET", "host": "example.com", "path": "/a%0Ab",
 		"status": 200.0, "namespace": "team", "service": "hello",
 	}, line)
@@ -43,5 +44,5 @@ func TestAccessLog(t *testing.T) {
 	for range 199 {
 		serve()
 	}
-	check(t, "Lines", 200, strings.Count(written.String(), "\n"))
+	testutil.Check(t, "Lines", 200, strings.Count(written.String(), "\n"))
 }

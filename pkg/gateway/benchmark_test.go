@@ -12,6 +12,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // BenchmarkWarmCall measures one call through the gateway's handler to a pod on loopback. Neither the client nor the
@@ -64,7 +65,7 @@ const endOfBody = "$"
 
 // minimalPod answers each request without parsing it. A body must end with endOfBody.
 func (f *fixture) minimalPod() index.Endpoint {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testutil.Must(net.Listen("tcp", "127.0.0.1:0"))
 	f.t.Cleanup(func() { listener.Close() })
 	answer := func(conn net.Conn) {
 		f.t.Cleanup(func() { conn.Close() })

@@ -10,6 +10,7 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client/fake"
 
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestCallsByNameFollowTheCallersNamespaceAndItsPolicies(t *testing.T) {
@@ -20,23 +21,23 @@ func TestCallsByNameFollowTheCallersNamespaceAndItsPolicies(t *testing.T) {
 	theirs, unique := function("fn", queueDepth(0)), function("unique", queueDepth(0))
 	theirs.Status.Hosts = []string{"fn"}
 	theirs.Namespace, theirs.UID, unique.Namespace = "other", "theirs", "other"
-	must(stokeclient.Get(ctx).StokeV1().ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), create))
-	must(stokeclient.Get(ctx).StokeV1().ServerlessServices("other").Create(ctx, unique, create))
-	must(stokeclient.Get(ctx).StokeV1().ServerlessServices("other").Create(ctx, theirs, create))
-	must(kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, create))
+	testutil.Must(stokeclient.Get(ctx).StokeV1().ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), create))
+	testutil.Must(stokeclient.Get(ctx).StokeV1().ServerlessServices("other").Create(ctx, unique, create))
+	testutil.Must(stokeclient.Get(ctx).StokeV1().ServerlessServices("other").Create(ctx, theirs, create))
+	testutil.Must(kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, create))
 	caller := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "caller"}, Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "127.0.0.1"}}}}
-	must(kube.CoreV1().Pods(namespace).Create(ctx, caller, create))
+	testutil.Must(kube.CoreV1().Pods(namespace).Create(ctx, caller, create))
 
 	call := func(host string) reply {
-		r := must(http.NewRequestWithContext(ctx, http.MethodGet, f.activator.URL, nil))
+		r := testutil.Must(http.NewRequestWithContext(ctx, http.MethodGet, f.activator.URL, nil))
 		r.Host = host
 		return replyOf(f.activator.Client().Do(r))
 	}
 	eventually(t, "another namespace's function is called", func() bool { return call("fn.other") == full })
-	check(t, "A bare name", asleep, call("FN:80"))
-	check(t, "The bare name of another namespace's function", reply{Status: 404, Error: "unknown-host"}, call("unique"))
+	testutil.Check(t, "A bare name", asleep, call("FN:80"))
+	testutil.Check(t, "The bare name of another namespace's function", reply{Status: 404, Error: "unknown-host"}, call("unique"))
 
-	must(kube.NetworkingV1().NetworkPolicies("other").Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Name: "closed"}}, create))
+	testutil.Must(kube.NetworkingV1().NetworkPolicies("other").Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Name: "closed"}}, create))
 	eventually(t, "the policy refuses the call", func() bool { return call("fn.other") == reply{Status: 403, Error: "not-admitted"} })
-	check(t, "A call in a namespace with no policy", asleep, call("fn.team"))
+	testutil.Check(t, "A call in a namespace with no policy", asleep, call("fn.team"))
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // reply is what a caller sees. Error is the gateway's reason, or the client's own error.
@@ -37,7 +39,7 @@ func replyOf(response *http.Response, err error) reply {
 func (f *fixture) request(method, path string, body io.Reader) *http.Request {
 	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
 	f.t.Cleanup(cancel)
-	return must(http.NewRequestWithContext(ctx, method, f.public.URL+path, body))
+	return testutil.Must(http.NewRequestWithContext(ctx, method, f.public.URL+path, body))
 }
 
 func (f *fixture) do(r *http.Request) reply { return replyOf(f.public.Client().Do(r)) }
@@ -77,9 +79,9 @@ type connection struct {
 }
 
 func (f *fixture) dial() *connection {
-	conn := must(net.Dial("tcp", f.public.Listener.Addr().String()))
+	conn := testutil.Must(net.Dial("tcp", f.public.Listener.Addr().String()))
 	f.t.Cleanup(func() { conn.Close() })
-	check(f.t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(patience)))
+	testutil.Check(f.t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(patience)))
 	return &connection{conn, f.t, bufio.NewReader(conn)}
 }
 
@@ -91,7 +93,7 @@ func (c *connection) send(line string, headers ...string) (reply, http.Header) {
 
 func (c *connection) sendRaw(text string) (reply, http.Header) {
 	c.t.Helper()
-	must(io.WriteString(c, text))
+	testutil.Must(io.WriteString(c, text))
 	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
 		c.t.Fatal("ReadResponse() =", err)

@@ -15,6 +15,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestDrain(t *testing.T) {
@@ -49,7 +50,7 @@ func TestDrain(t *testing.T) {
 					if time.Since(start) < test.calledFor {
 						w := httptest.NewRecorder()
 						d.wrap(echo).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
-						check(t, "Connection", "close", w.Header().Get("Connection"))
+						testutil.Check(t, "Connection", "close", w.Header().Get("Connection"))
 					}
 				}
 				if got := time.Duration(took.Load()); got < test.notBefore || got > test.notLaterThan {
@@ -66,8 +67,8 @@ func TestDrainingGatewayServesAndThenCloses(t *testing.T) {
 	for _, draining := range []bool{false, true} {
 		f.drainer.draining.Store(draining)
 		got := f.open(f.request(http.MethodGet, "/", nil))
-		check(t, "Whether the connection closes", draining, got.Close)
-		check(t, "Reply", ok("pod"), replyOf(got.Response, nil))
+		testutil.Check(t, "Whether the connection closes", draining, got.Close)
+		testutil.Check(t, "Reply", ok("pod"), replyOf(got.Response, nil))
 	}
 }
 
@@ -76,8 +77,8 @@ func TestOnlyPublicSlicesHoldUpTheDrain(t *testing.T) {
 		slice(namespace, labels.RolePublic, endpoint("listed", 0)),
 		slice(namespace, labels.RoleActivator, endpoint("listed", 0), endpoint("unlisted", 0)),
 	)
-	check(t, "listed", 1, must(countListings(t.Context(), client, "listed")))
-	check(t, "unlisted", 0, must(countListings(t.Context(), client, "unlisted")))
+	testutil.Check(t, "listed", 1, testutil.Must(countListings(t.Context(), client, "listed")))
+	testutil.Check(t, "unlisted", 0, testutil.Must(countListings(t.Context(), client, "unlisted")))
 }
 
 func slice(namespace, role string, pods ...index.Endpoint) *discoveryv1.EndpointSlice {

@@ -8,6 +8,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // push announces a pod as the controller does.
@@ -22,20 +23,20 @@ func TestPodThatItsAgentDeniesGetsNoRequest(t *testing.T) {
 	result := f.startGet("/")
 	f.awaitQueued(sks, 1)
 	f.push(sks, f.namedPod("live"))
-	check(t, "Reply", ok("live"), receive(t, result))
+	testutil.Check(t, "Reply", ok("live"), receive(t, result))
 }
 
 func TestConfirmationLapses(t *testing.T) {
 	f, sks := newFixture(t), function("fn", startTimeout(time.Millisecond))
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Connection", "close") }))
 	got := f.get("/")
-	check(t, "Reply while the agent confirms the pod", ok(""), got)
+	testutil.Check(t, "Reply while the agent confirms the pod", ok(""), got)
 	f.denied.Store("pod", true)
 	eventually(t, "the agent is asked again", func() bool {
 		got = f.get("/")
 		return got != ok("")
 	})
-	check(t, "Reply once it denies it", reply{Status: 503, Error: "unreachable"}, got)
+	testutil.Check(t, "Reply once it denies it", reply{Status: 503, Error: "unreachable"}, got)
 }
 
 func TestPushedAddressesAgainstSlices(t *testing.T) {
@@ -75,7 +76,7 @@ func TestPushedAddressesAgainstSlices(t *testing.T) {
 			for _, step := range test.steps {
 				step(f, sks, pod)
 			}
-			check(t, "Reply", test.want, f.get("/"))
+			testutil.Check(t, "Reply", test.want, f.get("/"))
 		})
 	}
 }
@@ -91,10 +92,10 @@ func TestControllersRefusalEndsOnlyAHopelessWait(t *testing.T) {
 	f.awaitQueued(sks, 1)
 
 	f.services.Answer(refusal)
-	check(t, "Calls that wait for the busy pod", 1, f.queued(sks))
+	testutil.Check(t, "Calls that wait for the busy pod", 1, f.queued(sks))
 	f.set(sks)
 	f.services.Answer(refusal)
-	check(t, "With no pod", reply{Status: 503, Error: "cannot-start"}, receive(t, result))
+	testutil.Check(t, "With no pod", reply{Status: 503, Error: "cannot-start"}, receive(t, result))
 }
 
 func TestRemovedPodIsLeftWithNoConnection(t *testing.T) {
@@ -107,11 +108,11 @@ func TestRemovedPodIsLeftWithNoConnection(t *testing.T) {
 	short := f.startGet("/")
 	close(receive(t, arrivals).release)
 	receive(t, short)
-	check(t, "Connections, one of them idle", 2, open.Load())
+	testutil.Check(t, "Connections, one of them idle", 2, open.Load())
 
 	f.set(sks, notReady(pod))
 	eventually(t, "the idle connection is closed", func() bool { return open.Load() == 1 })
 	close(h.release)
-	check(t, "The call in flight", ok("pod"), receive(t, long))
+	testutil.Check(t, "The call in flight", ok("pod"), receive(t, long))
 	eventually(t, "the last connection is closed", func() bool { return open.Load() == 0 })
 }

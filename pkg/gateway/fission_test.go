@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func inFission(sks *v1.ServerlessService) *v1.ServerlessService {
@@ -25,7 +26,7 @@ func TestFissionPaths(t *testing.T) {
 	for target, want := range map[string]string{
 		"/a/1?q=1": "/?q=1", "/a/specialize": "/", "/stripped": "/", "/stripped/b%2Fc?q": "/b%2Fc?q", "/kept/specialize": "/kept/specialize",
 	} {
-		check(t, target, ok(want), f.get(target))
+		testutil.Check(t, target, ok(want), f.get(target))
 	}
 }
 
@@ -34,8 +35,8 @@ func TestStandbyOnlyRefusesLoadPaths(t *testing.T) {
 	sks.Spec.Fission.Standby = true
 	f.set(sks, f.pod("pod", showTarget))
 	f.route("fn", pathOnly("/{name}"))
-	check(t, "A path", ok("/orders"), f.get("/orders"))
-	check(t, "A load path", reply{Status: http.StatusForbidden, Error: "load-path"}, f.get("/specialize"))
+	testutil.Check(t, "A path", ok("/orders"), f.get("/orders"))
+	testutil.Check(t, "A load path", reply{Status: http.StatusForbidden, Error: "load-path"}, f.get("/specialize"))
 }
 
 func TestFissionHeaders(t *testing.T) {
@@ -48,21 +49,21 @@ func TestFissionHeaders(t *testing.T) {
 				seen[name] = strings.Join(values, ",")
 			}
 		}
-		w.Write(must(json.Marshal(seen)))
+		w.Write(testutil.Must(json.Marshal(seen)))
 	}))
 	for _, f := range []*fixture{forwarder, owner} {
 		f.route("fn", pathOnly("/{user_id}/{note}"))
 		got, header := f.dial().send("GET /Ada%20L/a%0Ab?q=%2F", "X-Fission-Request-ID: mine", "X-Fission-Other: passed", "Forwarded: host=forged",
 			"X-Fission-Function-Name: forged", "X_Fission_Function_Uid: forged", "X-Fission-Params-User-Id: forged")
 		var seen map[string]string
-		check(t, "Unmarshal()", nil, json.Unmarshal([]byte(got.Body), &seen))
-		check(t, "Headers", map[string]string{
+		testutil.Check(t, "Unmarshal()", nil, json.Unmarshal([]byte(got.Body), &seen))
+		testutil.Check(t, "Headers", map[string]string{
 			"Host": "127.0.0.1", "Forwarded": "host=Example.com:8080;", "X-Forwarded-Host": "Example.com:8080",
 			"X-Fission-Function-Name": "fn", "X-Fission-Function-Namespace": "team", "X-Fission-Function-Uid": "fn-uid",
 			"X-Fission-Function-Resourceversion": "7", "X-Fission-Full-Url": "/Ada%20L/a%0Ab?q=%2F", "X-Fission-Request-Id": "mine",
 			"X-Fission-Params-User_id": "Ada L", "X-Fission-Params-Note": "a%0Ab", "X-Fission-Other": "passed",
 		}, seen)
-		check(t, "The reply's ID and component", []string{"mine", ""}, []string{header.Get("X-Fission-Request-ID"), header.Get("X-Fission-Component")})
+		testutil.Check(t, "The reply's ID and component", []string{"mine", ""}, []string{header.Get("X-Fission-Request-ID"), header.Get("X-Fission-Component")})
 	}
 }
 
@@ -82,23 +83,23 @@ func TestLoadPathsAreRefused(t *testing.T) {
 		"/v2;a/specialize;b", "/v2/specialize.json", "/v2/specialize%20", "/specialize#a", "/specialize%00", "//host/specialize", "/a/..;/specialize",
 	} {
 		got, _ := f.dial().send("POST /api" + target)
-		check(t, "Behind a stripped prefix, "+target, refused, got)
+		testutil.Check(t, "Behind a stripped prefix, "+target, refused, got)
 		got, header := callActivator("fn", target)
-		check(t, "At the activator, "+target, refused, got)
-		check(t, "The component", "router", header.Get("X-Fission-Component"))
+		testutil.Check(t, "At the activator, "+target, refused, got)
+		testutil.Check(t, "The component", "router", header.Get("X-Fission-Component"))
 	}
 	for _, target := range []string{"/a/../specialize", "/./v2/specialize", "/specialize/..", "/a%2Fb/%2e%2e/specialize", "http://fn.team/specialize"} {
 		got, _ := callActivator("fn", target)
-		check(t, "At the activator, "+target, refused, got)
+		testutil.Check(t, "At the activator, "+target, refused, got)
 	}
 	for _, target := range []string{"/", "/v2", "/specialized", "/a/specialize", "/v2/a/specialize", "/?specialize", "/a/../b"} {
 		got, _ := callActivator("fn", target)
-		check(t, target, ok(target), got)
+		testutil.Check(t, target, ok(target), got)
 	}
 
 	f.set(function("other"), pod)
 	got, _ := callActivator("other", "/specialize")
-	check(t, "On another runtime", ok("/specialize"), got)
+	testutil.Check(t, "On another runtime", ok("/specialize"), got)
 }
 
 func TestFissionServiceThatLostItsOwnerStillAnswers(t *testing.T) {
@@ -107,5 +108,5 @@ func TestFissionServiceThatLostItsOwnerStillAnswers(t *testing.T) {
 	f.expose(inFission(function("fn")), pod)
 	orphan.OwnerReferences = nil
 	f.set(orphan, pod)
-	check(t, "Reply", ok("pod"), f.get("/"))
+	testutil.Check(t, "Reply", ok("pod"), f.get("/"))
 }

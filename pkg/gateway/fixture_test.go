@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -30,6 +29,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
@@ -63,7 +63,7 @@ func newOffline(t testing.TB, name string) *fixture {
 func newWithTimeouts(t testing.TB, name string, timeouts clientTimeouts) *fixture {
 	f := &fixture{t: t, settings: config.Default()}
 	ctx := logging.WithLogger(t.Context(), zap.NewNop().Sugar())
-	own := &keys.Gateway{Identity: must(identity.New(gatewaySeed)), Controller: must(identity.New(controllerSeed)).Public}
+	own := &keys.Gateway{Identity: testutil.Must(identity.New(gatewaySeed)), Controller: testutil.Must(identity.New(controllerSeed)).Public}
 	f.gateway = newGateway(ctx, name, own, func() *config.Config { return f.settings }, timeouts)
 	f.routes = routes.NewTable(routes.NoSharing{})
 	f.guard = access.NewGuard(ctx, access.Options{Client: fake.NewSimpleClientset()})
@@ -88,7 +88,7 @@ func (f *fixture) listen() *fixture {
 	f.public, f.activator = f.server(f.drainer.wrap(f.publicHandler())), f.server(f.drainer.wrap(f.activatorHandler()))
 	f.public.Start()
 	f.activator.Start()
-	own := must(identity.New(gatewaySeed))
+	own := testutil.Must(identity.New(gatewaySeed))
 	f.peer = f.server(f.drainer.wrap(f.peerHandler()))
 	f.peer.TLS = upstream.PeerServerTLS(own)
 	f.peer.StartTLS()
@@ -276,20 +276,6 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	case value = <-from:
 	case <-time.After(patience):
 		t.Fatalf("No %T arrived", value)
-	}
-	return value
-}
-
-func check[T any](t testing.TB, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
 	}
 	return value
 }

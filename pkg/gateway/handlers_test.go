@@ -9,6 +9,7 @@ import (
 	"knative.dev/pkg/network"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestRefusals(t *testing.T) {
@@ -43,8 +44,8 @@ func TestRefusals(t *testing.T) {
 		{"GET /slow", 504, "timeout", "", ""},
 	} {
 		got, header := f.dial().send(test.request, "X-Request-Id: id")
-		check(t, test.request, reply{Status: test.status, Error: test.reason}, got)
-		check(t, "Retry-After, Allow and X-Request-Id of "+test.request,
+		testutil.Check(t, test.request, reply{Status: test.status, Error: test.reason}, got)
+		testutil.Check(t, "Retry-After, Allow and X-Request-Id of "+test.request,
 			[]string{test.retryAfter, test.allow, "id"},
 			[]string{header.Get("Retry-After"), header.Get("Allow"), header.Get("X-Request-Id")})
 	}
@@ -56,7 +57,7 @@ func TestConnectionOutlivesARefusedBody(t *testing.T) {
 	c := f.dial()
 	for range 20 {
 		got, header := c.sendRaw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\nbody")
-		check(t, "Reply", reply{Status: 503, Error: "start-timeout"}, got)
+		testutil.Check(t, "Reply", reply{Status: 503, Error: "start-timeout"}, got)
 		if strings.EqualFold(header.Get("Connection"), "close") {
 			c = f.dial()
 		}
@@ -77,15 +78,15 @@ func TestCallsByName(t *testing.T) {
 	activator, unknown := f.activator.Listener.Addr().String(), reply{Status: 404, Error: "unknown-host"}
 
 	for _, host := range []string{"fn.team", "FN.team:80", "fn.team.svc", "fn.team.svc." + network.GetClusterDomainName() + ".", "10.96.0.7:80"} {
-		check(t, "The activator's reply to "+host, ok("pod"), call(activator, host))
-		check(t, "The public reply to "+host, reply{Status: 404, Error: "no-route"}, call(f.public.Listener.Addr().String(), host))
+		testutil.Check(t, "The activator's reply to "+host, ok("pod"), call(activator, host))
+		testutil.Check(t, "The public reply to "+host, reply{Status: 404, Error: "no-route"}, call(f.public.Listener.Addr().String(), host))
 	}
 	for _, host := range []string{"fn", "fn.other", "fn.team.example.com", "10.96.0.8"} {
-		check(t, "The activator's reply to "+host, unknown, call(activator, host))
+		testutil.Check(t, "The activator's reply to "+host, unknown, call(activator, host))
 	}
 	f.remove(sks)
-	check(t, "By name, once deleted", unknown, call(activator, "fn.team"))
-	check(t, "By address, once deleted", unknown, call(activator, "10.96.0.7"))
+	testutil.Check(t, "By name, once deleted", unknown, call(activator, "fn.team"))
+	testutil.Check(t, "By address, once deleted", unknown, call(activator, "10.96.0.7"))
 }
 
 func TestRoutesIgnoreTheHostsCaseAndPort(t *testing.T) {
@@ -93,7 +94,7 @@ func TestRoutesIgnoreTheHostsCaseAndPort(t *testing.T) {
 	f.set(function("fn"), f.namedPod("pod"))
 	f.route("fn", v1.HTTPTriggerSpec{Host: "example.com", Path: "/"})
 	got, _ := f.dial().send("GET /")
-	check(t, "Reply", ok("pod"), got)
+	testutil.Check(t, "Reply", ok("pod"), got)
 }
 
 func TestTunnelReachesOnlyTheNamespaceOfItsTicket(t *testing.T) {
@@ -102,12 +103,12 @@ func TestTunnelReachesOnlyTheNamespaceOfItsTicket(t *testing.T) {
 	status := func(isRouted bool, namespace string) int {
 		server := f.server(f.tunnelHandler(namespace, isRouted))
 		server.Start()
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil))
+		request := testutil.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil))
 		request.Host = sks.Name + "." + sks.Namespace
-		response := must(server.Client().Do(request)) //nolint:bodyclose // It is closed below.
-		return must(response.StatusCode, response.Body.Close())
+		response := testutil.Must(server.Client().Do(request)) //nolint:bodyclose // It is closed below.
+		return testutil.Must(response.StatusCode, response.Body.Close())
 	}
-	check(t, "By route and by name, for its own namespace and for another", []int{200, 200, 403, 404}, []int{
+	testutil.Check(t, "By route and by name, for its own namespace and for another", []int{200, 200, 403, 404}, []int{
 		status(true, sks.Namespace), status(false, sks.Namespace), status(true, "other"), status(false, "other"),
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/observe"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/telemetry/telemetrytest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 type series = map[string]float64
@@ -32,7 +33,7 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 		w.Header().Set("X-Stoke-Error", "forged")
-		w.WriteHeader(must(strconv.Atoi(r.URL.Path[1:])))
+		w.WriteHeader(testutil.Must(strconv.Atoi(r.URL.Path[1:])))
 	}))
 	for _, path := range []string{"/crash", "/200", "/299", "/500", "/777"} {
 		f.get(path)
@@ -45,7 +46,7 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 	hangUp()
 	eventually(t, "the last call is counted", func() bool { return metrics.Scrape("stoke_gateway_request_time_to_first_byte_seconds")[""] == 6 })
 
-	check(t, "Requests", series{
+	testutil.Check(t, "Requests", series{
 		"no-route 404":                     1,
 		"200 team hello":                   2,
 		"500 team hello":                   1,
@@ -53,7 +54,7 @@ func TestRequestsAreCountedByOutcome(t *testing.T) {
 		"connection-failed 502 team hello": 1,
 		"abandoned team hello":             1,
 	}, metrics.Scrape("stoke_gateway_requests_total"))
-	check(t, "Durations", series{"team hello": 6}, metrics.Scrape("stoke_gateway_service_time_to_first_byte_seconds"))
+	testutil.Check(t, "Durations", series{"team hello": 6}, metrics.Scrape("stoke_gateway_service_time_to_first_byte_seconds"))
 }
 
 func TestStalledBodyIsCountedAsItWasAnswered(t *testing.T) {
@@ -61,7 +62,7 @@ func TestStalledBodyIsCountedAsItWasAnswered(t *testing.T) {
 	metrics := f.measure()
 	f.expose(function("hello"), f.pod("pod", readAll))
 	f.dial().sendRaw(halfAPost)
-	check(t, "Requests", series{"body-stalled 408 team hello": 1}, metrics.Scrape("stoke_gateway_requests_total"))
+	testutil.Check(t, "Requests", series{"body-stalled 408 team hello": 1}, metrics.Scrape("stoke_gateway_requests_total"))
 }
 
 func TestOnlyAWaitForAFirstPodIsAColdStart(t *testing.T) {
@@ -74,13 +75,13 @@ func TestOnlyAWaitForAFirstPodIsAColdStart(t *testing.T) {
 	first := receive(t, arrivals)
 	warm := f.startGet("/")
 	f.awaitQueued(sks, 1)
-	check(t, "Active", series{"team hello": 1}, metrics.Scrape("stoke_gateway_request_active"))
-	check(t, "Queued", series{"team hello": 1}, metrics.Scrape("stoke_gateway_request_queued"))
+	testutil.Check(t, "Active", series{"team hello": 1}, metrics.Scrape("stoke_gateway_request_active"))
+	testutil.Check(t, "Queued", series{"team hello": 1}, metrics.Scrape("stoke_gateway_request_queued"))
 
 	close(first.release)
 	close(receive(t, arrivals).release)
-	check(t, "Replies", []reply{ok("pod"), ok("pod")}, []reply{receive(t, cold), receive(t, warm)})
-	check(t, "Cold starts", series{"_requests_total team hello": 1, "_duration_seconds": 1}, metrics.Scrape("stoke_gateway_cold_start"))
+	testutil.Check(t, "Replies", []reply{ok("pod"), ok("pod")}, []reply{receive(t, cold), receive(t, warm)})
+	testutil.Check(t, "Cold starts", series{"_requests_total team hello": 1, "_duration_seconds": 1}, metrics.Scrape("stoke_gateway_cold_start"))
 }
 
 func TestForwardedRequestIsCountedOnce(t *testing.T) {
@@ -88,10 +89,10 @@ func TestForwardedRequestIsCountedOnce(t *testing.T) {
 	forwarder, owner := newPair(t, sks)
 	atForwarder, atOwner := forwarder.measure(), owner.measure()
 	forwarder.get("/")
-	check(t, "The forwarder's requests", series{"start-timeout 503 team hello": 1}, atForwarder.Scrape("stoke_gateway_requests_total"))
-	check(t, "The owner's requests", series{}, atOwner.Scrape("stoke_gateway_requests_total"))
-	check(t, "The forwarder's cold starts", series{"team hello": 0}, atForwarder.Scrape("stoke_gateway_cold_start_requests_total"))
-	check(t, "The owner's cold starts", series{"team hello": 1}, atOwner.Scrape("stoke_gateway_cold_start_requests_total"))
+	testutil.Check(t, "The forwarder's requests", series{"start-timeout 503 team hello": 1}, atForwarder.Scrape("stoke_gateway_requests_total"))
+	testutil.Check(t, "The owner's requests", series{}, atOwner.Scrape("stoke_gateway_requests_total"))
+	testutil.Check(t, "The forwarder's cold starts", series{"team hello": 0}, atForwarder.Scrape("stoke_gateway_cold_start_requests_total"))
+	testutil.Check(t, "The owner's cold starts", series{"team hello": 1}, atOwner.Scrape("stoke_gateway_cold_start_requests_total"))
 }
 
 // called returns a call to a service that has just been answered.
@@ -108,17 +109,17 @@ func TestServiceHasSeriesFromItsFirstCallUntilItGoes(t *testing.T) {
 	for i := range count {
 		f.set(function(fmt.Sprint(i)))
 	}
-	check(t, "Series before any call", series{}, metrics.Scrape("stoke_"))
+	testutil.Check(t, "Series before any call", series{}, metrics.Scrape("stoke_"))
 
 	for i := range count {
 		f.observer.Metrics.OnReply(f.called(fmt.Sprint(i)), call.Reply{})
 	}
-	check(t, "Services with requests", count, len(metrics.Scrape("stoke_gateway_requests_total")))
+	testutil.Check(t, "Services with requests", count, len(metrics.Scrape("stoke_gateway_requests_total")))
 
 	for i := range count {
 		f.remove(function(fmt.Sprint(i)))
 	}
-	check(t, "Series that are left", series{"gateway_request_time_to_first_byte_seconds": count}, metrics.Scrape("stoke_"))
+	testutil.Check(t, "Series that are left", series{"gateway_request_time_to_first_byte_seconds": count}, metrics.Scrape("stoke_"))
 }
 
 func TestCountingAllocatesNothing(t *testing.T) {
@@ -126,5 +127,5 @@ func TestCountingAllocatesNothing(t *testing.T) {
 	f.measure()
 	f.set(function("hello"))
 	c := f.called("hello")
-	check(t, "Allocations", 0, testing.AllocsPerRun(100, func() { f.observer.Metrics.OnReply(c, call.Reply{}) }))
+	testutil.Check(t, "Allocations", 0, testing.AllocsPerRun(100, func() { f.observer.Metrics.OnReply(c, call.Reply{}) }))
 }

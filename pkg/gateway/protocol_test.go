@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http2"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestH2CStreamsKeepTheirTrailers(t *testing.T) {
@@ -30,14 +31,14 @@ func TestH2CStreamsKeepTheirTrailers(t *testing.T) {
 		r := f.request(http.MethodPost, "/", body)
 		r.Header.Set("Te", "trailers")
 		response := f.open(r)
-		check(t, name+": what the pod saw", "HTTP/2.0 trailers", response.Header.Get("X-Seen"))
+		testutil.Check(t, name+": what the pod saw", "HTTP/2.0 trailers", response.Header.Get("X-Seen"))
 		for _, line := range []string{"one\n", "two\n"} {
-			must(io.WriteString(writer, line))
-			check(t, name+": the echo", line, must(response.ReadString('\n')))
+			testutil.Must(io.WriteString(writer, line))
+			testutil.Check(t, name+": the echo", line, testutil.Must(response.ReadString('\n')))
 		}
 		writer.Close()
-		check(t, name+": the rest", "", string(must(io.ReadAll(response.Reader))))
-		check(t, name+": trailers", http.Header{"Grpc-Status": {"0"}}, response.Trailer)
+		testutil.Check(t, name+": the rest", "", string(testutil.Must(io.ReadAll(response.Reader))))
+		testutil.Check(t, name+": trailers", http.Header{"Grpc-Status": {"0"}}, response.Trailer)
 	}
 }
 
@@ -51,10 +52,10 @@ func TestIdempotencyKeyDoesNotGetAPostRepeated(t *testing.T) {
 	}
 	eachWay(t, handler, func(t *testing.T, f *fixture) {
 		for _, header := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-			check(t, "A GET that leaves a connection to reuse", ok(""), f.get("/"))
+			testutil.Check(t, "A GET that leaves a connection to reuse", ok(""), f.get("/"))
 			got, _ := f.dial().send("POST /", header+": key")
-			check(t, "POST", reply{Status: 502, Error: "connection-failed"}, got)
-			check(t, "Calls with "+header, 1, calls.Swap(0))
+			testutil.Check(t, "POST", reply{Status: 502, Error: "connection-failed"}, got)
+			testutil.Check(t, "Calls with "+header, 1, calls.Swap(0))
 		}
 	})
 }
@@ -83,18 +84,18 @@ func TestH2CResetDoesNotGetAPostRepeated(t *testing.T) {
 	sks.Spec.Protocol = v1.ProtocolH2C
 	f.expose(sks, endpoint("pod", portOf(pod.Listener.Addr())))
 	got, _ := f.dial().send("POST /")
-	check(t, "POST", reply{Status: 502, Error: "connection-failed"}, got)
-	check(t, "Calls", 1, calls.Load())
+	testutil.Check(t, "POST", reply{Status: 502, Error: "connection-failed"}, got)
+	testutil.Check(t, "Calls", 1, calls.Load())
 }
 
 func TestH2CPodGetsAPostWithNoBody(t *testing.T) {
 	f, sks := newFixture(t), function("fn")
 	sks.Spec.Protocol = v1.ProtocolH2C
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
-		w.Write(append([]byte(r.Method), must(io.ReadAll(r.Body))...))
+		w.Write(append([]byte(r.Method), testutil.Must(io.ReadAll(r.Body))...))
 	}))
 	got, _ := f.dial().send("POST /")
-	check(t, "Reply", ok("POST"), got)
+	testutil.Check(t, "Reply", ok("POST"), got)
 }
 
 func TestPodMayReplyWithoutReadingALargeBody(t *testing.T) {
@@ -106,10 +107,10 @@ func TestPodMayReplyWithoutReadingALargeBody(t *testing.T) {
 	eachWay(t, handler, func(t *testing.T, f *fixture) {
 		c := f.dial()
 		got, header := c.sendRaw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100000000\r\n\r\n" + strings.Repeat("x", 16<<10))
-		check(t, "Reply", reply{Status: http.StatusRequestEntityTooLarge}, got)
-		check(t, "Connection", "close", header.Get("Connection"))
+		testutil.Check(t, "Reply", reply{Status: http.StatusRequestEntityTooLarge}, got)
+		testutil.Check(t, "Connection", "close", header.Get("Connection"))
 		c.Close()
-		check(t, "The next call", ok(""), f.get("/"))
+		testutil.Check(t, "The next call", ok(""), f.get("/"))
 	})
 }
 
@@ -119,7 +120,7 @@ func TestHugeReplyHeaderIsRefused(t *testing.T) {
 			f, sks := newFixture(t), function("fn")
 			sks.Spec.Protocol = protocol
 			f.expose(sks, f.pod("pod", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Set-Cookie", strings.Repeat("a", size)) }))
-			check(t, "Reply in "+string(protocol), want, f.get("/"))
+			testutil.Check(t, "Reply in "+string(protocol), want, f.get("/"))
 		}
 	}
 }

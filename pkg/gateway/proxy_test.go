@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestPostIsRetriedWhenNoConnectionWasMade(t *testing.T) {
@@ -18,7 +20,7 @@ func TestPostIsRetriedWhenNoConnectionWasMade(t *testing.T) {
 	result := f.start(f.request(http.MethodPost, "/", strings.NewReader("all of it")))
 	f.awaitQueued(sks, 1)
 	f.set(sks, f.pod("live", echo))
-	check(t, "Reply", ok("all of it"), receive(t, result))
+	testutil.Check(t, "Reply", ok("all of it"), receive(t, result))
 }
 
 func TestPostThatArrivedIsNeverRepeated(t *testing.T) {
@@ -44,9 +46,9 @@ func TestPostThatArrivedIsNeverRepeated(t *testing.T) {
 			}
 			eachWay(t, handler, func(t *testing.T, f *fixture) {
 				// Use the connection once first, because a transport retries more readily on a reused connection.
-				check(t, "GET", ok(""), f.get("/"))
-				check(t, "POST", test.want, f.do(f.request(http.MethodPost, test.path, strings.NewReader(test.body))))
-				check(t, "Calls", 1, calls.Swap(0))
+				testutil.Check(t, "GET", ok(""), f.get("/"))
+				testutil.Check(t, "POST", test.want, f.do(f.request(http.MethodPost, test.path, strings.NewReader(test.body))))
+				testutil.Check(t, "Calls", 1, calls.Swap(0))
 			})
 		})
 	}
@@ -69,7 +71,7 @@ func (f *fixture) converse() (exchange func(line string)) {
 	response := f.open(r)
 	return func(line string) {
 		f.t.Helper()
-		must(io.WriteString(writer, line+"\n"))
+		testutil.Must(io.WriteString(writer, line+"\n"))
 		if got, err := response.ReadString('\n'); got != line+"\n" {
 			f.t.Fatalf("ReadString() = %q, %v, want %q", got, err, line)
 		}
@@ -97,10 +99,10 @@ func TestClientThatLeavesCancelsTheHandler(t *testing.T) {
 	eachWay(t, handler, func(t *testing.T, f *fixture) {
 		for _, when := range []string{"before", "during"} {
 			c := f.dial()
-			must(io.WriteString(c, "GET /"+when+" HTTP/1.1\r\nHost: a\r\n\r\n"))
+			testutil.Must(io.WriteString(c, "GET /"+when+" HTTP/1.1\r\nHost: a\r\n\r\n"))
 			receive(t, started)
 			if when == "during" {
-				check(t, "The status line", "HTTP/1.1 200 OK\r\n", must(c.reader.ReadString('\n')))
+				testutil.Check(t, "The status line", "HTTP/1.1 200 OK\r\n", testutil.Must(c.reader.ReadString('\n')))
 			}
 			c.Close()
 			receive(t, ended)
@@ -119,7 +121,7 @@ func TestTimeoutEndsWhenTheReplyStarts(t *testing.T) {
 		echoLines(w, r)
 	}))
 	exchange := f.converse()
-	check(t, "A later call that never replies", reply{Status: 504, Error: "timeout"}, f.get("/"))
+	testutil.Check(t, "A later call that never replies", reply{Status: 504, Error: "timeout"}, f.get("/"))
 	exchange("still here")
 }
 
@@ -136,19 +138,19 @@ func TestUpgradeKeepsItsPlaceInThePod(t *testing.T) {
 			return
 		}
 		defer conn.Close()
-		must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
+		testutil.Must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n"))
 		_, _ = io.Copy(conn, buffered)
 	}))
 
 	for _, f := range []*fixture{owner, forwarder} {
 		c := f.dial()
 		got, _ := c.send("GET /", "Connection: Upgrade", "Upgrade: echo")
-		check(t, "Reply", reply{Status: http.StatusSwitchingProtocols}, got)
+		testutil.Check(t, "Reply", reply{Status: http.StatusSwitchingProtocols}, got)
 		waiting := f.startGet("/")
 		owner.awaitQueued(sks, 1)
-		must(io.WriteString(c, "ping\n"))
-		check(t, "Echo", "ping\n", must(c.reader.ReadString('\n')))
+		testutil.Must(io.WriteString(c, "ping\n"))
+		testutil.Check(t, "Echo", "ping\n", testutil.Must(c.reader.ReadString('\n')))
 		c.Close()
-		check(t, "The call that waited", ok(""), receive(t, waiting))
+		testutil.Check(t, "The call that waited", ok(""), receive(t, waiting))
 	}
 }

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"testing"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestExtraHosts(t *testing.T) {
@@ -18,7 +20,7 @@ func TestExtraHosts(t *testing.T) {
 			if s := f.services.ByHost(host); s != nil {
 				got = s.Key.Name
 			}
-			check(t, "The service of "+host, want, got)
+			testutil.Check(t, "The service of "+host, want, got)
 		}
 	}
 	set("fn", "10.96.0.7")

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // eachWay runs a test through one gateway, and through two, since forwarding must change nothing.
@@ -42,24 +43,24 @@ func TestHostPathAndQuery(t *testing.T) {
 			"/?", "/?b=2&a=1&a", "/?a=1;b=2", "/?q=%zz|%2F+", "/?next=/../x",
 		} {
 			got, _ := f.dial().send("GET " + target)
-			check(t, target, ok("Example.com:8080 "+target), got)
+			testutil.Check(t, target, ok("Example.com:8080 "+target), got)
 		}
 
 		// After //, net/http cannot send a plain |. Escaping it keeps the path's meaning; unescaping %2F would not.
 		got, _ := f.dial().send("GET //a%2Fb|c")
-		check(t, "//a%2Fb|c", "Example.com:8080 //a%2Fb|c", strings.ReplaceAll(got.Body, "%7C", "|"))
+		testutil.Check(t, "//a%2Fb|c", "Example.com:8080 //a%2Fb|c", strings.ReplaceAll(got.Body, "%7C", "|"))
 
 		f.route("fn", v1.HTTPTriggerSpec{Prefix: "/api", StripPrefix: true})
 		for target, want := range map[string]string{"/api?q": "/?q", "/api/a%2Fb": "/a%2Fb", "/api//a": "//a", "http://Example.com:8080/api/a": "/a"} {
 			got, _ := f.dial().send("GET " + target)
-			check(t, target, ok("Example.com:8080 "+want), got)
+			testutil.Check(t, target, ok("Example.com:8080 "+want), got)
 		}
 	})
 }
 
 func TestBody(t *testing.T) {
 	body := make([]byte, 1<<18)
-	must(rand.NewChaCha8([32]byte{}).Read(body))
+	testutil.Must(rand.NewChaCha8([32]byte{}).Read(body))
 	eachWay(t, echo, func(t *testing.T, f *fixture) {
 		for name, reader := range map[string]io.Reader{"with a length": bytes.NewReader(body), "chunked": bytes.NewBuffer(body)} {
 			r := f.request(http.MethodPost, "/", reader)
@@ -123,7 +124,7 @@ func TestRequestHeaders(t *testing.T) {
 				for name, value := range test.want {
 					want.Set(name, value)
 				}
-				check(t, "The function's headers", want, receive(t, seen))
+				testutil.Check(t, "The function's headers", want, receive(t, seen))
 			})
 		})
 	}
@@ -139,7 +140,7 @@ func TestRequestIDIsMadeWhenMissingOrTooLong(t *testing.T) {
 				t.Errorf("The function got the ID %q, want a new UUID", got.Body)
 			}
 			seen[got.Body] = true
-			check(t, "The reply's ID", []string{got.Body}, header["X-Request-Id"])
+			testutil.Check(t, "The reply's ID", []string{got.Body}, header["X-Request-Id"])
 		}
 	})
 }
@@ -158,9 +159,9 @@ func TestReplyHeaders(t *testing.T) {
 	eachWay(t, handler, func(t *testing.T, f *fixture) {
 		for path, want := range map[string][]string{"/": nil, "/?type=text/csv": {"text/csv"}, "/after-early-hints": nil} {
 			got := f.open(f.request(http.MethodGet, path, nil))
-			check(t, "Content-Type of "+path, want, got.Header["Content-Type"])
-			check(t, "Set-Cookie of "+path, []string{"a=1", "b=2"}, got.Header["Set-Cookie"])
-			check(t, path, reply{Status: http.StatusTeapot, Body: "<html>"}, replyOf(got.Response, nil))
+			testutil.Check(t, "Content-Type of "+path, want, got.Header["Content-Type"])
+			testutil.Check(t, "Set-Cookie of "+path, []string{"a=1", "b=2"}, got.Header["Set-Cookie"])
+			testutil.Check(t, path, reply{Status: http.StatusTeapot, Body: "<html>"}, replyOf(got.Response, nil))
 		}
 	})
 }
@@ -176,14 +177,14 @@ func TestTrailers(t *testing.T) {
 	}
 	eachWay(t, handler, func(t *testing.T, f *fixture) {
 		c := f.dial()
-		must(io.WriteString(c, "POST / HTTP/1.1\r\nHost: a\r\nTrailer: X-Checksum\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n"))
+		testutil.Must(io.WriteString(c, "POST / HTTP/1.1\r\nHost: a\r\nTrailer: X-Checksum\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n"))
 		receive(t, arrived)
-		must(io.WriteString(c, "0\r\nX-Checksum: 42\r\n\r\n"))
+		testutil.Must(io.WriteString(c, "0\r\nX-Checksum: 42\r\n\r\n"))
 		response, err := http.ReadResponse(c.reader, nil)
 		if got := replyOf(response, err); got != ok("hi") {
 			t.Fatal("Reply =", got)
 		}
-		check(t, "Trailer", http.Header{"X-Echo": {"got 42"}}, response.Trailer)
+		testutil.Check(t, "Trailer", http.Header{"X-Echo": {"got 42"}}, response.Trailer)
 	})
 }
 
@@ -200,7 +201,7 @@ func TestStrippedPrefixIsToldToTheFunction(t *testing.T) {
 				}
 				f.route("fn", v1.HTTPTriggerSpec{Prefix: test.prefix, StripPrefix: true})
 				got, _ := f.dial().send("GET /shops/a%20b/cart", "X-Forwarded-Prefix: /front/")
-				check(t, "Reply", ok(test.want), got)
+				testutil.Check(t, "Reply", ok(test.want), got)
 			})
 		})
 	}
@@ -210,9 +211,9 @@ func TestClientGetsOneContinue(t *testing.T) {
 	eachWay(t, echo, func(t *testing.T, f *fixture) {
 		c := f.dial()
 		got, _ := c.send("POST /", "Expect: 100-continue", "Content-Length: 4")
-		check(t, "The first reply", reply{Status: http.StatusContinue}, got)
+		testutil.Check(t, "The first reply", reply{Status: http.StatusContinue}, got)
 		got, _ = c.sendRaw("body")
-		check(t, "The second", ok("body"), got)
+		testutil.Check(t, "The second", ok("body"), got)
 	})
 }
 
@@ -221,5 +222,5 @@ func TestPreflightReachesTheFunction(t *testing.T) {
 	f.set(function("fn"), f.namedPod("pod"))
 	f.route("fn", v1.HTTPTriggerSpec{Path: "/orders", Methods: []string{http.MethodPost}})
 	got, _ := f.dial().send("OPTIONS /orders", "Origin: https://shop", "Access-Control-Request-Method: POST")
-	check(t, "Reply", ok("pod"), got)
+	testutil.Check(t, "Reply", ok("pod"), got)
 }

@@ -13,6 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // fates is the number of calls in each of the outcomes' histograms.
@@ -91,7 +92,7 @@ func TestEachCallHasOneFate(t *testing.T) {
 				onTrial(t, sks, test.handler, func(t *testing.T, f *fixture, all ...*fixture) {
 					f.do(f.request(http.MethodPost, "/", nil))
 					all[1].awaitInFlight(sks, 0)
-					check(t, "Fates", test.want, fatesOf(all...))
+					testutil.Check(t, "Fates", test.want, fatesOf(all...))
 				})
 			})
 		}
@@ -101,9 +102,9 @@ func TestEachCallHasOneFate(t *testing.T) {
 func TestTimeoutIsAFailureOfThatLength(t *testing.T) {
 	const limit = 20 * time.Millisecond
 	onTrial(t, function("fn", timeout(limit)), holding("pod", make(chan held, 2)), func(t *testing.T, f *fixture, all ...*fixture) {
-		check(t, "Reply", reply{Status: 504, Error: "timeout"}, f.get("/"))
-		check(t, "Fates", fates{Failed: 1}, fatesOf(all...))
-		check(t, "Calls of half the timeout or more", 1, outcomesOf(all...).Failed.Above(limit/2).Count())
+		testutil.Check(t, "Reply", reply{Status: 504, Error: "timeout"}, f.get("/"))
+		testutil.Check(t, "Fates", fates{Failed: 1}, fatesOf(all...))
+		testutil.Check(t, "Calls of half the timeout or more", 1, outcomesOf(all...).Failed.Above(limit/2).Count())
 	})
 }
 
@@ -121,10 +122,10 @@ func TestClientThatLeavesIsNoFailure(t *testing.T) {
 		receive(t, arrivals)
 		f.open(f.request(http.MethodGet, "/stream", nil).WithContext(ctx))
 		receive(t, arrivals)
-		check(t, "While they last", fates{Waiting: 1, Succeeded: 1}, fatesOf(all...))
+		testutil.Check(t, "While they last", fates{Waiting: 1, Succeeded: 1}, fatesOf(all...))
 		hangUp()
 		all[1].awaitInFlight(sks, 0)
-		check(t, "Afterwards", fates{Abandoned: 1, Succeeded: 1}, fatesOf(all...))
+		testutil.Check(t, "Afterwards", fates{Abandoned: 1, Succeeded: 1}, fatesOf(all...))
 	})
 }
 
@@ -134,8 +135,8 @@ func TestMalformedBodyIsNoFailure(t *testing.T) {
 	f.set(sks, f.pod("pod", echo))
 	f.try("fn", "step")
 	got, _ := f.dial().sendRaw("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nnot a size\r\n")
-	check(t, "Reply", reply{Status: 502, Error: "connection-failed"}, got)
-	check(t, "Fates", fates{Abandoned: 1}, fatesOf(f))
+	testutil.Check(t, "Reply", reply{Status: 502, Error: "connection-failed"}, got)
+	testutil.Check(t, "Fates", fates{Abandoned: 1}, fatesOf(f))
 }
 
 func TestCallsThatNeverReachTheTargetAreNoFailures(t *testing.T) {
@@ -143,24 +144,24 @@ func TestCallsThatNeverReachTheTargetAreNoFailures(t *testing.T) {
 	// With no pod, a call that got past the policies would wait.
 	f.set(inFission(function("fn")))
 	f.try("fn", "step")
-	check(t, "A call that a policy refuses", reply{Status: 403, Error: "load-path"}, f.get("/specialize"))
-	check(t, "Fates", fates{}, fatesOf(f))
+	testutil.Check(t, "A call that a policy refuses", reply{Status: 403, Error: "load-path"}, f.get("/specialize"))
+	testutil.Check(t, "Fates", fates{}, fatesOf(f))
 	got, _ := f.dial().send("GET /", "Connection: Upgrade", "Upgrade: caf\xe9")
-	check(t, "A malformed upgrade", reply{Status: 502, Error: "connection-failed"}, got)
-	check(t, "Fates", fates{}, fatesOf(f))
+	testutil.Check(t, "A malformed upgrade", reply{Status: 502, Error: "connection-failed"}, got)
+	testutil.Check(t, "Fates", fates{}, fatesOf(f))
 }
 
 func TestUpgradeCountsAtOnce(t *testing.T) {
 	handler := func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"))
+		testutil.Must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"))
 		_, _ = io.Copy(conn, conn) // It ends when the test closes the connection.
 	}
 	onTrial(t, function("fn"), handler, func(t *testing.T, f *fixture, all ...*fixture) {
 		got, _ := f.dial().send("GET /", "Connection: Upgrade", "Upgrade: websocket")
-		check(t, "Status", http.StatusSwitchingProtocols, got.Status)
-		check(t, "Fates", fates{Succeeded: 1}, fatesOf(all...))
+		testutil.Check(t, "Status", http.StatusSwitchingProtocols, got.Status)
+		testutil.Check(t, "Fates", fates{Succeeded: 1}, fatesOf(all...))
 	})
 }
 
@@ -170,39 +171,39 @@ func TestCallThatWaitsForAPodCountsAsQueued(t *testing.T) {
 	f.try("fn", "step")
 	result := f.startGet("/")
 	f.awaitQueued(sks, 1)
-	check(t, "While it waits", fates{Queued: 1}, fatesOf(f))
+	testutil.Check(t, "While it waits", fates{Queued: 1}, fatesOf(f))
 
 	f.set(sks, f.namedPod("pod"))
-	check(t, "Reply", ok("pod"), receive(t, result))
-	check(t, "Fates", fates{Succeeded: 1}, fatesOf(f))
+	testutil.Check(t, "Reply", ok("pod"), receive(t, result))
+	testutil.Check(t, "Fates", fates{Succeeded: 1}, fatesOf(f))
 }
 
 func TestGatewaysOwnRefusalsAreFailures(t *testing.T) {
 	f := newFixture(t)
 	f.try("fn", "step")
-	check(t, "Reply", reply{Status: 503, Error: "target-missing"}, f.get("/"))
+	testutil.Check(t, "Reply", reply{Status: 503, Error: "target-missing"}, f.get("/"))
 	f.set(function("fn", startTimeout(time.Millisecond)))
-	check(t, "Reply", reply{Status: 503, Error: "start-timeout"}, f.get("/"))
-	check(t, "Fates", fates{Failed: 2}, fatesOf(f))
+	testutil.Check(t, "Reply", reply{Status: 503, Error: "start-timeout"}, f.get("/"))
+	testutil.Check(t, "Fates", fates{Failed: 2}, fatesOf(f))
 }
 
 func TestOnlyTheTriggersCallsToTheNewTargetCount(t *testing.T) {
 	handler := func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(r.Header.Get(call.StepHeader))) }
 	onTrial(t, function("fn"), handler, func(t *testing.T, f *fixture, all ...*fixture) {
-		check(t, "Through the trigger", ok(""), f.get("/"))
+		testutil.Check(t, "Through the trigger", ok(""), f.get("/"))
 
 		f.route("fn", pathOnly("/other"))
 		r := f.request(http.MethodGet, "/other", nil)
 		r.Header.Set(call.StepHeader, "step")
-		check(t, "Through another trigger", ok(""), f.do(r))
+		testutil.Check(t, "Through another trigger", ok(""), f.do(r))
 
-		r = must(http.NewRequestWithContext(t.Context(), http.MethodGet, f.activator.URL, nil))
+		r = testutil.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, f.activator.URL, nil))
 		r.Host = "fn." + namespace
-		check(t, "By name", ok(""), f.do(r))
+		testutil.Check(t, "By name", ok(""), f.do(r))
 
 		f.try("next", "step")
-		check(t, "To the old target", ok(""), f.get("/"))
-		check(t, "Fates", fates{Succeeded: 1}, fatesOf(all...))
+		testutil.Check(t, "To the old target", ok(""), f.get("/"))
+		testutil.Check(t, "Fates", fates{Succeeded: 1}, fatesOf(all...))
 	})
 }
 
@@ -213,13 +214,13 @@ func TestCallCountsInTheStepThatSentIt(t *testing.T) {
 	result := f.startGet("/")
 	inPod := receive(t, arrivals)
 	f.try("fn", "first")
-	check(t, "After an update of the trigger", fates{Waiting: 1}, fatesOf(f))
+	testutil.Check(t, "After an update of the trigger", fates{Waiting: 1}, fatesOf(f))
 
 	f.try("fn", "second")
 	close(inPod.release)
-	check(t, "Reply", ok("pod"), receive(t, result))
-	check(t, "The next step", fates{}, fatesOf(f))
+	testutil.Check(t, "Reply", ok("pod"), receive(t, result))
+	testutil.Check(t, "The next step", fates{}, fatesOf(f))
 
 	f.trials.Set(types.NamespacedName{Namespace: namespace, Name: "/"}, nil)
-	check(t, "The report once the trigger has gone", nil, f.trials.Snapshot())
+	testutil.Check(t, "The report once the trigger has gone", nil, f.trials.Snapshot())
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -24,7 +25,7 @@ func newImpatient(t testing.TB) *fixture {
 	return newWithTimeouts(t, "gateway", clientTimeouts{header: shortWait, stall: shortWait}).listen()
 }
 
-func (c *connection) write(text string) { must(io.WriteString(c, text)) }
+func (c *connection) write(text string) { testutil.Must(io.WriteString(c, text)) }
 
 func (c *connection) awaitClose() {
 	c.t.Helper()
@@ -68,12 +69,12 @@ func TestHugeHeaderIsRefused(t *testing.T) {
 	f.expose(function("fn"), f.namedPod("pod"))
 	for size, want := range map[int]int{60 << 10: http.StatusOK, 80 << 10: http.StatusRequestHeaderFieldsTooLarge} {
 		got, _ := f.dial().send("GET /", "Cookie: "+strings.Repeat("a", size))
-		check(t, "HTTP/1", want, got.Status)
+		testutil.Check(t, "HTTP/1", want, got.Status)
 
 		r := f.request(http.MethodGet, "/", nil)
 		r.Header.Set("Cookie", strings.Repeat("a", size))
 		// An HTTP/2 client may learn the limit first, and then sends nothing.
-		check(t, "Served in HTTP/2", want == http.StatusOK, replyOf(f.openH2C(r)) == ok("pod"))
+		testutil.Check(t, "Served in HTTP/2", want == http.StatusOK, replyOf(f.openH2C(r)) == ok("pod"))
 	}
 }
 
@@ -99,13 +100,13 @@ func TestStalledBodyGivesUpItsPlace(t *testing.T) {
 			f.expose(test.sks, f.pod("pod", readAll))
 
 			got, header := f.dial().sendRaw(halfAPost)
-			check(t, "HTTP/1", test.want, got)
-			check(t, "Connection", "close", header.Get("Connection"))
+			testutil.Check(t, "HTTP/1", test.want, got)
+			testutil.Check(t, "Connection", "close", header.Get("Connection"))
 			f.awaitInFlight(test.sks, 0)
 
 			body, sender := io.Pipe()
 			defer sender.Close()
-			check(t, "HTTP/2", test.want, replyOf(f.openH2C(f.request(http.MethodPost, "/", body))))
+			testutil.Check(t, "HTTP/2", test.want, replyOf(f.openH2C(f.request(http.MethodPost, "/", body))))
 			f.awaitInFlight(test.sks, 0)
 		})
 	}
@@ -116,12 +117,12 @@ func TestBodyThatStallsAfterTheReplyBeganGivesUpItsPlace(t *testing.T) {
 	f, sks := newImpatient(t), function("fn", hardLimit(1))
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
-		check(t, "Starting the reply", nil, errors.Join(control.EnableFullDuplex(), control.Flush()))
+		testutil.Check(t, "Starting the reply", nil, errors.Join(control.EnableFullDuplex(), control.Flush()))
 		readAll(w, r)
 	}))
 	c := f.dial()
 	c.write(halfAPost)
-	check(t, "The reply's start", "HTTP/1.1 200 OK\r\n", must(c.reader.ReadString('\n')))
+	testutil.Check(t, "The reply's start", "HTTP/1.1 200 OK\r\n", testutil.Must(c.reader.ReadString('\n')))
 	c.awaitClose()
 	f.awaitInFlight(sks, 0)
 }
@@ -135,7 +136,7 @@ func TestClientThatDoesNotReadGivesUpItsPlace(t *testing.T) {
 		},
 		// This client reads its connection, but not the stream.
 		"HTTP/2": func(f *fixture) {
-			response := must(f.openH2C(f.request(http.MethodGet, "/", nil))) //nolint:bodyclose // The cleanup does.
+			response := testutil.Must(f.openH2C(f.request(http.MethodGet, "/", nil))) //nolint:bodyclose // The cleanup does.
 			f.t.Cleanup(func() { response.Body.Close() })
 		},
 	} {
@@ -147,7 +148,7 @@ func TestClientThatDoesNotReadGivesUpItsPlace(t *testing.T) {
 					flood(w)
 				} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
 					defer conn.Close()
-					must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: flood\r\n\r\n"))
+					testutil.Must(io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: flood\r\n\r\n"))
 					flood(conn)
 				} else {
 					t.Error("Hijack() =", err)
@@ -167,7 +168,7 @@ func TestQuietStreamIsNoStall(t *testing.T) {
 	f.expose(sks, f.pod("pod", func(w http.ResponseWriter, r *http.Request) {
 		for lines := bufio.NewScanner(r.Body); lines.Scan(); {
 			w.Write([]byte(lines.Text() + "\n"))
-			check(t, "Flush()", nil, http.NewResponseController(w).Flush())
+			testutil.Check(t, "Flush()", nil, http.NewResponseController(w).Flush())
 		}
 	}))
 	body, sender := io.Pipe()
@@ -177,5 +178,5 @@ func TestQuietStreamIsNoStall(t *testing.T) {
 		time.Sleep(2 * shortWait)
 		_, _ = io.WriteString(sender, "after\n")
 	}()
-	check(t, "The reply", ok("before\nafter\n"), replyOf(f.openH2C(f.request(http.MethodPost, "/", body))))
+	testutil.Check(t, "The reply", ok("before\nafter\n"), replyOf(f.openH2C(f.request(http.MethodPost, "/", body))))
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestLeastLoadedPodIsChosen(t *testing.T) {
@@ -34,20 +36,20 @@ func TestQueueIsBoundedAndInOrder(t *testing.T) {
 		f.awaitQueued(sks, i+1)
 	}
 	got, header := f.dial().send("GET /")
-	check(t, "One too many", reply{Status: 503, Error: "overloaded"}, got)
-	check(t, "Retry-After", "1", header.Get("Retry-After"))
+	testutil.Check(t, "One too many", reply{Status: 503, Error: "overloaded"}, got)
+	testutil.Check(t, "Retry-After", "1", header.Get("Retry-After"))
 
 	f.set(function("other"), f.namedPod("other"))
 	f.route("other", pathOnly("/other"))
-	check(t, "Another function", ok("other"), f.get("/other"))
+	testutil.Check(t, "Another function", ok("other"), f.get("/other"))
 
 	f.set(sks, f.pod("pod", holding("pod", arrivals)))
 	for i, result := range results {
 		h := receive(t, arrivals)
-		check(t, "The next to arrive", fmt.Sprint("/", i), h.path)
+		testutil.Check(t, "The next to arrive", fmt.Sprint("/", i), h.path)
 		f.awaitQueued(sks, 2-i)
 		close(h.release)
-		check(t, "Reply", ok("pod"), receive(t, result))
+		testutil.Check(t, "Reply", ok("pod"), receive(t, result))
 	}
 }
 
@@ -61,7 +63,7 @@ func TestClientThatLeavesGivesUpItsPlace(t *testing.T) {
 	leave()
 	f.awaitQueued(sks, 0)
 	f.set(sks, f.namedPod("pod"))
-	check(t, "The next call", ok("pod"), f.get("/"))
+	testutil.Check(t, "The next call", ok("pod"), f.get("/"))
 }
 
 func TestRecreatedServiceInheritsNothing(t *testing.T) {
@@ -76,10 +78,10 @@ func TestRecreatedServiceInheritsNothing(t *testing.T) {
 	successor := sks.DeepCopy()
 	successor.UID = "successor"
 	f.set(successor, f.namedPod("new"))
-	check(t, "The call that waited", reply{Status: 503, Error: "target-missing"}, receive(t, waiting))
-	check(t, "A new call", ok("new"), f.get("/"))
+	testutil.Check(t, "The call that waited", reply{Status: 503, Error: "target-missing"}, receive(t, waiting))
+	testutil.Check(t, "A new call", ok("new"), f.get("/"))
 	close(h.release)
-	check(t, "The call in flight", ok("old"), receive(t, inFlight))
+	testutil.Check(t, "The call in flight", ok("old"), receive(t, inFlight))
 }
 
 func TestHardLimitHoldsAcrossGateways(t *testing.T) {
@@ -101,7 +103,7 @@ func TestHardLimitHoldsAcrossGateways(t *testing.T) {
 		}
 	}
 	for _, result := range results {
-		check(t, "Reply", ok("pod"), receive(t, result))
+		testutil.Check(t, "Reply", ok("pod"), receive(t, result))
 	}
 }
 
@@ -116,9 +118,9 @@ func TestHardLimitHoldsWhenReadinessFlaps(t *testing.T) {
 
 	f.set(sks, notReady(pod))
 	f.set(sks, pod)
-	check(t, "Calls that wait while the pod is still full", 1, f.queued(sks))
+	testutil.Check(t, "Calls that wait while the pod is still full", 1, f.queued(sks))
 	close(first.release)
-	check(t, "The next to arrive", "/second", receive(t, arrivals).path)
+	testutil.Check(t, "The next to arrive", "/second", receive(t, arrivals).path)
 }
 
 func TestForwarding(t *testing.T) {
@@ -127,23 +129,23 @@ func TestForwarding(t *testing.T) {
 		forwarder, owner := newPair(t, sks)
 		owner.setPeers(forwarder.name)
 		owner.set(sks, owner.namedPod("pod"))
-		check(t, "Reply", ok("pod"), forwarder.get("/"))
+		testutil.Check(t, "Reply", ok("pod"), forwarder.get("/"))
 	})
 	t.Run("is skipped when the owner is down", func(t *testing.T) {
 		forwarder, owner := newPair(t, sks)
 		forwarder.owners.PeerPort = owner.deadPod("owner").Port
 		forwarder.set(sks, forwarder.pod("pod", echo))
 		got, _ := forwarder.dial().sendRaw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\nbody")
-		check(t, "Reply", ok("body"), got)
+		testutil.Check(t, "Reply", ok("body"), got)
 	})
 	t.Run("is skipped with no hard limit", func(t *testing.T) {
 		forwarder, _ := newPair(t, sks)
 		forwarder.set(function("fn"), forwarder.namedPod("pod"))
-		check(t, "Reply", ok("pod"), forwarder.get("/"))
+		testutil.Check(t, "Reply", ok("pod"), forwarder.get("/"))
 	})
 	t.Run("keeps the owner's refusal", func(t *testing.T) {
 		forwarder, owner := newPair(t, sks)
 		owner.remove(sks)
-		check(t, "Reply", reply{Status: 503, Error: "target-missing"}, forwarder.get("/"))
+		testutil.Check(t, "Reply", reply{Status: 503, Error: "target-missing"}, forwarder.get("/"))
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // elapse moves a bubble's clock.
@@ -52,23 +53,23 @@ func TestDemandReports(t *testing.T) {
 		}
 
 		elapse(2 * demand.Interval)
-		check(t, "With no requests", []demand.Report{idle, idle}, reports())
+		testutil.Check(t, "With no requests", []demand.Report{idle, idle}, reports())
 
 		ctx, leave := context.WithCancel(t.Context())
 		for n := range int32(3) {
 			f.callOffline(ctx)
-			check(t, "At once, on a new peak", counting(n+1, true), last(reports()))
+			testutil.Check(t, "At once, on a new peak", counting(n+1, true), last(reports()))
 		}
 		elapse(10 * demand.Interval)
-		check(t, "While they wait", counting(3, true), last(reports()))
+		testutil.Check(t, "While they wait", counting(3, true), last(reports()))
 
 		leave()
 		elapse(demand.Interval)
-		check(t, "Just after the peak", counting(3, false), last(reports()))
+		testutil.Check(t, "Just after the peak", counting(3, false), last(reports()))
 		elapse(2 * demand.Interval)
-		check(t, "Later", idle, last(reports()))
+		testutil.Check(t, "Later", idle, last(reports()))
 
 		f.callOffline(t.Context())
-		check(t, "At once, from idle again", counting(1, true), last(reports()))
+		testutil.Check(t, "At once, from idle again", counting(1, true), last(reports()))
 	})
 }

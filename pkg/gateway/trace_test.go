@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -41,7 +43,7 @@ func TestTraceHeadersPassUntouchedWithTracingOff(t *testing.T) {
 	f := newFixture(t)
 	f.expose(function("hello"), f.pod("pod", echoTrace))
 	got, _ := f.dial().send("GET /", "Traceparent: "+clientParent, "Tracestate: not a list")
-	check(t, "What the function saw", ok(clientParent+" not a list"), got)
+	testutil.Check(t, "What the function saw", ok(clientParent+" not a list"), got)
 }
 
 func TestTraceGoesOnThroughAColdStart(t *testing.T) {
@@ -57,18 +59,18 @@ func TestTraceGoesOnThroughAColdStart(t *testing.T) {
 
 	got, spans := receive(t, cold), awaitSpans(2)
 	wait, served := spans[0], spans[1]
-	check(t, "Names", []string{"cold start", "GET /hello/{name}"}, []string{wait.Name(), served.Name()})
-	check(t, "The gateway's parent", clientSpan, served.Parent().SpanID().String())
-	check(t, "The wait's parent", served.SpanContext(), wait.Parent())
-	check(t, "What the function saw", ok(fmt.Sprintf("00-%s-%s-01 vendor=1", clientTrace, served.SpanContext().SpanID())), got)
-	check(t, "Attributes", map[string]any{
+	testutil.Check(t, "Names", []string{"cold start", "GET /hello/{name}"}, []string{wait.Name(), served.Name()})
+	testutil.Check(t, "The gateway's parent", clientSpan, served.Parent().SpanID().String())
+	testutil.Check(t, "The wait's parent", served.SpanContext(), wait.Parent())
+	testutil.Check(t, "What the function saw", ok(fmt.Sprintf("00-%s-%s-01 vendor=1", clientTrace, served.SpanContext().SpanID())), got)
+	testutil.Check(t, "Attributes", map[string]any{
 		"http.request.method": "GET", "http.response.status_code": int64(200), "http.route": "/hello/{name}",
 		"url.scheme": "http", "url.path": "/hello/you", "server.address": "127.0.0.1",
 		"k8s.namespace.name": namespace, "stoke.service.name": "hello",
 	}, attributesOf(served))
 
 	f.get("/hello/again")
-	check(t, "A warm call's only span", "GET /hello/{name}", awaitSpans(3)[2].Name())
+	testutil.Check(t, "A warm call's only span", "GET /hello/{name}", awaitSpans(3)[2].Name())
 }
 
 func TestSpanOfAnOddRequest(t *testing.T) {
@@ -77,9 +79,9 @@ func TestSpanOfAnOddRequest(t *testing.T) {
 	f.route("missing", pathOnly("/{any}"))
 	f.dial().send("BREW /caf\xe9", "Traceparent: nonsense")
 	span := awaitSpans(1)[0]
-	check(t, "Name", "HTTP /{any}", span.Name())
-	check(t, "Has a parent", false, span.Parent().IsValid())
-	check(t, "Status", codes.Error, span.Status().Code)
-	check[any](t, "Error", "target-missing", attributesOf(span)["error.type"])
-	check[any](t, "Path", "/caf\uFFFD", attributesOf(span)["url.path"])
+	testutil.Check(t, "Name", "HTTP /{any}", span.Name())
+	testutil.Check(t, "Has a parent", false, span.Parent().IsValid())
+	testutil.Check(t, "Status", codes.Error, span.Status().Code)
+	testutil.Check[any](t, "Error", "target-missing", attributesOf(span)["error.type"])
+	testutil.Check[any](t, "Path", "/caf\uFFFD", attributesOf(span)["url.path"])
 }

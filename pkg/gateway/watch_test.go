@@ -17,6 +17,7 @@ import (
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 
 	_ "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace/fake"
@@ -38,7 +39,7 @@ func watching(t *testing.T) (context.Context, *fixture) {
 	f := newOffline(t, "gateway")
 	synced, start := f.watch(ctx)
 	f.listen()
-	wait := must(reconcilertesting.RunAndSyncInformers(ctx, informers...))
+	wait := testutil.Must(reconcilertesting.RunAndSyncInformers(ctx, informers...))
 	start()
 	t.Cleanup(func() { cancel(); wait() })
 	for _, hasSynced := range synced {
@@ -58,29 +59,29 @@ func TestWatchFollowsRoutesServicesAndPods(t *testing.T) {
 
 	route := trigger("fn", pathOnly("/"))
 	route.Name = "route"
-	must(stoke.HTTPTriggers(namespace).Create(ctx, route, metav1.CreateOptions{}))
+	testutil.Must(stoke.HTTPTriggers(namespace).Create(ctx, route, metav1.CreateOptions{}))
 	becomes("the route is known", missing)
 
-	sks := must(stoke.ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), metav1.CreateOptions{}))
+	sks := testutil.Must(stoke.ServerlessServices(namespace).Create(ctx, function("fn", startTimeout(0)), metav1.CreateOptions{}))
 	becomes("the service is known", asleep)
 
 	pods := slice(namespace, labels.RolePrivate, f.namedPod("pod"))
 	pods.Labels[labels.ServiceKey], pods.Labels[labels.ServiceUIDKey] = sks.Name, string(sks.UID)
-	must(endpointSlices.Create(ctx, pods, metav1.CreateOptions{}))
+	testutil.Must(endpointSlices.Create(ctx, pods, metav1.CreateOptions{}))
 	becomes("the pod is known", ok("pod"))
 
 	sks.UID = "successor"
-	must(stoke.ServerlessServices(namespace).Update(ctx, sks, metav1.UpdateOptions{}))
+	testutil.Must(stoke.ServerlessServices(namespace).Update(ctx, sks, metav1.UpdateOptions{}))
 	becomes("a recreated service has none of the old pods", asleep)
 	pods.Labels[labels.ServiceUIDKey] = string(sks.UID)
-	must(endpointSlices.Update(ctx, pods, metav1.UpdateOptions{}))
+	testutil.Must(endpointSlices.Update(ctx, pods, metav1.UpdateOptions{}))
 	becomes("it has its own", ok("pod"))
 
-	check(t, "Delete()", nil, endpointSlices.Delete(ctx, pods.Name, metav1.DeleteOptions{}))
+	testutil.Check(t, "Delete()", nil, endpointSlices.Delete(ctx, pods.Name, metav1.DeleteOptions{}))
 	becomes("the pod is gone", asleep)
-	check(t, "Delete()", nil, stoke.ServerlessServices(namespace).Delete(ctx, sks.Name, metav1.DeleteOptions{}))
+	testutil.Check(t, "Delete()", nil, stoke.ServerlessServices(namespace).Delete(ctx, sks.Name, metav1.DeleteOptions{}))
 	becomes("the service is gone", missing)
-	check(t, "Delete()", nil, stoke.HTTPTriggers(namespace).Delete(ctx, route.Name, metav1.DeleteOptions{}))
+	testutil.Check(t, "Delete()", nil, stoke.HTTPTriggers(namespace).Delete(ctx, route.Name, metav1.DeleteOptions{}))
 	becomes("the route is gone", reply{Status: 404, Error: "no-route"})
 }
 
@@ -88,7 +89,7 @@ func TestWatchFindsPeersAndControllers(t *testing.T) {
 	ctx, f := watching(t)
 	endpointSlices := kubeclient.Get(ctx).DiscoveryV1().EndpointSlices(system.Namespace())
 
-	must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
+	testutil.Must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleActivator, notReady(endpoint("draining", 0)), endpoint("ready", 0)), metav1.CreateOptions{}))
 	eventually(t, "the ready gateway is the only peer", func() bool {
 		return !slices.ContainsFunc([]types.UID{"a", "b", "c", "d", "e", "f", "g", "h"}, func(service types.UID) bool {
 			owner := f.owners.Of(service)
@@ -96,11 +97,11 @@ func TestWatchFindsPeersAndControllers(t *testing.T) {
 		})
 	})
 
-	listener := must(tls.Listen("tcp", "127.0.0.1:0", must(identity.New(controllerSeed)).TLS(must(identity.New(gatewaySeed)).Public)))
+	listener := testutil.Must(tls.Listen("tcp", "127.0.0.1:0", testutil.Must(identity.New(controllerSeed)).TLS(testutil.Must(identity.New(gatewaySeed)).Public)))
 	collector := demand.NewCollector()
 	go collector.Serve(ctx, listener)
 	go f.tally.Report(ctx, f.trials.Snapshot, f.reporter.Send)
 	replica := notReady(endpoint("controller", portOf(listener.Addr())))
-	must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleController, replica), metav1.CreateOptions{}))
+	testutil.Must(endpointSlices.Create(ctx, slice(system.Namespace(), labels.RoleController, replica), metav1.CreateOptions{}))
 	eventually(t, "even a controller that is not ready gets reports", func() bool { return collector.Reporting().Has(f.name) })
 }

@@ -8,22 +8,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestOnlyStokeConnectsAndEachWriteIsSynced(t *testing.T) {
-	newIdentity := func() *identity.Identity { return must(identity.New(identity.NewSeed())) }
+	newIdentity := func() *identity.Identity { return testutil.Must(identity.New(identity.NewSeed())) }
 	own, gateway, stranger := newIdentity(), newIdentity(), newIdentity()
-	options := must(newOptions(t.TempDir(), own, gateway.Public))
+	options := testutil.Must(newOptions(t.TempDir(), own, gateway.Public))
 	options.Host, options.Port, options.NoLog = "127.0.0.1", -1, true
-	server := must(start(options))
+	server := testutil.Must(start(options))
 	defer server.Shutdown()
 
 	for name, test := range map[string]struct {

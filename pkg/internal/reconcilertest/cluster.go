@@ -26,6 +26,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client/fake"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // Cluster is a World in which several controllers work together. What one writes reaches the caches of all before the
@@ -82,23 +83,23 @@ func (c *Cluster) Await(what string, keys []string, holds func() bool) {
 
 // Pods returns the pods of the fixtures' namespace, as the API server has them.
 func (c *Cluster) Pods() []corev1.Pod {
-	return must(kubeclient.Get(c.Ctx).CoreV1().Pods(Namespace.Name).List(c.Ctx, metav1.ListOptions{})).Items
+	return testutil.Must(kubeclient.Get(c.Ctx).CoreV1().Pods(Namespace.Name).List(c.Ctx, metav1.ListOptions{})).Items
 }
 
 func (c *Cluster) syncCaches() {
 	ns, all := Namespace.Name, metav1.ListOptions{}
 	kube, stoke := kubeclient.Get(c.Ctx), stokeclient.Get(c.Ctx).StokeV1()
 	for _, list := range []runtime.Object{
-		must(stoke.Functions(ns).List(c.Ctx, all)),
-		must(stoke.Environments(ns).List(c.Ctx, all)),
-		must(stoke.ServerlessServices(ns).List(c.Ctx, all)),
-		must(kube.AppsV1().ControllerRevisions(ns).List(c.Ctx, all)),
-		must(kube.AppsV1().Deployments(ns).List(c.Ctx, all)),
-		must(kube.CoreV1().ConfigMaps(ns).List(c.Ctx, all)),
-		must(kube.CoreV1().Services(ns).List(c.Ctx, all)),
-		must(kube.CoreV1().Pods(ns).List(c.Ctx, all)),
+		testutil.Must(stoke.Functions(ns).List(c.Ctx, all)),
+		testutil.Must(stoke.Environments(ns).List(c.Ctx, all)),
+		testutil.Must(stoke.ServerlessServices(ns).List(c.Ctx, all)),
+		testutil.Must(kube.AppsV1().ControllerRevisions(ns).List(c.Ctx, all)),
+		testutil.Must(kube.AppsV1().Deployments(ns).List(c.Ctx, all)),
+		testutil.Must(kube.CoreV1().ConfigMaps(ns).List(c.Ctx, all)),
+		testutil.Must(kube.CoreV1().Services(ns).List(c.Ctx, all)),
+		testutil.Must(kube.CoreV1().Pods(ns).List(c.Ctx, all)),
 	} {
-		stored := must(meta.ExtractList(list))
+		stored := testutil.Must(meta.ExtractList(list))
 		itemType := reflect.PointerTo(reflect.ValueOf(list).Elem().FieldByName("Items").Type().Elem())
 		store := c.informers[itemType].GetStore()
 		for _, cached := range store.List() {
@@ -129,7 +130,7 @@ func (c *Cluster) scaleDeployment(action clientgotesting.Action) (bool, runtime.
 // runPods starts each new warm pod, and gives each Deployment its pods.
 func (c *Cluster) runPods() {
 	kube := kubeclient.Get(c.Ctx)
-	pods, deployments := kube.CoreV1().Pods(Namespace.Name), must(kube.AppsV1().Deployments(Namespace.Name).List(c.Ctx, metav1.ListOptions{})).Items
+	pods, deployments := kube.CoreV1().Pods(Namespace.Name), testutil.Must(kube.AppsV1().Deployments(Namespace.Name).List(c.Ctx, metav1.ListOptions{})).Items
 	for _, pod := range c.Pods() {
 		isOrphan := metav1.GetControllerOf(&pod).Kind == "Deployment" &&
 			!slices.ContainsFunc(deployments, func(d appsv1.Deployment) bool { return metav1.IsControlledBy(&pod, &d) })
@@ -137,7 +138,7 @@ func (c *Cluster) runPods() {
 		case isOrphan:
 			c.check(pods.Delete(c.Ctx, pod.Name, metav1.DeleteOptions{}))
 		case reflect.ValueOf(pod.Status).IsZero():
-			must(pods.UpdateStatus(c.Ctx, With(&pod, Running), metav1.UpdateOptions{}))
+			testutil.Must(pods.UpdateStatus(c.Ctx, With(&pod, Running), metav1.UpdateOptions{}))
 		}
 	}
 	for _, deployment := range deployments {
@@ -149,7 +150,7 @@ func (c *Cluster) runPods() {
 func (c *Cluster) rollOut(deployment *appsv1.Deployment) {
 	kube, template := kubeclient.Get(c.Ctx), deployment.Spec.Template
 	pods, replicas := kube.CoreV1().Pods(Namespace.Name), *deployment.Spec.Replicas
-	code := must(kube.CoreV1().ConfigMaps(Namespace.Name).Get(c.Ctx, template.Labels[stoke.RevisionLabelKey], metav1.GetOptions{}))
+	code := testutil.Must(kube.CoreV1().ConfigMaps(Namespace.Name).Get(c.Ctx, template.Labels[stoke.RevisionLabelKey], metav1.GetOptions{}))
 	isBroken := slices.ContainsFunc(slices.Collect(maps.Values(code.BinaryData)), func(text []byte) bool { return string(text) == BrokenCode })
 
 	var current, ready int32
@@ -173,11 +174,11 @@ func (c *Cluster) rollOut(deployment *appsv1.Deployment) {
 			Crashed("SyntaxError")(pod)
 			pod.Status.ContainerStatuses[0].State.Terminated.FinishedAt = metav1.Now()
 		}
-		must(pods.Create(c.Ctx, pod, metav1.CreateOptions{}))
+		testutil.Must(pods.Create(c.Ctx, pod, metav1.CreateOptions{}))
 	}
 	if !isBroken {
 		ready = current
 	}
 	deployment.Status.ReadyReplicas = ready
-	must(kube.AppsV1().Deployments(Namespace.Name).UpdateStatus(c.Ctx, deployment, metav1.UpdateOptions{}))
+	testutil.Must(kube.AppsV1().Deployments(Namespace.Name).UpdateStatus(c.Ctx, deployment, metav1.UpdateOptions{}))
 }

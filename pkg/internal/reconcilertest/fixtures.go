@@ -29,6 +29,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
@@ -36,7 +37,7 @@ var (
 	// Now is when fixtures were made, and where a World's clock starts.
 	Now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-	controllerKeys = must(keys.Derive([]byte("seed")))
+	controllerKeys = testutil.Must(keys.Derive([]byte("seed")))
 
 	// Installation is that of every World.
 	Installation = executor.InstallationOf(controllerKeys)
@@ -196,8 +197,8 @@ func VersionOf(fn *v1.Function, refs ...Object) Version {
 	_ = namespaces.Add(Namespace)
 	resolver := executor.Resolver{Installation: Installation, Environments: listers.NewEnvironmentLister(environments), Namespaces: corev1listers.NewNamespaceLister(namespaces)}
 
-	v := Version{Function: With(fn), Stored: must(version.MakeRevision(ctx, reader(refs), fn))}
-	v.Runnable = must(resolver.Resolve(ctx, reader(refs), fn, v.Stored))
+	v := Version{Function: With(fn), Stored: testutil.Must(version.MakeRevision(ctx, reader(refs), fn))}
+	v.Runnable = testutil.Must(resolver.Resolve(ctx, reader(refs), fn, v.Stored))
 	v.Stored.Revision = 1
 	status := &v.Function.Status
 	status.LatestRevision, status.ProvenRevision, status.ServingRevision = v.Revision, v.Revision, v.Revision

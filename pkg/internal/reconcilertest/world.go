@@ -65,6 +65,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
 
@@ -209,7 +210,7 @@ func (w *World) views(obj runtime.Object) map[*informer]any {
 	}
 	if i := w.ducks[resourceOf(obj)]; i != nil {
 		scalable := &duckv1.PodScalable{}
-		w.check(json.Unmarshal(must(json.Marshal(obj)), scalable))
+		w.check(json.Unmarshal(testutil.Must(json.Marshal(obj)), scalable))
 		views[i] = scalable
 	}
 	return views
@@ -274,11 +275,4 @@ func (d ducks) Get(_ context.Context, resource schema.GroupVersionResource) (cac
 		return i, cache.NewGenericLister(i.GetIndexer(), resource.GroupResource()), nil
 	}
 	return nil, nil, apierrors.NewForbidden(resource.GroupResource(), "", fmt.Errorf("no role grants %s", resource.Resource))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // field is the part of a schema that kubectl explain shows.
@@ -19,7 +21,7 @@ type column struct{ Name string }
 
 func TestEveryKindIsAtHomeInKubectl(t *testing.T) {
 	paths, err := filepath.Glob("../../../../config/300-crds/*.yaml")
-	check(t, "Glob()", nil, err)
+	testutil.Check(t, "Glob()", nil, err)
 	shortNames := map[string][]string{}
 	for _, path := range paths {
 		var crd struct {
@@ -36,16 +38,16 @@ func TestEveryKindIsAtHomeInKubectl(t *testing.T) {
 			}
 		}
 		text, err := os.ReadFile(path)
-		check(t, "ReadFile()", nil, err)
-		check(t, "Unmarshal()", nil, yaml.Unmarshal(text, &crd))
+		testutil.Check(t, "ReadFile()", nil, err)
+		testutil.Check(t, "Unmarshal()", nil, yaml.Unmarshal(text, &crd))
 		kind, version := crd.Spec.Names.Kind, crd.Spec.Versions[0]
 		fields := version.Schema.OpenAPIV3Schema.Properties
 
 		shortNames[kind] = crd.Spec.Names.ShortNames
-		check(t, kind+"'s scope", "Namespaced", crd.Spec.Scope)
-		check(t, kind+"'s categories", []string{"stoke"}, crd.Spec.Names.Categories)
-		check(t, kind+" has a Ready column", true, slices.Contains(version.AdditionalPrinterColumns, column{"Ready"}))
-		check(t, kind+" has observedGeneration", true, fields["status"].Properties["observedGeneration"].Description != "")
+		testutil.Check(t, kind+"'s scope", "Namespaced", crd.Spec.Scope)
+		testutil.Check(t, kind+"'s categories", []string{"stoke"}, crd.Spec.Names.Categories)
+		testutil.Check(t, kind+" has a Ready column", true, slices.Contains(version.AdditionalPrinterColumns, column{"Ready"}))
+		testutil.Check(t, kind+" has observedGeneration", true, fields["status"].Properties["observedGeneration"].Description != "")
 		for _, part := range []string{"spec", "status"} {
 			for name, f := range fields[part].Properties {
 				if f.Description == "" {
@@ -54,7 +56,7 @@ func TestEveryKindIsAtHomeInKubectl(t *testing.T) {
 			}
 		}
 	}
-	check(t, "Short names", map[string][]string{
+	testutil.Check(t, "Short names", map[string][]string{
 		"Canary": {"stcanary"}, "Environment": {"stenv"}, "Function": {"stfn"}, "HTTPTrigger": {"sthttp"},
 		"ServerlessService": {"stsvc"}, "TimeTrigger": {"sttime"},
 	}, shortNames)

@@ -4,9 +4,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"knative.dev/pkg/apis"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 type resource interface {
@@ -21,13 +22,6 @@ func withSpec[T resource](t *testing.T, obj T, spec string) T {
 		t.Fatalf("Parsing %.200s: %v", spec, err)
 	}
 	return obj
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
 }
 
 func newEnvironment() resource { return &Environment{} }
@@ -60,7 +54,7 @@ func TestDefaults(t *testing.T) {
 		got := withSpec(t, test.kind(), test.spec)
 		for range 2 {
 			got.SetDefaults(t.Context())
-			check(t, test.spec, withSpec(t, test.kind(), test.want), got)
+			testutil.Check(t, test.spec, withSpec(t, test.kind(), test.want), got)
 		}
 	}
 }
@@ -79,12 +73,12 @@ func TestExecutorOnUpdate(t *testing.T) {
 	} {
 		fn := withSpec(t, &Function{}, test.updated)
 		fn.SetDefaults(apis.WithinUpdate(t.Context(), withSpec(t, &Function{}, test.old)))
-		check(t, "From "+test.old+" to "+test.updated, test.want, fn.Spec.Executor)
+		testutil.Check(t, "From "+test.old+" to "+test.updated, test.want, fn.Spec.Executor)
 	}
 }
 
 func TestDefaultsThatAreNotStored(t *testing.T) {
-	check(t, "Resolved()", Target{Kind: TargetKindFunction, Name: "a"}, Target{Name: "a"}.Resolved())
-	check(t, "Or()", 90*time.Second, Duration("1m30s").Or(time.Hour))
-	check(t, "Or() when unset", time.Hour, Duration("").Or(time.Hour))
+	testutil.Check(t, "Resolved()", Target{Kind: TargetKindFunction, Name: "a"}, Target{Name: "a"}.Resolved())
+	testutil.Check(t, "Or()", 90*time.Second, Duration("1m30s").Or(time.Hour))
+	testutil.Check(t, "Or() when unset", time.Hour, Duration("").Or(time.Hour))
 }

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func readyOf(obj Dependency) string {
@@ -44,19 +46,19 @@ func TestReadyNeedsEveryConditionAndNamesTheCause(t *testing.T) {
 		t.Run(test.obj.GetGroupVersionKind().Kind, func(t *testing.T) {
 			test.obj.GetConditionSet().Manage(test.obj.GetStatus()).InitializeConditions()
 			for _, c := range test.conditions {
-				check(t, "IsReady() too early", false, test.obj.IsReady())
+				testutil.Check(t, "IsReady() too early", false, test.obj.IsReady())
 				c.pass()
 			}
 			for _, c := range test.conditions {
 				if c.fail != nil {
 					c.fail("Cause", "100%d sure")
-					check(t, "Ready", "False Cause: 100%d sure", readyOf(test.obj))
+					testutil.Check(t, "Ready", "False Cause: 100%d sure", readyOf(test.obj))
 					c.pass()
 				}
-				check(t, "IsReady()", true, test.obj.IsReady())
+				testutil.Check(t, "IsReady()", true, test.obj.IsReady())
 			}
 			test.obj.SetGeneration(1)
-			check(t, "IsReady() after an edit", false, test.obj.IsReady())
+			testutil.Check(t, "IsReady() after an edit", false, test.obj.IsReady())
 			test.obj.GetStatus().ObservedGeneration = 1
 		})
 	}
@@ -67,25 +69,25 @@ func TestCauseReachesTheTrigger(t *testing.T) {
 	env.Status.MarkPoolFailed("ImagePullFailed", "no such image")
 	fn.Status.PropagateEnvironmentStatus(env)
 	trigger.Status.PropagateTargetStatus(fn)
-	check(t, "Ready", `False ImagePullFailed: Function "hello" is not ready: Environment "hello" is not ready: no such image`, readyOf(trigger))
+	testutil.Check(t, "Ready", `False ImagePullFailed: Function "hello" is not ready: Environment "hello" is not ready: no such image`, readyOf(trigger))
 
 	env.Generation++
 	fn.Status.PropagateEnvironmentStatus(env)
-	check(t, "Ready after an edit", "Unknown "+ReasonEnvironmentNotReady+`: Environment "hello" is not ready: the controller has not seen the latest spec yet`, readyOf(fn))
+	testutil.Check(t, "Ready after an edit", "Unknown "+ReasonEnvironmentNotReady+`: Environment "hello" is not ready: the controller has not seen the latest spec yet`, readyOf(fn))
 
 	trigger.Status.MarkTargetMissing(Target{Kind: TargetKindFunction, Name: "a"})
-	check(t, "Ready with no target", `False TargetMissing: Function "a" does not exist`, readyOf(trigger))
+	testutil.Check(t, "Ready with no target", `False TargetMissing: Function "a" does not exist`, readyOf(trigger))
 }
 
 func TestServingIsApartFromReady(t *testing.T) {
 	fn := &Function{}
 	fn.Status.MarkVersionFailed(ReasonLoadFailed, "SyntaxError")
 	fn.Status.MarkServing("old")
-	check(t, "Ready", "False LoadFailed: SyntaxError", readyOf(fn))
-	check(t, "Serving", true, fn.Status.GetCondition(FunctionConditionServing).IsTrue())
+	testutil.Check(t, "Ready", "False LoadFailed: SyntaxError", readyOf(fn))
+	testutil.Check(t, "Serving", true, fn.Status.GetCondition(FunctionConditionServing).IsTrue())
 	fn.Status.MarkNotServing()
-	check(t, "Ready with nothing serving", "False LoadFailed: SyntaxError", readyOf(fn))
-	check(t, "ServingRevision", "", fn.Status.ServingRevision)
+	testutil.Check(t, "Ready with nothing serving", "False LoadFailed: SyntaxError", readyOf(fn))
+	testutil.Check(t, "ServingRevision", "", fn.Status.ServingRevision)
 }
 
 func TestBelongsToFunction(t *testing.T) {
@@ -93,6 +95,6 @@ func TestBelongsToFunction(t *testing.T) {
 		true:  {{APIVersion: "stoke.dev/v1", Kind: "Function", Controller: new(true)}},
 		false: {{APIVersion: "stoke.dev/v1", Kind: "Function"}, {APIVersion: "example.com/v1", Kind: "Function", Controller: new(true)}},
 	} {
-		check(t, "belongsToFunction()", want, (&ServerlessService{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}}).belongsToFunction())
+		testutil.Check(t, "belongsToFunction()", want, (&ServerlessService{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}}).belongsToFunction())
 	}
 }

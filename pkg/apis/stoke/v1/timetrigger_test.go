@@ -3,6 +3,8 @@ package v1
 import (
 	"strings"
 	"testing"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func newTimeTrigger() resource { return &TimeTrigger{} }
@@ -17,7 +19,7 @@ func TestTimeTriggerDefaults(t *testing.T) {
 	} {
 		got := withSpec(t, newTimeTrigger(), spec)
 		got.SetDefaults(t.Context())
-		check(t, spec, withSpec(t, newTimeTrigger(), want), got)
+		testutil.Check(t, spec, withSpec(t, newTimeTrigger(), want), got)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/kmeta"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // cases maps the fields of a spec to the paths that are refused, sorted and apart by spaces.
@@ -33,7 +35,7 @@ func (c cases) run(t *testing.T, kind func() resource, template, root string) {
 		}
 		obj := withSpec(t, kind(), fmt.Sprintf(template, fields))
 		obj.SetDefaults(t.Context())
-		check(t, fmt.Sprintf("Paths refused in %.200s", fields), want, pathsOf(obj.Validate(t.Context())))
+		testutil.Check(t, fmt.Sprintf("Paths refused in %.200s", fields), want, pathsOf(obj.Validate(t.Context())))
 	}
 }
 
@@ -272,13 +274,13 @@ func TestNamesFitAService(t *testing.T) {
 		for name, refused := range map[string]bool{strings.Repeat("a", 63): false, strings.Repeat("a", 64): true, "a.b": true, "1a": true} {
 			obj := kind()
 			obj.(metav1.Object).SetName(name)
-			check(t, fmt.Sprintf("Whether the %T %s is refused", obj, name), refused, slices.Contains(pathsOf(obj.Validate(t.Context())), "metadata.name"))
+			testutil.Check(t, fmt.Sprintf("Whether the %T %s is refused", obj, name), refused, slices.Contains(pathsOf(obj.Validate(t.Context())), "metadata.name"))
 		}
 	}
 }
 
 func TestInvalidObjectCanStillGetAStatus(t *testing.T) {
 	for _, kind := range []func() resource{newEnvironment, newFunction, newService, newTrigger} {
-		check(t, fmt.Sprintf("Paths refused in a %T", kind()), nil, pathsOf(kind().Validate(apis.WithinSubResourceUpdate(t.Context(), kind(), "status"))))
+		testutil.Check(t, fmt.Sprintf("Paths refused in a %T", kind()), nil, pathsOf(kind().Validate(apis.WithinSubResourceUpdate(t.Context(), kind(), "status"))))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var (
@@ -55,15 +56,15 @@ func zipOf(names ...string) []byte {
 	var buffer bytes.Buffer
 	archive := zip.NewWriter(&buffer)
 	for _, name := range names {
-		must(must(archive.Create(name)).Write([]byte("text")))
+		testutil.Must(testutil.Must(archive.Create(name)).Write([]byte("text")))
 	}
-	must(0, archive.Close())
+	testutil.Must(0, archive.Close())
 	return buffer.Bytes()
 }
 
 func noise(size int) []byte {
 	content := make([]byte, size)
-	must(rand.NewChaCha8([32]byte{}).Read(content))
+	testutil.Must(rand.NewChaCha8([32]byte{}).Read(content))
 	return content
 }
 
@@ -298,7 +299,7 @@ func TestPacking(t *testing.T) {
 
 func TestPackingAmongSeveralNamespaces(t *testing.T) {
 	dir := project(t, "include: [other/main.py]")
-	documents := must(input.Read([]string{dir, "-"}, strings.NewReader(nodeEnvironment)))
+	documents := testutil.Must(input.Read([]string{dir, "-"}, strings.NewReader(nodeEnvironment)))
 	for _, d := range documents {
 		if d.File == input.Stdin {
 			d.Namespace = "other"
@@ -306,7 +307,7 @@ func TestPackingAmongSeveralNamespaces(t *testing.T) {
 			d.Namespace = "shop"
 		}
 	}
-	row{want: wantF("source: {inline: {main.py: other}}")}.check(t, must(Convert(documents, Options{})))
+	row{want: wantF("source: {inline: {main.py: other}}")}.check(t, testutil.Must(Convert(documents, Options{})))
 }
 
 func TestPackingFromTheWorkingDirectory(t *testing.T) {
@@ -323,8 +324,8 @@ func TestPackingKeepsModes(t *testing.T) {
 	result := convertPaths(project(t, archive))
 	packed := result.Objects[0].(*corev1.ConfigMap).BinaryData["code.zip"]
 	var got []string
-	for _, entry := range must(zip.NewReader(bytes.NewReader(packed), int64(len(packed)))).File {
-		got = append(got, fmt.Sprintf("%s %s %s", entry.Mode(), entry.Name, must(io.ReadAll(must(entry.Open())))))
+	for _, entry := range testutil.Must(zip.NewReader(bytes.NewReader(packed), int64(len(packed)))).File {
+		got = append(got, fmt.Sprintf("%s %s %s", entry.Mode(), entry.Name, testutil.Must(io.ReadAll(testutil.Must(entry.Open())))))
 	}
 	if diff := cmp.Diff([]string{"-rw-r--r-- other/main.py other", "-rwxr-xr-x run.sh #!/bin/sh"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

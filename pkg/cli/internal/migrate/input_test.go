@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func plainEnvironment(metadata string) string {
@@ -117,8 +118,8 @@ func TestFolder(t *testing.T) {
 		"tsconfig.json":              "// [",
 		"node_modules/x/.travis.yml": "[",
 	})
-	must(0, os.Symlink("nowhere", filepath.Join(dir, "dangling.yaml")))
-	must(0, os.Symlink(".", filepath.Join(dir, "loop")))
+	testutil.Must(0, os.Symlink("nowhere", filepath.Join(dir, "dangling.yaml")))
+	testutil.Must(0, os.Symlink(".", filepath.Join(dir, "loop")))
 	row{
 		want:     map[string]string{"Environment/kept": "kind: Environment", "Environment/deep": "kind: Environment", "Environment/json": "kind: Environment"},
 		problems: []string{"dangling.yaml: skipped: cannot be read"},
@@ -131,7 +132,7 @@ func TestSeveralNamespacesCannotMove(t *testing.T) {
 	if got := convertText(text, Options{}); len(got.Objects) != 2 {
 		t.Errorf("Want one Environment in each namespace, got:\n%s%s", printed(got), told(got))
 	}
-	if _, err := Convert(must(input.Read([]string{"-"}, strings.NewReader(text))), Options{Namespace: "c"}); err == nil {
+	if _, err := Convert(testutil.Must(input.Read([]string{"-"}, strings.NewReader(text))), Options{Namespace: "c"}); err == nil {
 		t.Error("Two objects of one name were moved to one namespace")
 	}
 }

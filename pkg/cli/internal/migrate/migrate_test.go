@@ -22,28 +22,22 @@ import (
 
 	"stoke.dev/stoke/pkg/cli/internal/migrate/input"
 	"stoke.dev/stoke/pkg/cli/internal/view"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func convertPaths(paths ...string) *Result {
-	return must(Convert(must(input.Read(paths, nil)), Options{}))
+	return testutil.Must(Convert(testutil.Must(input.Read(paths, nil)), Options{}))
 }
 
 func convertText(text string, options Options) *Result {
-	return must(Convert(must(input.Read([]string{"-"}, strings.NewReader(text))), options))
+	return testutil.Must(Convert(testutil.Must(input.Read([]string{"-"}, strings.NewReader(text))), options))
 }
 
 func printed(r *Result) string {
 	var text strings.Builder
-	must(0, view.Manifests(&text, view.YAML, r.Objects...))
+	testutil.Must(0, view.Manifests(&text, view.YAML, r.Objects...))
 	return text.String()
 }
 
@@ -79,7 +73,7 @@ func (r row) check(t *testing.T, result *Result) {
 	t.Helper()
 	objects := map[string]any{}
 	for _, object := range result.Objects {
-		objects[object.GetObjectKind().GroupVersionKind().Kind+"/"+must(meta.Accessor(object)).GetName()] = generic(string(must(yaml.Marshal(object))))
+		objects[object.GetObjectKind().GroupVersionKind().Kind+"/"+testutil.Must(meta.Accessor(object)).GetName()] = generic(string(testutil.Must(yaml.Marshal(object))))
 	}
 	for name, fields := range r.want {
 		want := generic(fields)
@@ -125,12 +119,12 @@ func folder(t *testing.T, files map[string]string) string {
 	dir := filepath.Join(t.TempDir(), "café [old] app")
 	for name, text := range files {
 		file := filepath.Join(dir, name)
-		must(0, os.MkdirAll(filepath.Dir(file), 0o755))
+		testutil.Must(0, os.MkdirAll(filepath.Dir(file), 0o755))
 		mode := os.FileMode(0o644)
 		if strings.HasPrefix(text, "#!") {
 			mode = 0o755
 		}
-		must(0, os.WriteFile(file, []byte(text), mode))
+		testutil.Must(0, os.WriteFile(file, []byte(text), mode))
 	}
 	return dir
 }
@@ -143,9 +137,9 @@ func TestSamples(t *testing.T) {
 			result := convertPaths(filepath.Join("testdata", sample))
 			got, golden := printed(result)+told(result), filepath.Join("testdata", strings.TrimSuffix(sample, ".yaml")+".golden")
 			if *update {
-				must(0, os.WriteFile(golden, []byte(got), 0o644))
+				testutil.Must(0, os.WriteFile(golden, []byte(got), 0o644))
 			}
-			if diff := cmp.Diff(string(must(os.ReadFile(golden))), got); diff != "" {
+			if diff := cmp.Diff(string(testutil.Must(os.ReadFile(golden))), got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -153,7 +147,7 @@ func TestSamples(t *testing.T) {
 }
 
 func TestOrderOfFilesDoesNotMatter(t *testing.T) {
-	files := must(filepath.Glob("testdata/fission-spec/specs/*"))
+	files := testutil.Must(filepath.Glob("testdata/fission-spec/specs/*"))
 	slices.Reverse(files)
 	if diff := cmp.Diff(printed(convertPaths("testdata/fission-spec")), printed(convertPaths(append(files, files[0])...))); diff != "" {
 		t.Errorf("(-folder +files):\n%s", diff)
@@ -162,13 +156,13 @@ func TestOrderOfFilesDoesNotMatter(t *testing.T) {
 
 func TestFilesAsTheyAreSaved(t *testing.T) {
 	for _, sample := range samples[1:] {
-		clean := string(must(os.ReadFile(filepath.Join("testdata", sample))))
+		clean := string(testutil.Must(os.ReadFile(filepath.Join("testdata", sample))))
 		windows := strings.ReplaceAll(clean, "\n", "\r\n")
 		for name, text := range map[string]string{
 			"CRLF":            windows,
 			"BOM":             "\ufeff" + clean,
-			"PowerShell":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
-			"JSON":            string(must(yaml.YAMLToJSON([]byte(clean)))),
+			"PowerShell":      testutil.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
+			"JSON":            string(testutil.Must(yaml.YAMLToJSON([]byte(clean)))),
 			"empty documents": "---\n# nothing\n--- # here\n" + clean + "...\n---\n\n---\n{}\n",
 			"directive":       "%YAML 1.1\n---\n" + clean,
 			"letter case":     strings.NewReplacer("concurrency:", "Concurrency:", "spec:", "SPEC:", "kind: Function", "Kind: function", "image:", "Image:", "httpGet:", "httpget:").Replace(clean),
@@ -188,9 +182,9 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 	// The manual lists these as dropped.
 	dropped := regexp.MustCompile(`^(\w+\.status|Environment\.spec\.builder|HTTPTrigger\.spec\.ingressconfig|Package\.spec\.(environment|source))\b`)
 	for _, sample := range samples[1:] {
-		items := generic(string(must(os.ReadFile(filepath.Join("testdata", sample))))).(map[string]any)["items"].([]any)
+		items := generic(string(testutil.Must(os.ReadFile(filepath.Join("testdata", sample))))).(map[string]any)["items"].([]any)
 		convert := func() string {
-			result := convertText(string(must(json.Marshal(items))), Options{})
+			result := convertText(string(testutil.Must(json.Marshal(items))), Options{})
 			return printed(result) + told(result)
 		}
 		before, tried := convert(), sets.New[string]()
@@ -226,7 +220,7 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 
 func FuzzConvert(f *testing.F) {
 	for _, sample := range samples[1:] {
-		f.Add(string(must(os.ReadFile(filepath.Join("testdata", sample)))))
+		f.Add(string(testutil.Must(os.ReadFile(filepath.Join("testdata", sample)))))
 	}
 	for _, r := range slices.Concat(inputRows, fissionRows, triggerRows, knativeRows) {
 		if len(r.input) < 4<<10 {
@@ -243,7 +237,7 @@ func FuzzConvert(f *testing.F) {
 		}
 		seen := map[string]bool{}
 		for _, object := range result.Objects {
-			id := fmt.Sprintf("%T %s", object, must(cache.ObjectToName(object)))
+			id := fmt.Sprintf("%T %s", object, testutil.Must(cache.ObjectToName(object)))
 			if seen[id] {
 				t.Error("Printed twice:", id)
 			}

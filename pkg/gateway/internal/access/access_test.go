@@ -23,6 +23,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/testutil"
 
 	_ "knative.dev/pkg/system/testing"
 )
@@ -34,16 +35,9 @@ var (
 	sleeping      = &Callee{Namespace: "shop", Profile: &v1.PodProfile{Labels: map[string]string{"app": "api"}, Port: 8888, PortName: "http"}}
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func policyOf(namespace, name, spec string) *networkingv1.NetworkPolicy {
 	p := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	must(0, yaml.UnmarshalStrict([]byte(spec), &p.Spec))
+	testutil.Must(0, yaml.UnmarshalStrict([]byte(spec), &p.Spec))
 	return p
 }
 
@@ -66,7 +60,7 @@ func newGuard(t *testing.T, objects ...runtime.Object) (*Guard, *fake.Clientset)
 func startGuard(t testing.TB, objects ...runtime.Object) (*Guard, *fake.Clientset) {
 	client, namespaces := fake.NewSimpleClientset(objects...), cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
 	for _, name := range []string{"shop", "ops", system.Namespace()} {
-		must(0, namespaces.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"team": name}}}))
+		testutil.Must(0, namespaces.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"team": name}}}))
 	}
 	g := NewGuard(t.Context(), Options{
 		Client: client, Namespaces: corev1listers.NewNamespaceLister(namespaces),
@@ -143,7 +137,7 @@ func TestCallerWaitsToBeKnown(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g, client := newGuard(t, policyOf("shop", "a", onlyWeb), before)
 				time.AfterFunc(patience/2, func() {
-					must(client.CoreV1().Pods("shop").Update(t.Context(), podOf("shop", "web", callerAddress), metav1.UpdateOptions{}))
+					testutil.Must(client.CoreV1().Pods("shop").Update(t.Context(), podOf("shop", "web", callerAddress), metav1.UpdateOptions{}))
 				})
 				expect(t, g, sleeping, nil)
 			})
@@ -183,7 +177,7 @@ func TestCallerIsNotLetThroughWhileTheAPIServerIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, client := newGuard(t, podOf("shop", "web", callerAddress))
 		client.PrependReactor("list", "pods", func(clientgotesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
-		must(client.NetworkingV1().NetworkPolicies("shop").Create(t.Context(), policyOf("shop", "a", onlyWeb), metav1.CreateOptions{}))
+		testutil.Must(client.NetworkingV1().NetworkPolicies("shop").Create(t.Context(), policyOf("shop", "a", onlyWeb), metav1.CreateOptions{}))
 		synctest.Wait()
 		expect(t, g, sleeping, ErrUnavailable)
 	})
@@ -223,10 +217,10 @@ func TestOnlyThePodsThatMatterAreWatched(t *testing.T) {
 		expectWatches("after a long pause", "status.podIP=10.0.1.5")
 
 		policies := client.NetworkingV1().NetworkPolicies("shop")
-		must(policies.Create(t.Context(), policyOf("shop", "a", onlyWeb), metav1.CreateOptions{}))
+		testutil.Must(policies.Create(t.Context(), policyOf("shop", "a", onlyWeb), metav1.CreateOptions{}))
 		synctest.Wait()
 		expectWatches("with a policy", "")
-		must(0, policies.Delete(t.Context(), "a", metav1.DeleteOptions{}))
+		testutil.Must(0, policies.Delete(t.Context(), "a", metav1.DeleteOptions{}))
 		synctest.Wait()
 		if g.pods.watchOfAll() != nil {
 			t.Error("All pods are still watched after the last policy has gone")
@@ -250,7 +244,7 @@ func BenchmarkAdmit(b *testing.B) {
 			cache.WaitForCacheSync(b.Context().Done(), g.Informer.HasSynced, func() bool { return policies == 0 || g.pods.watchOfAll() != nil })
 			b.ReportAllocs()
 			for b.Loop() {
-				must(0, g.Admit(b.Context(), callerAddress, &callee))
+				testutil.Must(0, g.Admit(b.Context(), callerAddress, &callee))
 			}
 		})
 	}

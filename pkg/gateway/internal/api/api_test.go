@@ -24,6 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/bundle"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 	"stoke.dev/stoke/pkg/internal/storage/storagetest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
@@ -32,15 +33,8 @@ const content = "some code"
 
 var (
 	key    = ticket.Key("key")
-	digest = must(bundle.DigestOf(strings.NewReader(content)))
+	digest = testutil.Must(bundle.DigestOf(strings.NewReader(content)))
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type fixture struct {
 	*testing.T
@@ -51,7 +45,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, nats: storagetest.Start(t, 1, func(o *server.Options) { o.JetStreamMaxStore = 1 << 20 }), cacheDir: filepath.Join(t.TempDir(), "cache")}
-	f.server = httptest.NewServer(must(NewHandler(Options{
+	f.server = httptest.NewServer(testutil.Must(NewHandler(Options{
 		Tickets: key, Store: f.nats.Store("ours"), Logger: zap.NewNop().Sugar(), CacheDir: f.cacheDir,
 		ExplainOutage: func(context.Context) string { return "it has no volume" },
 		NewCallServer: func(namespace string, isRouted bool) *http.Server {
@@ -66,7 +60,7 @@ func newFixture(t *testing.T) *fixture {
 
 // client returns a user's client or, if function is set, the client of that function's agent.
 func (f *fixture) client(namespace, function string) *codeapi.Client {
-	signed := must(key.Sign(ticket.Ticket{
+	signed := testutil.Must(key.Sign(ticket.Ticket{
 		Namespace: namespace, NamespaceUID: namespace + "-uid", FunctionUID: function, Challenge: ticket.Challenge("s"), Expires: time.Now().Add(time.Hour),
 	}))
 	return &codeapi.Client{Transport: f.server.Client().Transport, URL: f.server.URL, Ticket: ticket.WithSecret(signed, "s")}
@@ -92,7 +86,9 @@ func (f *fixture) expect(what string, want, got error) {
 	}
 }
 
-func (f *fixture) cachedFiles() []string { return must(filepath.Glob(filepath.Join(f.cacheDir, "*"))) }
+func (f *fixture) cachedFiles() []string {
+	return testutil.Must(filepath.Glob(filepath.Join(f.cacheDir, "*")))
+}
 
 func TestWhoMayUseWhat(t *testing.T) {
 	f := newFixture(t)
@@ -119,11 +115,11 @@ func TestBadUploadsLeaveNothing(t *testing.T) {
 	user := f.client("team", "")
 	f.expect("other content", codeapi.ErrRefused, f.put(user, digest, "other code"))
 
-	conn := must(net.Dial("tcp", f.server.Listener.Addr().String())).(*net.TCPConn)
+	conn := testutil.Must(net.Dial("tcp", f.server.Listener.Addr().String())).(*net.TCPConn)
 	defer conn.Close()
 	fmt.Fprintf(conn, "PUT %s HTTP/1.1\r\nHost: a\r\n%s: %s\r\nContent-Length: %d\r\n\r\nsome", codeapi.Path+digest, ticket.Header, user.Ticket, len(content))
 	f.expect("cutting an upload", nil, conn.CloseWrite())
-	if reply := must(io.ReadAll(conn)); !strings.Contains(string(reply), "cut short") {
+	if reply := testutil.Must(io.ReadAll(conn)); !strings.Contains(string(reply), "cut short") {
 		t.Errorf("The reply to a cut upload is %q", reply)
 	}
 
@@ -175,7 +171,7 @@ func TestCacheMendsItselfAndOutlastsTheStore(t *testing.T) {
 }
 
 func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
-	c := must(newCache(filepath.Join(t.TempDir(), "cache"), 10))
+	c := testutil.Must(newCache(filepath.Join(t.TempDir(), "cache"), 10))
 	has := func(key string) bool {
 		file, _ := c.open(key)
 		return file != nil && file.Close() == nil
@@ -186,7 +182,7 @@ func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if diff := cmp.Diff([]any{true, false, true, 2}, []any{has("a"), has("b"), has("c"), len(must(os.ReadDir(c.dir)))}); diff != "" {
+	if diff := cmp.Diff([]any{true, false, true, 2}, []any{has("a"), has("b"), has("c"), len(testutil.Must(os.ReadDir(c.dir)))}); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -200,11 +196,11 @@ func TestTunnelIsForUsersAndKeepsTheirHeaders(t *testing.T) {
 	_, err := dial(f.client("team", "a"))
 	f.expect("an agent", websocket.ErrBadHandshake, err)
 
-	conn, _ := tunnel.Open(must(dial(f.client("team", ""))))
+	conn, _ := tunnel.Open(testutil.Must(dial(f.client("team", ""))))
 	defer conn.Close()
 	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: a\r\nAuthorization: mine\r\n\r\n")
-	response := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // The connection is closed.
-	if got := string(must(io.ReadAll(response.Body))); got != "team true mine" {
+	response := testutil.Must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // The connection is closed.
+	if got := string(testutil.Must(io.ReadAll(response.Body))); got != "team true mine" {
 		t.Errorf("The reply is %q", got)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +13,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var sks = &v1.ServerlessService{
@@ -54,10 +54,10 @@ func TestPushedAddressExpiresUnlessConfirmed(t *testing.T) {
 		f.Answer(demand.Answer{UID: sks.UID, Pods: []demand.Pod{{UID: "confirmed", Address: "192.0.2.1:80"}, {UID: "forgotten", Address: "192.0.2.2:80"}}})
 		s := f.list("confirmed")
 		_, pods := inspect(s)
-		check(t, "Pods at first", []types.UID{"confirmed", "forgotten"}, pods)
+		testutil.Check(t, "Pods at first", []types.UID{"confirmed", "forgotten"}, pods)
 		time.Sleep(pushedTTL)
 		_, pods = inspect(s)
-		check(t, "Pods later", []types.UID{"confirmed"}, pods)
+		testutil.Check(t, "Pods later", []types.UID{"confirmed"}, pods)
 	})
 }
 
@@ -76,13 +76,13 @@ func TestPauseHoldsRequests(t *testing.T) {
 				f.list("old")
 				f.pause(true)
 				s, granted := f.list("old"), make(chan *Pod, 1)
-				go func() { granted <- must(s.Acquire(t.Context(), time.Now().Add(time.Hour))) }()
+				go func() { granted <- testutil.Must(s.Acquire(t.Context(), time.Now().Add(time.Hour))) }()
 				queued, _ := inspect(s)
-				check(t, "Calls that wait", 1, queued)
+				testutil.Check(t, "Calls that wait", 1, queued)
 				test.end(f)
 				queued, _ = inspect(s)
-				check(t, "Calls that still wait", 0, queued)
-				check(t, "The pod", test.want, (<-granted).uid)
+				testutil.Check(t, "Calls that still wait", 0, queued)
+				testutil.Check(t, "The pod", test.want, (<-granted).uid)
 			})
 		})
 	}
@@ -92,7 +92,7 @@ func TestPodThatDrainsAndReturnsIsNoLongerPaused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture()
 		s := f.list("pod")
-		busy := must(s.Acquire(t.Context(), time.Now()))
+		busy := testutil.Must(s.Acquire(t.Context(), time.Now()))
 		f.pause(true)
 		f.list()
 		f.pause(false)
@@ -101,18 +101,4 @@ func TestPodThatDrainsAndReturnsIsNoLongerPaused(t *testing.T) {
 			t.Errorf("Acquire() = %v, %v, want the pod that has returned", p, err)
 		}
 	})
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -11,26 +11,29 @@ import (
 	"testing/synctest"
 	"time"
 
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 const lostAfter = 15 * time.Second
 
 func TestKernelGivesUpOnALostNode(t *testing.T) {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testutil.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	conn := must(dialer.Dial("tcp", listener.Addr().String()))
+	conn := testutil.Must(dialer.Dial("tcp", listener.Addr().String()))
 	defer conn.Close()
-	check(t, "Control()", nil, must(conn.(syscall.Conn).SyscallConn()).Control(func(fd uintptr) {
-		get := func(option int) int { return must(syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, option)) }
+	testutil.Check(t, "Control()", nil, testutil.Must(conn.(syscall.Conn).SyscallConn()).Control(func(fd uintptr) {
+		get := func(option int) int {
+			return testutil.Must(syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, option))
+		}
 		seconds := get(syscall.TCP_KEEPIDLE) + get(syscall.TCP_KEEPINTVL)*get(syscall.TCP_KEEPCNT)
-		check(t, "The silence that ends a connection", lostAfter, time.Duration(seconds)*time.Second)
+		testutil.Check(t, "The silence that ends a connection", lostAfter, time.Duration(seconds)*time.Second)
 	}))
 }
 
 func TestHTTP2CallToASilentPeerEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		own := must(identity.New(identity.NewSeed()))
+		own := testutil.Must(identity.New(identity.NewSeed()))
 		config, transport := PeerServerTLS(own), NewPeers(own).http2
 		transport.DialTLSContext = func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
@@ -40,10 +43,10 @@ func TestHTTP2CallToASilentPeerEnds(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		start := time.Now()
-		if response, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, "https://peer", nil))); err == nil {
+		if response, err := transport.RoundTrip(testutil.Must(http.NewRequestWithContext(ctx, http.MethodGet, "https://peer", nil))); err == nil {
 			response.Body.Close()
 			t.Error("The call was answered")
 		}
-		check(t, "The wait", lostAfter, time.Since(start))
+		testutil.Check(t, "The wait", lostAfter, time.Since(start))
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestOutageLastsOnlyWhileEveryCallFails(t *testing.T) {
@@ -16,18 +18,18 @@ func TestOutageLastsOnlyWhileEveryCallFails(t *testing.T) {
 		o.note(t.Context(), ErrNotSent)
 		time.Sleep(time.Hour)
 		o.note(t.Context(), io.EOF)
-		check(t, "After two failures far apart", false, o.IsLasting())
+		testutil.Check(t, "After two failures far apart", false, o.IsLasting())
 		time.Sleep(lastingOutage - time.Second)
 		o.note(t.Context(), ErrNotSent)
 		time.Sleep(2 * time.Second)
 		o.note(abandoned, context.Canceled)
-		check(t, "After a client has left", false, o.IsLasting())
+		testutil.Check(t, "After a client has left", false, o.IsLasting())
 		o.note(t.Context(), io.EOF)
-		check(t, "After failures all along", true, o.IsLasting())
+		testutil.Check(t, "After failures all along", true, o.IsLasting())
 		time.Sleep(lastingOutage)
-		check(t, "With no failure since", false, o.IsLasting())
+		testutil.Check(t, "With no failure since", false, o.IsLasting())
 		o.note(t.Context(), nil)
 		o.note(t.Context(), ErrNotSent)
-		check(t, "After a reply", false, o.IsLasting())
+		testutil.Check(t, "After a reply", false, o.IsLasting())
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
@@ -23,6 +22,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var (
@@ -49,7 +49,7 @@ func (anyObject) Read(_ context.Context, _ references.Kind, name string) (refere
 // parse takes the fields of a YAML flow mapping.
 func parse[T any](fields string) *T {
 	value := new(T)
-	return must(value, yaml.UnmarshalStrict([]byte("{"+fields+"}"), value))
+	return testutil.Must(value, yaml.UnmarshalStrict([]byte("{"+fields+"}"), value))
 }
 
 func environment(spec string) *v1.Environment {
@@ -62,26 +62,26 @@ func function(spec string) *v1.Function {
 
 func resolve(t *testing.T, env *v1.Environment, fn *v1.Function) (*Runnable, error) {
 	environments := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
-	check(t, "Add()", nil, environments.Add(env))
+	testutil.Check(t, "Add()", nil, environments.Add(env))
 	namespaces := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
-	check(t, "Add()", nil, namespaces.Add(parse[corev1.Namespace]("metadata: {name: team, uid: team-uid}")))
+	testutil.Check(t, "Add()", nil, namespaces.Add(parse[corev1.Namespace]("metadata: {name: team, uid: team-uid}")))
 	r := &Resolver{Installation: installation, Environments: listers.NewEnvironmentLister(environments), Namespaces: corev1listers.NewNamespaceLister(namespaces)}
-	return r.Resolve(config.Default().ToContext(t.Context()), anyObject{}, fn, must(version.MakeRevision(t.Context(), anyObject{}, fn)))
+	return r.Resolve(config.Default().ToContext(t.Context()), anyObject{}, fn, testutil.Must(version.MakeRevision(t.Context(), anyObject{}, fn)))
 }
 
 func warmPod(env *v1.Environment) *corev1.Pod {
-	return must(MakeWarmPod(env, config.Default(), installation, 70))
+	return testutil.Must(MakeWarmPod(env, config.Default(), installation, 70))
 }
 
 func checkGolden(t *testing.T, name string, obj runtime.Object) {
 	t.Helper()
 	var got bytes.Buffer
-	check(t, "Encode()", nil, json.NewSerializerWithOptions(json.DefaultMetaFactory, nil, nil, json.SerializerOptions{Yaml: true}).Encode(obj, &got))
+	testutil.Check(t, "Encode()", nil, json.NewSerializerWithOptions(json.DefaultMetaFactory, nil, nil, json.SerializerOptions{Yaml: true}).Encode(obj, &got))
 	path := filepath.Join("testdata", name+".yaml")
 	if *update {
-		check(t, "WriteFile()", nil, os.WriteFile(path, got.Bytes(), 0o644))
+		testutil.Check(t, "WriteFile()", nil, os.WriteFile(path, got.Bytes(), 0o644))
 	}
-	check(t, path+", which -update rewrites", string(must(os.ReadFile(path))), got.String())
+	testutil.Check(t, path+", which -update rewrites", string(testutil.Must(os.ReadFile(path))), got.String())
 }
 
 func TestBuilders(t *testing.T) {
@@ -89,18 +89,18 @@ func TestBuilders(t *testing.T) {
 	checkGolden(t, "warm-pod", warmPod(env))
 
 	fn := function(deployed + "handler: 'index.js:run', timeout: 5m, secrets: [{name: db}], env: [{name: HOME, value: /home}]")
-	w := must(resolve(t, env, fn))
+	w := testutil.Must(resolve(t, env, fn))
 	checkGolden(t, "deployment", MakeDeployment(fn, w, 1))
 	checkGolden(t, "code", w.Code)
 
 	fn = function("executor: deployment, environment: node, start: [node, server.js], workingDir: api, source: {stored: {digest: 'sha256:0123'}}")
-	w = must(resolve(t, env, fn))
+	w = testutil.Must(resolve(t, env, fn))
 	checkGolden(t, "stored-deployment", MakeDeployment(fn, w, 1))
 	checkGolden(t, "ticket", w.Ticket)
 
 	fn = function(contained + `port: 3000, command: [serve], args: [-v], livenessProbe: {grpc: {port: 3000}}, resources: {limits: {cpu: 1}},
 		envFrom: [{secretRef: {name: db}}], configMaps: [{name: flags, mountPath: /etc/flags, optional: true}], scaling: {minPods: 2, targetCPUPercent: 70}`)
-	checkGolden(t, "container", MakeDeployment(fn, must(resolve(t, env, fn)), 0))
+	checkGolden(t, "container", MakeDeployment(fn, testutil.Must(resolve(t, env, fn)), 0))
 	checkGolden(t, "hpa", MakeHPA(fn, config.Default().Limits(&fn.Spec.TrafficSpec)))
 }
 
@@ -135,22 +135,22 @@ func TestVersionFollowsTheEnvironment(t *testing.T) {
 		env.Status.MarkPoolReady(warmPod(env).Labels["stoke.dev/template"])
 	}
 	for spec, want := range map[string]bool{pooled: true, deployed: true, contained: false} {
-		before, after := must(resolve(t, old, function(spec))), must(resolve(t, patched, function(spec)))
-		check(t, "Whether a new image replaces the pods of "+spec, want, before.Digest != after.Digest)
-		check(t, "IsPooled()", spec == pooled, after.IsPooled())
+		before, after := testutil.Must(resolve(t, old, function(spec))), testutil.Must(resolve(t, patched, function(spec)))
+		testutil.Check(t, "Whether a new image replaces the pods of "+spec, want, before.Digest != after.Digest)
+		testutil.Check(t, "IsPooled()", spec == pooled, after.IsPooled())
 	}
-	resized := must(MakeWarmPod(environment("poolSize: 9"), config.Default(), installation, 999))
-	check(t, "The template of a larger pool that drains longer", old.Status.TemplateDigest, resized.Labels["stoke.dev/template"])
+	resized := testutil.Must(MakeWarmPod(environment("poolSize: 9"), config.Default(), installation, 999))
+	testutil.Check(t, "The template of a larger pool that drains longer", old.Status.TemplateDigest, resized.Labels["stoke.dev/template"])
 }
 
 func TestSecretOfAnEnvironmentIsHidden(t *testing.T) {
 	env := environment("pod: {volumes: [{name: a, secret: {secretName: shared}}]}")
 	env.Status.PoolSize = 3
 	for _, executor := range []string{"pool", "deployment"} {
-		w := must(resolve(t, env, function("executor: "+executor+", environment: node, source: {inline: {index.js: code}}")))
-		check(t, "A message on "+executor, "bad [secret]!", w.Redact("bad hunter2!"))
-		check(t, "Whether a change replaces pods on "+executor, !w.IsPooled(), len(w.Inputs) > 0)
-		check(t, "Whether a pod may hold an earlier value on "+executor, w.IsPooled(), w.MayDiffer)
+		w := testutil.Must(resolve(t, env, function("executor: "+executor+", environment: node, source: {inline: {index.js: code}}")))
+		testutil.Check(t, "A message on "+executor, "bad [secret]!", w.Redact("bad hunter2!"))
+		testutil.Check(t, "Whether a change replaces pods on "+executor, !w.IsPooled(), len(w.Inputs) > 0)
+		testutil.Check(t, "Whether a pod may hold an earlier value on "+executor, w.IsPooled(), w.MayDiffer)
 	}
 }
 
@@ -161,25 +161,11 @@ func TestEarlyAddress(t *testing.T) {
 		contained + "readinessProbe: {httpGet: {port: 8080}}": "",
 		contained + "startupProbe: {tcpSocket: {port: 8080}}": "",
 	} {
-		pod := &corev1.Pod{Spec: must(resolve(t, environment(""), function(spec))).Pod.Spec}
+		pod := &corev1.Pod{Spec: testutil.Must(resolve(t, environment(""), function(spec))).Pod.Spec}
 		_, ok := EarlyAddress(pod, "")
-		check(t, "Whether a pod with no IP has an address", false, ok)
+		testutil.Check(t, "Whether a pod with no IP has an address", false, ok)
 		pod.Status.PodIP = "2001:db8::1"
 		got, _ := EarlyAddress(pod, "")
-		check(t, spec, want, got)
+		testutil.Check(t, spec, want, got)
 	}
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

@@ -10,6 +10,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 type pinnedFunction struct {
@@ -20,7 +21,7 @@ type pinnedFunction struct {
 }
 
 func readPinned(t *testing.T) (functions []pinnedFunction) {
-	check(t, "UnmarshalStrict()", nil, yaml.UnmarshalStrict(must(os.ReadFile("testdata/pinned-names.yaml")), &functions))
+	testutil.Check(t, "UnmarshalStrict()", nil, yaml.UnmarshalStrict(testutil.Must(os.ReadFile("testdata/pinned-names.yaml")), &functions))
 	return functions
 }
 
@@ -37,8 +38,8 @@ func TestNamesOfRevisionsAndVersionsDoNotChange(t *testing.T) {
 			if err := fn.Validate(t.Context()); err != nil {
 				t.Fatal("Validate() =", err)
 			}
-			check(t, "The revision", pinned.Revision, must(version.MakeRevision(t.Context(), anyObject{}, fn)).Name)
-			check(t, "The version", pinned.Version, must(resolve(t, env, fn)).Digest)
+			testutil.Check(t, "The revision", pinned.Revision, testutil.Must(version.MakeRevision(t.Context(), anyObject{}, fn)).Name)
+			testutil.Check(t, "The version", pinned.Version, testutil.Must(resolve(t, env, fn)).Digest)
 		})
 	}
 }

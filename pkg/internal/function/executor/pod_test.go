@@ -9,6 +9,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -27,9 +28,9 @@ func forEachPod(t *testing.T, settings string, test func(*testing.T, *corev1.Pod
 	warm := warmPod(environment(pod))
 	for name, template := range map[string]*corev1.PodTemplateSpec{
 		"pool":       {ObjectMeta: warm.ObjectMeta, Spec: warm.Spec},
-		"deployment": must(resolve(t, environment(""), function(deployed+pod+"secrets: [{name: db}]"))).Pod,
-		"inherited":  must(resolve(t, environment(pod), function(deployed))).Pod,
-		"container":  must(resolve(t, environment(""), function(contained+pod+"secrets: [{name: db}]"))).Pod,
+		"deployment": testutil.Must(resolve(t, environment(""), function(deployed+pod+"secrets: [{name: db}]"))).Pod,
+		"inherited":  testutil.Must(resolve(t, environment(pod), function(deployed))).Pod,
+		"container":  testutil.Must(resolve(t, environment(""), function(contained+pod+"secrets: [{name: db}]"))).Pod,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, template) })
 	}
@@ -56,8 +57,8 @@ func TestEverySettingReachesThePod(t *testing.T) {
 		got.InitContainers, got.Containers, got.RestartPolicy, got.TerminationGracePeriodSeconds = nil, nil, "", nil
 		got.ShareProcessNamespace = nil
 		got.Volumes = got.Volumes[:len(want.Volumes)]
-		check(t, "Spec", want, &got)
-		check(t, "The label and the annotation", "bc", pod.Labels["a"]+pod.Annotations["a"])
+		testutil.Check(t, "Spec", want, &got)
+		testutil.Check(t, "The label and the annotation", "bc", pod.Labels["a"]+pod.Annotations["a"])
 	})
 }
 
@@ -65,21 +66,21 @@ func TestEachContainerGetsOnlyItsOwnCredentials(t *testing.T) {
 	forEachPod(t, everySetting, func(t *testing.T, pod *corev1.PodTemplateSpec) {
 		for _, c := range containers(pod) {
 			isFunction := c.Name == "function"
-			check(t, c.Name+" has the token", isFunction, !mounts(&c, "/var/run/secrets/kubernetes.io/serviceaccount"))
-			check(t, c.Name+" has the user's volume", isFunction, mounts(&c, "/a"))
-			check(t, c.Name+" has the pod's key", !isFunction && pod.Labels["stoke.dev/role"] == "warm", mounts(&c, "/identity"))
+			testutil.Check(t, c.Name+" has the token", isFunction, !mounts(&c, "/var/run/secrets/kubernetes.io/serviceaccount"))
+			testutil.Check(t, c.Name+" has the user's volume", isFunction, mounts(&c, "/a"))
+			testutil.Check(t, c.Name+" has the pod's key", !isFunction && pod.Labels["stoke.dev/role"] == "warm", mounts(&c, "/identity"))
 		}
 	})
 }
 
 func TestPodsAreRestrictedByDefault(t *testing.T) {
 	forEachPod(t, "", func(t *testing.T, pod *corev1.PodTemplateSpec) {
-		check(t, "AutomountServiceAccountToken", new(false), pod.Spec.AutomountServiceAccountToken)
-		check(t, "RunAsNonRoot", new(true), pod.Spec.SecurityContext.RunAsNonRoot)
-		check(t, "SeccompProfile", corev1.SeccompProfileTypeRuntimeDefault, pod.Spec.SecurityContext.SeccompProfile.Type)
+		testutil.Check(t, "AutomountServiceAccountToken", new(false), pod.Spec.AutomountServiceAccountToken)
+		testutil.Check(t, "RunAsNonRoot", new(true), pod.Spec.SecurityContext.RunAsNonRoot)
+		testutil.Check(t, "SeccompProfile", corev1.SeccompProfileTypeRuntimeDefault, pod.Spec.SecurityContext.SeccompProfile.Type)
 		for _, c := range containers(pod) {
-			check(t, "AllowPrivilegeEscalation of "+c.Name, new(false), c.SecurityContext.AllowPrivilegeEscalation)
-			check(t, "Capabilities of "+c.Name, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}, c.SecurityContext.Capabilities)
+			testutil.Check(t, "AllowPrivilegeEscalation of "+c.Name, new(false), c.SecurityContext.AllowPrivilegeEscalation)
+			testutil.Check(t, "Capabilities of "+c.Name, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}, c.SecurityContext.Capabilities)
 		}
 	})
 }
@@ -91,29 +92,29 @@ func TestUsersOverruleTheDefaultsForNodes(t *testing.T) {
 		added       = "{key: node.kubernetes.io/not-ready, operator: Exists, tolerationSeconds: 10, effect: NoExecute}"
 	)
 	forEachPod(t, "annotations: {"+safeToEvict+": 'false'}, tolerations: ["+own+"]", func(t *testing.T, pod *corev1.PodTemplateSpec) {
-		check(t, "Tolerations", parse[corev1.PodSpec]("tolerations: ["+own+", "+added+"]").Tolerations, pod.Spec.Tolerations)
-		check(t, safeToEvict, "false", pod.Annotations[safeToEvict])
+		testutil.Check(t, "Tolerations", parse[corev1.PodSpec]("tolerations: ["+own+", "+added+"]").Tolerations, pod.Spec.Tolerations)
+		testutil.Check(t, safeToEvict, "false", pod.Annotations[safeToEvict])
 	})
 }
 
 func TestAgentsResourcesFollowTheConfig(t *testing.T) {
-	cfg := must(config.Default().With(parse[corev1.ConfigMap](`metadata: {name: config-defaults},
+	cfg := testutil.Must(config.Default().With(parse[corev1.ConfigMap](`metadata: {name: config-defaults},
 		data: {agent-cpu-request: 50m, agent-cpu-limit: "", agent-memory-request: 64Mi, agent-memory-limit: 256Mi}`)))
 	want := *parse[corev1.ResourceRequirements]("requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 256Mi}")
-	pod := must(MakeWarmPod(environment(""), cfg, installation, 70))
-	check(t, "The agent's resources", want, pod.Spec.Containers[0].Resources)
-	check(t, "The init container's", want, pod.Spec.InitContainers[0].Resources)
+	pod := testutil.Must(MakeWarmPod(environment(""), cfg, installation, 70))
+	testutil.Check(t, "The agent's resources", want, pod.Spec.Containers[0].Resources)
+	testutil.Check(t, "The init container's", want, pod.Spec.InitContainers[0].Resources)
 }
 
 func TestAgentIsNotRootBesideAnImageThatIs(t *testing.T) {
-	pod := must(resolve(t, environment(""), function(contained+"pod: {runAsUser: 0}"))).Pod
-	check(t, "RunAsNonRoot", new(false), pod.Spec.SecurityContext.RunAsNonRoot)
-	check(t, "The agent's user", new(int64(65532)), pod.Spec.Containers[1].SecurityContext.RunAsUser)
+	pod := testutil.Must(resolve(t, environment(""), function(contained+"pod: {runAsUser: 0}"))).Pod
+	testutil.Check(t, "RunAsNonRoot", new(false), pod.Spec.SecurityContext.RunAsNonRoot)
+	testutil.Check(t, "The agent's user", new(int64(65532)), pod.Spec.Containers[1].SecurityContext.RunAsUser)
 }
 
 func TestOverlay(t *testing.T) {
 	settings := parse[v1.PodSettings]
-	check(t, "overlay()",
+	testutil.Check(t, "overlay()",
 		*settings("labels: {a: env, b: fn}, annotations: {}, nodeSelector: {}, tolerations: [{key: env}, {key: fn}], serviceAccountName: fn, runAsGroup: 0, fsGroup: 1"),
 		overlay(*settings("labels: {a: env, b: env}, tolerations: [{key: env}], serviceAccountName: env, runAsGroup: 1, fsGroup: 1"),
 			*settings("labels: {b: fn}, tolerations: [{key: fn}], serviceAccountName: fn, runAsGroup: 0")))
@@ -124,8 +125,8 @@ func TestFunctionsVolumeReplacesItsEnvironments(t *testing.T) {
 	env := parse[v1.PodSettings]("volumes: [{name: tmp, emptyDir: {}}], volumeMounts: [{name: tmp, mountPath: /tmp}]")
 	fn := parse[v1.PodSettings]("volumes: [{name: tmp, emptyDir: {medium: Memory}}], volumeMounts: [{name: tmp, mountPath: /tmp}]")
 	got := overlay(*env, *fn)
-	check(t, "Volumes", fn.Volumes, got.Volumes)
-	check(t, "VolumeMounts", fn.VolumeMounts, got.VolumeMounts)
+	testutil.Check(t, "Volumes", fn.Volumes, got.Volumes)
+	testutil.Check(t, "VolumeMounts", fn.VolumeMounts, got.VolumeMounts)
 }
 
 func TestBuildersLeaveTheirInputsAlone(t *testing.T) {
@@ -134,11 +135,11 @@ func TestBuildersLeaveTheirInputsAlone(t *testing.T) {
 		spec += "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]"
 		env, fn := environment(shared), function(spec)
 		warmPod(env)
-		w := must(resolve(t, env, fn))
+		w := testutil.Must(resolve(t, env, fn))
 		template := w.Pod.DeepCopy()
 		MakeDeployment(fn, w, 1)
-		check(t, "The Environment", environment(shared), env)
-		check(t, "The Function", function(spec), fn)
-		check(t, "The version's template", template, w.Pod)
+		testutil.Check(t, "The Environment", environment(shared), env)
+		testutil.Check(t, "The Function", function(spec), fn)
+		testutil.Check(t, "The version's template", template, w.Pod)
 	}
 }

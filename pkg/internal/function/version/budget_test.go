@@ -10,6 +10,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // cached gives the same bytes to each read, as the controller's cache does.
@@ -29,7 +30,7 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 		reader["many"][fmt.Sprint(i)] = nil
 	}
 	random := make([]byte, 1e6)
-	must(rand.NewChaCha8([32]byte{}).Read(random))
+	testutil.Must(rand.NewChaCha8([32]byte{}).Read(random))
 	reader["random"] = references.Content{"k": random}
 	list := func(count int, item string) string { return "[" + strings.Repeat(item+", ", count) + "]" }
 	doubling := func(first string) string {
@@ -58,7 +59,7 @@ func TestSmallSpecCannotTakeMuchMemory(t *testing.T) {
 		"all that is allowed":  {"envFrom: " + list(15, "{secretRef: {name: big}}"), ""},
 	} {
 		w := newWorld(t, test.spec, nil)
-		snapshot := must(Open(w.revision()))
+		snapshot := testutil.Must(Open(w.revision()))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := Resolve(t.Context(), reader, nil, w.fn, snapshot, "")

@@ -9,6 +9,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -23,15 +24,15 @@ func TestCredentialsGoOnlyToTheAgent(t *testing.T) {
 	} {
 		access := map[string]string{"username": "code", "password": "hunter2", ".dockerconfigjson": "hunter2", "other": "a"}
 		w := newWorld(t, spec, objects{"Secret/access": access})
-		v := must(w.resolve())
+		v := testutil.Must(w.resolve())
 		request := v.Request(&corev1.Pod{}, &v1.Limits{})
 		check(t, spec, &claim.Request{Holder: request.Holder, Download: &want, Hidden: []string{"hunter2"}}, request)
 		check(t, "Whether the revision holds them", false, bytes.Contains(w.revision().Data.Raw, []byte("hunter2")))
 
 		access["other"] = "b"
-		check(t, "The digest after a change to another key", v.Digest, must(w.resolve()).Digest)
+		check(t, "The digest after a change to another key", v.Digest, testutil.Must(w.resolve()).Digest)
 		access["password"], access[".dockerconfigjson"] = "mended", "mended"
-		check(t, "Whether new credentials make a new version", true, v.Digest != must(w.resolve()).Digest)
+		check(t, "Whether new credentials make a new version", true, v.Digest != testutil.Must(w.resolve()).Digest)
 	}
 }
 

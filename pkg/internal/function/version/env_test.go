@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestVariables(t *testing.T) {
@@ -24,7 +25,7 @@ func TestVariables(t *testing.T) {
 		"env: [{name: A, value: a}, {name: A, valueFrom: {secretKeyRef: {name: s, key: none, optional: true}}}]": {"A": "a"},
 		"env: [{name: A, valueFrom: {configMapKeyRef: {name: none, key: A, optional: true}}}]":                   {},
 	} {
-		check(t, spec, want, must(newWorld(t, spec, o).resolve()).Request(&corev1.Pod{}, &v1.Limits{}).Env)
+		check(t, spec, want, testutil.Must(newWorld(t, spec, o).resolve()).Request(&corev1.Pod{}, &v1.Limits{}).Env)
 	}
 }
 
@@ -54,7 +55,7 @@ func TestPodFieldsAreEachPodsOwn(t *testing.T) {
 		"spec.nodeName": "node", "spec.serviceAccountName": "account",
 		"status.podIP": "p4", "status.podIPs": "p4,p6", "status.hostIP": "h4", "status.hostIPs": "h4,h6",
 	} {
-		v := must(newWorld(t, `env: [{name: A, valueFrom: {fieldRef: {fieldPath: "`+field+`"}}}, {name: B, value: $(A)!}]`, nil).resolve())
+		v := testutil.Must(newWorld(t, `env: [{name: A, valueFrom: {fieldRef: {fieldPath: "`+field+`"}}}, {name: B, value: $(A)!}]`, nil).resolve())
 		first, second := v.Request(pod, &v1.Limits{}), v.Request(&corev1.Pod{}, &v1.Limits{})
 		check(t, field, map[string]string{"A": want, "B": want + "!"}, first.Env)
 		check(t, field+" of another pod", map[string]string{"A": "", "B": "!"}, second.Env)

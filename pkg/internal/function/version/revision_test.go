@@ -15,13 +15,14 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // Clusters hold revisions like the one in testdata, so that file must never change. If its name
 // does, an upgrade replaces the pods of every function.
 func TestFormat1(t *testing.T) {
 	var stored appsv1.ControllerRevision
-	check(t, "Unmarshal()", nil, json.Unmarshal(must(os.ReadFile("testdata/format-1.json")), &stored))
+	check(t, "Unmarshal()", nil, json.Unmarshal(testutil.Must(os.ReadFile("testdata/format-1.json")), &stored))
 	w := newWorld(t, `executor: pool, environment: node, source: {inline: {index.js: hello}}, handler: "index.js:default",
 		env: [{name: A, value: a}], secrets: [{name: db}], protocol: http1, timeout: 90s, scaling: {minPods: 1}`, nil)
 
@@ -32,7 +33,7 @@ func TestFormat1(t *testing.T) {
 			Env: []corev1.EnvVar{{Name: "A", Value: "a"}}, Secrets: []v1.Mount{{Name: "db"}},
 			TrafficSpec: v1.TrafficSpec{Protocol: v1.ProtocolHTTP1, Timeout: "90s"},
 		},
-	}, must(Open(&stored)))
+	}, testutil.Must(Open(&stored)))
 	check(t, "The metadata of the same revision today", stored.ObjectMeta, w.revision().ObjectMeta)
 }
 

@@ -20,6 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var errUnavailable = errors.New("unavailable")
@@ -57,7 +58,7 @@ func newWorld(t *testing.T, spec string, o objects) *world {
 }
 
 func (w *world) revision() *appsv1.ControllerRevision {
-	return must(MakeRevision(context.Background(), w.objects, w.fn))
+	return testutil.Must(MakeRevision(context.Background(), w.objects, w.fn))
 }
 
 func (w *world) resolve() (*Version, error) {
@@ -65,7 +66,7 @@ func (w *world) resolve() (*Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Resolve(context.Background(), w.objects, []byte(w.key), w.fn, must(Open(revision)), w.template)
+	return Resolve(context.Background(), w.objects, []byte(w.key), w.fn, testutil.Must(Open(revision)), w.template)
 }
 
 // referring has every form of reference.
@@ -119,9 +120,9 @@ func TestWhatChangesADigest(t *testing.T) {
 	} {
 		for name, edit := range edits {
 			w := referring(t)
-			before := must(w.resolve())
+			before := testutil.Must(w.resolve())
 			edit(w)
-			after := must(w.resolve())
+			after := testutil.Must(w.resolve())
 			check(t, name, want, changes{before.Revision != after.Revision, before.Digest != after.Digest})
 		}
 	}
@@ -129,15 +130,15 @@ func TestWhatChangesADigest(t *testing.T) {
 
 func TestSecretInAPodVolumeChangesTheDigest(t *testing.T) {
 	w := newWorld(t, "executor: container, image: app, pod: {volumes: [{name: a, secret: {secretName: db}}]}", objects{"Secret/db": {"k": "old"}})
-	before := must(w.resolve())
+	before := testutil.Must(w.resolve())
 	w.objects["Secret/db"]["k"] = "new"
-	if must(w.resolve()).Digest == before.Digest {
+	if testutil.Must(w.resolve()).Digest == before.Digest {
 		t.Error("The digest is unchanged")
 	}
 }
 
 func TestRequest(t *testing.T) {
-	v := must(referring(t).resolve())
+	v := testutil.Must(referring(t).resolve())
 	check(t, "Request()", &claim.Request{
 		Holder:  claim.Holder{Function: "hello", FunctionUID: "uid", Revision: v.Revision, Version: v.Digest},
 		Entry:   claim.Entry{Handler: "index.js"},
@@ -154,7 +155,7 @@ func TestRedact(t *testing.T) {
 	w := newWorld(t, "secrets: [{name: db}], configMaps: [{name: db}]", objects{
 		"Secret/db": {"lines": "first line\r\n  second line\n", "short": "yes"}, "ConfigMap/db": {"k": "plain"},
 	})
-	check(t, "Redact()", "[secret], [secret], yes, plain", must(w.resolve()).Redact("second line, first line, yes, plain"))
+	check(t, "Redact()", "[secret], [secret], yes, plain", testutil.Must(w.resolve()).Redact("second line, first line, yes, plain"))
 }
 
 func TestRevisionHoldsNoReferencedValue(t *testing.T) {
@@ -211,11 +212,4 @@ func check[T any](t *testing.T, what string, want, got T) {
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want, +got):\n%s", what, diff)
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

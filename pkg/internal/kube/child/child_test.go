@@ -4,7 +4,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var (
@@ -69,7 +69,7 @@ func TestReconcile(t *testing.T) {
 				client = fake.NewSimpleClientset(test.stored)
 			}
 			if test.cached {
-				check(t, "Add()", nil, indexer.Add(test.stored))
+				testutil.Check(t, "Add()", nil, indexer.Add(test.stored))
 			}
 			client.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 				return test.refusal != nil, nil, test.refusal
@@ -78,7 +78,7 @@ func TestReconcile(t *testing.T) {
 			got, err := Reconcile(t.Context(), corev1listers.NewServiceLister(indexer).Services("team"), client.CoreV1().Services("team"), service(),
 				func(have, want *corev1.Service) { have.Spec.Selector = want.Spec.Selector })
 			if test.wantTaken {
-				check[error](t, "Error", taken, err)
+				testutil.Check[error](t, "Error", taken, err)
 			} else if !errors.Is(err, test.refusal) {
 				t.Errorf("Reconcile() = %v, want %v", err, test.refusal)
 			}
@@ -86,9 +86,9 @@ func TestReconcile(t *testing.T) {
 			for _, action := range client.Actions() {
 				verbs = append(verbs, action.GetVerb())
 			}
-			check(t, "Result", test.want, got)
-			check(t, "Calls", test.verbs, verbs)
-			check(t, "The cached object", before, test.stored)
+			testutil.Check(t, "Result", test.want, got)
+			testutil.Check(t, "Calls", test.verbs, verbs)
+			testutil.Check(t, "The cached object", before, test.stored)
 		})
 	}
 }
@@ -101,13 +101,6 @@ func TestDelete(t *testing.T) {
 		if err := Delete(t.Context(), client.CoreV1().Services("team"), service(), metav1.DeleteOptions{}); !errors.Is(err, want) {
 			t.Errorf("Delete() after %v = %v, want %v", answer, err, want)
 		}
-		check(t, "Preconditions", metav1.NewUIDPreconditions("child-uid"), client.Actions()[0].(clienttesting.DeleteAction).GetDeleteOptions().Preconditions)
-	}
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
+		testutil.Check(t, "Preconditions", metav1.NewUIDPreconditions("child-uid"), client.Actions()[0].(clienttesting.DeleteAction).GetDeleteOptions().Preconditions)
 	}
 }

@@ -3,7 +3,6 @@ package index
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,20 +12,14 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/testutil"
 
 	_ "knative.dev/pkg/system/testing"
 )
 
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
 func indexerOf(t *testing.T, objects ...any) cache.Indexer {
 	indexer := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
-	check(t, "Replace()", nil, indexer.Replace(objects, ""))
+	testutil.Check(t, "Replace()", nil, indexer.Replace(objects, ""))
 	return indexer
 }
 
@@ -39,7 +32,7 @@ func TestOwnerIsBelievedOnlyInItsNamespace(t *testing.T) {
 	a, b := pod("team", "a", "uid", true), pod("team", "b", "uid", true)
 	indexer := indexerOf(t, b, a, pod("other", "forged", "uid", true), pod("team", "old", "old-uid", true), pod("team", "shared", "uid", false))
 	for range 2 { // Reconcilers share a cache, and each adds the index.
-		check(t, "Of()", []*corev1.Pod{a, b}, ByOwner[*corev1.Pod](indexer).Of(&metav1.ObjectMeta{Namespace: "team", UID: "uid"}))
+		testutil.Check(t, "Of()", []*corev1.Pod{a, b}, ByOwner[*corev1.Pod](indexer).Of(&metav1.ObjectMeta{Namespace: "team", UID: "uid"}))
 	}
 }
 
@@ -65,8 +58,8 @@ func TestHandlers(t *testing.T) {
 		var all, changes []string
 		test.event(Handler(func(p *corev1.Pod) { all = append(all, p.Name) }))
 		test.event(HandleChanges(func(p *corev1.Pod) corev1.PodPhase { return p.Status.Phase }, func(p *corev1.Pod) { changes = append(changes, p.Name) }))
-		check(t, "Handler() of "+test.name, test.all, all)
-		check(t, "HandleChanges() of "+test.name, test.changes, changes)
+		testutil.Check(t, "Handler() of "+test.name, test.all, all)
+		testutil.Check(t, "HandleChanges() of "+test.name, test.changes, changes)
 	}
 }
 
@@ -82,9 +75,9 @@ func TestEnvironmentEnqueuesItsFunctions(t *testing.T) {
 
 	env := &v1.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "node"}}
 	handler.OnUpdate(env, env.DeepCopy())
-	check(t, "After a resync", nil, enqueued)
+	testutil.Check(t, "After a resync", nil, enqueued)
 	handler.OnDelete(cache.DeletedFinalStateUnknown{Obj: env})
-	check(t, "After a tombstone", []string{"a", "d"}, enqueued)
+	testutil.Check(t, "After a tombstone", []string{"a", "d"}, enqueued)
 }
 
 func TestEndpoints(t *testing.T) {
@@ -124,17 +117,17 @@ func TestEndpoints(t *testing.T) {
 	))
 
 	pods := endpoints.Pods(&metav1.ObjectMeta{Namespace: "team", UID: "uid"})
-	check(t, "Pods()", []string{"moving:80", "starting:80", "[fd00::1]:80"}, addresses(pods))
-	check(t, "Ready()", []string{"moving:80", "[fd00::1]:80"}, addresses(Ready(pods)))
-	check(t, "Gateways()", []string{"gateway:80"}, addresses(endpoints.Gateways()))
-	check(t, "Controllers()", []string{"controller:80"}, addresses(endpoints.Controllers()))
+	testutil.Check(t, "Pods()", []string{"moving:80", "starting:80", "[fd00::1]:80"}, addresses(pods))
+	testutil.Check(t, "Ready()", []string{"moving:80", "[fd00::1]:80"}, addresses(Ready(pods)))
+	testutil.Check(t, "Gateways()", []string{"gateway:80"}, addresses(endpoints.Gateways()))
+	testutil.Check(t, "Controllers()", []string{"controller:80"}, addresses(endpoints.Controllers()))
 }
 
 func TestNameIsSharedOnlyByOneDefinition(t *testing.T) {
 	indexer := indexerOf(t)
 	ByOwner[*corev1.Pod](indexer)
 	ByOwner[*corev1.Pod](indexer)
-	check(t, "Indexes", 1, len(indexer.GetIndexers()))
-	defer func() { check(t, "New() with other keys panics", true, recover() != nil) }()
+	testutil.Check(t, "Indexes", 1, len(indexer.GetIndexers()))
+	defer func() { testutil.Check(t, "New() with other keys panics", true, recover() != nil) }()
 	New(indexer, "owner", func(*corev1.Pod) []string { return nil })
 }

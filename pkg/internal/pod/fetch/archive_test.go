@@ -15,9 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -40,14 +39,14 @@ func sendCode(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(code)) }
 
 func fetchArchive(ctx context.Context, t *testing.T, d claim.Download) (string, error) {
 	t.Helper()
-	spool := must(os.Create(filepath.Join(t.TempDir(), "spool")))
+	spool := testutil.Must(os.Create(filepath.Join(t.TempDir(), "spool")))
 	defer spool.Close()
 	file, err := Archive(ctx, &d, spool)
 	if err != nil {
 		checkSilentOnSecrets(t, err)
 		return "", err
 	}
-	return string(must(io.ReadAll(file))), nil
+	return string(testutil.Must(io.ReadAll(file))), nil
 }
 
 func checkSilentOnSecrets(t *testing.T, err error) {
@@ -64,10 +63,10 @@ func TestChecksum(t *testing.T) {
 	})
 	right, wrong := fmt.Sprintf("%x", sha256.Sum256([]byte(code))), strings.Repeat("0", 64)
 	for _, sum := range []string{"", right} {
-		check(t, "The file, which no encoding changes", code, must(fetchArchive(t.Context(), t, claim.Download{URL: address, SHA256: sum})))
+		testutil.Check(t, "The file, which no encoding changes", code, testutil.Must(fetchArchive(t.Context(), t, claim.Download{URL: address, SHA256: sum})))
 	}
 	_, err := fetchArchive(t.Context(), t, claim.Download{URL: address + "/a.zip?signature=" + secret, SHA256: wrong})
-	checkError(t, err, fmt.Sprintf("downloading %s/a.zip: wrong checksum: its sha256 is %s, and the spec says %s", address, right, wrong))
+	testutil.CheckError(t, err, fmt.Sprintf("downloading %s/a.zip: wrong checksum: its sha256 is %s, and the spec says %s", address, right, wrong))
 }
 
 func TestOnlyPassingFaultsAreTriedAgain(t *testing.T) {
@@ -104,11 +103,11 @@ func TestOnlyPassingFaultsAreTriedAgain(t *testing.T) {
 			}) + "?signature=" + secret}
 			faults.Store(100)
 			_, err := fetchArchive(t.Context(), t, d)
-			checkError(t, err, test.want)
+			testutil.CheckError(t, err, test.want)
 
 			faults.Store(attempts - 1)
 			got, _ := fetchArchive(t.Context(), t, d)
-			check(t, "Whether the last attempt got the code", test.isTransient, got == code)
+			testutil.Check(t, "Whether the last attempt got the code", test.isTransient, got == code)
 		})
 	}
 }
@@ -118,12 +117,12 @@ func TestSilentServer(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	_, err := fetchArchive(ctx, t, d)
-	checkError(t, err, "did not arrive within startTimeout")
+	testutil.CheckError(t, err, "did not arrive within startTimeout")
 
 	defer func(usual time.Duration) { stallTimeout = usual }(stallTimeout)
 	stallTimeout = 10 * time.Millisecond
 	_, err = fetchArchive(t.Context(), t, d)
-	checkError(t, err, "did not answer in time")
+	testutil.CheckError(t, err, "did not answer in time")
 }
 
 func showAuthorization(w http.ResponseWriter, r *http.Request) {
@@ -150,14 +149,14 @@ func TestCredentials(t *testing.T) {
 	get := func(target string, credentials claim.Files) (string, error) {
 		return fetchArchive(t.Context(), t, claim.Download{URL: address + target, Secret: "access", Credentials: credentials})
 	}
-	check(t, "A token", "Bearer hunter2", must(get("/", token)))
-	check(t, "A password", "Basic YTpi", must(get("/", claim.Files{"username": []byte("a\n"), "password": []byte("b\n")})))
-	check(t, "After a redirect on the same server", "Bearer hunter2", must(get("/near", token)))
-	check(t, "After a redirect to another", "", must(get("/away?signature="+secret, token)))
+	testutil.Check(t, "A token", "Bearer hunter2", testutil.Must(get("/", token)))
+	testutil.Check(t, "A password", "Basic YTpi", testutil.Must(get("/", claim.Files{"username": []byte("a\n"), "password": []byte("b\n")})))
+	testutil.Check(t, "After a redirect on the same server", "Bearer hunter2", testutil.Must(get("/near", token)))
+	testutil.Check(t, "After a redirect to another", "", testutil.Must(get("/away?signature="+secret, token)))
 	_, err := get("/denied", token)
-	checkError(t, err, `403 Forbidden; check the credentials in Secret "access"`)
+	testutil.CheckError(t, err, `403 Forbidden; check the credentials in Secret "access"`)
 	_, err = get("/loop", token)
-	checkError(t, err, "redirects in a loop")
+	testutil.CheckError(t, err, "redirects in a loop")
 }
 
 func TestOwnAuthority(t *testing.T) {
@@ -165,33 +164,11 @@ func TestOwnAuthority(t *testing.T) {
 	defer server.Close()
 	d := claim.Download{URL: server.URL}
 	_, err := fetchArchive(t.Context(), t, d)
-	checkError(t, err, "in the key ca.crt")
+	testutil.CheckError(t, err, "in the key ca.crt")
 
 	d.Credentials = claim.Files{"ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
-	check(t, "The file", code, must(fetchArchive(t.Context(), t, d)))
+	testutil.Check(t, "The file", code, testutil.Must(fetchArchive(t.Context(), t, d)))
 	d.Credentials["ca.crt"] = []byte(secret)
 	_, err = fetchArchive(t.Context(), t, d)
-	checkError(t, err, "has no PEM certificate")
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-// checkError expects no error if want is empty, and otherwise an error that contains want.
-func checkError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-		t.Errorf("Error = %v, want %q", err, want)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	testutil.CheckError(t, err, "has no PEM certificate")
 }

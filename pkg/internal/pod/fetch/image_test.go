@@ -24,12 +24,13 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/unpack"
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func imageOf(layers ...[]byte) oci.Image {
 	image := empty.Image
 	for _, layer := range layers {
-		image = must(mutate.AppendLayers(image, static.NewLayer(layer, types.OCILayer)))
+		image = testutil.Must(mutate.AppendLayers(image, static.NewLayer(layer, types.OCILayer)))
 	}
 	return image
 }
@@ -41,8 +42,8 @@ func publish(t *testing.T, image interface {
 }, front func(w http.ResponseWriter, r *http.Request, registry http.Handler)) string {
 	store := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 	host := func(handler http.HandlerFunc) string { return strings.TrimPrefix(serve(t, handler), "http://") }
-	checkError(t, remote.Push(must(name.NewTag(host(store.ServeHTTP)+"/team/code")), image), "")
-	return fmt.Sprint(host(func(w http.ResponseWriter, r *http.Request) { front(w, r, store) }), "/team/code@", must(image.Digest()))
+	testutil.CheckError(t, remote.Push(testutil.Must(name.NewTag(host(store.ServeHTTP)+"/team/code")), image), "")
+	return fmt.Sprint(host(func(w http.ResponseWriter, r *http.Request) { front(w, r, store) }), "/team/code@", testutil.Must(image.Digest()))
 }
 
 func open(w http.ResponseWriter, r *http.Request, registry http.Handler) { registry.ServeHTTP(w, r) }
@@ -64,8 +65,8 @@ func TestLayersAreLaidOverEachOther(t *testing.T) {
 	image := imageOf(
 		ut.TarGz(ut.File("kept", "a"), ut.Symlink("replaced", "kept"), ut.File("removed/a", ""), ut.File("emptied/a", "")),
 		ut.TarGz(ut.Executable("replaced", "b"), ut.File(".wh.removed", ""), ut.File("emptied/.wh..wh..opq", ""), ut.Symlink("emptied/b", "../kept")))
-	check(t, "Files", map[string]string{"kept": "a", "replaced": "executable b", "emptied/b": "link to ../kept"},
-		must(fetchImage(t, claim.Download{Image: publish(t, image, open)})))
+	testutil.Check(t, "Files", map[string]string{"kept": "a", "replaced": "executable b", "emptied/b": "link to ../kept"},
+		testutil.Must(fetchImage(t, claim.Download{Image: publish(t, image, open)})))
 }
 
 func TestIndexGivesThePodsPlatform(t *testing.T) {
@@ -75,7 +76,7 @@ func TestIndexGivesThePodsPlatform(t *testing.T) {
 			Add: imageOf(ut.TarGz(ut.File("main", architecture))), Descriptor: oci.Descriptor{Platform: &oci.Platform{OS: "linux", Architecture: architecture}},
 		})
 	}
-	check(t, "Files", map[string]string{"main": runtime.GOARCH}, must(fetchImage(t, claim.Download{Image: publish(t, index, open)})))
+	testutil.Check(t, "Files", map[string]string{"main": runtime.GOARCH}, testutil.Must(fetchImage(t, claim.Download{Image: publish(t, index, open)})))
 }
 
 func TestFaultyRegistry(t *testing.T) {
@@ -107,7 +108,7 @@ func TestFaultyRegistry(t *testing.T) {
 		publish(t, imageOf([]byte(strings.Repeat("no tar", 100))), open):   "invalid tar header",
 	} {
 		_, err := fetchImage(t, claim.Download{Image: reference})
-		checkError(t, err, want)
+		testutil.CheckError(t, err, want)
 	}
 }
 
@@ -132,7 +133,7 @@ func TestPullSecret(t *testing.T) {
 		`{"auths": {"HOST": {"auth": "hunter2"}}}`:                       "is not a Docker configuration",
 	} {
 		_, err := fetchImage(t, claim.Download{Image: reference, Secret: "pull", Credentials: claim.Files{".dockerconfigjson": []byte(strings.Replace(config, "HOST", host, 1))}})
-		checkError(t, err, want)
+		testutil.CheckError(t, err, want)
 	}
 }
 
@@ -147,6 +148,6 @@ func TestTheMostSpecificEntryOfAPullSecretWins(t *testing.T) {
 		"example.com/team/code": "example.com/team", "example.com/teams": "example.com", "eu.example.com/code": "*.example.com",
 		"example.com:5000/code": "http://example.com:5000", "[::1]:5000/code": "[::1]:5000", "example.com.evil.test/code": "",
 	} {
-		check(t, repository, want, must(must(credentialsFor(must(name.NewRepository(repository)), d)).Authorization()).Username)
+		testutil.Check(t, repository, want, testutil.Must(testutil.Must(credentialsFor(testutil.Must(name.NewRepository(repository)), d)).Authorization()).Username)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing/fstest"
 
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // FuzzArchive takes any bytes, as an archive and as an image's files.
@@ -65,7 +66,7 @@ func expectContained(t *testing.T, fill func(*Tree) error) {
 	const limit, secret = 1 << 10, "what lies outside"
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "code")
-	checkError(t, os.CopyFS(parent, fstest.MapFS{"secrets/key": {Data: []byte(secret)}, "code": {Mode: fs.ModeDir}}), "")
+	testutil.CheckError(t, os.CopyFS(parent, fstest.MapFS{"secrets/key": {Data: []byte(secret)}, "code": {Mode: fs.ModeDir}}), "")
 	_ = Into(t.Context(), dir, func(tree *Tree) error {
 		tree.bytesLeft, tree.entriesLeft = limit, 100
 		if err := fill(tree); err != nil {
@@ -75,10 +76,10 @@ func expectContained(t *testing.T, fill func(*Tree) error) {
 	})
 
 	var written int64
-	checkError(t, filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
+	testutil.CheckError(t, filepath.Walk(dir, func(name string, info fs.FileInfo, err error) error {
 		if err == nil && info.Mode().IsRegular() {
 			written += info.Size()
-			if string(must(os.ReadFile(name))) == secret {
+			if string(testutil.Must(os.ReadFile(name))) == secret {
 				t.Error("What lies outside was copied to", name)
 			}
 		}
@@ -88,6 +89,6 @@ func expectContained(t *testing.T, fill func(*Tree) error) {
 	if written > limit+1 {
 		t.Errorf("%d bytes were written, past the limit of %d", written, limit)
 	}
-	checkError(t, os.RemoveAll(dir), "")
-	check(t, "The files outside", files{"secrets/key": secret}, ut.Contents(parent))
+	testutil.CheckError(t, os.RemoveAll(dir), "")
+	testutil.Check(t, "The files outside", files{"secrets/key": secret}, ut.Contents(parent))
 }

@@ -10,9 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	ut "stoke.dev/stoke/pkg/internal/pod/unpack/unpacktest"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 type files = map[string]string
@@ -50,8 +49,8 @@ func TestArchives(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			dir := t.TempDir()
-			checkError(t, unpackInto(t, dir, test.archive), "")
-			check(t, "Files", test.want, ut.Contents(dir))
+			testutil.CheckError(t, unpackInto(t, dir, test.archive), "")
+			testutil.Check(t, "Files", test.want, ut.Contents(dir))
 		})
 	}
 }
@@ -59,12 +58,12 @@ func TestArchives(t *testing.T) {
 func TestNothingLeadsOutside(t *testing.T) {
 	parent := t.TempDir()
 	outside := filepath.Join(parent, "secrets", "key")
-	checkError(t, os.Mkdir(filepath.Dir(outside), 0o755), "")
-	checkError(t, os.WriteFile(outside, []byte("untouched"), 0o600), "")
+	testutil.CheckError(t, os.Mkdir(filepath.Dir(outside), 0o755), "")
+	testutil.CheckError(t, os.WriteFile(outside, []byte("untouched"), 0o600), "")
 	try := func(name string, archive []byte, want string) {
 		t.Run(name, func(t *testing.T) {
-			checkError(t, unpackInto(t, must(os.MkdirTemp(parent, "")), archive), want)
-			check(t, "Files outside", files{"key": "untouched"}, ut.Contents(filepath.Dir(outside)))
+			testutil.CheckError(t, unpackInto(t, testutil.Must(os.MkdirTemp(parent, "")), archive), want)
+			testutil.Check(t, "Files outside", files{"key": "untouched"}, ut.Contents(filepath.Dir(outside)))
 		})
 	}
 	try("backslashes", ut.Zip(ut.File(`..\secrets\key`, "")), "lies outside")
@@ -91,7 +90,7 @@ func TestLimits(t *testing.T) {
 			{"a pipe", []ut.Entry{ut.Pipe("a")}, `"a" is not a file`},
 		} {
 			t.Run(format+"/"+test.name, func(t *testing.T) {
-				checkError(t, Into(t.Context(), t.TempDir(), func(tree *Tree) error {
+				testutil.CheckError(t, Into(t.Context(), t.TempDir(), func(tree *Tree) error {
 					tree.bytesLeft, tree.entriesLeft = 10, 2
 					return tree.AddArchive(section(pack(test.entries...)))
 				}), test.want)
@@ -101,7 +100,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestHardLinksCountTowardsTheLimit(t *testing.T) {
-	checkError(t, Into(t.Context(), t.TempDir(), func(tree *Tree) error {
+	testutil.CheckError(t, Into(t.Context(), t.TempDir(), func(tree *Tree) error {
 		tree.bytesLeft = 10
 		return tree.AddArchive(section(ut.TarGz(ut.File("a", "123456"), ut.HardLink("b", "a"))))
 	}), "limit of 512 MiB")
@@ -117,11 +116,11 @@ func TestZipWithAHugeIndexIsRefusedUnread(t *testing.T) {
 			entries[i] = ut.File(entry.name, "")
 		}
 		dir := t.TempDir()
-		checkError(t, Into(t.Context(), dir, func(tree *Tree) error {
+		testutil.CheckError(t, Into(t.Context(), dir, func(tree *Tree) error {
 			tree.entriesLeft = 600
 			return tree.AddArchive(section(ut.Zip(entries...)))
 		}), want)
-		check(t, "Files", files{}, ut.Contents(dir))
+		testutil.Check(t, "Files", files{}, ut.Contents(dir))
 	}
 }
 
@@ -134,10 +133,12 @@ func TestCorruptArchives(t *testing.T) {
 			"only a half":    whole[:len(whole)/2],
 			"only the magic": whole[:4],
 		} {
-			t.Run(format+"/"+name, func(t *testing.T) { checkError(t, unpackInto(t, t.TempDir(), archive), "corrupt or cut short") })
+			t.Run(format+"/"+name, func(t *testing.T) {
+				testutil.CheckError(t, unpackInto(t, t.TempDir(), archive), "corrupt or cut short")
+			})
 		}
 	}
-	checkError(t, unpackInto(t, t.TempDir(), []byte("<html>Sign in")), "neither a zip nor a tar.gz, but 13 bytes of text/html")
+	testutil.CheckError(t, unpackInto(t, t.TempDir(), []byte("<html>Sign in")), "neither a zip nor a tar.gz, but 13 bytes of text/html")
 }
 
 func TestDamageIsNeverSilent(t *testing.T) {
@@ -170,9 +171,9 @@ func TestUnwrap(t *testing.T) {
 		"one file":            {[]ut.Entry{ut.File("a", "a")}, files{"a": "a"}},
 	} {
 		dir := t.TempDir()
-		checkError(t, unpackInto(t, dir, ut.Zip(test.entries...)), "")
-		checkError(t, Into(t.Context(), dir, (*Tree).Unwrap), "")
-		check(t, name, test.want, ut.Contents(dir))
+		testutil.CheckError(t, unpackInto(t, dir, ut.Zip(test.entries...)), "")
+		testutil.CheckError(t, Into(t.Context(), dir, (*Tree).Unwrap), "")
+		testutil.Check(t, name, test.want, ut.Contents(dir))
 	}
 }
 
@@ -183,8 +184,8 @@ func TestAddImage(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		err := Into(t.Context(), dir, func(tree *Tree) error { return tree.AddImage(bytes.NewReader(image), subPath) })
-		checkError(t, err, map[bool]string{true: `no files in the directory "/apple/"`}[len(want) == 0])
-		check(t, "Files of "+subPath, want, ut.Contents(dir))
+		testutil.CheckError(t, err, map[bool]string{true: `no files in the directory "/apple/"`}[len(want) == 0])
+		testutil.Check(t, "Files of "+subPath, want, ut.Contents(dir))
 	}
 }
 
@@ -192,28 +193,6 @@ func TestUnpackingEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, pack := range formats {
-		checkError(t, Into(ctx, t.TempDir(), func(tree *Tree) error { return tree.AddArchive(section(pack(ut.File("a", "")))) }), "canceled")
+		testutil.CheckError(t, Into(ctx, t.TempDir(), func(tree *Tree) error { return tree.AddArchive(section(pack(ut.File("a", "")))) }), "canceled")
 	}
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-// checkError expects no error if want is empty, and otherwise an error that contains want.
-func checkError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-		t.Errorf("Error = %v, want %q", err, want)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

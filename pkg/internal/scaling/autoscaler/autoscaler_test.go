@@ -20,6 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 var (
@@ -100,14 +101,14 @@ func (f *fixture) setGateways(readiness map[string]bool) {
 			TargetRef: &corev1.ObjectReference{Name: name, UID: types.UID(name)},
 		})
 	}
-	check(f.t, "Add()", nil, f.slices.Add(slice))
+	testutil.Check(f.t, "Add()", nil, f.slices.Add(slice))
 }
 
 func (f *fixture) reconcileAfter(d time.Duration) time.Duration {
 	f.t.Helper()
 	f.clock.Step(d)
 	again, err := f.Reconcile(f.t.Context(), f.sks, f.podSet)
-	check(f.t, "Reconcile()", nil, err)
+	testutil.Check(f.t, "Reconcile()", nil, err)
 	return again
 }
 
@@ -119,8 +120,8 @@ func (f *fixture) report(requests int32, starved bool) {
 // expect checks the PodSet's size, and what gateways have been told since the last call.
 func (f *fixture) expect(when string, pods int32, answers ...demand.Answer) {
 	f.t.Helper()
-	check(f.t, "Pods "+when, pods, f.podSet.size.Pods)
-	check(f.t, "Answers "+when, answers, f.answers)
+	testutil.Check(f.t, "Pods "+when, pods, f.podSet.size.Pods)
+	testutil.Check(f.t, "Answers "+when, answers, f.answers)
 	f.answers = nil
 }
 
@@ -129,14 +130,14 @@ func TestColdPath(t *testing.T) {
 	f.podSet.flushes = 0
 	f.report(25, true)
 	f.expect("on demand", 3)
-	check(t, "Keys enqueued in case the plan is stale", []types.NamespacedName{key}, f.enqueued)
+	testutil.Check(t, "Keys enqueued in case the plan is stale", []types.NamespacedName{key}, f.enqueued)
 	f.enqueued = nil
 
 	f.podSet.answer.Pods = onePod
 	f.OnClaim(key)
 	f.expect("once a pod has loaded", 3, demand.Answer{UID: "uid", Pods: onePod})
-	check(t, "Flushes", 0, f.podSet.flushes)
-	check(t, "Keys enqueued", []types.NamespacedName{key}, f.enqueued)
+	testutil.Check(t, "Flushes", 0, f.podSet.flushes)
+	testutil.Check(t, "Keys enqueued", []types.NamespacedName{key}, f.enqueued)
 
 	f.report(1, false)
 	f.expect("while the gateway has pods", 3)
@@ -157,7 +158,7 @@ func TestWaitingRequestsHearOfARefusal(t *testing.T) {
 func TestReportsThatAreIgnored(t *testing.T) {
 	for name, prepare := range map[string]func(*fixture){
 		"another replica leads":     func(f *fixture) { f.leads = false },
-		"the service is forgotten":  func(f *fixture) { f.Forget(key); check(f.t, "Keys()", nil, f.Keys()) },
+		"the service is forgotten":  func(f *fixture) { f.Forget(key); testutil.Check(f.t, "Keys()", nil, f.Keys()) },
 		"the service was recreated": func(f *fixture) { f.sks.UID = "new"; f.reconcileAfter(0) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -205,7 +206,7 @@ func TestReconcileAsksForTheSoonerWake(t *testing.T) {
 	f := newFixture(t, 2)
 	for again, want := range map[time.Duration]time.Duration{0: window, time.Second: time.Second, time.Hour: window} {
 		f.podSet.again = again
-		check(t, "Reconcile()", want, f.reconcileAfter(0))
+		testutil.Check(t, "Reconcile()", want, f.reconcileAfter(0))
 	}
 	f.podSet.err = errors.New("refused")
 	if _, err := f.Reconcile(t.Context(), f.sks, f.podSet); !errors.Is(err, f.podSet.err) {
@@ -218,7 +219,7 @@ func TestPauseBeforeZero(t *testing.T) {
 		"no request comes": func(f *fixture, wait time.Duration) {
 			rest := f.reconcileAfter(wait - 1)
 			f.expect("just before the wait ends", 1)
-			check(f.t, "The next wake", 0, f.reconcileAfter(rest))
+			testutil.Check(f.t, "The next wake", 0, f.reconcileAfter(rest))
 			f.expect("after the wait", 0)
 		},
 		"a request is reported": func(f *fixture, wait time.Duration) {
@@ -256,13 +257,13 @@ func TestPauseBeforeZero(t *testing.T) {
 func TestHandoverKeepsOldPodsUntilNewOnesServe(t *testing.T) {
 	primary, secondary := &fakePodSet{}, &fakePodSet{size: Size{Pods: 4, Serving: 3, Proving: true}}
 	h := Handover{primary, secondary}
-	check(t, "Size()", Size{Pods: 3, Serving: 3, Proving: true}, h.Size())
+	testutil.Check(t, "Size()", Size{Pods: 3, Serving: 3, Proving: true}, h.Size())
 	h.Grow(5)
-	check(t, "Pods after Grow()", []int32{5, 4}, []int32{primary.size.Pods, secondary.size.Pods})
+	testutil.Check(t, "Pods after Grow()", []int32{5, 4}, []int32{primary.size.Pods, secondary.size.Pods})
 	for _, step := range []struct{ pods, serving, old int32 }{{5, 0, 3}, {3, 1, 2}, {9, 1, 2}, {3, 3, 0}, {1, 3, 0}} {
 		primary.size.Serving = step.serving
 		h.Resize(step.pods)
-		check(t, "Pods after Resize()", []int32{step.pods, step.old}, []int32{primary.size.Pods, secondary.size.Pods})
+		testutil.Check(t, "Pods after Resize()", []int32{step.pods, step.old}, []int32{primary.size.Pods, secondary.size.Pods})
 	}
 }
 
@@ -273,7 +274,7 @@ func TestHandoverJoinsResults(t *testing.T) {
 	if again, err := h.Flush(t.Context()); again != time.Second || !errors.Is(err, primary.err) {
 		t.Errorf("Flush() = %s, %v", again, err)
 	}
-	check(t, "Answer() with no pod", primary.answer, h.Answer())
+	testutil.Check(t, "Answer() with no pod", primary.answer, h.Answer())
 	secondary.answer.Pods = onePod
-	check(t, "Answer() with an old pod", demand.Answer{Pods: onePod}, h.Answer())
+	testutil.Check(t, "Answer() with an old pod", demand.Answer{Pods: onePod}, h.Answer())
 }

@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -22,13 +21,6 @@ func defaultLimits() *v1.Limits {
 	l := &v1.Limits{MaxPods: 8, InitialPods: 1, TargetRequestsPerPod: 10}
 	l.ScaleDownWindow.Duration, l.IdleTimeout.Duration = window, idle
 	return l
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
 }
 
 func TestDecide(t *testing.T) {
@@ -78,9 +70,9 @@ func TestProofPodsIdleOutAndAreNotRetained(t *testing.T) {
 	limits := defaultLimits()
 	limits.InitialPods, limits.RetainPods = 2, 2
 	d, h := decide(limits, newHistory(0, epoch), observation{pods: 2, proving: true}, epoch.Add(time.Hour))
-	check(t, "Pods after the proof", 2, d.pods)
+	testutil.Check(t, "Pods after the proof", 2, d.pods)
 	d, _ = decide(limits, h, observation{pods: 2}, epoch.Add(time.Hour+idle))
-	check(t, "Pods when idle", 0, d.pods)
+	testutil.Check(t, "Pods when idle", 0, d.pods)
 }
 
 // moment is one decision of a random run.

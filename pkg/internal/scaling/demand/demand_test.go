@@ -12,33 +12,19 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"knative.dev/pkg/logging"
 
+	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trust/identity"
 )
 
 var controllerKey, gatewayKey, strangerKey = newIdentity(), newIdentity(), newIdentity()
 
-func newIdentity() *identity.Identity { return must(identity.New(identity.NewSeed())) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
+func newIdentity() *identity.Identity { return testutil.Must(identity.New(identity.NewSeed())) }
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
@@ -61,7 +47,7 @@ func pipe(t *testing.T, c *Collector) (send func(Report)) {
 	go c.serve(quiet(t), far)
 	return func(r Report) {
 		t.Helper()
-		check(t, "Encode()", nil, json.NewEncoder(near).Encode(r))
+		testutil.Check(t, "Encode()", nil, json.NewEncoder(near).Encode(r))
 		synctest.Wait()
 	}
 }
@@ -75,10 +61,10 @@ func TestCountsAreAbsoluteAndSummed(t *testing.T) {
 		a(report("a", 3))
 		b(report("b", 4))
 		a(report("a", 1))
-		check(t, "The sums that the handler saw", []int32{3, 7, 5}, sums)
-		check(t, "Another service", 0, c.Requests("other"))
+		testutil.Check(t, "The sums that the handler saw", []int32{3, 7, 5}, sums)
+		testutil.Check(t, "Another service", 0, c.Requests("other"))
 		b(Report{Gateway: "b"})
-		check(t, "Once a report leaves the service out", 1, c.Requests("fn"))
+		testutil.Check(t, "Once a report leaves the service out", 1, c.Requests("fn"))
 	})
 }
 
@@ -86,14 +72,14 @@ func TestSilenceMeansUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := NewCollector()
 		idle, silent := pipe(t, c), pipe(t, c)
-		check(t, "Before any report", sets.New[string](), c.Reporting())
+		testutil.Check(t, "Before any report", sets.New[string](), c.Reporting())
 		silent(report("silent", 5))
 		for range streamTimeout/Interval + 1 {
 			idle(Report{Gateway: "idle"})
 			time.Sleep(Interval)
 		}
-		check(t, "Reporting()", sets.New("idle"), c.Reporting())
-		check(t, "Requests()", 0, c.Requests("fn"))
+		testutil.Check(t, "Reporting()", sets.New("idle"), c.Reporting())
+		testutil.Check(t, "Requests()", 0, c.Requests("fn"))
 	})
 }
 
@@ -104,7 +90,7 @@ func TestGatewayThatDoesNotReadHoldsUpNoAnswer(t *testing.T) {
 		for range 2 * answerBacklog {
 			c.Answer(Answer{UID: "fn"})
 		}
-		check(t, "The fake clock", start, time.Now())
+		testutil.Check(t, "The fake clock", start, time.Now())
 	})
 }
 
@@ -134,12 +120,12 @@ func TestStrangersNeitherEndServingNorFillTheLog(t *testing.T) {
 		near, far := net.Pipe()
 		c := NewCollector()
 		c.Serve(logging.WithLogger(t.Context(), zap.New(core).Sugar()), &scripted{conns: []net.Conn{stranger, nil, far}})
-		check(t, "Encode()", nil, json.NewEncoder(near).Encode(report("gateway", 3)))
+		testutil.Check(t, "Encode()", nil, json.NewEncoder(near).Encode(report("gateway", 3)))
 		synctest.Wait()
-		check(t, "Requests()", 3, c.Requests("fn"))
+		testutil.Check(t, "Requests()", 3, c.Requests("fn"))
 
 		time.Sleep(2 * streamTimeout)
-		check(t, "Streams whose end is logged", 1, logs.FilterMessage("A demand stream ended").Len())
+		testutil.Check(t, "Streams whose end is logged", 1, logs.FilterMessage("A demand stream ended").Len())
 	})
 }
 
@@ -159,7 +145,7 @@ func (r *replica) Accept() (net.Conn, error) {
 }
 
 func newReplica(t *testing.T, own *identity.Identity) *replica {
-	r := &replica{NewCollector(), must(tls.Listen("tcp", "127.0.0.1:0", own.TLS(gatewayKey.Public))), make(chan net.Conn, 1000)}
+	r := &replica{NewCollector(), testutil.Must(tls.Listen("tcp", "127.0.0.1:0", own.TLS(gatewayKey.Public))), make(chan net.Conn, 1000)}
 	var serving sync.WaitGroup
 	serving.Go(func() { r.Serve(quiet(t), r) })
 	t.Cleanup(serving.Wait)
@@ -184,7 +170,7 @@ func TestReporterStreamsToEveryReplica(t *testing.T) {
 	answer := Answer{UID: "fn", Pods: []Pod{{UID: "pod", Address: "address"}}}
 	b.Answer(answer)
 	eventually(t, "the answer arrives", func() bool { return len(answers) > 0 })
-	check(t, "Answer", answer, <-answers)
+	testutil.Check(t, "Answer", answer, <-answers)
 
 	(<-a.accepted).Close()
 	eventually(t, "the reporter connects again", func() bool { return len(a.accepted) > 0 })
@@ -218,17 +204,17 @@ func TestStrangersAreNotHeard(t *testing.T) {
 	t.Run("plain text", func(t *testing.T) {
 		r := newReplica(t, controllerKey)
 		r.OnCount(func(Count) { t.Error("A report got through") })
-		conn := must(net.Dial("tcp", r.Addr().String()))
+		conn := testutil.Must(net.Dial("tcp", r.Addr().String()))
 		defer conn.Close()
-		check(t, "Encode()", nil, json.NewEncoder(conn).Encode(report("gateway", 1)))
+		testutil.Check(t, "Encode()", nil, json.NewEncoder(conn).Encode(report("gateway", 1)))
 		_, _ = io.Copy(io.Discard, conn) // It ends when the replica hangs up, cleanly or not.
 	})
 }
 
 func TestClientThatNeverShakesHandsIsDropped(t *testing.T) {
-	conn := must(net.Dial("tcp", newReplica(t, controllerKey).Addr().String()))
+	conn := testutil.Must(net.Dial("tcp", newReplica(t, controllerKey).Addr().String()))
 	defer conn.Close()
-	check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(10*streamTimeout)))
+	testutil.Check(t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(10*streamTimeout)))
 	_, err := io.Copy(io.Discard, conn)
-	check(t, "The end of the connection", nil, err)
+	testutil.Check(t, "The end of the connection", nil, err)
 }

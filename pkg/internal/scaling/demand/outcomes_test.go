@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestBuckets(t *testing.T) {
@@ -21,7 +23,7 @@ func TestBuckets(t *testing.T) {
 		1001 * time.Millisecond:     1100,
 		time.Minute + time.Second/2: 61000,
 	} {
-		check(t, latency.String(), want, bucket(latency))
+		testutil.Check(t, latency.String(), want, bucket(latency))
 	}
 }
 
@@ -36,7 +38,7 @@ func TestHistogramAgreesWithItsSamples(t *testing.T) {
 		}
 		slices.Sort(samples)
 		h := parts[0].Plus(parts[1])
-		check(t, "Count()", int64(len(samples)), h.Count())
+		testutil.Check(t, "Count()", int64(len(samples)), h.Count())
 
 		exact := samples[(len(samples)*99+99)/100-1]
 		if got := h.Percentile(99); got < exact || got > exact+exact/10+time.Millisecond {
@@ -44,7 +46,7 @@ func TestHistogramAgreesWithItsSamples(t *testing.T) {
 		}
 		limit := time.Duration(1+random.IntN(99)) * []time.Duration{time.Millisecond, 10 * time.Millisecond, time.Second}[random.IntN(3)]
 		within, _ := slices.BinarySearch(samples, limit+1)
-		check(t, "Calls above "+limit.String(), int64(len(samples)-within), h.Above(limit).Count())
+		testutil.Check(t, "Calls above "+limit.String(), int64(len(samples)-within), h.Above(limit).Count())
 	}
 }
 
@@ -57,8 +59,8 @@ func TestOutcomesCountEachCallOnce(t *testing.T) {
 		expect := func(when string, calls int64, gateways ...string) {
 			t.Helper()
 			sum, current := c.Outcomes("step")
-			check(t, "Calls "+when, calls, sum.Failed.Count())
-			check(t, "Gateways "+when, sets.New(gateways...), current)
+			testutil.Check(t, "Calls "+when, calls, sum.Failed.Count())
+			testutil.Check(t, "Gateways "+when, sets.New(gateways...), current)
 		}
 		expect("before any report", 0)
 
@@ -89,11 +91,11 @@ func TestOpenCallsGoWithTheirGateway(t *testing.T) {
 		seen := Outcomes{Succeeded: one, Failed: one, Abandoned: one, Waiting: one, Queued: one}
 		pipe(t, c)(Report{Gateway: "a", Steps: []StepCount{{Step: "step", Counter: "a1", Outcomes: seen}}})
 		sum, _ := c.Outcomes("step")
-		check(t, "Outcomes at first", seen, sum)
+		testutil.Check(t, "Outcomes at first", seen, sum)
 
 		time.Sleep(streamTimeout)
 		pipe(t, c)(Report{Gateway: "a", Steps: []StepCount{{Step: "step", Counter: "a2"}}})
 		sum, _ = c.Outcomes("step")
-		check(t, "Outcomes after a restart", Outcomes{Succeeded: one, Failed: one, Abandoned: one}, sum)
+		testutil.Check(t, "Outcomes after a restart", Outcomes{Succeeded: one, Failed: one, Abandoned: one}, sum)
 	})
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // distantAgent gets each claim a second after it was sent.
@@ -35,7 +36,7 @@ func TestAbandonedClaimSparesAPodThatAnotherReplicaWon(t *testing.T) {
 
 				c.resize(loser.follow(spec("fn", "b")), 1)
 				c.advance(time.Second)
-				check(t, "Claims on the pod", 2, c.agents["pod-1"].claims)
+				testutil.Check(t, "Claims on the pod", 2, c.agents["pod-1"].claims)
 				c.expect("in the end", tally{"other a serving": 1})
 			})
 		})

@@ -9,6 +9,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func orphaned(pod *corev1.Pod) {
@@ -45,10 +46,10 @@ func TestBrokenPodStaysWhileItMayBeOfUse(t *testing.T) {
 				c.settle()
 				s.Grow(1)
 				c.settle()
-				check(t, "The pod that answers", "pod-2-uid", s.Answer().Pods[0].UID)
+				testutil.Check(t, "The pod that answers", "pod-2-uid", s.Answer().Pods[0].UID)
 				if test.stay > 0 {
 					c.advance(test.stay - time.Second)
-					check(t, "The next pass", time.Second, c.resize(s, 1))
+					testutil.Check(t, "The next pass", time.Second, c.resize(s, 1))
 					c.expect("just before the end", tally{"fn a serving": 2})
 					c.advance(time.Second)
 				}

@@ -10,7 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -31,6 +30,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -166,7 +166,7 @@ func (c *cluster) addPod(changes ...func(*corev1.Pod)) *fakeAgent {
 		change(pod)
 	}
 	c.agents[pod.Name] = &fakeAgent{}
-	check(c.t, "Add()", nil, c.client.Tracker().Add(pod))
+	testutil.Check(c.t, "Add()", nil, c.client.Tracker().Add(pod))
 	return c.agents[pod.Name]
 }
 
@@ -178,17 +178,17 @@ func (c *cluster) refill(pods int) {
 }
 
 func (c *cluster) pods() []corev1.Pod {
-	return must(c.client.Tracker().List(podsResource, corev1.SchemeGroupVersion.WithKind("Pod"), "")).(*corev1.PodList).Items
+	return testutil.Must(c.client.Tracker().List(podsResource, corev1.SchemeGroupVersion.WithKind("Pod"), "")).(*corev1.PodList).Items
 }
 
 func (c *cluster) pod(name string) *corev1.Pod {
-	return must(c.client.Tracker().Get(podsResource, namespace, name)).(*corev1.Pod)
+	return testutil.Must(c.client.Tracker().Get(podsResource, namespace, name)).(*corev1.Pod)
 }
 
 func (c *cluster) edit(name string, change func(*corev1.Pod)) {
 	pod := c.pod(name)
 	change(pod)
-	check(c.t, "Update()", nil, c.client.Tracker().Update(podsResource, pod, namespace))
+	testutil.Check(c.t, "Update()", nil, c.client.Tracker().Update(podsResource, pod, namespace))
 }
 
 // settle delivers events and runs the checks that are due, until nothing more happens.
@@ -218,13 +218,13 @@ func (c *cluster) advance(d time.Duration) {
 func (r *replica) observe(pods []corev1.Pod) {
 	for _, obj := range r.Pods.List() {
 		if old := obj.(*corev1.Pod); !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == old.Name }) {
-			check(r.t, "Delete()", nil, r.Pods.Delete(old))
+			testutil.Check(r.t, "Delete()", nil, r.Pods.Delete(old))
 			r.Check(index.KeyOf(old), 0)
 		}
 	}
 	for _, pod := range pods {
 		if old, exists, _ := r.Pods.Get(&pod); !exists || !equality.Semantic.DeepEqual(old, &pod) {
-			check(r.t, "Update()", nil, r.Pods.Update(&pod))
+			testutil.Check(r.t, "Update()", nil, r.Pods.Update(&pod))
 			r.Check(index.KeyOf(&pod), 0)
 		}
 	}
@@ -256,7 +256,7 @@ func update(name, proven, latest string) *Spec {
 }
 
 func runnable(fn *v1.Function, revision string) *executor.Runnable {
-	v := must(version.Resolve(context.Background(), nil, nil, fn, &version.Snapshot{Name: revision}, "template"))
+	v := testutil.Must(version.Resolve(context.Background(), nil, nil, fn, &version.Snapshot{Name: revision}, "template"))
 	return &executor.Runnable{Version: v, Environment: environment}
 }
 
@@ -268,7 +268,7 @@ func (r *replica) follow(p *Spec) *Set {
 // resize does what one pass of the scaler does. It returns how soon the Set wants another pass.
 func (c *cluster) resize(s *Set, pods int32) time.Duration {
 	s.Resize(pods)
-	again := must(s.Flush(c.t.Context()))
+	again := testutil.Must(s.Flush(c.t.Context()))
 	c.settle()
 	return again
 }
@@ -286,19 +286,5 @@ func (c *cluster) expect(when string, want tally) {
 		}
 		got[state]++
 	}
-	check(c.t, "Pods "+when, want, got)
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	testutil.Check(c.t, "Pods "+when, want, got)
 }

@@ -24,6 +24,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func unready(pod *corev1.Pod) {
@@ -53,7 +54,7 @@ func TestUnfitPodsAreNotClaimed(t *testing.T) {
 				unfit := c.addPod(change)
 				c.resize(r.follow(spec("fn", "a")), 1)
 				c.refill(1)
-				check(t, "Claims on the unfit pod", 0, unfit.claims)
+				testutil.Check(t, "Claims on the unfit pod", 0, unfit.claims)
 				c.expect("in the end", tally{"warm": 1, "fn a serving": 1})
 			})
 		})
@@ -66,7 +67,7 @@ func TestCacheOverrulesTheLastCheck(t *testing.T) {
 		r.observe(c.pods())
 		r.follow(spec("fn", "a")).Grow(1)
 		synctest.Wait()
-		check(t, "Claims", 0, c.agents["pod-1"].claims)
+		testutil.Check(t, "Claims", 0, c.agents["pod-1"].claims)
 	})
 }
 
@@ -107,7 +108,7 @@ func TestClaimThatSilencesEveryAgentBacksOff(t *testing.T) {
 		}
 		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
-		check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
+		testutil.Check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
 	})
 }
 
@@ -117,11 +118,11 @@ func TestClaimThatKeepsFailingBacksOff(t *testing.T) {
 		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		for tries := 1; tries < maxErrors; tries++ {
-			check(t, "Claims before a pause", tries, c.agents["pod-1"].claims)
+			testutil.Check(t, "Claims before a pause", tries, c.agents["pod-1"].claims)
 			c.advance(unreachableInterval)
 		}
-		check(t, "Claims", maxErrors, c.agents["pod-1"].claims)
-		check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
+		testutil.Check(t, "Claims", maxErrors, c.agents["pod-1"].claims)
+		testutil.Check(t, "Answer()", demand.Answer{Refusal: "LoadFailed"}, s.Answer())
 
 		c.expect("so that the Function learns of it", tally{"fn a failed": 1})
 		failure := podstatus.FailureOf(c.pod("pod-1"))
@@ -148,13 +149,13 @@ func TestCallersHastenTheRetryOfAFailedLoad(t *testing.T) {
 		c.resize(s, 1)
 		c.advance(minCallerRetry - time.Millisecond)
 		s.Grow(1)
-		check(t, "Claims just after a failure", 4, claims())
+		testutil.Check(t, "Claims just after a failure", 4, claims())
 		c.advance(time.Millisecond)
 		c.resize(s, 1)
-		check(t, "Claims with no caller", 4, claims())
+		testutil.Check(t, "Claims with no caller", 4, claims())
 		s.Grow(5)
 		s.Grow(5)
-		check(t, "Claims with callers", 5, claims())
+		testutil.Check(t, "Claims with callers", 5, claims())
 	})
 }
 
@@ -165,12 +166,12 @@ func TestAgentThatTakesNoConnectionIsMarked(t *testing.T) {
 		isMarked := func() bool { return c.pod("pod-1").Annotations[labels.UnreachableKey] != "" }
 		c.settle()
 		c.advance(unreachableTimeout / 2)
-		check(t, "Marked early", false, isMarked())
+		testutil.Check(t, "Marked early", false, isMarked())
 		c.advance(unreachableTimeout / 2)
-		check(t, "Marked", true, isMarked())
+		testutil.Check(t, "Marked", true, isMarked())
 		agent.unreachable = nil
 		c.advance(unreachableInterval)
-		check(t, "Marked once it answers", false, isMarked())
+		testutil.Check(t, "Marked once it answers", false, isMarked())
 	})
 }
 
@@ -181,25 +182,25 @@ func TestAddressIsAnnouncedBeforeAnyAPICall(t *testing.T) {
 		s.Grow(1)
 		synctest.Wait()
 		want := demand.Answer{Pods: []demand.Pod{{UID: "pod-1-uid", Address: "192.0.2.1:8888"}}}
-		check(t, "Announcements", []string{"fn"}, r.announced)
-		check(t, "Answer()", want, s.Answer())
-		check(t, "API calls so far", 0, len(c.client.Actions()))
+		testutil.Check(t, "Announcements", []string{"fn"}, r.announced)
+		testutil.Check(t, "Answer()", want, s.Answer())
+		testutil.Check(t, "API calls so far", 0, len(c.client.Actions()))
 
 		c.settle()
-		check(t, "Answer() from the cache", want, s.Answer())
-		check(t, "API calls", 1, len(c.client.Actions()))
+		testutil.Check(t, "Answer() from the cache", want, s.Answer())
+		testutil.Check(t, "API calls", 1, len(c.client.Actions()))
 		var patch corev1.Pod
-		check(t, "Unmarshal()", nil, json.Unmarshal(c.client.Actions()[0].(clienttesting.PatchAction).GetPatch(), &patch))
-		check(t, "The patch's guard", "pod-1-uid", patch.UID)
-		check(t, "Owners", []metav1.OwnerReference{*kmeta.NewControllerRef(p.Function)}, c.pod("pod-1").OwnerReferences)
-		check(t, "Labels", map[string]string{
+		testutil.Check(t, "Unmarshal()", nil, json.Unmarshal(c.client.Actions()[0].(clienttesting.PatchAction).GetPatch(), &patch))
+		testutil.Check(t, "The patch's guard", "pod-1-uid", patch.UID)
+		testutil.Check(t, "Owners", []metav1.OwnerReference{*kmeta.NewControllerRef(p.Function)}, c.pod("pod-1").OwnerReferences)
+		testutil.Check(t, "Labels", map[string]string{
 			"stoke.dev/function": "fn", "stoke.dev/function-uid": "fn-uid", "stoke.dev/revision": "a",
 			"stoke.dev/version": p.Latest.Digest, "stoke.dev/role": "serving", "stoke.dev/template": "template",
 		}, c.pod("pod-1").Labels)
 
 		c.advance(time.Hour)
 		c.resize(s, 1)
-		check(t, "API calls after a pass that changes nothing", 1, len(c.client.Actions()))
+		testutil.Check(t, "API calls after a pass that changes nothing", 1, len(c.client.Actions()))
 	})
 }
 
@@ -236,11 +237,11 @@ func TestBurstWaitsForTheRefillBehindFirstPods(t *testing.T) {
 		c.settle()
 		busy.Grow(4)
 		c.settle()
-		check(t, "Size()", autoscaler.Size{Pods: 4, Serving: 2}, busy.Size())
+		testutil.Check(t, "Size()", autoscaler.Size{Pods: 4, Serving: 2}, busy.Size())
 		cold := r.follow(spec("cold", "a"))
 		cold.Grow(1)
 		c.settle()
-		check(t, "Answer() while the pool is empty", demand.Answer{}, cold.Answer())
+		testutil.Check(t, "Answer() while the pool is empty", demand.Answer{}, cold.Answer())
 
 		c.refill(1)
 		c.expect("after one more pod", tally{"busy a serving": 2, "cold a serving": 1})
@@ -268,7 +269,7 @@ func TestClaimsThatAreNoLongerWantedTakeNoPod(t *testing.T) {
 		"it was recreated": func(r *replica, _ *Set) {
 			p := spec("fn", "a")
 			p.Function.UID = "new"
-			check(r.t, "The new Size()", autoscaler.Size{}, r.follow(p).Size())
+			testutil.Check(r.t, "The new Size()", autoscaler.Size{}, r.follow(p).Size())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -296,7 +297,7 @@ func TestNextLeaderFinishesAClaimThatWasCutShort(t *testing.T) {
 		s := next.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		c.expect("under the next", tally{"fn a serving": 1, "warm": 1})
-		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
+		testutil.Check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
 	})
 }
 
@@ -309,7 +310,7 @@ func TestPodServesWhileItsHandoverIsRetried(t *testing.T) {
 		s := r.follow(spec("fn", "a"))
 		c.resize(s, 1)
 		c.resize(s, 1)
-		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
+		testutil.Check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1}, s.Size())
 		down = false
 		c.advance(unreachableInterval)
 		c.expect("once the API is back", tally{"fn a serving": 1, "warm": 1})
@@ -323,8 +324,8 @@ func TestSlowLoadLeavesThePool(t *testing.T) {
 		c.advance(loadingInterval)
 		c.resize(s, 1)
 		c.expect("while it loads", tally{"fn slow loading": 1, "warm": 1})
-		check(t, "Answer() while it loads", demand.Answer{}, s.Answer())
-		check(t, "Size() as another replica sees it", autoscaler.Size{Pods: 1}, c.addReplica().follow(spec("fn", slow)).Size())
+		testutil.Check(t, "Answer() while it loads", demand.Answer{}, s.Answer())
+		testutil.Check(t, "Size() as another replica sees it", autoscaler.Size{Pods: 1}, c.addReplica().follow(spec("fn", slow)).Size())
 		c.advance(loadTime)
 		c.expect("once it has loaded", tally{"fn slow serving": 1, "warm": 1})
 	})

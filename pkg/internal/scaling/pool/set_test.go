@@ -11,6 +11,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 func TestGrowNeverOvershoots(t *testing.T) {
@@ -34,7 +35,7 @@ func TestShrinkingKeepsTheOldestPod(t *testing.T) {
 		s := r.follow(spec("fn", "a"))
 		c.resize(s, 3)
 		s.Resize(1)
-		check(t, "Answer() before the deletions", []demand.Pod{{UID: "pod-1-uid", Address: "192.0.2.1:8888"}}, s.Answer().Pods)
+		testutil.Check(t, "Answer() before the deletions", []demand.Pod{{UID: "pod-1-uid", Address: "192.0.2.1:8888"}}, s.Answer().Pods)
 		c.resize(s, 1)
 		c.expect("at one", tally{"fn a serving": 1})
 
@@ -42,8 +43,8 @@ func TestShrinkingKeepsTheOldestPod(t *testing.T) {
 		c.resize(s, 0)
 		c.expect("at zero", tally{})
 		options := c.client.Actions()[0].(clienttesting.DeleteAction).GetDeleteOptions()
-		check(t, "The deletion's guard", "pod-1-uid", *options.Preconditions.UID)
-		check(t, "Seconds to drain", 130, *options.GracePeriodSeconds)
+		testutil.Check(t, "The deletion's guard", "pod-1-uid", *options.Preconditions.UID)
+		testutil.Check(t, "Seconds to drain", 130, *options.GracePeriodSeconds)
 	})
 }
 
@@ -51,11 +52,11 @@ func TestBadCodeIsRefusedAndTriedEverMoreRarely(t *testing.T) {
 	withCluster(t, 6, func(t *testing.T, c *cluster, r *replica) {
 		s := r.follow(spec("fn", bad))
 		c.resize(s, 3)
-		check(t, "Answer()", demand.Answer{Refusal: v1.ReasonLoadFailed}, s.Answer())
-		check(t, "The failure on the pod", "SyntaxError", podstatus.FailureOf(c.pod("pod-1")).Message)
+		testutil.Check(t, "Answer()", demand.Answer{Refusal: v1.ReasonLoadFailed}, s.Answer())
+		testutil.Check(t, "The failure on the pod", "SyntaxError", podstatus.FailureOf(c.pod("pod-1")).Message)
 
 		for i, backoff := range []time.Duration{firstBackoff, 2 * firstBackoff} {
-			check(t, "The next pass", backoff, c.resize(s, 3))
+			testutil.Check(t, "The next pass", backoff, c.resize(s, 3))
 			c.advance(backoff - 1)
 			s.Grow(3)
 			c.settle()
@@ -68,7 +69,7 @@ func TestBadCodeIsRefusedAndTriedEverMoreRarely(t *testing.T) {
 
 		s = r.follow(spec("fn", "fixed"))
 		c.resize(s, 1)
-		check(t, "Pods that answer right after a fix", 1, len(s.Answer().Pods))
+		testutil.Check(t, "Pods that answer right after a fix", 1, len(s.Answer().Pods))
 	})
 }
 
@@ -109,7 +110,7 @@ func TestProvenRevisionAnswersFromZero(t *testing.T) {
 					c.advance(loadingInterval)
 				}
 				c.expect("on demand", tally{"fn a serving": 1, test.other: 1, "warm": 1})
-				check(t, "Refusal", "", s.Answer().Refusal)
+				testutil.Check(t, "Refusal", "", s.Answer().Refusal)
 				c.advance(loadTime)
 			})
 		})
@@ -124,9 +125,9 @@ func TestObstacleRefusesOnlyWhenNoPodServes(t *testing.T) {
 		s := r.follow(p)
 		c.resize(s, 2)
 		c.expect("with the Secret gone", tally{"fn a serving": 1, "warm": 1})
-		check(t, "Refusal while a pod serves", "", s.Answer().Refusal)
+		testutil.Check(t, "Refusal while a pod serves", "", s.Answer().Refusal)
 		c.resize(s, 0)
-		check(t, "Answer() at zero", demand.Answer{Refusal: "SecretMissing"}, s.Answer())
+		testutil.Check(t, "Answer() at zero", demand.Answer{Refusal: "SecretMissing"}, s.Answer())
 	})
 }
 
@@ -139,7 +140,7 @@ func TestRolloutStartsNewPodsBeforeOldOnesGo(t *testing.T) {
 				for _, want := range []tally{{"fn a serving": 2}, {"fn a serving": 1, "fn b serving": 1}, {"fn b serving": 2}} {
 					c.resize(s, 2)
 					c.expect("in the rollout", want)
-					check(t, "Size", 2, s.Size().Pods)
+					testutil.Check(t, "Size", 2, s.Size().Pods)
 					c.refill(1)
 				}
 				c.expect("after it", tally{"fn b serving": 2, "warm": 1})
@@ -216,7 +217,7 @@ func TestProofLastsUntilTheStatusShowsIt(t *testing.T) {
 		s := r.follow(update("fn", "a", "b"))
 		c.resize(s, 0)
 		c.resize(s, 0)
-		check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1, Proving: true}, s.Size())
+		testutil.Check(t, "Size()", autoscaler.Size{Pods: 1, Serving: 1, Proving: true}, s.Size())
 		c.resize(r.follow(spec("fn", "b")), 0)
 		c.expect("once proven", tally{"warm": 1})
 	})
@@ -234,9 +235,9 @@ func TestCrashedPodIsReplaced(t *testing.T) {
 				c.edit("pod-1", crashed)
 				c.settle()
 				c.resize(s, 1)
-				check(t, "Answer() after the crash", demand.Answer{}, s.Answer())
+				testutil.Check(t, "Answer() after the crash", demand.Answer{}, s.Answer())
 				replace(c, s)
-				check(t, "Answer()", []demand.Pod{{UID: "pod-2-uid", Address: "192.0.2.2:8888"}}, s.Answer().Pods)
+				testutil.Check(t, "Answer()", []demand.Pod{{UID: "pod-2-uid", Address: "192.0.2.2:8888"}}, s.Answer().Pods)
 				c.advance(failureRecordTime)
 				c.resize(s, 1)
 				c.expect("in the end", tally{"fn a serving": 1})

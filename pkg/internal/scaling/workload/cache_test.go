@@ -17,6 +17,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 // informers has one informer, of Deployments, which never runs.
@@ -49,7 +50,7 @@ func newCache(t *testing.T, w *duckv1.PodScalable, enqueue func(types.Namespaced
 	}}}}
 	i := &informers{SharedIndexInformer: cache.NewSharedIndexInformer(&cache.ListWatch{}, w, 0, cache.Indexers{})}
 	services := cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{})
-	check(t, "Add()", nil, errors.Join(i.GetStore().Add(w), services.Add(service())))
+	testutil.Check(t, "Add()", nil, errors.Join(i.GetStore().Add(w), services.Add(service())))
 	return NewCache(t.Context(), discovery, i, ServicesByTarget(services), enqueue), i
 }
 
@@ -68,7 +69,7 @@ func TestOnlyScalableKindsAreWatched(t *testing.T) {
 			t.Errorf("Get(%v) = %v", test, err)
 		}
 	}
-	check(t, "Informers asked for", []string{"deployments", "statefulsets"}, informers.asked)
+	testutil.Check(t, "Informers asked for", []string{"deployments", "statefulsets"}, informers.asked)
 }
 
 func TestWorkloadLeadsToItsServices(t *testing.T) {
@@ -76,12 +77,12 @@ func TestWorkloadLeadsToItsServices(t *testing.T) {
 	w := scalable(0)
 	w.Labels = map[string]string{stoke.ScaledByLabelKey: "gone"}
 	c, informers := newCache(t, w, func(key types.NamespacedName) { enqueued = append(enqueued, key.String()) })
-	check(t, "Watch()", nil, c.Watch(schema.FromAPIVersionAndKind("apps/v1", "Deployment")))
+	testutil.Check(t, "Watch()", nil, c.Watch(schema.FromAPIVersionAndKind("apps/v1", "Deployment")))
 	c.EnqueueSleepers()
 	informers.handler.OnDelete(cache.DeletedFinalStateUnknown{Obj: w})
-	check(t, "Keys", []string{"team/gone", "team/wiki", "team/gone"}, enqueued)
+	testutil.Check(t, "Keys", []string{"team/gone", "team/wiki", "team/gone"}, enqueued)
 	for namespace, want := range map[string]int{"team": 1, "other": 0} {
-		check(t, "Sleepers in "+namespace, want, len(c.PutToSleepBy(types.NamespacedName{Namespace: namespace, Name: "gone"})))
+		testutil.Check(t, "Sleepers in "+namespace, want, len(c.PutToSleepBy(types.NamespacedName{Namespace: namespace, Name: "gone"})))
 	}
 }
 
@@ -93,6 +94,6 @@ func TestSelector(t *testing.T) {
 	} {
 		w := &Workload{PodScalable: scalable(1)}
 		w.Spec.Selector.Raw = []byte(selector)
-		check(t, selector, want, w.Selector())
+		testutil.Check(t, selector, want, w.Selector())
 	}
 }

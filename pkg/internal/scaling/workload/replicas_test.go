@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +20,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
 const (
@@ -90,8 +90,8 @@ func TestResize(t *testing.T) {
 		test.prepare(&f.state)
 		for range 2 {
 			f.Resize(test.to)
-			must(f.Flush(t.Context()))
-			check(t, name, test.want, f.patches)
+			testutil.Must(f.Flush(t.Context()))
+			testutil.Check(t, name, test.want, f.patches)
 		}
 	}
 }
@@ -103,17 +103,17 @@ func TestGrowWritesAtOnceAndIsBelievedForAWhile(t *testing.T) {
 			f.Grow(pods)
 			synctest.Wait()
 		}
-		check(t, "Patches", []string{scaleTo("2")}, f.patches)
-		check(t, "Pods", 2, f.Size().Pods)
-		f.time.Step(must(f.Flush(t.Context())))
-		check(t, "Pods when the cache still disagrees", 0, f.Size().Pods)
+		testutil.Check(t, "Patches", []string{scaleTo("2")}, f.patches)
+		testutil.Check(t, "Pods", 2, f.Size().Pods)
+		f.time.Step(testutil.Must(f.Flush(t.Context())))
+		testutil.Check(t, "Pods when the cache still disagrees", 0, f.Size().Pods)
 
 		f.Grow(1)
 		synctest.Wait()
 		recreated := &Workload{PodScalable: scalable(0)}
 		recreated.UID = "new"
 		f.Follow(State{Service: service(), Workload: recreated})
-		check(t, "Pods of a recreated workload", 0, f.Size().Pods)
+		testutil.Check(t, "Pods of a recreated workload", 0, f.Size().Pods)
 	})
 }
 
@@ -124,39 +124,25 @@ func TestWorkloadThatCannotBeMarkedStaysAwake(t *testing.T) {
 	if _, err := f.Flush(t.Context()); !errors.Is(err, f.err) {
 		t.Error("Flush() =", err)
 	}
-	check(t, "Patches", []string{mark}, f.patches)
-	check(t, "Pods", 1, f.Size().Pods)
+	testutil.Check(t, "Patches", []string{mark}, f.patches)
+	testutil.Check(t, "Pods", 1, f.Size().Pods)
 }
 
 func TestReleaseUnmarksOnlyAWorkloadThatIsSeenAwake(t *testing.T) {
 	for replicas, want := range map[int32][]string{0: {scaleTo("1")}, 2: {unmark}} {
 		f := newFixture(t, replicas)
 		f.state.Workload.ResourceVersion = "7"
-		check(t, "Release()", nil, Release(t.Context(), f.client, f.state.Workload))
-		check(t, "Patches", want, f.patches)
+		testutil.Check(t, "Release()", nil, Release(t.Context(), f.client, f.state.Workload))
+		testutil.Check(t, "Patches", want, f.patches)
 	}
 }
 
 func TestAnswer(t *testing.T) {
 	f := newFixture(t, 1)
 	f.state.Starting = []demand.Pod{{UID: "pod"}}
-	check(t, "While a pod starts", demand.Answer{Pods: f.state.Starting}, f.Answer())
+	testutil.Check(t, "While a pod starts", demand.Answer{Pods: f.state.Starting}, f.Answer())
 	f.state.Obstacle = "ImagePullFailed"
-	check(t, "When it cannot", demand.Answer{Refusal: "ImagePullFailed"}, f.Answer())
+	testutil.Check(t, "When it cannot", demand.Answer{Refusal: "ImagePullFailed"}, f.Answer())
 	f.state.Workload.Status.ReadyReplicas = 1
-	check(t, "When another is ready", demand.Answer{}, f.Answer())
-}
-
-func check[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want, +got):\n%s", what, diff)
-	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	testutil.Check(t, "When another is ready", demand.Answer{}, f.Answer())
 }
