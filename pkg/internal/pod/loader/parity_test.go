@@ -161,6 +161,8 @@ var acceptedDifferences = map[[2]string]func(*observed){
 	{"node", "large header"}:     acceptHeader("204 No Content", http.Header{}),
 	{"custom", "large header"}:   acceptHeader("204 No Content", http.Header{"X-Class": {"own"}}),
 	{"gunicorn", "large header"}: acceptHeader("204 Odd", http.Header{}),
+	// Plain uvicorn limits only a header that is still incomplete after a read, so its own answer depends on timing.
+	{"uvicorn", "large header"}: acceptHeader("204 No Content", http.Header{}),
 	{"gunicorn", "repeated headers"}: func(o *observed) {
 		o.Body = strings.NewReplacer("a,b", "a, b", "a=1,b=2", "a=1; b=2").Replace(o.Body)
 	},
