@@ -131,8 +131,8 @@ spec:
                   there is no limit.
                 type: string
               suspend:
-                description: Suspend starts no more runs. Those that would have been
-                  due are not made up afterwards.
+                description: Suspend starts no more scheduled runs. Those that would
+                  have been due are not made up afterwards.
                 type: boolean
               target:
                 description: Target is what is called.
@@ -167,16 +167,41 @@ spec:
                 items:
                   description: ActiveRun is a run that has not ended.
                   properties:
+                    manual:
+                      description: Manual is true if the annotation stoke.dev/run-at
+                        asked for the run.
+                      type: boolean
                     repeatTime:
                       description: |-
                         RepeatTime is when a run whose call was cut by a change of leader is sent again. Under Forbid, that
-                        waits for the target's timeout, since the target may still be at work.
+                        waits for the target's timeout, since the target may still be at work. A manual run is not sent
+                        again, and is recorded as failed at this time.
                       format: date-time
                       type: string
                     scheduledTime:
                       description: ScheduledTime is when it was due.
                       format: date-time
                       type: string
+                    startTime:
+                      description: StartTime is when the run started. A manual run
+                        that has none has not been called.
+                      format: date-time
+                      type: string
+                    target:
+                      description: Target is what the trigger named when the run started.
+                      properties:
+                        kind:
+                          description: Kind is Function, the default, or ServerlessService.
+                          enum:
+                          - Function
+                          - ServerlessService
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
                   required:
                   - scheduledTime
                   type: object
@@ -227,6 +252,22 @@ spec:
                   - type
                   type: object
                 type: array
+              lastRequest:
+                description: LastRequest is the answer to the latest time that the
+                  annotation stoke.dev/run-at has had.
+                properties:
+                  refusal:
+                    description: Refusal says why no run was started. It is empty
+                      if one was.
+                    type: string
+                  time:
+                    description: Time is the annotation's value, and the run's scheduledTime.
+                      Only a later time starts another run.
+                    format: date-time
+                    type: string
+                required:
+                - time
+                type: object
               lastRun:
                 description: LastRun is the one that ended last.
                 properties:
@@ -234,10 +275,18 @@ spec:
                     description: Attempts counts the first call and its retries.
                     format: int32
                     type: integer
+                  duration:
+                    description: Duration is the time from startTime to the end of
+                      its last attempt, to the microsecond.
+                    type: string
                   endTime:
-                    description: EndTime is when it ended.
+                    description: EndTime is when it ended, in whole seconds.
                     format: date-time
                     type: string
+                  manual:
+                    description: Manual is true if the annotation stoke.dev/run-at
+                      asked for the run.
+                    type: boolean
                   message:
                     description: Message says why it did not succeed.
                     type: string
@@ -249,10 +298,30 @@ spec:
                     description: ScheduledTime is when it was due.
                     format: date-time
                     type: string
+                  startTime:
+                    description: StartTime is when its first attempt began, to the
+                      microsecond.
+                    format: date-time
+                    type: string
                   statusCode:
                     description: StatusCode is that of the reply, if there was one.
                     format: int32
                     type: integer
+                  target:
+                    description: Target is what was called.
+                    properties:
+                      kind:
+                        description: Kind is Function, the default, or ServerlessService.
+                        enum:
+                        - Function
+                        - ServerlessService
+                        type: string
+                      name:
+                        description: Name is the object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
                 required:
                 - attempts
                 - endTime
@@ -299,6 +368,71 @@ spec:
                   was last processed by the controller.
                 format: int64
                 type: integer
+              recentRuns:
+                description: |-
+                  RecentRuns are the last 10 runs to end, newest first. The last 3 runs that did not succeed, and the
+                  last manual run, stay in the list however old they are.
+                items:
+                  description: EndedRun is a run and the outcome of its last attempt.
+                  properties:
+                    attempts:
+                      description: Attempts counts the first call and its retries.
+                      format: int32
+                      type: integer
+                    duration:
+                      description: Duration is the time from startTime to the end
+                        of its last attempt, to the microsecond.
+                      type: string
+                    endTime:
+                      description: EndTime is when it ended, in whole seconds.
+                      format: date-time
+                      type: string
+                    manual:
+                      description: Manual is true if the annotation stoke.dev/run-at
+                        asked for the run.
+                      type: boolean
+                    message:
+                      description: Message says why it did not succeed.
+                      type: string
+                    result:
+                      description: Result is Succeeded after a 2xx reply, and otherwise
+                        Failed or TimedOut.
+                      type: string
+                    scheduledTime:
+                      description: ScheduledTime is when it was due.
+                      format: date-time
+                      type: string
+                    startTime:
+                      description: StartTime is when its first attempt began, to the
+                        microsecond.
+                      format: date-time
+                      type: string
+                    statusCode:
+                      description: StatusCode is that of the reply, if there was one.
+                      format: int32
+                      type: integer
+                    target:
+                      description: Target is what was called.
+                      properties:
+                        kind:
+                          description: Kind is Function, the default, or ServerlessService.
+                          enum:
+                          - Function
+                          - ServerlessService
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - attempts
+                  - endTime
+                  - result
+                  - scheduledTime
+                  type: object
+                type: array
               schedule:
                 description: Schedule is the one in force, with its zone. A suspended
                   trigger has none.

@@ -23,6 +23,10 @@ const (
 
 	// RestartedAtAnnotationKey replaces a Function's pods, or starts a Canary again, whenever its value changes.
 	RestartedAtAnnotationKey = GroupName + "/restarted-at"
+
+	// RunAtAnnotationKey asks a TimeTrigger for one run outside its schedule. Its value is a time in RFC 3339, and each
+	// time is answered only once.
+	RunAtAnnotationKey = GroupName + "/run-at"
 )
 
 // ErrorHeader names the cause on each reply that a gateway makes itself, and is on no other.

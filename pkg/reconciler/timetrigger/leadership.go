@@ -98,7 +98,8 @@ func (r *reconciler) promote(pkgreconciler.Bucket) {
 }
 
 // demote hands a bucket's triggers over to the next leader. Runs that do not end within drainTime are cancelled but stay
-// listed as active, so the next leader repeats them. The process does not exit until demote returns.
+// listed as active, so the next leader repeats them, unless they are manual. The process does not exit until demote
+// returns.
 func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	handover := time.Now().Add(handoverTime)
 	awaitAtMost(drainTime, func() bool {
@@ -115,6 +116,7 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.mu.Lock()
 	for key, state := range r.states {
 		if bucket.Has(key) {
+			state.HandOver()
 			r.writer.store(key, state.snapshot())
 			r.forget(key)
 		}

@@ -36,6 +36,7 @@ const key = "ns/tick"
 var (
 	hello        = rt.Function("hello")
 	helloService = rt.ServiceOf(hello)
+	helloTarget  = v1.Target{Kind: v1.TargetKindFunction, Name: "hello"}
 )
 
 // at returns the time that is some seconds after a row's pass.
@@ -65,13 +66,14 @@ func status(edit func(*v1.TimeTriggerStatus)) rt.Edit {
 
 func active(second int) rt.Edit {
 	return status(func(s *v1.TimeTriggerStatus) {
-		s.ActiveRuns = append(s.ActiveRuns, v1.ActiveRun{ScheduledTime: at(second)})
+		s.ActiveRuns = append(s.ActiveRuns, v1.ActiveRun{ScheduledTime: at(second), Target: helloTarget, StartTime: new(metav1.NewMicroTime(at(second).Time))})
 	})
 }
 
 func ended(result v1.RunResult) rt.Edit {
 	return status(func(s *v1.TimeTriggerStatus) {
-		s.LastRun = &v1.EndedRun{ScheduledTime: at(0), EndTime: at(0), Result: result, Attempts: 1, Message: "as told"}
+		s.LastRun = &v1.EndedRun{ScheduledTime: at(0), StartTime: new(metav1.NewMicroTime(rt.Now)), EndTime: at(0), Result: result, Attempts: 1, Message: "as told"}
+		s.RecentRuns = []v1.EndedRun{*s.LastRun}
 		if result == v1.RunSucceeded {
 			s.LastSuccessTime = new(at(0))
 		}
@@ -145,7 +147,7 @@ func (h *harness) send(ctx context.Context, run runs.Run) v1.EndedRun {
 	h.calls <- c
 	select {
 	case result := <-c.result:
-		return v1.EndedRun{ScheduledTime: metav1.NewTime(run.ScheduledTime), Result: result, Attempts: 1, Message: "as told"}
+		return v1.EndedRun{ScheduledTime: metav1.NewTime(run.ScheduledTime), Manual: run.Manual, Result: result, Attempts: 1, Message: "as told"}
 	case <-ctx.Done():
 		return v1.EndedRun{ScheduledTime: metav1.NewTime(run.ScheduledTime), Result: v1.RunFailed}
 	}

@@ -77,13 +77,7 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 		// then. If that takes long, missedRuns decides whether the run is still made. A target that gateways know is called
 		// even if it is broken, so that each run is recorded as failed.
 		if to := r.resolveTarget(t); to.Limits() != nil && hasGateway {
-			state.ActivateDue(now, maxCalls-r.calls)
-			for _, scheduled := range state.StartCalls(&stored, now, to.Limits().Timeout.Duration) {
-				r.calls++
-				r.lateness.Record(ctx, now.Sub(scheduled).Seconds())
-				run := runs.Run{Trigger: t, ScheduledTime: scheduled, Timeout: delivery.TimeoutOf(to.Limits()), IsFission: to.IsFission()}
-				go r.call(state, run, controller.GetEventRecorder(ctx))
-			}
+			r.startRuns(ctx, state, t, &stored, to, now)
 		}
 	} else {
 		state.Unschedule(now)
@@ -105,6 +99,27 @@ func (r *reconciler) ReconcileKind(ctx context.Context, t *v1.TimeTrigger) pkgre
 	return controller.NewRequeueAfter(state.NextPassIn(now, maxIdle))
 }
 
+// startRuns starts the scheduled and manual runs that are due. The caller must hold r.mu.
+func (r *reconciler) startRuns(ctx context.Context, state *triggerState, t *v1.TimeTrigger, stored *v1.TimeTriggerStatus, to target.Resolved, now time.Time) {
+	recorder, timeout := controller.GetEventRecorder(ctx), to.Limits().Timeout.Duration
+	for _, outcome := range state.EndInterrupted(now, timeout) {
+		state.report(t, outcome, recorder)
+	}
+	state.ActivateDue(now, maxCalls-r.calls)
+	if answer := state.AnswerRequest(t, now, maxCalls-r.calls); answer != nil && answer.Refusal != "" {
+		recorder.Eventf(t, corev1.EventTypeWarning, eventRunsSkipped, "Skipped the manual run of %s: %s", answer.Time.Format(time.RFC3339), answer.Refusal)
+	}
+	for _, active := range state.StartCalls(stored, now, timeout) {
+		r.calls++
+		// A manual run's time comes from the user's clock, and says nothing of how punctual the controller is.
+		if !active.Manual {
+			r.lateness.Record(ctx, now.Sub(active.ScheduledTime.Time).Seconds())
+		}
+		run := runs.Run{Trigger: t, ScheduledTime: active.ScheduledTime.Time, Manual: active.Manual, Timeout: delivery.TimeoutOf(to.Limits()), IsFission: to.IsFission()}
+		go r.call(state, run, recorder)
+	}
+}
+
 // call makes one run and records its outcome. If the run was cancelled, because the trigger was deleted or passed to
 // another leader, nothing is recorded.
 func (r *reconciler) call(state *triggerState, run runs.Run, recorder record.EventRecorder) {
@@ -117,9 +132,14 @@ func (r *reconciler) call(state *triggerState, run runs.Run, recorder record.Eve
 		return
 	}
 	state.End(outcome, r.clock.Now())
+	state.report(run.Trigger, outcome, recorder)
+	r.enqueue(index.KeyOf(run.Trigger))
+}
+
+// report counts a run that has ended, and gives an event if it did not succeed.
+func (state *triggerState) report(t *v1.TimeTrigger, outcome v1.EndedRun, recorder record.EventRecorder) {
 	state.ended[outcome.Result]++
 	if outcome.Result != v1.RunSucceeded {
-		recorder.Eventf(run.Trigger, corev1.EventTypeWarning, eventRunFailed, "A run failed at attempt %d: %s", outcome.Attempts, outcome.Message)
+		recorder.Eventf(t, corev1.EventTypeWarning, eventRunFailed, "A run failed at attempt %d: %s", outcome.Attempts, outcome.Message)
 	}
-	r.enqueue(index.KeyOf(run.Trigger))
 }

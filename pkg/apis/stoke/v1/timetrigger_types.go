@@ -95,7 +95,7 @@ type TimeTriggerSpec struct {
 	// +optional
 	Retries *int32 `json:"retries,omitempty"`
 
-	// Suspend starts no more runs. Those that would have been due are not made up afterwards.
+	// Suspend starts no more scheduled runs. Those that would have been due are not made up afterwards.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -142,6 +142,15 @@ type TimeTriggerStatus struct {
 	// +optional
 	LastRun *EndedRun `json:"lastRun,omitempty"`
 
+	// RecentRuns are the last 10 runs to end, newest first. The last 3 runs that did not succeed, and the
+	// last manual run, stay in the list however old they are.
+	// +optional
+	RecentRuns []EndedRun `json:"recentRuns,omitempty"`
+
+	// LastRequest is the answer to the latest time that the annotation stoke.dev/run-at has had.
+	// +optional
+	LastRequest *RunRequest `json:"lastRequest,omitempty"`
+
 	// LastSuccessTime is when a run last succeeded.
 	// +optional
 	LastSuccessTime *metav1.Time `json:"lastSuccessTime,omitempty"`
@@ -160,10 +169,33 @@ type ActiveRun struct {
 	// ScheduledTime is when it was due.
 	ScheduledTime metav1.Time `json:"scheduledTime"`
 
+	// Manual is true if the annotation stoke.dev/run-at asked for the run.
+	// +optional
+	Manual bool `json:"manual,omitempty"`
+
+	// Target is what the trigger named when the run started.
+	// +optional
+	Target Target `json:"target,omitzero"`
+
+	// StartTime is when the run started. A manual run that has none has not been called.
+	// +optional
+	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
+
 	// RepeatTime is when a run whose call was cut by a change of leader is sent again. Under Forbid, that
-	// waits for the target's timeout, since the target may still be at work.
+	// waits for the target's timeout, since the target may still be at work. A manual run is not sent
+	// again, and is recorded as failed at this time.
 	// +optional
 	RepeatTime *metav1.Time `json:"repeatTime,omitempty"`
+}
+
+// RunRequest is a request for a manual run that the controller has answered.
+type RunRequest struct {
+	// Time is the annotation's value, and the run's scheduledTime. Only a later time starts another run.
+	Time metav1.Time `json:"time"`
+
+	// Refusal says why no run was started. It is empty if one was.
+	// +optional
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // RunResult is how a run ended.
@@ -181,7 +213,23 @@ type EndedRun struct {
 	// ScheduledTime is when it was due.
 	ScheduledTime metav1.Time `json:"scheduledTime"`
 
-	// EndTime is when it ended.
+	// Manual is true if the annotation stoke.dev/run-at asked for the run.
+	// +optional
+	Manual bool `json:"manual,omitempty"`
+
+	// Target is what was called.
+	// +optional
+	Target Target `json:"target,omitzero"`
+
+	// StartTime is when its first attempt began, to the microsecond.
+	// +optional
+	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
+
+	// Duration is the time from startTime to the end of its last attempt, to the microsecond.
+	// +optional
+	Duration metav1.Duration `json:"duration,omitzero"`
+
+	// EndTime is when it ended, in whole seconds.
 	EndTime metav1.Time `json:"endTime"`
 
 	// Result is Succeeded after a 2xx reply, and otherwise Failed or TimedOut.

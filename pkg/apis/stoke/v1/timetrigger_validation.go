@@ -3,6 +3,7 @@ package v1
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"mime"
 	"net/http"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 	"knative.dev/pkg/apis"
 
 	"stoke.dev/stoke/pkg/apis/internal/schedule"
+	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
 const (
@@ -29,7 +31,23 @@ var (
 
 // Validate implements apis.Validatable.
 func (t *TimeTrigger) Validate(ctx context.Context) *apis.FieldError {
-	return validateObject(ctx, t, t.Spec.validate)
+	return validateObject(ctx, t, t.Spec.validate).Also(t.validateRequest(ctx))
+}
+
+// validateRequest refuses a malformed request for a run as it is written. One that is already stored is not an error,
+// because it must neither stop the schedule nor block other edits.
+func (t *TimeTrigger) validateRequest(ctx context.Context) *apis.FieldError {
+	value, isSet := t.Annotations[stoke.RunAtAnnotationKey]
+	isWritten := apis.IsInCreate(ctx)
+	if before, ok := apis.GetBaseline(ctx).(*TimeTrigger); ok {
+		old, wasSet := before.Annotations[stoke.RunAtAnnotationKey]
+		isWritten = !wasSet || old != value
+	}
+	if _, isValid := t.RequestedTime(); isValid || !isSet || !isWritten {
+		return nil
+	}
+	return apis.ErrInvalidValue(fmt.Sprintf("%.64q", value), "metadata.annotations["+stoke.RunAtAnnotationKey+"]",
+		"expected a time such as 2027-01-13T09:30:00Z; `date -u +%FT%TZ` prints the current one")
 }
 
 func (s *TimeTriggerSpec) validate() (errs *apis.FieldError) {

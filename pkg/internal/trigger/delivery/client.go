@@ -118,7 +118,8 @@ func readRefusal(response *http.Response) Result {
 	explanation, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // The header says enough without it.
 	result := Result{
 		Outcome: Refused,
-		Message: fmt.Sprintf("%s: %s", response.Header.Get(stoke.ErrorHeader), strings.TrimSpace(string(explanation))),
+		// The limit may cut a character in two. A status with such a message would never equal its stored form.
+		Message: fmt.Sprintf("%s: %s", response.Header.Get(stoke.ErrorHeader), strings.TrimSpace(strings.ToValidUTF8(string(explanation), ""))),
 		Reply:   Reply{StatusCode: response.StatusCode, Header: response.Header},
 	}
 	if response.StatusCode == http.StatusGatewayTimeout {

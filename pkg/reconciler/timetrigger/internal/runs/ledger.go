@@ -35,8 +35,11 @@ type Ledger struct {
 	spec      v1.TimeTriggerSpec
 	timetable v1.Timetable
 
-	// calls holds the start time of each call in flight. The key is the run's scheduled time, in Unix seconds.
-	calls map[int64]time.Time
+	// calls holds the start time of each call in flight. The key is the run's ID.
+	calls map[string]time.Time
+
+	// requestedFor is the time of a request for a manual run that is not yet due, or zero.
+	requestedFor time.Time
 
 	// inherited holds the runs that the previous leader left active. resumedAt is when this leader took over.
 	inherited []v1.ActiveRun
@@ -49,7 +52,7 @@ type Ledger struct {
 
 // Resume returns a Ledger that continues from a stored status.
 func Resume(stored *v1.TimeTriggerStatus, now time.Time) *Ledger {
-	l := &Ledger{status: *stored.DeepCopy(), calls: map[int64]time.Time{}, inherited: stored.ActiveRuns, resumedAt: now}
+	l := &Ledger{status: *stored.DeepCopy(), calls: map[string]time.Time{}, inherited: stored.ActiveRuns, resumedAt: now}
 	if l.timetable, _ = (&v1.TimeTriggerSpec{Schedule: stored.Schedule}).Timetable(); l.timetable == nil || stored.NextRunTime == nil {
 		l.timetable, l.status.Schedule, l.status.NextRunTime = nil, "", nil
 	}
@@ -107,10 +110,7 @@ func (l *Ledger) ActivateDue(now time.Time, spare int) {
 	if deadline := l.spec.StartingDeadline.Or(0); deadline > 0 {
 		l.skipUnstarted(now.Add(-deadline), v1.SkipPastDeadline)
 	}
-	room := max(1, min(maxActive, len(l.status.ActiveRuns)+spare))
-	if l.forbidsOverlap() {
-		room = 1
-	}
+	room := l.room(spare)
 	if len(l.status.ActiveRuns) < room {
 		l.skipLate(now)
 	}
@@ -119,45 +119,69 @@ func (l *Ledger) ActivateDue(now time.Time, spare int) {
 		if run.After(l.busySince) {
 			l.busySince = now
 		}
-		l.status.ActiveRuns = append(l.status.ActiveRuns, v1.ActiveRun{ScheduledTime: *run})
+		l.status.ActiveRuns = append(l.status.ActiveRuns, v1.ActiveRun{ScheduledTime: *run, Target: l.spec.Target.Resolved(), StartTime: storedMicroTime(now)})
 		l.setNextRun(l.timetable.Next(run.Time))
 	}
 	l.skipOverlapping(now)
 }
 
-// StartCalls returns the scheduled times of the active runs that should be called now. It returns each run only once, and
-// the caller must call End for each. timeout is the target's timeout for one call.
-func (l *Ledger) StartCalls(stored *v1.TimeTriggerStatus, now time.Time, timeout time.Duration) (runs []time.Time) {
+// room returns how many active runs the trigger may have.
+func (l *Ledger) room(spare int) int {
+	if l.forbidsOverlap() {
+		return 1
+	}
+	return max(1, min(maxActive, len(l.status.ActiveRuns)+spare))
+}
+
+// StartCalls returns the active runs that should be called now. It returns each run only once, and the caller must call
+// End for each. timeout is the target's timeout for one call.
+func (l *Ledger) StartCalls(stored *v1.TimeTriggerStatus, now time.Time, timeout time.Duration) (runs []v1.ActiveRun) {
 	for i := range l.status.ActiveRuns {
 		run := &l.status.ActiveRuns[i]
-		if _, started := l.calls[run.ScheduledTime.Unix()]; started {
+		if l.isCalling(run) || l.isInterrupted(run) {
 			continue
 		}
-		if l.forbidsOverlap() {
-			// The target may still be working on the previous leader's call, even though that call was cancelled. So an
-			// inherited run is repeated only after the target's timeout. If its repeatTime was still in the future when
-			// this leader took over, the previous leader was itself waiting and had made no call, so that time is kept.
-			if containsRun(l.inherited, run) && (run.RepeatTime == nil || !run.RepeatTime.After(l.resumedAt)) {
-				run.RepeatTime = storedTime(l.resumedAt.Add(timeout + time.Second))
-			}
-			// A run starts only once the stored status lists it. Otherwise, after a crash, the next leader would not know
-			// that it has to wait for the run.
-			if len(l.calls) > 0 || !containsRun(stored.ActiveRuns, run) || run.RepeatTime != nil && run.RepeatTime.After(now) {
-				continue
-			}
+		// Under Forbid, a run starts only once the stored status lists it. Otherwise, after a crash, the next leader would
+		// not know that it has to wait for the run.
+		if l.forbidsOverlap() && (l.holdBack(run, now, timeout) || len(l.calls) > 0 || !containsRun(stored.ActiveRuns, run)) {
+			continue
 		}
-		l.calls[run.ScheduledTime.Unix()] = now
-		runs = append(runs, run.ScheduledTime.Time)
+		if run.Manual && !l.storeStart(stored, run, now) {
+			continue
+		}
+		l.calls[run.ID()] = now
+		runs = append(runs, *run)
 	}
 	return runs
 }
 
+// holdBack reports whether the target may still be working on the previous leader's call for a run, even though that call
+// was cancelled. It sets the run's repeatTime to the end of the target's timeout. If the repeatTime was still in the future
+// when this leader took over, the previous leader was itself waiting and had made no call, so that time is kept.
+func (l *Ledger) holdBack(run *v1.ActiveRun, now time.Time, timeout time.Duration) bool {
+	if l.mayHaveBeenCalled(run) && (run.RepeatTime == nil || !run.RepeatTime.After(l.resumedAt)) {
+		run.RepeatTime = storedTime(l.resumedAt.Add(timeout + time.Second))
+	}
+	return run.RepeatTime != nil && run.RepeatTime.After(now)
+}
+
+// mayHaveBeenCalled reports whether the previous leader may have made the call for a run.
+func (l *Ledger) mayHaveBeenCalled(run *v1.ActiveRun) bool {
+	inherited := findRun(l.inherited, run)
+	return inherited != nil && (!inherited.Manual || inherited.StartTime != nil)
+}
+
 // End records the outcome of a run that was started.
-func (l *Ledger) End(run v1.EndedRun, now time.Time) {
+func (l *Ledger) End(run v1.EndedRun, now time.Time) { l.end(run, l.calls[run.ID()], now) }
+
+func (l *Ledger) end(run v1.EndedRun, started, now time.Time) {
 	l.skipOverlapping(now)
-	delete(l.calls, run.ScheduledTime.Unix())
-	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(active v1.ActiveRun) bool { return active.ScheduledTime.Equal(&run.ScheduledTime) })
-	run.EndTime = *storedTime(now)
+	delete(l.calls, run.ID())
+	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(active v1.ActiveRun) bool { return active.ID() == run.ID() })
+	run.StartTime, run.EndTime = storedMicroTime(started), *storedTime(now)
+	// A run that another node started may seem to end before it began.
+	run.Duration.Duration = max(0, now.Sub(started).Truncate(time.Microsecond))
+	l.status.RecentRuns = addToHistory(l.status.EndedRuns(), run)
 	l.status.LastRun = &run
 	if run.Result == v1.RunSucceeded {
 		l.status.LastSuccessTime = storedTime(now)
@@ -175,7 +199,7 @@ func (l *Ledger) NeedsStoring(stored *v1.TimeTriggerStatus, now time.Time) bool 
 	if !l.forbidsOverlap() && l.spec.MissedRuns != v1.MissedRunsSkip && l.spec.StartingDeadline == "" {
 		for i, run := range slices.Backward(l.status.ActiveRuns) {
 			// A run that has not started has a zero start time here, so it counts as old and is stored.
-			if containsRun(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ScheduledTime.Unix()]) >= shortRun {
+			if run.Manual || containsRun(stored.ActiveRuns, &run) || now.Sub(l.calls[run.ID()]) >= shortRun {
 				break
 			}
 			toStore.ActiveRuns, toStore.NextRunTime = toStore.ActiveRuns[:i], &run.ScheduledTime
@@ -194,6 +218,7 @@ func (l *Ledger) NextPassIn(now time.Time, limit time.Duration) time.Duration {
 	if l.timetable != nil {
 		wake(l.status.NextRunTime.Time)
 	}
+	wake(l.requestedFor)
 	for _, run := range l.status.ActiveRuns {
 		if run.RepeatTime != nil {
 			wake(run.RepeatTime.Time)
@@ -216,9 +241,27 @@ func (l *Ledger) isDue(now time.Time) bool {
 
 func (l *Ledger) setNextRun(next time.Time) { l.status.NextRunTime = storedTime(next) }
 
-func containsRun(runs []v1.ActiveRun, run *v1.ActiveRun) bool {
-	return slices.ContainsFunc(runs, func(other v1.ActiveRun) bool { return other.ScheduledTime.Equal(&run.ScheduledTime) })
+func (l *Ledger) isCalling(run *v1.ActiveRun) bool {
+	_, isCalling := l.calls[run.ID()]
+	return isCalling
 }
+
+// findRun returns the entry of runs that is the same run, or nil.
+func findRun(runs []v1.ActiveRun, run *v1.ActiveRun) *v1.ActiveRun {
+	for i := range runs {
+		if runs[i].Manual == run.Manual && runs[i].ScheduledTime.Equal(&run.ScheduledTime) {
+			return &runs[i]
+		}
+	}
+	return nil
+}
+
+func containsRun(runs []v1.ActiveRun, run *v1.ActiveRun) bool { return findRun(runs, run) != nil }
 
 // storedTime returns t as the API server stores it: in UTC and in whole seconds.
 func storedTime(t time.Time) *metav1.Time { return &metav1.Time{Time: t.Truncate(time.Second).UTC()} }
+
+// storedMicroTime is storedTime for a field that keeps microseconds.
+func storedMicroTime(t time.Time) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: t.Truncate(time.Microsecond).UTC()}
+}

@@ -34,11 +34,14 @@ type leader struct {
 	trigger *v1.TimeTrigger
 	spare   int
 	writes  int
+
+	// manual holds the time of each manual run that has been called, by any leader.
+	manual []int
 }
 
 func newLeader(t *testing.T, spec v1.TimeTriggerSpec) *leader {
 	l := &leader{T: t, spare: 2000, trigger: &v1.TimeTrigger{
-		ObjectMeta: metav1.ObjectMeta{Generation: 1, CreationTimestamp: metav1.NewTime(epoch)},
+		ObjectMeta: metav1.ObjectMeta{Name: "tick", Generation: 1, CreationTimestamp: metav1.NewTime(epoch)},
 		Spec:       spec,
 	}}
 	l.trigger.SetDefaults(t.Context())
@@ -50,13 +53,20 @@ func newLeader(t *testing.T, spec v1.TimeTriggerSpec) *leader {
 // crash forgets all that was not stored.
 func (l *leader) crash(second int) { l.Ledger = Resume(l.trigger.Status.DeepCopy(), at(second)) }
 
+// pass returns the scheduled runs that it starts.
 func (l *leader) pass(second int) (started []int) {
 	now := at(second).Add(time.Millisecond)
 	l.ApplySpec(l.trigger, now)
 	l.SetConditions(duckv1.Status{ObservedGeneration: l.trigger.Generation})
+	l.EndInterrupted(now, timeout)
 	l.ActivateDue(now, l.spare)
+	l.AnswerRequest(l.trigger, now, l.spare)
 	for _, run := range l.StartCalls(&l.trigger.Status, now, timeout) {
-		started = append(started, int(run.Sub(epoch).Seconds()))
+		if due := int(run.ScheduledTime.Sub(epoch).Seconds()); run.Manual {
+			l.manual = append(l.manual, due)
+		} else {
+			started = append(started, due)
+		}
 	}
 	if l.NeedsStoring(&l.trigger.Status, now) {
 		l.trigger.Status, l.writes = *l.Status(), l.writes+1

@@ -14,10 +14,11 @@ import (
 
 const eventType = "dev.stoke.timetrigger.run"
 
-// Run is one scheduled call of a TimeTrigger whose spec is valid.
+// Run is one call of a TimeTrigger whose spec is valid.
 type Run struct {
 	Trigger       *v1.TimeTrigger
 	ScheduledTime time.Time
+	Manual        bool
 
 	// Timeout bounds each attempt.
 	Timeout time.Duration
@@ -40,7 +41,7 @@ func (r Run) request() *delivery.Request {
 		"Ce-Specversion": {"1.0"},
 		"Ce-Type":        {eventType},
 		"Ce-Source":      {fmt.Sprintf("/apis/%s/namespaces/%s/timetriggers/%s", v1.SchemeGroupVersion, t.Namespace, t.Name)},
-		"Ce-Id":          {fmt.Sprintf("%s-%d", t.UID, r.ScheduledTime.Unix())},
+		"Ce-Id":          {fmt.Sprintf("%s-%s", t.UID, v1.RunID(r.ScheduledTime, r.Manual))},
 		"Ce-Time":        {r.ScheduledTime.UTC().Format(time.RFC3339)},
 		"User-Agent":     {"stoke-timetrigger"},
 	}

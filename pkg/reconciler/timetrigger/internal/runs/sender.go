@@ -38,7 +38,15 @@ func (s *Sender) Send(ctx context.Context, run Run) v1.EndedRun {
 	defer span.End()
 
 	last, attempts := s.attemptAll(ctx, run)
-	ended := v1.EndedRun{ScheduledTime: *storedTime(run.ScheduledTime), Result: resultOf(last), Attempts: attempts, StatusCode: int32(last.Reply.StatusCode), Message: last.Message}
+	ended := v1.EndedRun{
+		ScheduledTime: *storedTime(run.ScheduledTime),
+		Manual:        run.Manual,
+		Target:        run.Trigger.Spec.Target.Resolved(),
+		Result:        resultOf(last),
+		Attempts:      attempts,
+		StatusCode:    int32(last.Reply.StatusCode),
+		Message:       last.Message,
+	}
 	if ended.Result != v1.RunSucceeded {
 		span.SetStatus(codes.Error, string(ended.Result))
 	}

@@ -77,6 +77,26 @@ func TestRunIsACloudEvent(t *testing.T) {
 	}
 }
 
+func TestManualRunHasAnIDOfItsOwn(t *testing.T) {
+	run := newRun(t, v1.TimeTriggerSpec{})
+	run.Manual = true
+	ids := make(chan string, 1)
+	got := newSender(t, func(_ http.ResponseWriter, r *http.Request) { ids <- r.Header.Get("Ce-Id") }).Send(t.Context(), run)
+	if id := <-ids; id != "uid-1767225600-manual" || got.ID() != "1767225600-manual" {
+		t.Errorf("The event %q has the outcome %+v", id, got)
+	}
+}
+
+func TestMessageIsNotCutInsideACharacter(t *testing.T) {
+	got := newSender(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set(stoke.ErrorHeader, "timeout")
+		http.Error(w, strings.Repeat("€", 200), http.StatusGatewayTimeout)
+	}).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{}))
+	if want := "timeout: " + strings.Repeat("€", 170); got.Message != want {
+		t.Errorf("The message is %q, want %q", got.Message, want)
+	}
+}
+
 func reply(status int, refusal string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set(stoke.ErrorHeader, refusal)
@@ -112,6 +132,7 @@ func TestOutcomes(t *testing.T) {
 				test.replies[calls.Add(1)-1](w, r)
 			}).Send(t.Context(), newRun(t, v1.TimeTriggerSpec{}))
 			want := v1.EndedRun{ScheduledTime: metav1.NewTime(epoch), Result: test.result, Attempts: int32(len(test.replies)), StatusCode: test.status, Message: test.message}
+			want.Target = v1.Target{Kind: v1.TargetKindFunction, Name: "hello"}
 			if diff := cmp.Diff(want, got); diff != "" || calls.Load() != want.Attempts {
 				t.Errorf("The outcome of %d calls (-want, +got):\n%s", calls.Load(), diff)
 			}

@@ -49,10 +49,10 @@ func (l *Ledger) skipOverlapping(now time.Time) {
 
 // skipUnstarted skips the active runs that were due by until and have not been started. Under Forbid, a run is in that
 // state while it waits for the status write that lists it. Runs inherited from another leader are kept, because that
-// leader may have started them.
+// leader may have started them. So are manual runs, which depend on neither the schedule nor its deadline.
 func (l *Ledger) skipUnstarted(until time.Time, reason v1.SkipReason) {
 	l.status.ActiveRuns = slices.DeleteFunc(l.status.ActiveRuns, func(run v1.ActiveRun) bool {
-		if _, started := l.calls[run.ScheduledTime.Unix()]; started || containsRun(l.inherited, &run) || run.ScheduledTime.After(until) {
+		if run.Manual || l.isCalling(&run) || containsRun(l.inherited, &run) || run.ScheduledTime.After(until) {
 			return false
 		}
 		l.recordSkipped(v1.SkippedSpan{Reason: reason, Count: 1, FirstTime: run.ScheduledTime, LastTime: run.ScheduledTime})
