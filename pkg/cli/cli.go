@@ -70,6 +70,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newLogs(cluster),
 		newList(cluster),
 		newDescribe(cluster),
+		newRuns(cluster),
 		newHistory(cluster),
 		newRollback(cluster),
 		newDelete(cluster),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 )
@@ -51,6 +52,25 @@ func functionNames(ctx context.Context, client *kube.Client, _ []string) (names 
 		names = append(names, fn.Name)
 	}
 	return names, nil
+}
+
+// scheduledNames returns the names of the TimeTriggers and of the functions that they call, for the first argument only.
+func scheduledNames(ctx context.Context, client *kube.Client, args []string) ([]string, error) {
+	if len(args) > 0 {
+		return nil, nil
+	}
+	list, err := client.Stoke.TimeTriggers(client.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	names := sets.New[string]()
+	for _, t := range list.Items {
+		names.Insert(t.Name)
+		if target := t.Spec.Target; kube.IsFunction(target, target.Name) {
+			names.Insert(target.Name)
+		}
+	}
+	return sets.List(names), nil
 }
 
 // oneFunction completes a function's name, but only as the first argument.
