@@ -37,6 +37,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.rollout.percent
+      name: Canary
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -2764,6 +2768,50 @@ spec:
                       More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                     type: object
                 type: object
+              rollout:
+                description: |-
+                  Rollout gives a new revision only a share of the calls at first. Without it, a revision that has loaded
+                  takes all calls. Removing it releases the revision that it holds back.
+                properties:
+                  interval:
+                    description: Interval is the least that a step lasts, from 1s.
+                      The default is 1m.
+                    type: string
+                  maxErrorPercent:
+                    description: |-
+                      MaxErrorPercent is the largest share of a step's requests that may end in a 5xx, a gateway failure,
+                      a reply that breaks off or a gRPC server error. The default is 5.
+                    format: int32
+                    type: integer
+                  maxLatency:
+                    description: |-
+                      MaxLatency is the time within which 99% of a step's replies must start, not counting the wait for
+                      a pod. Without it, latency is not judged.
+                    type: string
+                  minRequests:
+                    description: |-
+                      MinRequests is how many requests the new target must get in a step before that step is judged.
+                      The default is 20.
+                    format: int32
+                    type: integer
+                  percent:
+                    description: |-
+                      Percent is the share of the calls at which a new revision is held, from 0 to 100. At 0 it answers only at
+                      its own URL. At 100 it is released.
+                    format: int32
+                    type: integer
+                  progressDeadline:
+                    description: |-
+                      ProgressDeadline is the most that a step may last before the rollout fails. Without it, a step
+                      that lacks evidence waits for it.
+                    type: string
+                  step:
+                    description: |-
+                      Step is how many percentage points each step adds, from 1 to 100. The revision is released once it has
+                      passed the step at 100. If it fails a step, all calls return to the released revision.
+                    format: int32
+                    type: integer
+                type: object
               scaling:
                 description: Scaling bounds and tunes the number of pods.
                 properties:
@@ -3256,15 +3304,202 @@ spec:
                 format: int64
                 type: integer
               pods:
-                description: Pods is the number of ready pods.
+                description: Pods is the number of ready pods, including a candidate's.
                 format: int32
                 type: integer
               provenRevision:
-                description: ProvenRevision names the last revision that loaded. Calls
-                  fall back to it if the latest fails.
+                description: ProvenRevision names the last released revision that
+                  loaded. Calls fall back to it if the latest fails.
                 type: string
+              rollout:
+                description: Rollout describes the gradual release of a revision,
+                  while there is one.
+                properties:
+                  candidate:
+                    description: Candidate describes the candidate's pods.
+                    properties:
+                      lastFailure:
+                        description: LastFailure is the last time that one of its
+                          pods failed to load the code, or crashed.
+                        properties:
+                          log:
+                            description: Log is the end of the trace or of the container's
+                              log.
+                            type: string
+                          message:
+                            description: Message is the error.
+                            type: string
+                          pod:
+                            description: Pod names the pod, which may have been deleted
+                              since.
+                            type: string
+                          reason:
+                            description: |-
+                              Reason is LoadFailed, DownloadFailed, ClaimFailed, Crashed, Unresponsive, Evicted, ImagePullFailed,
+                              StartTimeout, PodPending, or the kubelet's own.
+                            type: string
+                          revision:
+                            description: Revision names the revision that the pod
+                              was given.
+                            type: string
+                          time:
+                            description: Time is when it happened.
+                            format: date-time
+                            type: string
+                          unresolved:
+                            description: Unresolved is true while the version has
+                              failed to load and has not loaded since.
+                            type: boolean
+                          version:
+                            description: Version is the digest of all that the pod
+                              was given.
+                            type: string
+                        required:
+                        - message
+                        - pod
+                        - reason
+                        - revision
+                        - time
+                        - version
+                        type: object
+                      loaded:
+                        description: Loaded is true once a pod has loaded the revision.
+                        type: boolean
+                      pods:
+                        description: Pods is the number of its ready pods.
+                        format: int32
+                        type: integer
+                      url:
+                        description: URL reaches the candidate alone from inside the
+                          cluster, whatever its share.
+                        type: string
+                    type: object
+                  currentStep:
+                    description: CurrentStep has the candidate's figures since it
+                      got its current share, or in the step that it failed.
+                    properties:
+                      errors:
+                        description: Errors are the requests that count against maxErrorPercent.
+                        format: int64
+                        type: integer
+                      p99:
+                        description: P99 is the time within which 99% of the replies
+                          started, rounded up to two digits.
+                        type: string
+                      requests:
+                        description: Requests have had a reply, or have failed.
+                        format: int64
+                        type: integer
+                      startTime:
+                        description: StartTime is when the step began.
+                        format: date-time
+                        type: string
+                      unanswered:
+                        description: Unanswered are further requests that seem to
+                          hang. The step passes only if it would with them as errors.
+                        format: int64
+                        type: integer
+                      updateTime:
+                        description: UpdateTime is when the figures were taken.
+                        format: date-time
+                        type: string
+                    required:
+                    - errors
+                    - requests
+                    - startTime
+                    - updateTime
+                    type: object
+                  endTime:
+                    description: EndTime is when the phase became Ending.
+                    format: date-time
+                    type: string
+                  failure:
+                    description: Failure says why the phase is Failed.
+                    properties:
+                      message:
+                        description: Message gives the share and the figures.
+                        type: string
+                      reason:
+                        description: Reason is TooManyErrors, TooSlow, TargetDown
+                          or ProgressDeadlineExceeded.
+                        type: string
+                      restartedAt:
+                        description: |-
+                          RestartedAt is the Function's annotation stoke.dev/restarted-at at that time. When the annotation
+                          differs, the rollout starts again.
+                        type: string
+                      rollout:
+                        description: Rollout is the spec's at that time. When the
+                          spec's differs, the rollout starts again.
+                        properties:
+                          interval:
+                            description: Interval is the least that a step lasts,
+                              from 1s. The default is 1m.
+                            type: string
+                          maxErrorPercent:
+                            description: |-
+                              MaxErrorPercent is the largest share of a step's requests that may end in a 5xx, a gateway failure,
+                              a reply that breaks off or a gRPC server error. The default is 5.
+                            format: int32
+                            type: integer
+                          maxLatency:
+                            description: |-
+                              MaxLatency is the time within which 99% of a step's replies must start, not counting the wait for
+                              a pod. Without it, latency is not judged.
+                            type: string
+                          minRequests:
+                            description: |-
+                              MinRequests is how many requests the new target must get in a step before that step is judged.
+                              The default is 20.
+                            format: int32
+                            type: integer
+                          percent:
+                            description: |-
+                              Percent is the share of the calls at which a new revision is held, from 0 to 100. At 0 it answers only at
+                              its own URL. At 100 it is released.
+                            format: int32
+                            type: integer
+                          progressDeadline:
+                            description: |-
+                              ProgressDeadline is the most that a step may last before the rollout fails. Without it, a step
+                              that lacks evidence waits for it.
+                            type: string
+                          step:
+                            description: |-
+                              Step is how many percentage points each step adds, from 1 to 100. The revision is released once it has
+                              passed the step at 100. If it fails a step, all calls return to the released revision.
+                            format: int32
+                            type: integer
+                        type: object
+                    required:
+                    - message
+                    - reason
+                    - rollout
+                    type: object
+                  from:
+                    description: From names the last revision that was fully released.
+                    type: string
+                  percent:
+                    description: Percent is the share of the calls that the candidate
+                      gets.
+                    format: int32
+                    type: integer
+                  phase:
+                    description: Phase is Pending, Holding, Progressing, Failed, Promoting
+                      or Ending.
+                    type: string
+                  to:
+                    description: To names the candidate's revision.
+                    type: string
+                required:
+                - from
+                - percent
+                - phase
+                - to
+                type: object
               servingRevision:
-                description: ServingRevision names the revision that answers calls.
+                description: ServingRevision names the revision that answers calls,
+                  except for a candidate's share.
                 type: string
               url:
                 description: URL reaches the function from inside the cluster.

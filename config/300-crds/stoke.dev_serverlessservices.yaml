@@ -46,7 +46,7 @@ spec:
       openAPIV3Schema:
         description: |-
           ServerlessService is a stable address for a set of pods, which may be empty. Each Function owns one
-          of its own name.
+          of its own name, and one for its candidate during a gradual release.
         properties:
           apiVersion:
             description: |-
@@ -200,6 +200,25 @@ spec:
                 description: |-
                   Selector picks the pods by their labels, in place of the workload's own selector. With no
                   scaleTargetRef, Stoke changes their number only for a Function.
+                type: object
+              split:
+                description: Split is set on a Function's service while a candidate
+                  gets a share of its calls.
+                properties:
+                  percent:
+                    description: Percent is the share.
+                    format: int32
+                    type: integer
+                  service:
+                    description: Service names that ServerlessService.
+                    type: string
+                  stepKey:
+                    description: StepKey is the key under which gateways count how
+                      those calls end.
+                    type: string
+                required:
+                - percent
+                - service
                 type: object
               startTimeout:
                 description: |-

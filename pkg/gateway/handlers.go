@@ -97,9 +97,9 @@ func (g *gateway) router() route.Router {
 	return route.Router{Routes: g.routes, Services: g.services, Trials: g.trials, Guard: g.guard}
 }
 
-// handler takes each request through the stages: route, the given policies, the policies of every call, admit and send.
+// handler takes each request through the stages: route and split, the given policies, the policies of every call, admit and send.
 func (g *gateway) handler(route call.Stage, policies ...call.Stage) http.HandlerFunc {
-	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route}, policies, []call.Stage{policy.Fission, policy.ValidUpgrade, g.owners.Admit})...)
+	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route, g.router().Split}, policies, []call.Stage{policy.Fission, policy.ValidUpgrade, g.owners.Admit})...)
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := call.New(w, r, g.config().TrustedProxies)
 		g.observer.Begin(c)

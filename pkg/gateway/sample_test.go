@@ -23,7 +23,7 @@ type fates struct{ Succeeded, Failed, Waiting, Abandoned, Queued int64 }
 func (f *fixture) try(target, step string) {
 	t := trigger("fn", v1.HTTPTriggerSpec{Prefix: "/"})
 	t.Status.Canary = &v1.RouteCanary{Target: target, StepKey: step}
-	f.trials.Set(index.KeyOf(t), t)
+	f.trials.SetTrigger(index.KeyOf(t), t)
 	f.routes.Set(index.KeyOf(t), t)
 }
 
@@ -221,6 +221,6 @@ func TestCallCountsInTheStepThatSentIt(t *testing.T) {
 	testutil.Check(t, "Reply", ok("pod"), receive(t, result))
 	testutil.Check(t, "The next step", fates{}, fatesOf(f))
 
-	f.trials.Set(types.NamespacedName{Namespace: namespace, Name: "/"}, nil)
+	f.trials.SetTrigger(types.NamespacedName{Namespace: namespace, Name: "/"}, nil)
 	testutil.Check(t, "The report once the trigger has gone", nil, f.trials.Snapshot())
 }

@@ -60,7 +60,7 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 
 	syncRoute := func(t *v1.HTTPTrigger) {
 		current, _ := triggers.Lister().HTTPTriggers(t.Namespace).Get(t.Name) // nil if it is gone
-		g.trials.Set(index.KeyOf(t), current)
+		g.trials.SetTrigger(index.KeyOf(t), current)
 		g.routes.Set(index.KeyOf(t), current)
 	}
 	syncService := func(key types.NamespacedName) {
@@ -71,6 +71,11 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 			}
 			return sks, endpoints.Pods(sks)
 		})
+	}
+	syncTrialAndService := func(sks *v1.ServerlessService) {
+		current, _ := services.Lister().ServerlessServices(sks.Namespace).Get(sks.Name) // nil if it is gone
+		g.trials.SetService(index.KeyOf(sks), current)
+		syncService(index.KeyOf(sks))
 	}
 	syncSlice := func(slice *discoveryv1.EndpointSlice) {
 		switch labels.Role(slice) {
@@ -99,7 +104,7 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 		g.guard.Informer.HasSynced,
 		index.Watch(services.Informer(), index.HandleChanges((*v1.ServerlessService).GetUID, func(*v1.ServerlessService) { g.guard.Refresh() })).HasSynced,
 		index.Watch(triggers.Informer(), index.Handler(syncRoute)).HasSynced,
-		index.Watch(services.Informer(), index.Handler(func(sks *v1.ServerlessService) { syncService(index.KeyOf(sks)) })).HasSynced,
+		index.Watch(services.Informer(), index.Handler(syncTrialAndService)).HasSynced,
 		index.Watch(slices, index.Handler(syncSlice)).HasSynced,
 	}, start
 }

@@ -46,7 +46,8 @@ func churn(ctx context.Context, b *bench) error {
 		return err
 	}
 	canary := &v1.Canary{ObjectMeta: metav1.ObjectMeta{Name: "canary"}, Spec: v1.CanarySpec{
-		HTTPTrigger: reader.Name, From: v1.Target{Name: reader.Name}, To: v1.Target{Name: boxed.Name}, Step: new(int32(50)), Interval: "1s",
+		HTTPTrigger: reader.Name, From: v1.Target{Name: reader.Name}, To: v1.Target{Name: boxed.Name}, Step: new(int32(50)),
+		StepCriteria: v1.StepCriteria{Interval: "1s"},
 	}}
 	if err := errors.Join(b.Create(ctx, b.namespace, canary), b.AwaitReady(ctx, canary), b.Refresh(ctx, timer)); err != nil {
 		return err

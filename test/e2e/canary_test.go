@@ -192,7 +192,7 @@ func TestCanaryResumesAfterARestart(t *testing.T) {
 func canaryOf(name string, step int32) *v1.Canary {
 	return &v1.Canary{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       v1.CanarySpec{HTTPTrigger: "old", From: v1.Target{Name: "old"}, To: v1.Target{Name: "new"}, Step: &step, Interval: "1s"},
+		Spec:       v1.CanarySpec{HTTPTrigger: "old", From: v1.Target{Name: "old"}, To: v1.Target{Name: "new"}, Step: &step, StepCriteria: v1.StepCriteria{Interval: "1s"}},
 	}
 }
 

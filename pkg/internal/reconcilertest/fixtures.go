@@ -27,6 +27,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/testutil"
@@ -88,6 +89,7 @@ func Function(name string, edits ...Edit) *v1.Function {
 var (
 	NewCode      = On(func(fn *v1.Function) { fn.Spec.Source.Inline["index.js"] = "second" })
 	UsesSecret   = On(func(fn *v1.Function) { fn.Spec.Secrets = []v1.Mount{{Name: "db"}} })
+	HeldAtTen    = On(func(fn *v1.Function) { fn.Spec.Rollout = &v1.Rollout{Percent: new(int32(10))} })
 	OnDeployment = On(func(fn *v1.Function) { fn.Spec.Executor = v1.ExecutorDeployment })
 	OnContainer  = On(func(fn *v1.Function) {
 		fn.Spec.Executor, fn.Spec.Image, fn.Spec.Environment, fn.Spec.Source = v1.ExecutorContainer, "app:1", "", v1.Source{}
@@ -121,7 +123,7 @@ func profileOf(sks *v1.ServerlessService) *v1.PodProfile {
 // ServiceOf returns a Function's ready ServerlessService.
 func ServiceOf(fn *v1.Function, edits ...Edit) *v1.ServerlessService {
 	return With(Service(fn.Name, OwnedBy(fn), Label(stoke.FunctionLabelKey, fn.Name), On(func(sks *v1.ServerlessService) {
-		sks.Spec.Selector, sks.Spec.TargetPort, sks.Spec.TrafficSpec = executor.Selector(fn), intstr.FromString("http"), fn.Spec.TrafficSpec
+		sks.Spec.Selector, sks.Spec.TargetPort, sks.Spec.TrafficSpec = executor.Selector(track.Main(fn)), intstr.FromString("http"), fn.Spec.TrafficSpec
 		sks.Spec.PodProfile = &v1.PodProfile{Labels: kmap.Union(fn.Spec.Pod.Labels, map[string]string{stoke.FunctionLabelKey: fn.Name}), Port: 8888, PortName: "http"}
 		if fn.Spec.Image != "" {
 			sks.Spec.PodProfile.Port = ptr.Deref(fn.Spec.Port, 8080)
@@ -182,6 +184,14 @@ type Version struct {
 	*executor.Runnable
 	Function *v1.Function
 	Stored   *appsv1.ControllerRevision
+
+	// IsCandidate puts the version's Deployment and pods on the candidate track.
+	IsCandidate bool
+}
+
+// Track returns the track that runs the version.
+func (v Version) Track() track.Track {
+	return track.Track{Function: v.Function, IsCandidate: v.IsCandidate}
 }
 
 // VersionOf resolves fn against the Environment "node" and the given Environments, Secrets and ConfigMaps.
@@ -216,9 +226,37 @@ func (v Version) Then(fn *v1.Function, refs ...Object) Version {
 	return next
 }
 
+// ThenCandidate returns the version that follows v as a candidate, which has loaded and is held at the percent that fn's
+// rollout asks for. If it asks for none, the rollout is in its first step.
+func (v Version) ThenCandidate(fn *v1.Function, refs ...Object) Version {
+	next := v.Then(fn, refs...)
+	next.IsCandidate, next.Stored.Annotations = true, map[string]string{labels.UnreleasedKey: "true"}
+	record := &v1.RolloutStatus{From: v.Revision, To: next.Revision, Candidate: v1.CandidateStatus{URL: urlOf(next.Track().Name()), Loaded: true}}
+	if spec := fn.Spec.Rollout; spec.Percent != nil {
+		record.MarkStepStarted(v1.RolloutHolding, *spec.Percent, Now)
+	} else {
+		record.MarkStepStarted(v1.RolloutProgressing, *spec.Step, Now)
+	}
+	next.Function.Status.Rollout = record
+	return next
+}
+
+// CandidateService returns the ready ServerlessService of a candidate.
+func (v Version) CandidateService(edits ...Edit) *v1.ServerlessService {
+	name := v.Track().Name()
+	sks := ServiceOf(v.Function, On(func(sks *v1.ServerlessService) {
+		sks.Name, sks.UID, sks.Status.URL = name, types.UID("sks-"+name), urlOf(name)
+		sks.Spec.Selector, sks.Spec.Scaling.InitialPods = executor.Selector(v.Track()), new(int32(1))
+		if sks.Spec.ScaleTargetRef != nil {
+			sks.Spec.ScaleTargetRef.Name = name
+		}
+	}))
+	return With(sks, edits...)
+}
+
 // Deployment returns the version's Deployment, all of whose pods are ready.
 func (v Version) Deployment(replicas, proofPods int32, edits ...Edit) *appsv1.Deployment {
-	deployment := executor.MakeDeployment(v.Function, v.Runnable, proofPods)
+	deployment := executor.MakeDeployment(v.Track(), v.Runnable, proofPods)
 	deployment.Spec.Replicas, deployment.Status.ReadyReplicas = &replicas, replicas
 	return With(deployment, edits...)
 }
@@ -226,7 +264,7 @@ func (v Version) Deployment(replicas, proofPods int32, edits ...Edit) *appsv1.De
 // Serving returns a pod that serves the version.
 func (v Version) Serving(name string, edits ...Edit) *corev1.Pod {
 	pod := With(&corev1.Pod{ObjectMeta: Meta("pod", name)}, Running)
-	pod.Labels = kmap.Union(executor.Selector(v.Function), map[string]string{
+	pod.Labels = kmap.Union(executor.Selector(v.Track()), map[string]string{
 		stoke.FunctionLabelKey: v.Function.Name, stoke.RevisionLabelKey: v.Revision, stoke.VersionLabelKey: v.Digest,
 	})
 	if v.IsPooled() {

@@ -2,14 +2,8 @@ package canary
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/controller"
 	pkgreconciler "knative.dev/pkg/reconciler"
@@ -18,13 +12,11 @@ import (
 	"stoke.dev/stoke/pkg/client/clientset/versioned"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/kube/index"
-	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/kube/report"
+	"stoke.dev/stoke/pkg/internal/trigger/judge"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
-
-// judgeInterval is how often a step is judged. Judging reads only memory, and makes no API call.
-const judgeInterval = time.Second
 
 // The reasons of events.
 const (
@@ -34,46 +26,29 @@ const (
 	eventReset       = "Reset"
 )
 
-type counts interface {
-	Outcomes(step string) (demand.Outcomes, sets.Set[string])
-}
-
 type reconciler struct {
 	client    versioned.Interface
 	clock     clock.PassiveClock
-	counts    counts
+	counts    judge.Counts
 	canaries  routes.Canaries
 	targets   target.Resolver
 	triggers  listers.HTTPTriggerLister
 	endpoints index.Endpoints
 }
 
-// ReconcileKind implements the generated reconciler's interface. It writes the status itself: the generated
-// code overwrites after a conflict, so a pass on a stale cache could repeat a step or undo a rollback.
+// ReconcileKind implements the generated reconciler's interface.
 func (r *reconciler) ReconcileKind(ctx context.Context, c *v1.Canary) pkgreconciler.Event {
-	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
-	defer cancel()
-
-	before := c.DeepCopy()
-	pkgreconciler.PreProcessReconcile(ctx, c)
-	event := r.advance(ctx, c)
-	pkgreconciler.PostProcessReconcile(ctx, c, before)
-	if event == nil && before.Status.Weight > 0 && r.isWithheld(c) {
-		event = pkgreconciler.NewEvent(corev1.EventTypeNormal, eventReset, "The rollout will start again; until then %q gets no requests", c.Spec.To.Name)
+	var event pkgreconciler.Event
+	hadRequests := c.Status.Weight > 0
+	if isStored, err := report.Status(ctx, r.client.StokeV1().Canaries(c.Namespace), c, func() { event = r.advance(ctx, c) }); !isStored {
+		return err
 	}
-
-	if !equality.Semantic.DeepEqual(before.Status, c.Status) {
-		_, err := r.client.StokeV1().Canaries(c.Namespace).UpdateStatus(ctx, c, metav1.UpdateOptions{})
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			// This pass saw a stale Canary. The informer will deliver the change, which starts another pass.
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("updating the status: %w", err)
-		}
+	if event == nil && hadRequests && r.isWithheld(c) {
+		event = pkgreconciler.NewEvent(corev1.EventTypeNormal, eventReset, "The rollout will start again; until then %q gets no requests", c.Spec.To.Name)
 	}
 	// A pass that returns an event has also written the status. That write enqueues the Canary, so it needs no requeue.
 	if event == nil && c.Status.Phase == v1.CanaryProgressing {
-		return controller.NewRequeueAfter(judgeInterval)
+		return controller.NewRequeueAfter(judge.Interval)
 	}
 	return event
 }

@@ -28,6 +28,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/trigger/judge"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
@@ -37,7 +38,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	return newController(withEveryEvent(ctx), watcher, clock.RealClock{}, demand.FromContext(ctx))
 }
 
-func newController(ctx context.Context, watcher configmap.Watcher, clock clock.PassiveClock, counts counts) *controller.Impl {
+func newController(ctx context.Context, watcher configmap.Watcher, clock clock.PassiveClock, counts judge.Counts) *controller.Impl {
 	canaries := canaryinformer.Get(ctx).Informer()
 	triggers := triggerinformer.Get(ctx)
 	functions := functioninformer.Get(ctx)

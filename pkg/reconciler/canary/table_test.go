@@ -18,6 +18,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/trigger/judge"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
@@ -259,11 +260,11 @@ func TestStep(t *testing.T) {
 		event        string
 	}{{
 		name: "figures are not written at every pass", reports: counted(9, 0),
-		before: canary(inStep(30, time.Minute-1), showing(5, 0, figuresInterval-1)),
+		before: canary(inStep(30, time.Minute-1), showing(5, 0, judge.RecordInterval-1)),
 	}, {
 		name: "but now and then", reports: counted(9, 0),
-		before: canary(inStep(30, figuresInterval)),
-		want:   canary(inStep(30, figuresInterval), showing(9, 0, 0)),
+		before: canary(inStep(30, judge.RecordInterval)),
+		want:   canary(inStep(30, judge.RecordInterval), showing(9, 0, 0)),
 	}, {
 		name: "with no traffic it says why it holds", reports: counted(0, 0),
 		before: canary(due),
@@ -319,7 +320,7 @@ func TestStep(t *testing.T) {
 		if test.event != "" {
 			row.WantEvents = []string{test.event}
 		} else {
-			row.WantErr, row.PostConditions = true, rt.Requeued(judgeInterval)
+			row.WantErr, row.PostConditions = true, rt.Requeued(judge.Interval)
 		}
 		rtesting.TableTest{row}.Test(t, factory(test.reports))
 	}

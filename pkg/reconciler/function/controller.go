@@ -1,5 +1,5 @@
 // Package function stores a Function's revisions, gives it a ServerlessService and what its executor needs,
-// and reports on its pods.
+// reports on its pods, and releases a new revision gradually if the spec asks for that.
 package function
 
 import (
@@ -20,6 +20,8 @@ import (
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 
+	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client"
@@ -33,6 +35,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 )
@@ -64,11 +67,13 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		code:        index.ByOwner[*corev1.ConfigMap](code.GetIndexer()),
 		hpas:        index.ByOwner[*autoscalingv2.HorizontalPodAutoscaler](hpas.GetIndexer()),
 		pods:        index.PodsByFunction(pods.GetIndexer()),
+		endpoints:   index.EndpointsByService(sliceinformer.Get(ctx, labels.RoleKey).Informer().GetIndexer()),
+		counts:      demand.FromContext(ctx),
 		refreshes:   newRefreshCounter(ctx, telemetry.Meter()),
 	}
 	impl := functionreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		resync := pace.LanesOf(ctx, impl).Slow().Resync(functions)
-		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, resync,
+		return controller.Options{SkipStatusUpdates: true, DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, resync,
 			config.DefaultsName, config.AutoscalerName, config.RuntimesName, config.NamespacesName)}
 	})
 	lanes := pace.LanesOf(ctx, impl)
@@ -78,11 +83,11 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	index.Watch(functions, controller.HandleAll(impl.Enqueue))
 	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.GetIndexer()).Enqueue(changedInputs.Enqueue))
 
-	// ServerlessServices are matched to Functions by name, not by owner. A Function whose name is taken by someone else's
+	// ServerlessServices are matched to Functions by name as well as by owner. A Function whose name is taken by someone else's
 	// ServerlessService is then reconciled when that is deleted.
 	index.Watch(services.Informer(), controller.HandleAll(impl.Enqueue))
 
-	for _, children := range []cache.SharedInformer{revisions, deployments, code, hpas} {
+	for _, children := range []cache.SharedInformer{services.Informer(), revisions, deployments, code, hpas} {
 		index.Watch(children, cache.FilteringResourceEventHandler{
 			FilterFunc: labels.OwnedBy(&v1.Function{}),
 			Handler:    controller.HandleAll(impl.EnqueueControllerOf),

@@ -7,12 +7,13 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
 func TestWiring(t *testing.T) {
 	own, all := []string{key}, []string{"ns/app", key}
-	hpa := executor.MakeHPA(hello(), &v1.Limits{})
+	hpa := executor.MakeHPA(track.Main(hello()), &v1.Limits{})
 	rt.WiringTest{
 		Objects: rt.Objects{hello(rt.UsesSecret), rt.Function("app", rt.OnContainer), node, rt.Secret("hunter2")},
 		Rows: []rt.WiringRow{
@@ -21,6 +22,7 @@ func TestWiring(t *testing.T) {
 			{Name: "the count of warm pods", Update: rt.With(node, rt.On(func(env *v1.Environment) { env.Status.WarmPods = 1 }))},
 			{Name: "an Environment in another namespace", Object: rt.With(node, rt.In("other"))},
 			{Name: "a ServerlessService of its name, whoever's", Object: rt.Service("hello"), Want: own},
+			{Name: "its candidate's ServerlessService", Object: pooled.ThenCandidate(hello(rt.NewCode, rt.HeldAtTen)).CandidateService(), Want: []string{key, key + "-candidate"}},
 			{Name: "a revision", Object: pooled.Stored, Want: own},
 			{Name: "a Deployment", Object: deployed.Deployment(0, 0), Want: own},
 			{Name: "a Deployment of another kind's", Object: deployed.Deployment(0, 0, rt.OwnedBy(node))},

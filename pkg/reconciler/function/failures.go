@@ -14,8 +14,8 @@ import (
 
 // recordPods writes into the status what the pods show: how many serve, the last failure, and whether the latest version
 // has loaded. The plan is made from that status, so this comes first. Each new failure also gets an event.
-func (o *observation) recordPods(ctx context.Context, fn *v1.Function) {
-	status := &fn.Status
+func (o *observation) recordPods(ctx context.Context) {
+	fn, status := o.track.Function, o.Status
 	previous, latestHadFailed := status.LastFailure, o.latestFailure() != nil
 
 	status.Pods = 0

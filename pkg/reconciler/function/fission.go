@@ -19,7 +19,7 @@ func (o *observation) fission(fn *v1.Function) *v1.FissionFunction {
 		return nil
 	}
 	standby := o.serving() != nil && !o.serving().IsFission()
-	if fn.Status.Pods > 0 {
+	if o.Status.Pods > 0 {
 		standby = !slices.ContainsFunc(o.pods, func(pod *corev1.Pod) bool { return podstatus.IsServing(pod) && isFission(pod) })
 	}
 	return &v1.FissionFunction{Generation: fn.Generation, Standby: standby}

@@ -21,10 +21,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/report"
+	"stoke.dev/stoke/pkg/reconciler/function/internal/rollout"
 )
 
 const (
@@ -44,6 +46,8 @@ type reconciler struct {
 	code        index.Owned[*corev1.ConfigMap]
 	hpas        index.Owned[*autoscalingv2.HorizontalPodAutoscaler]
 	pods        index.Pods
+	endpoints   index.Endpoints
+	counts      counts
 	refreshes   refreshCounter
 	cutWork     cutWork
 
@@ -54,49 +58,81 @@ type reconciler struct {
 
 // ReconcileKind implements the generated reconciler's interface.
 func (r *reconciler) ReconcileKind(ctx context.Context, fn *v1.Function) pkgreconciler.Event {
+	var event *rollout.Event
+	var passErr error
+	isStored, err := report.Status(ctx, r.stoke.StokeV1().Functions(fn.Namespace), fn, func() { event, passErr = r.reconcile(ctx, fn) })
+	if isStored && event != nil {
+		controller.GetEventRecorder(ctx).Event(fn, event.Type, event.Reason, event.Message)
+	}
+	return cmp.Or(err, passErr)
+}
+
+func (r *reconciler) reconcile(ctx context.Context, fn *v1.Function) (*rollout.Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, pkgreconciler.DefaultTimeout)
 	defer cancel()
 
 	r.cutWork.report(ctx, fn)
 	fn.Status.MissingInput = nil
-	// Unless this pass ends up waiting to refresh, the function gives up its place in the refresh queues. An abandoned
+	if fn.Status.Rollout == nil {
+		fn.Status.MarkRolloutReady()
+	}
+	// Unless this pass ends up waiting to refresh a track, the track gives up its place in the refresh queues. An abandoned
 	// place would delay every function behind it.
-	var o *observation
+	var main, candidate *observation
 	defer func() {
-		if o == nil || !o.waitsToRefresh {
-			r.leaveRefreshQueues(index.KeyOf(fn))
+		for t, o := range map[track.Track]*observation{track.Main(fn): main, track.Candidate(fn): candidate} {
+			if o == nil || !o.waitsToRefresh {
+				r.leaveRefreshQueues(t.Key())
+			}
 		}
 	}()
 
 	switch config.Admit(ctx, fn, fn.Status.MarkVersionFailed) {
 	case config.Invalid:
-		return nil
+		return nil, nil
 	case config.NotAllowed:
 		fn.Status.MarkNotServing()
 		fn.Status.Pods = 0
-		return r.ObserveDeletion(ctx, index.KeyOf(fn))
+		return nil, r.ObserveDeletion(ctx, index.KeyOf(fn))
 	}
-	o, err := r.observe(ctx, fn)
+	main, candidate, err := r.observe(ctx, fn)
 	if err != nil {
-		return report.Error(err, fn.Status.MarkVersionFailed)
+		return nil, report.Error(err, fn.Status.MarkVersionFailed)
 	}
-	o.recordPods(ctx, fn)
+
+	// Each of these runs even if an earlier one has failed: calls must reach whatever pods there are.
+	mainErr := r.reconcileTrack(ctx, main)
+	r.recordInputs(ctx, fn, main.Latest)
+	var candidateErr error
+	if candidate != nil {
+		candidateErr = r.reconcileTrack(ctx, candidate)
+		main.expiresIn(candidate.validFor)
+	} else if fn.Status.Rollout == nil {
+		candidateErr = r.pruneCandidate(ctx, fn)
+	}
+	codeErr := r.pruneCode(ctx, fn, main, candidate)
+	historyErr := r.reconcileHistory(ctx, fn)
+
+	event := r.advanceRollout(ctx, main, candidate)
+	main.expiresIn(rollout.ValidFor(fn.Status.Rollout))
+	return event, cmp.Or(mainErr, candidateErr, codeErr, historyErr, requeueAfter(main.validFor))
+}
+
+// reconcileTrack writes one track's children, and states in the track's status how far its version has come.
+func (r *reconciler) reconcileTrack(ctx context.Context, o *observation) error {
+	o.recordPods(ctx)
 	o.markConditions()
 	p := plan.Make(o.Facts)
 	o.expiresIn(p.ValidFor)
-	r.recordInputs(ctx, fn, o.Latest)
 
-	// Each of these runs even if an earlier one has failed: calls must reach whatever pods there are.
-	deployment, workloadErr := r.reconcileWorkload(ctx, fn, o, p)
-	workloadErr = report.Error(workloadErr, func(reason, message string) {
-		fn.Status.MarkVersionFailed(reason, message)
-		if deployment == nil && fn.Status.Pods == 0 {
-			fn.Status.MarkNotServing()
+	workloadErr := report.Error(r.reconcileWorkload(ctx, o, p), func(reason, message string) {
+		o.Status.MarkVersionFailed(reason, message)
+		if o.deployment == nil && o.Status.Pods == 0 {
+			o.Status.MarkNotServing()
 		}
 	})
-	serviceErr := r.reconcileService(ctx, fn, o, deployment)
-	historyErr := r.pruneHistory(ctx, fn)
-	return cmp.Or(workloadErr, serviceErr, historyErr, requeueAfter(o.validFor))
+	serviceErr := r.reconcileService(ctx, o)
+	return cmp.Or(workloadErr, serviceErr)
 }
 
 func requeueAfter(delay time.Duration) error {
@@ -110,6 +146,7 @@ func requeueAfter(delay time.Duration) error {
 func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName) error {
 	r.references.Forget(key)
 	r.leaveRefreshQueues(key)
+	r.leaveRefreshQueues(types.NamespacedName{Namespace: key.Namespace, Name: track.Name(key.Name, true)})
 	r.cutWork.take(key)
 	return nil
 }
@@ -122,17 +159,18 @@ func (r *reconciler) demote(bucket pkgreconciler.Bucket) {
 	r.asleepRefreshes.ForgetAll(bucket.Has)
 }
 
-func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *observation, deployment *appsv1.Deployment) error {
-	want := makeServerlessService(fn, deployment)
+func (r *reconciler) reconcileService(ctx context.Context, o *observation) error {
+	fn := o.track.Function
+	want := makeServerlessService(o.track, o.traffic, o.deployment)
 	// Gateways must use the protocol of the pods that serve, which may run an earlier revision.
 	serving := cmp.Or(o.serving(), o.Latest)
 	if serving != nil {
-		want.Spec.Protocol = serving.Protocol
+		want.Spec.Protocol = serving.Traffic.Protocol
 	}
 	want.Spec.PodProfile = executor.MakePodProfile(fn, serving)
 	// Even if no version resolves, an existing Deployment can still scale up, and its pods get the same labels as before.
 	// So the existing profile is kept.
-	if have, err := r.services.ServerlessServices(fn.Namespace).Get(fn.Name); err == nil && serving == nil {
+	if have, err := r.services.ServerlessServices(fn.Namespace).Get(want.Name); err == nil && serving == nil {
 		want.Spec.PodProfile = cmp.Or(have.Spec.PodProfile, want.Spec.PodProfile)
 	}
 	// Only a gateway can add Fission's headers, and keep callers from the paths that load code.
@@ -142,8 +180,8 @@ func (r *reconciler) reconcileService(ctx context.Context, fn *v1.Function, o *o
 	sks, err := child.Reconcile(ctx, r.services.ServerlessServices(fn.Namespace), r.stoke.StokeV1().ServerlessServices(fn.Namespace),
 		want, func(have, want *v1.ServerlessService) { have.Spec = want.Spec })
 	if err != nil {
-		return report.Error(err, fn.Status.MarkServiceFailed)
+		return report.Error(err, o.Status.MarkServiceFailed)
 	}
-	fn.Status.PropagateServiceStatus(sks)
+	o.Status.PropagateServiceStatus(sks)
 	return nil
 }

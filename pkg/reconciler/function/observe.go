@@ -8,21 +8,32 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
+	"stoke.dev/stoke/pkg/reconciler/function/internal/rollout"
 )
 
-// observation is what one pass has found out about a Function. Its Status is the one that the pass is writing.
+// observation is what one pass has found out about one track of a Function. Its Status is the one that the pass is writing.
 type observation struct {
 	plan.Facts
-	pods []*corev1.Pod
+	track   track.Track
+	traffic *v1.TrafficSpec
+	pods    []*corev1.Pod
+
+	// deployment is nil if the track has none. reconcileWorkload keeps it current.
+	deployment *appsv1.Deployment
 
 	// problem is the reason that Latest is nil.
 	problem *problem.Error
@@ -37,16 +48,39 @@ type observation struct {
 	validFor time.Duration
 }
 
-// observe stores the latest revision, resolves it and the fallback, and looks at the pods.
-func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation, error) {
+// observe stores the latest revision, decides which revision each track should run, and looks at the tracks. candidate
+// is nil unless a rollout is under way.
+func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (main, candidate *observation, _ error) {
 	reader := r.references.Begin(index.KeyOf(fn))
 	defer reader.End()
 
-	o := &observation{
-		Facts: plan.Facts{Status: &fn.Status, Limits: config.FromContext(ctx).Limits(&fn.Spec.TrafficSpec), Now: r.clock.Now()},
-		pods:  r.pods.Of(fn),
+	previous := fn.Status.LatestRevision
+	latest, latestErr := r.reconcileRevision(ctx, reader, fn)
+	rollout.Begin(fn, fn.Status.LatestRevision != previous || fn.Status.ObservedGeneration != fn.Generation, r.clock.Now())
+	// The cache may not have the latest revision yet.
+	findRevision := func(name string) (*appsv1.ControllerRevision, error) {
+		if name == fn.Status.LatestRevision {
+			return latest, latestErr
+		}
+		return r.storedRevision(fn, name)
 	}
-	revision, err := r.reconcileRevision(ctx, reader, fn)
+
+	main, err := r.observeTrack(ctx, reader, track.Main(fn), findRevision)
+	if err == nil && fn.Status.Rollout.HasCandidate() {
+		candidate, err = r.observeTrack(ctx, reader, track.Candidate(fn), findRevision)
+	}
+	return main, candidate, err
+}
+
+// observeTrack resolves a track's revision and its fallback, and looks at its pods.
+func (r *reconciler) observeTrack(ctx context.Context, reader *references.Pass, t track.Track, findRevision func(name string) (*appsv1.ControllerRevision, error)) (*observation, error) {
+	fn := t.Function
+	o := &observation{Facts: plan.Facts{Status: t.Status(), Now: r.clock.Now()}, track: t, pods: t.Select(r.pods.Of(fn))}
+	if deployment, err := r.deployments.In(fn.Namespace).Get(t.Name()); err == nil && metav1.IsControlledBy(deployment, fn) {
+		o.deployment = deployment
+	}
+
+	revision, err := findRevision(t.Revision())
 	if err == nil {
 		o.Latest, err = r.resolver.Resolve(ctx, reader, fn, revision)
 	}
@@ -55,9 +89,11 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (*observation
 	if err != nil && (!errors.As(err, &o.problem) || o.problem.Unwatched) {
 		return nil, err
 	}
-	if o.Fallback, err = r.resolver.ResolveFallback(ctx, reader, fn, o.Latest); err != nil {
+	if o.Fallback, err = r.resolver.ResolveFallback(ctx, reader, t, o.Latest); err != nil {
 		return nil, err
 	}
+	o.traffic = makeTraffic(t, o.Latest)
+	o.Limits = config.FromContext(ctx).Limits(o.traffic)
 	o.missingSecrets = missingAgentSecrets(ctx, reader, o.Latest, o.Fallback)
 	for _, pod := range o.pods {
 		switch {

@@ -7,12 +7,19 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/child"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
-// historyLimit is the number of revisions that are kept, besides the last one that loaded.
+// historyLimit is the number of revisions that are kept, besides those that a track runs or may fall back to.
 const historyLimit = 10
 
 // reconcileRevision stores the current spec and code as the newest revision.
@@ -37,11 +44,36 @@ func (r *reconciler) reconcileRevision(ctx context.Context, reader version.Reade
 	return stored, nil
 }
 
+// storedRevision returns a revision that an earlier pass has stored.
+func (r *reconciler) storedRevision(fn *v1.Function, name string) (*appsv1.ControllerRevision, error) {
+	revision, err := r.revisions.In(fn.Namespace).Get(name)
+	if err != nil {
+		return nil, &problem.Error{Reason: v1.ReasonRevisionUnreadable, Message: fmt.Sprintf("the released revision %q has been deleted; remove rollout to release the latest", name)}
+	}
+	return revision, nil
+}
+
+// reconcileHistory records on the latest revision whether it has been released, and deletes the oldest revisions.
+func (r *reconciler) reconcileHistory(ctx context.Context, fn *v1.Function) error {
+	isUnreleased := fn.Status.Rollout.IsUndecided()
+	if latest, err := r.storedRevision(fn, fn.Status.LatestRevision); err == nil && metav1.HasAnnotation(latest.ObjectMeta, labels.UnreleasedKey) != isUnreleased {
+		latest = latest.DeepCopy()
+		if delete(latest.Annotations, labels.UnreleasedKey); isUnreleased {
+			metav1.SetMetaDataAnnotation(&latest.ObjectMeta, labels.UnreleasedKey, "true")
+		}
+		if _, err := r.kube.AppsV1().ControllerRevisions(fn.Namespace).Update(ctx, latest, metav1.UpdateOptions{}); err != nil {
+			return fmt.Errorf("recording whether revision %q is released: %w", latest.Name, err)
+		}
+	}
+	return r.pruneHistory(ctx, fn)
+}
+
 func (r *reconciler) pruneHistory(ctx context.Context, fn *v1.Function) error {
 	history := r.revisions.Of(fn)
 	slices.SortFunc(history, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(b.Revision, a.Revision) })
 	return child.Prune(ctx, r.kube.AppsV1().ControllerRevisions(fn.Namespace), history[min(historyLimit, len(history)):],
 		func(revision *appsv1.ControllerRevision) bool {
-			return revision.Name == fn.Status.LatestRevision || revision.Name == fn.Status.ProvenRevision
+			return revision.Name == fn.Status.LatestRevision || revision.Name == fn.Status.ProvenRevision ||
+				slices.ContainsFunc(track.All(fn), func(t track.Track) bool { return t.Revision() == revision.Name })
 		})
 }

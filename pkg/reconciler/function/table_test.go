@@ -16,6 +16,8 @@ import (
 
 	appsv1listers "k8s.io/client-go/listers/apps/v1"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	stokeclient "stoke.dev/stoke/pkg/client/injection/client"
 	functionreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/function"
@@ -31,7 +33,13 @@ import (
 
 const key = "ns/hello"
 
-var factory = rt.Factory(key, func(w *rt.World) controller.Reconciler {
+var factory = factoryWith(reports{})
+
+func factoryWith(counts reports) rtesting.Factory {
+	return rt.Factory(key, func(w *rt.World) controller.Reconciler { return newReconciler(w, counts) })
+}
+
+func newReconciler(w *rt.World, counts reports) controller.Reconciler {
 	r := &reconciler{
 		kube:  kubeclient.Get(w.Ctx),
 		stoke: stokeclient.Get(w.Ctx),
@@ -48,15 +56,17 @@ var factory = rt.Factory(key, func(w *rt.World) controller.Reconciler {
 		code:        index.ByOwner[*corev1.ConfigMap](w.Indexer(&corev1.ConfigMap{})),
 		hpas:        index.ByOwner[*autoscalingv2.HorizontalPodAutoscaler](w.Indexer(&autoscalingv2.HorizontalPodAutoscaler{})),
 		pods:        index.PodsByFunction(w.Indexer(&corev1.Pod{})),
+		endpoints:   index.EndpointsByService(w.Indexer(&discoveryv1.EndpointSlice{})),
+		counts:      counts,
 		refreshes:   newRefreshCounter(w.Ctx, telemetry.Meter()),
 	}
 	impl := functionreconciler.NewImpl(w.Ctx, r, func(*controller.Impl) controller.Options {
-		return controller.Options{ConfigStore: config.Default()}
+		return controller.Options{ConfigStore: config.Default(), SkipStatusUpdates: true}
 	})
 	w.Cleanup(impl.WorkQueue().ShutDown)
 	r.references = references.FromContext(w.Ctx).NewTracker(impl.EnqueueKey)
 	return impl.Reconciler
-})
+}
 
 var (
 	node   = rt.Environment("node")

@@ -16,6 +16,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	rt "stoke.dev/stoke/pkg/internal/reconcilertest"
 )
 
@@ -145,7 +146,7 @@ func TestDeployment(t *testing.T) {
 
 func TestHPA(t *testing.T) {
 	v := rt.VersionOf(hello(rt.OnContainer, scaling(v1.Scaling{MinPods: 1, TargetCPUPercent: new(int32(70))})))
-	hpa := executor.MakeHPA(v.Function, config.Default().Limits(&v.Function.Spec.TrafficSpec))
+	hpa := executor.MakeHPA(track.Main(v.Function), config.Default().Limits(&v.Function.Spec.TrafficSpec))
 	serve := rt.ServiceOf(v.Function, rt.ServeMode)
 	rtesting.TableTest{{
 		Name:        "targetCPUPercent gives an HPA, and Serve",

@@ -3,10 +3,10 @@ package scaler
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
@@ -34,12 +34,12 @@ func (r *relay) run(received <-chan announce.Announcement) {
 }
 
 func (r *relay) forward(a announce.Announcement, pod *corev1.Pod) {
-	sks, err := r.services.ServerlessServices(pod.Namespace).Get(pod.Labels[stoke.FunctionLabelKey])
+	sks, err := r.services.ServerlessServices(pod.Namespace).Get(track.KeyOfPod(pod).Name)
 	if err != nil || r.demand.Requests(sks.UID) == 0 {
 		return
 	}
 	fn := labels.Controller(sks, &v1.Function{})
-	if fn == nil || string(fn.UID) != pod.Labels[labels.FunctionUIDKey] || !r.key.For(string(fn.UID)).Signed(a) {
+	if fn == nil || fn.UID != labels.FunctionUID(pod) || !r.key.For(string(fn.UID)).Signed(a) {
 		return
 	}
 	if address, ok := executor.EarlyAddress(pod, a.IP); ok {

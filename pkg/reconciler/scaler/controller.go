@@ -23,6 +23,9 @@ import (
 	"knative.dev/pkg/logging"
 	pkgreconciler "knative.dev/pkg/reconciler"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/client/injection/ducks/duck/v1/podscalable"
@@ -33,6 +36,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
@@ -96,20 +100,34 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	}
 	go announcements.run(announce.FromContext(ctx))
 
-	// A Function has the same key as its ServerlessService.
 	index.Watch(services, controller.HandleAll(impl.Enqueue))
-	index.Watch(functions.Informer(), controller.HandleAll(impl.Enqueue))
-	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(changedInputs.Enqueue))
+	index.Watch(functions.Informer(), index.Handler(enqueueTracks(impl.EnqueueKey)))
+	index.Watch(environments.Informer(), index.FunctionsByEnvironment(functions.Informer().GetIndexer()).Enqueue(func(fn any) {
+		enqueueTracks(changedInputs.EnqueueKey)(fn.(*v1.Function))
+	}))
 
 	index.Watch(revisions.Informer(), cache.FilteringResourceEventHandler{
 		FilterFunc: labels.OwnedBy(&v1.Function{}),
-		Handler:    controller.HandleAll(impl.EnqueueControllerOf),
+		Handler: index.Handler(func(revision *appsv1.ControllerRevision) {
+			if fn, err := functions.Lister().Functions(revision.Namespace).Get(metav1.GetControllerOf(revision).Name); err == nil {
+				enqueueTracks(impl.EnqueueKey)(fn)
+			}
+		}),
 	})
 	index.Watch(pods, cache.FilteringResourceEventHandler{
 		FilterFunc: labels.HasLabel(stoke.FunctionLabelKey),
-		Handler:    controller.HandleAll(impl.EnqueueLabelOfNamespaceScopedResource("", stoke.FunctionLabelKey)),
+		Handler:    index.Handler(func(pod *corev1.Pod) { impl.EnqueueKey(track.KeyOfPod(pod)) }),
 	})
 	return impl
+}
+
+// enqueueTracks returns a handler that enqueues each of a Function's ServerlessServices.
+func enqueueTracks(enqueue func(types.NamespacedName)) func(*v1.Function) {
+	return func(fn *v1.Function) {
+		for _, t := range track.All(fn) {
+			enqueue(t.Key())
+		}
+	}
 }
 
 // watchCommonKinds watches Deployments and StatefulSets even if no ServerlessService refers to them. That finds the

@@ -12,6 +12,7 @@ import (
 func TestWiring(t *testing.T) {
 	own, all := []string{key}, []string{key, "ns/wiki"}
 	secret := rt.Secret("hunter2")
+	held := pooled.ThenCandidate(hello(rt.NewCode, rt.HeldAtTen))
 	rt.WiringTest{
 		Objects: world(rt.VersionOf(hello(rt.UsesSecret), secret), secret, rt.Service("wiki")),
 		Before:  func(w *rt.World) { w.AwaitWatch("deployments"); w.AwaitWatch("statefulsets") },
@@ -23,6 +24,8 @@ func TestWiring(t *testing.T) {
 			{Name: "a revision", Object: contained.Stored, Want: own},
 			{Name: "a revision of another kind's", Object: rt.With(contained.Stored, rt.OwnedBy(node))},
 			{Name: "a function's pod", Object: contained.Serving("a"), Want: own},
+			{Name: "a candidate's pod", Object: held.Serving("a"), Want: []string{key + "-candidate"}},
+			{Name: "a Function with a candidate", Update: held.Function, Want: []string{key, key + "-candidate"}},
 			{Name: "a pod of no function", Object: pooled.Serving("a", rt.Label(stoke.FunctionLabelKey, ""))},
 			{Name: "a target", Object: rt.Deployment("wiki-app", 1), Want: []string{"ns/wiki"}},
 			{Name: "a workload whose service has gone", Object: rt.StatefulSet("db", 0, rt.Label(stoke.ScaledByLabelKey, "gone")), Want: []string{"ns/gone"}},

@@ -22,11 +22,11 @@ func TestDemotion(t *testing.T) {
 	remembers := func(services int, claims int32) []func(*testing.T, *rtesting.TableRow) {
 		return rt.After(func(w *rt.World) {
 			r := w.Reconciler.(harness).r
-			facts, err := r.resolveFacts(config.Default().ToContext(w.Ctx), v.Function, rt.ServiceOf(v.Function).Status.Limits)
+			facts, err := r.resolveFacts(config.Default().ToContext(w.Ctx), v.Track(), rt.ServiceOf(v.Function).Status.Limits)
 			if err != nil {
 				w.Fatal("resolveFacts() =", err)
 			}
-			if keys, size := r.autoscaler.Keys(), r.pool.Set(&pool.Spec{Function: v.Function, Facts: facts}).Size(); len(keys) != services || size.Pods != claims {
+			if keys, size := r.autoscaler.Keys(), r.pool.Set(&pool.Spec{Track: v.Track(), Facts: facts}).Size(); len(keys) != services || size.Pods != claims {
 				w.Errorf("The services are %v, with %d claims waiting; want %d and %d", keys, size.Pods, services, claims)
 			}
 		})

@@ -129,18 +129,18 @@ func (r *reconciler) withdraw(ctx context.Context, sks *v1.ServerlessService) er
 	if err := r.ObserveDeletion(ctx, index.KeyOf(sks)); err != nil {
 		return err
 	}
-	fn, err := r.functions.Functions(sks.Namespace).Get(sks.Name)
-	if err != nil || !metav1.IsControlledBy(sks, fn) {
-		return nil //nolint:nilerr // A lister's only error is that there is none.
+	t, ok := r.trackOf(sks)
+	if !ok {
+		return nil
 	}
 	if ref := sks.Spec.ScaleTargetRef; ref != nil {
-		if w, err := r.workloads.Get(sks.Namespace, ref); err == nil && metav1.IsControlledBy(w, fn) && w.Replicas() > 0 {
+		if w, err := r.workloads.Get(sks.Namespace, ref); err == nil && metav1.IsControlledBy(w, t.Function) && w.Replicas() > 0 {
 			if err := workload.SetReplicas(ctx, r.dynamic, w, 0); err != nil {
 				return err
 			}
 		}
 	}
-	return r.pool.DeleteAll(ctx, fn)
+	return r.pool.DeleteAll(ctx, t.Function)
 }
 
 // ObserveDeletion implements pkgreconciler.OnDeletionInterface.

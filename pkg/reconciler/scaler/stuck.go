@@ -10,6 +10,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
@@ -18,13 +19,13 @@ import (
 
 const kubeletMaxBackoff = 5 * time.Minute
 
-// replaceStuckPods deletes the pods of a Function's Deployment that cannot serve calls, but that
+// replaceStuckPods deletes the pods of a track's Deployment that cannot serve calls, but that
 // Kubernetes would not replace.
-func (r *reconciler) replaceStuckPods(ctx context.Context, fn *v1.Function, hasCallers bool) error {
-	pods := slices.DeleteFunc(r.pods.Of(fn), func(pod *corev1.Pod) bool {
+func (r *reconciler) replaceStuckPods(ctx context.Context, t track.Track, hasCallers bool) error {
+	pods := slices.DeleteFunc(t.Select(r.pods.Of(t.Function)), func(pod *corev1.Pod) bool {
 		return pod.Labels[labels.DeployedKey] == "" || pod.DeletionTimestamp != nil
 	})
-	for _, pod := range findStuck(pods, fn.Status.LastFailure, hasCallers, r.clock.Now()) {
+	for _, pod := range findStuck(pods, t.Status().LastFailure, hasCallers, r.clock.Now()) {
 		if err := child.Delete(ctx, r.kube.CoreV1().Pods(pod.Namespace), pod, metav1.DeleteOptions{GracePeriodSeconds: new(executor.BriefGracePeriod)}); err != nil {
 			return err
 		}

@@ -84,7 +84,7 @@ func (r *reconciler) checkScalable(sks *v1.ServerlessService, w *workload.Worklo
 		}
 	}
 	if fn := labels.Controller(w, &v1.Function{}); fn != nil {
-		if labels.BelongsToFunction(sks) && fn.Name == sks.Name {
+		if owner := labels.Controller(sks, &v1.Function{}); owner != nil && owner.Name == fn.Name {
 			return nil
 		}
 		return object(v1.ReasonTargetTaken, "belongs to Function %q", fn.Name)

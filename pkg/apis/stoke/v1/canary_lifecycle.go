@@ -49,8 +49,11 @@ func (s *CanaryStatus) MarkPending() {
 
 // MarkStepStarted records a new step.
 func (s *CanaryStatus) MarkStepStarted(weight int32, now time.Time) {
-	s.Phase, s.Weight = CanaryProgressing, weight
-	s.CurrentStep = &CanaryStep{StartTime: metav1.NewMicroTime(now), UpdateTime: metav1.NewTime(now)}
+	s.Phase, s.Weight, s.CurrentStep = CanaryProgressing, weight, newStep(now)
+}
+
+func newStep(now time.Time) *CanaryStep {
+	return &CanaryStep{StartTime: metav1.NewMicroTime(now), UpdateTime: metav1.NewTime(now)}
 }
 
 // MarkWaiting records what the rollout waits for.

@@ -62,6 +62,11 @@ type CanarySpec struct {
 	// +optional
 	Step *int32 `json:"step,omitempty"`
 
+	StepCriteria `json:",inline"`
+}
+
+// StepCriteria say what each step of a gradual release must show.
+type StepCriteria struct {
 	// Interval is the least that a step lasts, from 1s. The default is 1m.
 	// +optional
 	Interval Duration `json:"interval,omitempty"`

@@ -24,18 +24,24 @@ func (s *CanarySpec) validate() *apis.FieldError {
 		s.From.validate().ViaField("from"),
 		s.To.validate().ViaField("to"),
 		validateRange("step", s.Step, 1, 100),
-		validateStepDuration("interval", s.Interval),
-		validateRange("minRequests", s.MinRequests, 1, maxStepRequests),
-		validateRange("maxErrorPercent", s.MaxErrorPercent, 0, 100),
-		s.MaxLatency.validate("maxLatency", maxTimeout),
-		validateStepDuration("progressDeadline", s.ProgressDeadline),
+		s.StepCriteria.validate(),
 	)
 	// Whatever their kinds: a Function is served by the ServerlessService of its name.
 	if s.To.Name != "" && s.To.Name == s.From.Name {
 		errs = errs.Also(apis.ErrInvalidValue(s.To.Name, "to.name", "must differ from from.name"))
 	}
-	if deadline := s.ProgressDeadline.Or(0); deadline > 0 && deadline <= s.Interval.Or(0) {
-		errs = errs.Also(apis.ErrInvalidValue(s.ProgressDeadline, "progressDeadline", fmt.Sprintf("must be longer than interval, which is %s", s.Interval)))
+	return errs
+}
+
+func (c *StepCriteria) validate() *apis.FieldError {
+	errs := validateStepDuration("interval", c.Interval).Also(
+		validateRange("minRequests", c.MinRequests, 1, maxStepRequests),
+		validateRange("maxErrorPercent", c.MaxErrorPercent, 0, 100),
+		c.MaxLatency.validate("maxLatency", maxTimeout),
+		validateStepDuration("progressDeadline", c.ProgressDeadline),
+	)
+	if deadline := c.ProgressDeadline.Or(0); deadline > 0 && deadline <= c.Interval.Or(0) {
+		errs = errs.Also(apis.ErrInvalidValue(c.ProgressDeadline, "progressDeadline", fmt.Sprintf("must be longer than interval, which is %s", c.Interval)))
 	}
 	return errs
 }

@@ -21,3 +21,17 @@ func TestCanaryValidation(t *testing.T) {
 		"progressDeadline: 61s":                                            "",
 	}.run(t, newCanary, "httpTrigger: a, from: {name: a}, to: {name: b}, %s", "spec")
 }
+
+func TestRolloutValidation(t *testing.T) {
+	cases{
+		"":                               "percent step",
+		"percent: 0":                     "",
+		"percent: 101":                   "percent",
+		"percent: 10, step: 20":          "percent step",
+		"percent: 10, maxLatency: 1s":    "maxLatency",
+		"interval: 1s":                   "step",
+		"step: 100, maxErrorPercent: 0":  "",
+		"step: 0, interval: 999ms":       "interval step",
+		"step: 20, progressDeadline: 1m": "progressDeadline",
+	}.run(t, newFunction, onPool+"rollout: {%s}", "spec.rollout")
+}

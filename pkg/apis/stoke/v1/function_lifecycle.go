@@ -16,6 +16,10 @@ const (
 	// FunctionConditionServiceReady is True when the function's URL works.
 	FunctionConditionServiceReady apis.ConditionType = "ServiceReady"
 
+	// FunctionConditionRolloutReady is True unless a revision that is released gradually has yet to get the share
+	// that the spec asks for.
+	FunctionConditionRolloutReady apis.ConditionType = "RolloutReady"
+
 	// FunctionConditionServing is True when some revision answers, if not the latest. Ready does not depend on it.
 	FunctionConditionServing apis.ConditionType = "Serving"
 )
@@ -24,6 +28,7 @@ var functionConditions = apis.NewLivingConditionSet(
 	FunctionConditionEnvironmentReady,
 	FunctionConditionVersionReady,
 	FunctionConditionServiceReady,
+	FunctionConditionRolloutReady,
 )
 
 // GetGroupVersionKind implements kmeta.OwnerRefable.
@@ -85,6 +90,21 @@ func (s *FunctionStatus) MarkVersionPending(reason, message string) {
 // MarkVersionFailed records why the latest version cannot answer.
 func (s *FunctionStatus) MarkVersionFailed(reason, message string) {
 	functionConditions.Manage(s).MarkFalse(FunctionConditionVersionReady, reason, "%s", message)
+}
+
+// MarkRolloutReady records that no revision is waiting for a larger share of the calls.
+func (s *FunctionStatus) MarkRolloutReady() {
+	functionConditions.Manage(s).MarkTrue(FunctionConditionRolloutReady)
+}
+
+// MarkRolloutPending records what a gradual release waits for.
+func (s *FunctionStatus) MarkRolloutPending(reason, message string) {
+	functionConditions.Manage(s).MarkUnknown(FunctionConditionRolloutReady, reason, "%s", message)
+}
+
+// MarkRolloutFailed records why the candidate gets no calls.
+func (s *FunctionStatus) MarkRolloutFailed(reason, message string) {
+	functionConditions.Manage(s).MarkFalse(FunctionConditionRolloutReady, reason, "%s", message)
 }
 
 // MarkServing records the revision that answers.

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Canary",type=integer,priority=1,JSONPath=`.status.rollout.percent`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 
 // Function is code that answers HTTP requests, and has pods only while it needs them.
@@ -119,6 +120,11 @@ type FunctionSpec struct {
 	Pod PodSettings `json:"pod,omitzero"`
 
 	TrafficSpec `json:",inline"`
+
+	// Rollout gives a new revision only a share of the calls at first. Without it, a revision that has loaded
+	// takes all calls. Removing it releases the revision that it holds back.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
 }
 
 // ContainerSpec holds the fields of the container executor.
@@ -240,7 +246,7 @@ type FunctionStatus struct {
 	// +optional
 	URL *apis.URL `json:"url,omitempty"`
 
-	// Pods is the number of ready pods.
+	// Pods is the number of ready pods, including a candidate's.
 	// +optional
 	Pods int32 `json:"pods"`
 
@@ -248,11 +254,11 @@ type FunctionStatus struct {
 	// +optional
 	LatestRevision string `json:"latestRevision,omitempty"`
 
-	// ServingRevision names the revision that answers calls.
+	// ServingRevision names the revision that answers calls, except for a candidate's share.
 	// +optional
 	ServingRevision string `json:"servingRevision,omitempty"`
 
-	// ProvenRevision names the last revision that loaded. Calls fall back to it if the latest fails.
+	// ProvenRevision names the last released revision that loaded. Calls fall back to it if the latest fails.
 	// +optional
 	ProvenRevision string `json:"provenRevision,omitempty"`
 
@@ -268,6 +274,10 @@ type FunctionStatus struct {
 	// LastFailure is the last time that a pod failed to load the code, or crashed.
 	// +optional
 	LastFailure *Failure `json:"lastFailure,omitempty"`
+
+	// Rollout describes the gradual release of a revision, while there is one.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }
 
 // Input is an object whose content goes into a function's pods.

@@ -26,6 +26,7 @@ func (s *FunctionSpec) validate() *apis.FieldError {
 		validateEach("env", s.Env, maxEnvVars, validateEnvVar),
 		validateEach("envFrom", s.EnvFrom, maxMounts, validateEnvFrom),
 		s.validateMounts(),
+		s.Rollout.validate().ViaField("rollout"),
 	)
 	switch s.Executor {
 	case ExecutorPool:

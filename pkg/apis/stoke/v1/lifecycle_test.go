@@ -38,6 +38,7 @@ func TestReadyNeedsEveryConditionAndNamesTheCause(t *testing.T) {
 		}},
 		{fn, []condition{
 			{fn.Status.MarkEnvironmentReady, fn.Status.MarkEnvironmentFailed},
+			{fn.Status.MarkRolloutReady, fn.Status.MarkRolloutFailed},
 			{fn.Status.MarkVersionReady, fn.Status.MarkVersionFailed},
 			{func() { fn.Status.PropagateServiceStatus(sks) }, fn.Status.MarkServiceFailed},
 		}},

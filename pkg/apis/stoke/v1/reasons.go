@@ -85,17 +85,18 @@ const (
 	ReasonTriggerTaken     = "TriggerTaken"
 )
 
-// What a Canary waits for.
+// What a Canary, or the gradual release of a revision, waits for.
 const (
 	ReasonPending          = "Pending"
 	ReasonProgressing      = "Progressing"
+	ReasonPromoting        = "Promoting"
 	ReasonAwaitingGateways = "AwaitingGateways"
 	ReasonAwaitingTargets  = "AwaitingTargets"
 	ReasonAwaitingReplies  = "AwaitingReplies"
 	ReasonAwaitingRequests = "AwaitingRequests"
 )
 
-// Why a Canary has rolled back.
+// Why a Canary, or the gradual release of a revision, has rolled back.
 const (
 	ReasonTooManyErrors            = "TooManyErrors"
 	ReasonTooSlow                  = "TooSlow"

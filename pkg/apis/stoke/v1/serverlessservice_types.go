@@ -22,7 +22,7 @@ import (
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 
 // ServerlessService is a stable address for a set of pods, which may be empty. Each Function owns one
-// of its own name.
+// of its own name, and one for its candidate during a gradual release.
 type ServerlessService struct {
 	metav1.TypeMeta `json:",inline"`
 	// +optional
@@ -98,6 +98,10 @@ type ServerlessServiceSpec struct {
 	// refuse the paths at which such a pod loads code.
 	// +optional
 	Fission *FissionFunction `json:"fission,omitempty"`
+
+	// Split is set on a Function's service while a candidate gets a share of its calls.
+	// +optional
+	Split *Split `json:"split,omitempty"`
 
 	// PodProfile is set on a Function's service. For any other, it is read from the workload's pod template.
 	// +optional

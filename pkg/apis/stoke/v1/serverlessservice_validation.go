@@ -26,6 +26,7 @@ func (s *ServerlessService) Validate(ctx context.Context) *apis.FieldError {
 		}
 		return s.Spec.validate().Also(validateUnset("only a Function has this", map[string]any{
 			"fission":                  s.Spec.Fission,
+			"split":                    s.Spec.Split,
 			"podProfile":               s.Spec.PodProfile,
 			"scaling.initialPods":      s.Spec.Scaling.InitialPods,
 			"scaling.targetCPUPercent": s.Spec.Scaling.TargetCPUPercent,

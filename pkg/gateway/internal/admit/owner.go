@@ -48,6 +48,10 @@ func (o *Owners) Of(service types.UID) (owner *index.Endpoint) {
 // Admit is the whole admit stage. A call is forwarded at most once, even if the gateways disagree about its owner. If
 // the owner takes no connection, this gateway serves the call itself.
 func (o *Owners) Admit(c *call.Call, next call.Handler) error {
+	if c.Released != nil {
+		c.Released.EnterDiverted()
+		defer c.Released.LeaveDiverted()
+	}
 	if limits := c.Service.Limits(); limits.MaxRequestsPerPod > 0 && !c.FromPeer {
 		if owner := o.Of(c.Service.UID); owner != nil && owner.TargetRef.Name != o.Self {
 			// The owner enforces both timeouts itself, so this timeout matters only if the owner's node has died.

@@ -27,7 +27,7 @@ import (
 const (
 	// ServiceHeader names the service that the call is for.
 	ServiceHeader = "X-Stoke-Service"
-	// StepHeader names the step of a Canary that the call counts in.
+	// StepHeader names each step of a gradual release that the call counts in.
 	StepHeader = "X-Stoke-Step"
 )
 
@@ -63,15 +63,17 @@ type Call struct {
 type Routing struct {
 	Service *service.Service
 
+	// Released is the service that the call was for, if it has been given to that service's candidate instead.
+	Released *service.Service
+
 	// Match has only a path if the call needed no route. A policy may change the path.
 	Match routes.Match
 
 	// FromPeer says that another gateway has routed the call, applied its policies and rewritten it.
 	FromPeer bool
 
-	// CanaryStep names the step of a Canary that the call counts in, if any. Watcher then follows the call.
-	CanaryStep string
-	Watcher    Watcher
+	// Watchers has one for each step that the call counts in. A Canary's target may have a candidate of its own.
+	Watchers []Watcher
 }
 
 // Rewrites are the changes to the request that policies have asked for.
@@ -165,12 +167,18 @@ const (
 	Forwarded
 )
 
-// Watcher is told of each phase that a call enters. A call that finds no connection goes back to Queued.
-type Watcher interface{ Enter(Phase) }
+// Watcher counts a call in a step of a gradual release.
+type Watcher interface {
+	// Step returns the step's key.
+	Step() string
 
-// Enter tells the call's Watcher, if it has one.
+	// Enter is told of each phase that the call enters. A call that finds no connection goes back to Queued.
+	Enter(Phase)
+}
+
+// Enter tells the call's Watchers.
 func (c *Call) Enter(phase Phase) {
-	if c.Watcher != nil {
-		c.Watcher.Enter(phase)
+	for _, watcher := range c.Watchers {
+		watcher.Enter(phase)
 	}
 }

@@ -28,6 +28,9 @@ type sample struct {
 	since time.Time
 }
 
+// Step implements call.Watcher.
+func (s *sample) Step() string { return s.trial.step }
+
 // Enter implements call.Watcher.
 func (s *sample) Enter(phase call.Phase) {
 	s.trial.mu.Lock()

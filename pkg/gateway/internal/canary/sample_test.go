@@ -16,7 +16,7 @@ import (
 func TestWaitForAPodIsNotLatency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		trials := NewTrials()
-		trials.Set(types.NamespacedName{Name: "route"}, &v1.HTTPTrigger{Status: v1.HTTPTriggerStatus{Canary: &v1.RouteCanary{StepKey: "step"}}})
+		trials.SetTrigger(types.NamespacedName{Name: "route"}, &v1.HTTPTrigger{Status: v1.HTTPTriggerStatus{Canary: &v1.RouteCanary{StepKey: "step"}}})
 		c := call.New(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil), nil)
 		trials.Count(c, "step")
 		c.Enter(call.Queued)

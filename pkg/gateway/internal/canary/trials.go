@@ -1,4 +1,4 @@
-// Package canary counts how the calls to a Canary's new target end, for the controller to judge.
+// Package canary counts how the calls to a Canary's new target, or to a function's candidate, end, for the controller to judge.
 package canary
 
 import (
@@ -13,14 +13,20 @@ import (
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 )
 
-// Trials are the Canaries' steps that are under way.
-type Trials struct {
-	mu        sync.RWMutex
-	byTrigger map[types.NamespacedName]*trial
-	byStep    map[string]*trial
+// owner is the HTTPTrigger or ServerlessService from which a gateway learns of a step.
+type owner struct {
+	isService bool
+	key       types.NamespacedName
 }
 
-// trial counts the calls to a Canary's new target during one step.
+// Trials are the steps of gradual releases that are under way.
+type Trials struct {
+	mu      sync.RWMutex
+	byOwner map[owner]*trial
+	byStep  map[string]*trial
+}
+
+// trial counts the calls of one step.
 type trial struct {
 	step, counter string
 
@@ -31,27 +37,43 @@ type trial struct {
 
 // NewTrials returns Trials with no step under way.
 func NewTrials() *Trials {
-	return &Trials{byTrigger: map[types.NamespacedName]*trial{}, byStep: map[string]*trial{}}
+	return &Trials{byOwner: map[owner]*trial{}, byStep: map[string]*trial{}}
 }
 
-// Set starts or ends a trigger's trial to match its status. trigger is nil if it has been deleted.
-func (ts *Trials) Set(key types.NamespacedName, trigger *v1.HTTPTrigger) {
+// SetTrigger starts or ends the trial of a trigger's Canary, to match the trigger's status. trigger is nil if it has been
+// deleted.
+func (ts *Trials) SetTrigger(key types.NamespacedName, trigger *v1.HTTPTrigger) {
 	var step string
 	if trigger != nil && trigger.Status.Canary != nil {
 		step = trigger.Status.Canary.StepKey
 	}
+	ts.set(owner{key: key}, step)
+}
+
+// SetService starts or ends the trial of a function's candidate, to match the split in the function's service. sks is nil
+// if it has been deleted.
+func (ts *Trials) SetService(key types.NamespacedName, sks *v1.ServerlessService) {
+	var step string
+	if sks != nil && sks.Spec.Split != nil {
+		step = sks.Spec.Split.StepKey
+	}
+	ts.set(owner{isService: true, key: key}, step)
+}
+
+// set makes step the owner's only one. If step is empty, the owner has none.
+func (ts *Trials) set(key owner, step string) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if old := ts.byTrigger[key]; old != nil {
+	if old := ts.byOwner[key]; old != nil {
 		if old.step == step {
 			return
 		}
-		delete(ts.byTrigger, key)
+		delete(ts.byOwner, key)
 		delete(ts.byStep, old.step)
 	}
 	if step != "" {
 		t := &trial{step: step, counter: uuid.NewString(), open: map[*sample]struct{}{}}
-		ts.byTrigger[key], ts.byStep[step] = t, t
+		ts.byOwner[key], ts.byStep[step] = t, t
 	}
 }
 
@@ -64,7 +86,7 @@ func (ts *Trials) Count(c *call.Call, step string) {
 	defer ts.mu.RUnlock()
 	if t := ts.byStep[step]; t != nil {
 		s := &sample{trial: t}
-		c.CanaryStep, c.Watcher = step, s
+		c.Watchers = append(c.Watchers, s)
 		c.AddHook(s)
 	}
 }

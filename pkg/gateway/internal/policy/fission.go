@@ -51,7 +51,7 @@ func Fission(c *call.Call, next call.Handler) error {
 
 func fissionHeaders(c *call.Call, sks *v1.ServerlessService) map[string]string {
 	headers := map[string]string{
-		"X-Fission-Function-Name":            sks.Name,
+		"X-Fission-Function-Name":            metav1.GetControllerOfNoCopy(sks).Name,
 		"X-Fission-Function-Namespace":       sks.Namespace,
 		"X-Fission-Function-Uid":             string(metav1.GetControllerOfNoCopy(sks).UID),
 		"X-Fission-Function-Resourceversion": strconv.FormatInt(sks.Spec.Fission.Generation, 10),

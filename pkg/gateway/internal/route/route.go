@@ -71,7 +71,9 @@ func pickTarget(targets []v1.WeightedTarget, n int32) v1.Target {
 // FromPeer is the stage for a request that another gateway has forwarded.
 func (r Router) FromPeer(c *call.Call, next call.Handler) error {
 	c.FromPeer = true
-	r.Trials.Count(c, c.Request.Header.Get(call.StepHeader))
+	for _, step := range c.Request.Header.Values(call.StepHeader) {
+		r.Trials.Count(c, step)
+	}
 	name, _ := cache.ParseObjectName(c.Request.Header.Get(call.ServiceHeader)) // A malformed name finds nothing.
 	if c.Service = r.Services.ByKey(name.AsNamespacedName()); c.Service == nil {
 		return reply.ErrTargetMissing

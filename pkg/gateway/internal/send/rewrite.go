@@ -44,8 +44,8 @@ func (a *attempt) rewrite(r *httputil.ProxyRequest) {
 	}
 	if a.Pod == nil {
 		header.Set(call.ServiceHeader, a.Service.Key.String())
-		if a.CanaryStep != "" {
-			header.Set(call.StepHeader, a.CanaryStep)
+		for _, watcher := range a.Watchers {
+			header.Add(call.StepHeader, watcher.Step())
 		}
 	}
 }

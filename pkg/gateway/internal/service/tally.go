@@ -12,6 +12,17 @@ import (
 // interval, so that a call shorter than an interval is not missed.
 type counter struct {
 	now, peak, lastPeak int32
+
+	// diverted is how many of now are being served by the service's candidate.
+	diverted int32
+}
+
+// enter counts a request, and reports whether that makes a new peak.
+func (c *counter) enter() (isRising bool) {
+	c.now++
+	isRising = c.now > max(c.peak, c.lastPeak)
+	c.peak = max(c.peak, c.now)
+	return isRising
 }
 
 // Enter counts a request, and reports whether the service has no usable pod. A new peak is reported to the controllers at
@@ -19,9 +30,7 @@ type counter struct {
 func (s *Service) Enter() (isCold bool) {
 	s.mu.Lock()
 	isCold = !s.hasUsablePod()
-	s.count.now++
-	rising := s.count.now > max(s.count.peak, s.count.lastPeak)
-	s.count.peak = max(s.count.peak, s.count.now)
+	rising := s.count.enter()
 	s.mu.Unlock()
 	if rising {
 		s.tally.reportNow(s)
@@ -36,11 +45,31 @@ func (s *Service) Leave() {
 	s.count.now--
 }
 
+// EnterDiverted counts as demand a request that the service's candidate serves. The service thus keeps enough pods to take
+// all calls back at once, when the candidate fails or is promoted.
+func (s *Service) EnterDiverted() {
+	s.mu.Lock()
+	s.count.diverted++
+	rising := s.count.enter()
+	s.mu.Unlock()
+	if rising {
+		s.tally.reportNow(s)
+	}
+}
+
+// LeaveDiverted stops counting a request that EnterDiverted counted.
+func (s *Service) LeaveDiverted() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count.diverted--
+	s.count.now--
+}
+
 // Load returns the number of requests that pods have, and the number that wait.
 func (s *Service) Load() (active, queued int64, hasPods bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return int64(s.count.now) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods) > 0
+	return int64(s.count.now-s.count.diverted) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods) > 0
 }
 
 func (s *Service) demand(newInterval bool) demand.Count {
@@ -77,7 +106,7 @@ func (t *Tally) reportNow(s *Service) {
 	}
 }
 
-// Report sends reports until ctx ends. The periodic reports also carry the Canary counts that steps returns.
+// Report sends reports until ctx ends. The periodic reports also carry the counts that steps returns.
 func (t *Tally) Report(ctx context.Context, steps func() []demand.StepCount, send func(demand.Report)) {
 	ticker := time.NewTicker(demand.Interval)
 	defer ticker.Stop()

@@ -13,6 +13,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
@@ -25,16 +26,17 @@ func makeMeta(fn *v1.Function, name, role string) metav1.ObjectMeta {
 	}
 }
 
-// Selector picks the pods that may take fn's requests, on whichever executor.
-func Selector(fn *v1.Function) map[string]string {
-	return map[string]string{labels.FunctionUIDKey: string(fn.UID), labels.RoleKey: labels.RoleServing}
+// Selector picks the pods that may take a track's requests, on whichever executor.
+func Selector(t track.Track) map[string]string {
+	return map[string]string{labels.FunctionUIDKey: t.ID(), labels.RoleKey: labels.RoleServing}
 }
 
 // MakeDeployment returns the Deployment of a version that is not pooled. It has zero replicas, because only the
 // autoscaler sets that number.
-func MakeDeployment(fn *v1.Function, runnable *Runnable, proofPods int32) *appsv1.Deployment {
+func MakeDeployment(t track.Track, runnable *Runnable, proofPods int32) *appsv1.Deployment {
+	fn := t.Function
 	// DeployedKey keeps the Deployment from selecting the pods that the function has claimed from the pool.
-	selector := kmap.Union(Selector(fn), map[string]string{labels.DeployedKey: "true"})
+	selector := kmap.Union(Selector(t), map[string]string{labels.DeployedKey: "true"})
 	template := runnable.Pod.DeepCopy()
 	template.Labels = kmap.Union(template.Labels, selector, map[string]string{
 		stoke.FunctionLabelKey: fn.Name,
@@ -47,7 +49,7 @@ func MakeDeployment(fn *v1.Function, runnable *Runnable, proofPods int32) *appsv
 	setServerDefaults(&template.Spec)
 
 	deployment := &appsv1.Deployment{
-		ObjectMeta: makeMeta(fn, fn.Name, labels.RoleWorkload),
+		ObjectMeta: makeMeta(fn, t.Name(), labels.RoleWorkload),
 		Spec: appsv1.DeploymentSpec{
 			Replicas:             new(int32(0)),
 			Selector:             &metav1.LabelSelector{MatchLabels: selector},
@@ -64,11 +66,11 @@ func MakeDeployment(fn *v1.Function, runnable *Runnable, proofPods int32) *appsv
 }
 
 // MakeHPA returns the autoscaler of a Function that has a targetCPUPercent.
-func MakeHPA(fn *v1.Function, limits *v1.Limits) *autoscalingv2.HorizontalPodAutoscaler {
+func MakeHPA(t track.Track, limits *v1.Limits) *autoscalingv2.HorizontalPodAutoscaler {
 	return &autoscalingv2.HorizontalPodAutoscaler{
-		ObjectMeta: makeMeta(fn, fn.Name, labels.RoleWorkload),
+		ObjectMeta: makeMeta(t.Function, t.Name(), labels.RoleWorkload),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: fn.Name},
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: t.Name()},
 			MinReplicas:    &limits.MinPods,
 			MaxReplicas:    limits.MaxPods,
 			Metrics: []autoscalingv2.MetricSpec{{
@@ -76,7 +78,7 @@ func MakeHPA(fn *v1.Function, limits *v1.Limits) *autoscalingv2.HorizontalPodAut
 				ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
 					Name:      corev1.ResourceCPU,
 					Container: stoke.FunctionContainerName,
-					Target:    autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: fn.Spec.Scaling.TargetCPUPercent},
+					Target:    autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: t.Function.Spec.Scaling.TargetCPUPercent},
 				},
 			}},
 		},

@@ -18,6 +18,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
@@ -38,7 +39,8 @@ var executors = map[v1.Executor]func(*input) (*Runnable, error){
 type Runnable struct {
 	*version.Version
 
-	Protocol v1.Protocol
+	// Traffic holds the protocol and the timeouts of the revision. It has no scaling, which is no part of a revision.
+	Traffic v1.TrafficSpec
 
 	// Environment is nil if the executor has no use for one.
 	Environment *v1.Environment
@@ -138,7 +140,7 @@ func (r *Resolver) Resolve(ctx context.Context, reader version.Reader, fn *v1.Fu
 		return nil, err
 	}
 
-	runnable.Protocol = snapshot.Spec.Protocol
+	runnable.Traffic = snapshot.Spec.TrafficSpec
 	template, err := runnable.templateDigest()
 	if err != nil {
 		return nil, err
@@ -165,12 +167,14 @@ func (r *Resolver) ResolveStored(ctx context.Context, reader version.Reader, fn 
 	return runnable, problem.Ignore(err)
 }
 
-// ResolveFallback is ResolveStored for the last revision that loaded. It returns nil if that is the revision of latest.
-func (r *Resolver) ResolveFallback(ctx context.Context, reader version.Reader, fn *v1.Function, latest *Runnable) (*Runnable, error) {
-	if latest != nil && latest.Revision == fn.Status.ProvenRevision {
+// ResolveFallback is ResolveStored for the last revision that loaded on a track. It returns nil if that is the revision
+// of latest.
+func (r *Resolver) ResolveFallback(ctx context.Context, reader version.Reader, t track.Track, latest *Runnable) (*Runnable, error) {
+	proven := t.Status().ProvenRevision
+	if latest != nil && latest.Revision == proven {
 		return nil, nil
 	}
-	return r.ResolveStored(ctx, reader, fn, fn.Status.ProvenRevision)
+	return r.ResolveStored(ctx, reader, t.Function, proven)
 }
 
 func (runnable *Runnable) templateDigest() (string, error) {

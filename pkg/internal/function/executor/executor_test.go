@@ -20,6 +20,7 @@ import (
 	listers "stoke.dev/stoke/pkg/client/listers/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/references"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/testutil"
@@ -90,18 +91,18 @@ func TestBuilders(t *testing.T) {
 
 	fn := function(deployed + "handler: 'index.js:run', timeout: 5m, secrets: [{name: db}], env: [{name: HOME, value: /home}]")
 	w := testutil.Must(resolve(t, env, fn))
-	checkGolden(t, "deployment", MakeDeployment(fn, w, 1))
+	checkGolden(t, "deployment", MakeDeployment(track.Main(fn), w, 1))
 	checkGolden(t, "code", w.Code)
 
 	fn = function("executor: deployment, environment: node, start: [node, server.js], workingDir: api, source: {stored: {digest: 'sha256:0123'}}")
 	w = testutil.Must(resolve(t, env, fn))
-	checkGolden(t, "stored-deployment", MakeDeployment(fn, w, 1))
+	checkGolden(t, "stored-deployment", MakeDeployment(track.Main(fn), w, 1))
 	checkGolden(t, "ticket", w.Ticket)
 
 	fn = function(contained + `port: 3000, command: [serve], args: [-v], livenessProbe: {grpc: {port: 3000}}, resources: {limits: {cpu: 1}},
 		envFrom: [{secretRef: {name: db}}], configMaps: [{name: flags, mountPath: /etc/flags, optional: true}], scaling: {minPods: 2, targetCPUPercent: 70}`)
-	checkGolden(t, "container", MakeDeployment(fn, testutil.Must(resolve(t, env, fn)), 0))
-	checkGolden(t, "hpa", MakeHPA(fn, config.Default().Limits(&fn.Spec.TrafficSpec)))
+	checkGolden(t, "container", MakeDeployment(track.Main(fn), testutil.Must(resolve(t, env, fn)), 0))
+	checkGolden(t, "hpa", MakeHPA(track.Main(fn), config.Default().Limits(&fn.Spec.TrafficSpec)))
 }
 
 func TestProblems(t *testing.T) {

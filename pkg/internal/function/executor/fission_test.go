@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/testutil"
@@ -23,7 +24,7 @@ func TestFissionPods(t *testing.T) {
 	fn := function(`executor: deployment, environment: node, handler: lib/a.run, secrets: [{name: db}], env: [{name: B, value: own}],
 		source: {archive: {url: 'https://example.com/$(A).zip', secretRef: {name: access}}}`)
 	w := testutil.Must(resolve(t, fissionEnvironment(), fn))
-	checkGolden(t, "fission-deployment", MakeDeployment(fn, w, 1))
+	checkGolden(t, "fission-deployment", MakeDeployment(track.Main(fn), w, 1))
 	testutil.Check(t, "The ConfigMap of code that is downloaded", nil, w.Code)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
@@ -137,7 +138,7 @@ func TestBuildersLeaveTheirInputsAlone(t *testing.T) {
 		warmPod(env)
 		w := testutil.Must(resolve(t, env, fn))
 		template := w.Pod.DeepCopy()
-		MakeDeployment(fn, w, 1)
+		MakeDeployment(track.Main(fn), w, 1)
 		testutil.Check(t, "The Environment", environment(shared), env)
 		testutil.Check(t, "The Function", function(spec), fn)
 		testutil.Check(t, "The version's template", template, w.Pod)

@@ -4,6 +4,8 @@
 // fallback, so they do not wait for code that may hang or fail. A Deployment is the exception: it has a single template, so
 // while it tries new code only its old pods that still run can answer.
 //
+// A plan covers one track. During a gradual release, the latest version of the main track is that of the released revision.
+//
 // The Function reconciler, the scaler and the pool all call Make. They agree because each starts from the Function's
 // status, to which it adds only what it has seen of the pods.
 package plan
@@ -22,7 +24,7 @@ const RetryInterval = 2 * time.Minute
 
 // Facts are all that a Plan depends on.
 type Facts struct {
-	// Latest is the version of the newest revision. It is nil if that cannot be resolved, as when a Secret is missing.
+	// Latest is the version of the revision that the track should run. It is nil if that cannot be resolved, as when a Secret is missing.
 	Latest *executor.Runnable
 
 	// Fallback is the version of the last revision that loaded. It is nil if there is none, if it cannot be resolved,

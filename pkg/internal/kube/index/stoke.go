@@ -26,9 +26,9 @@ type Functions struct{ index Index[*v1.Function] }
 // FunctionsByEnvironment indexes a cache of Functions.
 func FunctionsByEnvironment(indexer cache.Indexer) Functions {
 	return Functions{New(indexer, "environment", func(fn *v1.Function) []string {
-		// A Function with a fallback is indexed under every Environment of its namespace. The fallback may use a different
-		// Environment, and only its stored revision says which.
-		if proven := fn.Status.ProvenRevision; proven != "" && proven != fn.Status.LatestRevision {
+		// A Function with a fallback or a rollout is indexed under every Environment of its namespace. Its earlier revision
+		// may use a different Environment, and only the stored revision says which.
+		if proven := fn.Status.ProvenRevision; proven != "" && proven != fn.Status.LatestRevision || fn.Status.Rollout != nil {
 			return []string{Key(fn.Namespace, anyEnvironment)}
 		}
 		return []string{Key(fn.Namespace, fn.Spec.Environment)}
@@ -53,11 +53,11 @@ type Pods struct{ index Index[*corev1.Pod] }
 // PodsByFunction indexes a cache of pods.
 func PodsByFunction(indexer cache.Indexer) Pods {
 	return Pods{New(indexer, "function", func(pod *corev1.Pod) []string {
-		return []string{Key(pod.Namespace, pod.Labels[labels.FunctionUIDKey])}
+		return []string{Key(pod.Namespace, labels.FunctionUID(pod))}
 	})}
 }
 
-// Of returns fn's pods.
+// Of returns fn's pods, including its candidate's.
 func (p Pods) Of(fn *v1.Function) []*corev1.Pod { return p.index.Get(Key(fn.Namespace, fn.UID)) }
 
 // Endpoint is a pod in an EndpointSlice.

@@ -8,6 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/kmeta"
 
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
@@ -20,7 +24,9 @@ const (
 	// TemplateKey is the digest of the template from which a pool's pod was made.
 	TemplateKey = stoke.GroupName + "/template"
 
-	// FunctionUIDKey keeps a recreated Function from selecting its predecessor's pods.
+	// FunctionUIDKey keeps a recreated Function from selecting its predecessor's pods. On a candidate's pods the UID is
+	// followed by CandidateSuffix. A further label would not keep those pods out of the function's own Deployment, whose
+	// selector cannot change.
 	FunctionUIDKey = stoke.GroupName + "/function-uid"
 
 	// DeployedKey is on the pods of a Function's Deployment.
@@ -33,6 +39,9 @@ const (
 	// with no demand. It is on the Deployment so that it changes together with that template.
 	ProofPodsKey = stoke.GroupName + "/proof-pods"
 
+	// UnreleasedKey, an annotation, is on a revision that has been a candidate and was not promoted. A rollback skips it.
+	UnreleasedKey = stoke.GroupName + "/unreleased"
+
 	// FailureKey, an annotation, holds the claim.Failure of a pod whose role is failed.
 	FailureKey = stoke.GroupName + "/failure"
 
@@ -44,6 +53,14 @@ const (
 	ServiceKey    = stoke.GroupName + "/service"
 	ServiceUIDKey = stoke.GroupName + "/service-uid"
 )
+
+// CandidateSuffix ends the names of a candidate's objects, and the value of FunctionUIDKey on its pods.
+const CandidateSuffix = "-candidate"
+
+// FunctionUID returns the UID of the Function whose code a pod was given, or "" if it has been given none.
+func FunctionUID(pod metav1.Object) types.UID {
+	return types.UID(strings.TrimSuffix(pod.GetLabels()[FunctionUIDKey], CandidateSuffix))
+}
 
 // The roles of a pod, in the order of its life cycle.
 const (

@@ -83,6 +83,9 @@ type Holder struct {
 	FunctionUID string `json:"functionUID"`
 	Revision    string `json:"revision"`
 	Version     string `json:"version"`
+
+	// IsCandidate says that the pod is for the candidate of a gradual release.
+	IsCandidate bool `json:"isCandidate,omitempty"`
 }
 
 // Files maps slash-separated relative paths to content.

@@ -10,7 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/reconciler"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
@@ -52,14 +55,14 @@ func (s *Set) claim(inv *inventory, v *executor.Runnable, nth int, background bo
 	pending, spec := &pendingClaim{version: v, stopWaiting: cancel, rank: rank, background: background}, s.spec
 	s.claims[pending] = struct{}{}
 	request := podRequest{
-		namespace:   spec.Function.Namespace,
+		namespace:   spec.Track.Function.Namespace,
 		environment: v.Environment.UID,
 		template:    v.Template,
 		rank:        rank,
 	}
-	// Warm pods get their grace period from the Function's latest spec. A fallback may need a longer one that no warm pod
-	// has, so it accepts any grace period.
-	if v == spec.Latest {
+	// Warm pods get their grace period from the Function's latest spec. An earlier revision may need a longer one that no
+	// warm pod has, so it accepts any grace period.
+	if v.Revision == spec.Track.Function.Status.LatestRevision {
 		request.gracePeriod = executor.MinGracePeriod(spec.Limits.Timeout.Duration)
 	}
 	if background {
@@ -69,7 +72,7 @@ func (s *Set) claim(inv *inventory, v *executor.Runnable, nth int, background bo
 		request.rank += backgroundRank
 		// New code gets pods before refreshes do: a user is waiting for the deploy, and a refresh can
 		// involve hundreds of functions.
-		if v.Revision == spec.Function.Status.ProvenRevision {
+		if v.Revision == spec.Status.ProvenRevision {
 			request.rank += backgroundRank
 			// Each refresh that begins makes the nodes start one pod and stop another, which slows everything else on those
 			// nodes. So the first pod of a refresh waits until the pool is nearly full.
@@ -98,10 +101,11 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 	}
 	s.pool.Check(index.KeyOf(w.pod), loadingInterval)
 	request := pending.version.Request(w.pod, spec.Limits)
+	request.Holder.IsCandidate = spec.Track.IsCandidate
 	state, err := w.agent.Claim(context.WithoutCancel(ctx), request)
 	if err != nil {
 		if !errors.Is(err, claim.ErrTaken) {
-			s.pool.Logger.Warnw("A claim failed", "function", index.KeyOf(spec.Function).String(), "pod", w.pod.Name, zap.Error(err))
+			s.pool.Logger.Warnw("A claim failed", "function", spec.Track.Key().String(), "pod", w.pod.Name, zap.Error(err))
 			if isUnreachable(err) {
 				pending.unreachable++
 			} else {
@@ -136,7 +140,7 @@ func (s *Set) load(ctx context.Context, spec *Spec, pending *pendingClaim, w *wa
 		}
 	})
 	s.pool.noteUse(s)
-	s.pool.OnClaim(index.KeyOf(spec.Function))
+	s.pool.OnClaim(spec.Track.Key())
 	return true
 }
 
@@ -148,7 +152,7 @@ func (p *Pool) recordLostClaim(ctx context.Context, lost *corev1.Pod, request *c
 	if pod == nil {
 		return
 	}
-	if owner := pod.Labels[labels.FunctionUIDKey]; owner != "" && owner != request.Holder.FunctionUID {
+	if owner := pod.Labels[labels.FunctionUIDKey]; owner != "" && owner != track.ID(types.UID(request.Holder.FunctionUID), request.Holder.IsCandidate) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, reconciler.DefaultTimeout)

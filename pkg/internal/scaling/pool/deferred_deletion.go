@@ -23,7 +23,7 @@ const (
 // deferredDeletion returns how much longer the deletion of a broken pod must be put off. In the meantime the pod gets no
 // calls, and another pod replaces it.
 func (s *Set) deferredDeletion(pod *corev1.Pod) (wait time.Duration) {
-	clock, recorded := s.pool.Clock, s.spec.Function.Status.LastFailure
+	clock, recorded := s.pool.Clock, s.spec.Status.LastFailure
 	switch failure := podstatus.FailureOf(pod); {
 	case failure == nil && !podstatus.IsLost(pod):
 		wait = recoveryTime - clock.Since(podstatus.LastTransition(pod))

@@ -38,7 +38,7 @@ func TestBrokenPodStaysWhileItMayBeOfUse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withCluster(t, 2, func(t *testing.T, c *cluster, r *replica) {
 				p := spec("fn", "a")
-				p.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
+				p.Track.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
 				s := r.follow(p)
 				c.resize(s, 1)
 				c.advance(time.Hour)

@@ -26,6 +26,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
@@ -245,13 +246,13 @@ func (r *replica) takeDue() (keys []types.NamespacedName) {
 // spec returns the spec of a function that runs one revision, which has loaded before.
 func spec(name, revision string) *Spec {
 	fn := &v1.Function{ObjectMeta: meta(name), Status: v1.FunctionStatus{LatestRevision: revision, ProvenRevision: revision}}
-	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: runnable(fn, revision)}}
+	return &Spec{Track: track.Main(fn), Facts: plan.Facts{Status: &fn.Status, Limits: config.Default().Limits(&v1.TrafficSpec{}), Latest: runnable(fn, revision)}}
 }
 
 // update returns the spec of a function whose latest revision has yet to load.
 func update(name, proven, latest string) *Spec {
 	p := spec(name, proven)
-	p.Fallback, p.Latest = p.Latest, runnable(p.Function, latest)
+	p.Fallback, p.Latest = p.Latest, runnable(p.Track.Function, latest)
 	return p
 }
 
@@ -261,7 +262,7 @@ func runnable(fn *v1.Function, revision string) *executor.Runnable {
 }
 
 func (r *replica) follow(p *Spec) *Set {
-	r.t.Cleanup(func() { r.Release(index.KeyOf(p.Function)) })
+	r.t.Cleanup(func() { r.Release(index.KeyOf(p.Track.Function)) })
 	return r.Set(p)
 }
 

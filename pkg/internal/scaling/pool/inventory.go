@@ -51,7 +51,7 @@ func (s *Set) inventory() *inventory {
 		}
 		inv.instances = append(inv.instances, instance{version: pending.version.Digest, serving: pending.loaded, pod: pending.pod, claim: pending})
 	}
-	for _, pod := range s.pool.owned.Of(s.spec.Function) {
+	for _, pod := range s.pods() {
 		if podstatus.IsReady(pod) && labels.Role(pod) != labels.RoleFailed && !claimed.Has(pod.UID) && s.retired[pod.UID] == nil {
 			inv.instances = append(inv.instances, instance{version: pod.Labels[stoke.VersionLabelKey], serving: podstatus.IsServing(pod), pod: pod})
 		} else if failure := podstatus.FailureOf(pod); failure != nil && failure.Reason == v1.ReasonCrashed && failure.Time.After(s.lastCrash) {

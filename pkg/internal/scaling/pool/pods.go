@@ -10,6 +10,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
@@ -27,7 +28,7 @@ func makeHandover(pod *corev1.Pod, state claim.State) ([]byte, error) {
 			stoke.FunctionLabelKey:    holder.Function,
 			stoke.RevisionLabelKey:    holder.Revision,
 			stoke.VersionLabelKey:     holder.Version,
-			labels.FunctionUIDKey:     holder.FunctionUID,
+			labels.FunctionUIDKey:     track.ID(owner.UID, holder.IsCandidate),
 			labels.RoleKey:            roleOf(state),
 		},
 	}

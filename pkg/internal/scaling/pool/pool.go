@@ -28,8 +28,8 @@ type Options struct {
 	// Check must arrange for Reconcile to be called with the pod's key after the delay.
 	Check func(pod types.NamespacedName, delay time.Duration)
 
-	// OnClaim is called with a Function's key when one of its pods has loaded the code or has failed to load it.
-	OnClaim func(function types.NamespacedName)
+	// OnClaim is called with a track's key when one of its pods has loaded the code or has failed to load it.
+	OnClaim func(track types.NamespacedName)
 }
 
 // Pool tracks the warm pods of every Environment. Each controller replica has its own Pool. If two replicas claim the same
@@ -44,8 +44,8 @@ type Pool struct {
 	idle map[string]*idlePods
 	sets map[types.NamespacedName]*Set
 
-	// candidates holds the functions whose code empty pods should prefetch, by environmentKey and then by Function UID.
-	candidates map[string]map[types.UID]*candidate
+	// candidates holds the functions whose code empty pods should prefetch, by environmentKey and then by track ID.
+	candidates map[string]map[string]*candidate
 }
 
 // warmPod is a pod whose labels say that it is warm or still loading. It may already have been claimed.
@@ -74,7 +74,7 @@ func New(options Options) *Pool {
 		pods:       map[types.NamespacedName]*warmPod{},
 		idle:       map[string]*idlePods{},
 		sets:       map[types.NamespacedName]*Set{},
-		candidates: map[string]map[types.UID]*candidate{},
+		candidates: map[string]map[string]*candidate{},
 	}
 }
 

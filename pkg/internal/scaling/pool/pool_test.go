@@ -192,7 +192,7 @@ func TestAddressIsAnnouncedBeforeAnyAPICall(t *testing.T) {
 		var patch corev1.Pod
 		testutil.Check(t, "Unmarshal()", nil, json.Unmarshal(c.client.Actions()[0].(clienttesting.PatchAction).GetPatch(), &patch))
 		testutil.Check(t, "The patch's guard", "pod-1-uid", patch.UID)
-		testutil.Check(t, "Owners", []metav1.OwnerReference{*kmeta.NewControllerRef(p.Function)}, c.pod("pod-1").OwnerReferences)
+		testutil.Check(t, "Owners", []metav1.OwnerReference{*kmeta.NewControllerRef(p.Track.Function)}, c.pod("pod-1").OwnerReferences)
 		testutil.Check(t, "Labels", map[string]string{
 			"stoke.dev/function": "fn", "stoke.dev/function-uid": "fn-uid", "stoke.dev/revision": "a",
 			"stoke.dev/version": p.Latest.Digest, "stoke.dev/role": "serving", "stoke.dev/template": "template",
@@ -265,10 +265,10 @@ func TestFirstPodKeepsItsPlaceWhenABurstSubsides(t *testing.T) {
 func TestClaimsThatAreNoLongerWantedTakeNoPod(t *testing.T) {
 	for name, end := range map[string]func(*replica, *Set){
 		"the demand has gone": func(_ *replica, s *Set) { s.Resize(0) },
-		"the Function has":    func(r *replica, s *Set) { r.Release(index.KeyOf(s.spec.Function)) },
+		"the Function has":    func(r *replica, s *Set) { r.Release(index.KeyOf(s.spec.Track.Function)) },
 		"it was recreated": func(r *replica, _ *Set) {
 			p := spec("fn", "a")
-			p.Function.UID = "new"
+			p.Track.Function.UID = "new"
 			testutil.Check(r.t, "The new Size()", autoscaler.Size{}, r.follow(p).Size())
 		},
 	} {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/types"
 
 	"stoke.dev/stoke/pkg/internal/function/plan"
 	"stoke.dev/stoke/pkg/internal/kube/index"
@@ -40,7 +39,7 @@ func candidateOf(spec *Spec, usedAt time.Time) *candidate {
 	}
 	return &candidate{
 		Candidate:   serve.Candidate(usedAt),
-		environment: index.Key(spec.Function.Namespace, serve.Environment.UID),
+		environment: index.Key(spec.Track.Function.Namespace, serve.Environment.UID),
 		version:     serve.Digest,
 		maxBytes:    spec.PrefetchBytes,
 	}
@@ -55,7 +54,7 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 	}
 	s.candidate = next
 	if old != nil {
-		delete(p.candidates[old.environment], s.uid)
+		delete(p.candidates[old.environment], s.id)
 		if len(p.candidates[old.environment]) == 0 {
 			delete(p.candidates, old.environment)
 		}
@@ -64,9 +63,9 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 		return
 	}
 	if p.candidates[next.environment] == nil {
-		p.candidates[next.environment] = map[types.UID]*candidate{}
+		p.candidates[next.environment] = map[string]*candidate{}
 	}
-	p.candidates[next.environment][s.uid] = next
+	p.candidates[next.environment][s.id] = next
 	if idle := p.idle[next.environment]; idle != nil {
 		for _, w := range idle.pods {
 			p.Check(index.KeyOf(w.pod), prefetchDelay)

@@ -10,6 +10,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/function/version"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
@@ -36,7 +37,7 @@ func storedSpec(t *testing.T, name string, isProven bool) *Spec {
 	if isProven {
 		fn.Status.ProvenRevision = name
 	}
-	return &Spec{Function: fn, Facts: plan.Facts{Status: &fn.Status, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Runnable{Version: resolved, Environment: environment}}}
+	return &Spec{Track: track.Main(fn), Facts: plan.Facts{Status: &fn.Status, Limits: &v1.Limits{InitialPods: 1}, Latest: &executor.Runnable{Version: resolved, Environment: environment}}}
 }
 
 func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {
@@ -62,9 +63,9 @@ func TestEmptyPodsHearOfTheCodeThatWasLastUsed(t *testing.T) {
 		expect(prefetchDelay, "b", "a")
 		use("a")
 		expect(prefetchDelay, "a", "b")
-		r.Release(index.KeyOf(storedSpec(t, "a", true).Function))
+		r.Release(index.KeyOf(storedSpec(t, "a", true).Track.Function))
 		expect(checkInterval, "b")
-		r.Release(index.KeyOf(storedSpec(t, "b", true).Function))
+		r.Release(index.KeyOf(storedSpec(t, "b", true).Track.Function))
 		expect(checkInterval)
 	})
 }

@@ -1,9 +1,8 @@
 package pool
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"stoke.dev/stoke/pkg/internal/function/executor"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 // Grow starts pods for requests that are waiting, until the serving version has the given number in all.
@@ -103,8 +102,8 @@ func (s *Set) retire(instances []instance, keep int) {
 func (s *Set) abandon(inst instance) {
 	if inst.pod == nil {
 		inst.claim.stopWaiting()
-	} else if pod := s.pool.current(inst.pod); pod != nil && metav1.IsControlledBy(pod, s.spec.Function) {
-		// Retire the pod only once the Function owns it. Until then, another replica's claim may still win the pod. If this
+	} else if pod := s.pool.current(inst.pod); pod != nil && pod.Labels[labels.FunctionUIDKey] == s.id {
+		// Retire the pod only once the track has it. Until then, another replica's claim may still win the pod. If this
 		// replica's claim wins, a later pass retires the pod.
 		s.retired[pod.UID] = pod
 	}

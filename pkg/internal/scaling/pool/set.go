@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
-	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/scaling/autoscaler"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
@@ -48,10 +47,10 @@ func CallerRetryInterval(isDownloadFailure bool, backoff time.Duration) time.Dur
 	return min(max(backoff/10, minCallerRetry), maxCallerRetry)
 }
 
-// Set manages the pooled pods of one function. It implements autoscaler.PodSet.
+// Set manages the pooled pods of one track of a function. It implements autoscaler.PodSet.
 type Set struct {
 	pool *Pool
-	uid  types.UID
+	id   string
 	ctx  context.Context // Claims outlive the pass that starts them.
 	stop context.CancelFunc
 
@@ -76,18 +75,18 @@ type Set struct {
 	lastCrash time.Time
 }
 
-// Set returns the Set of the spec's Function, creating it if necessary. The Set uses that spec from then on.
+// Set returns the Set of the spec's track, creating it if necessary. The Set uses that spec from then on.
 func (p *Pool) Set(spec *Spec) *Set {
-	key := index.KeyOf(spec.Function)
+	key := spec.Track.Key()
 	p.mu.Lock()
 	s := p.sets[key]
-	if s == nil || s.uid != spec.Function.UID {
+	if s == nil || s.id != spec.Track.ID() {
 		p.releaseLocked(key)
 		s = &Set{
 			pool:    p,
-			uid:     spec.Function.UID,
+			id:      spec.Track.ID(),
 			spec:    spec,
-			usedAt:  spec.Function.CreationTimestamp.Time,
+			usedAt:  spec.Track.Function.CreationTimestamp.Time,
 			claims:  map[*pendingClaim]struct{}{},
 			retired: map[types.UID]*corev1.Pod{},
 			retryAt: map[string]time.Time{},
@@ -106,18 +105,18 @@ func (p *Pool) Set(spec *Spec) *Set {
 	return s
 }
 
-// Release cancels the waiting claims of a Function that has been deleted, or that another replica has started to lead.
-func (p *Pool) Release(function types.NamespacedName) {
+// Release cancels the waiting claims of a track that is gone, or that another replica has started to lead.
+func (p *Pool) Release(key types.NamespacedName) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.releaseLocked(function)
+	p.releaseLocked(key)
 }
 
-func (p *Pool) releaseLocked(function types.NamespacedName) {
-	if s := p.sets[function]; s != nil {
+func (p *Pool) releaseLocked(key types.NamespacedName) {
+	if s := p.sets[key]; s != nil {
 		s.stop()
 		p.setCandidateLocked(s, nil)
-		delete(p.sets, function)
+		delete(p.sets, key)
 	}
 }
 
@@ -132,6 +131,11 @@ func (s *Set) Size() autoscaler.Size {
 		Serving: int32(countServing(inv.instances)),
 		Proving: countServing(inv.of(inv.Prove)) > 0,
 	}
+}
+
+// pods returns the track's pods in the cache. The caller must hold s.mu.
+func (s *Set) pods() []*corev1.Pod {
+	return s.spec.Track.Select(s.pool.owned.Of(s.spec.Track.Function))
 }
 
 func (s *Set) isBackingOff(key string) bool {

@@ -80,7 +80,7 @@ func TestFailedPodStaysUntilItsFailureIsRecorded(t *testing.T) {
 		c.resize(s, 2)
 		c.resize(s, 0)
 		c.expect("at first", tally{"fn bad failed": 2})
-		p.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
+		p.Track.Function.Status.LastFailure = &v1.Failure{Pod: "pod-1"}
 		c.resize(s, 0)
 		c.expect("once one is recorded", tally{"fn bad failed": 1})
 		c.advance(failureRecordTime)

@@ -1,13 +1,13 @@
 package pool
 
 import (
-	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/plan"
+	"stoke.dev/stoke/pkg/internal/function/track"
 )
 
 // Spec is everything that a Set needs in order to start pods. The scaler resolves it before any request arrives.
 type Spec struct {
-	Function *v1.Function
+	Track track.Track
 
 	// Facts include only the versions that run in the pool; see plan.Facts.ForPool.
 	plan.Facts

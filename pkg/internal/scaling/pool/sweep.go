@@ -32,8 +32,7 @@ func (s *Set) Flush(ctx context.Context) (time.Duration, error) {
 func (s *Set) sweep() (toDelete []*corev1.Pod, _ *Spec, again time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	fn := s.spec.Function
-	for _, pod := range s.pool.owned.Of(fn) {
+	for _, pod := range s.pods() {
 		if pod.DeletionTimestamp != nil || s.retired[pod.UID] != nil || podstatus.IsReady(pod) && labels.Role(pod) != labels.RoleFailed {
 			continue
 		}
@@ -67,7 +66,7 @@ func gracePeriodOf(pod *corev1.Pod, spec *Spec) *int64 {
 	switch {
 	case hangs(pod):
 		return new(executor.BriefGracePeriod)
-	case pod.Labels[stoke.RevisionLabelKey] != spec.Function.Status.LatestRevision:
+	case pod.Labels[stoke.RevisionLabelKey] != spec.Track.Revision():
 		// The pod accepted its calls under another revision's timeout, which may be longer than the current timeout.
 		return nil
 	default:

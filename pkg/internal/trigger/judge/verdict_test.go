@@ -13,11 +13,7 @@ import (
 
 type calls = demand.Histogram
 
-func defaultSpec(t *testing.T) *v1.CanarySpec {
-	var c v1.Canary
-	c.SetDefaults(t.Context())
-	return &c.Spec
-}
+func defaultRules() Rules { return Rules{StepCriteria: v1.StepCriteria{}.WithDefaults()} }
 
 func TestMeasure(t *testing.T) {
 	quick := calls{10: 99, 40: 1}
@@ -56,8 +52,8 @@ func TestMeasure(t *testing.T) {
 }
 
 func TestJudge(t *testing.T) {
-	spec := defaultSpec(t)
-	spec.ProgressDeadline = "10m"
+	rules := defaultRules()
+	rules.ProgressDeadline = "10m"
 	at := func(age time.Duration, f Figures) Evidence {
 		return Evidence{Figures: f, Age: age, Complete: true, TargetsReady: true}
 	}
@@ -87,7 +83,7 @@ func TestJudge(t *testing.T) {
 		"a target is not ready":       {Evidence{Figures: Figures{requests: 20}, Age: due, Complete: true}, Hold, v1.ReasonAwaitingTargets},
 		"the target is down":          {Evidence{Outage: "it crashes"}, Fail, v1.ReasonTargetDown},
 	} {
-		if got := Decide(spec, test.Evidence); got.Decision != test.Decision || got.Reason != test.Reason {
+		if got := Decide(rules, test.Evidence); got.Decision != test.Decision || got.Reason != test.Reason {
 			t.Errorf("%s: Decide() = %+v, want %s %s", name, got, test.Decision, test.Reason)
 		}
 	}
@@ -103,29 +99,29 @@ func TestVerdictProperties(t *testing.T) {
 	}
 	seen := map[Decision]int{}
 	for range 20_000 {
-		spec := &v1.CanarySpec{
+		rules := Rules{StepCriteria: v1.StepCriteria{
 			Interval: "1m", MinRequests: new(1 + random.Int32N(50)), MaxErrorPercent: new(random.Int32N(20)),
 			MaxLatency: []v1.Duration{"", "250ms"}[random.IntN(2)],
-		}
+		}}
 		o := demand.Outcomes{Succeeded: some(300), Failed: some(10), Waiting: some(5), Abandoned: some(5), Queued: some(5)}
-		limit := spec.MaxLatency.Or(0)
+		limit := rules.MaxLatency.Or(0)
 		e := Evidence{Figures: Measure(o, limit), Age: time.Duration(random.Int64N(int64(3 * time.Minute))), Complete: random.IntN(5) > 0, TargetsReady: true}
-		got := Decide(spec, e).Decision
+		got := Decide(rules, e).Decision
 		seen[got]++
 
 		percent := func(n, of int64) float64 { return float64(100*n) / float64(of) }
-		tooBad := percent(e.errors+e.abandoned, e.requests+e.abandoned) > float64(*spec.MaxErrorPercent) || limit > 0 && e.p99 > limit
-		if got == Pass && (tooBad || !e.Complete || e.Age < time.Minute || e.requests < int64(*spec.MinRequests)) {
+		tooBad := percent(e.errors+e.abandoned, e.requests+e.abandoned) > float64(*rules.MaxErrorPercent) || limit > 0 && e.p99 > limit
+		if got == Pass && (tooBad || !e.Complete || e.Age < time.Minute || e.requests < int64(*rules.MinRequests)) {
 			t.Fatalf("%+v passed without the evidence", e)
 		}
-		if got == Fail && (!tooBad || max(e.timed, e.requests+e.abandoned) < int64(*spec.MinRequests)) {
+		if got == Fail && (!tooBad || max(e.timed, e.requests+e.abandoned) < int64(*rules.MinRequests)) {
 			t.Fatalf("%+v failed without breaking a limit", e)
 		}
 
 		// Had the same calls all ended in errors, the step could not have done better.
 		worse := e
 		worse.Figures = Measure(demand.Outcomes{Succeeded: o.Succeeded, Failed: o.Failed.Plus(o.Waiting)}, limit)
-		if got == Pass && limit == 0 && o.Waiting.Count() == e.unanswered && o.Abandoned == nil && o.Queued == nil && Decide(spec, worse).Decision != Pass {
+		if got == Pass && limit == 0 && o.Waiting.Count() == e.unanswered && o.Abandoned == nil && o.Queued == nil && Decide(rules, worse).Decision != Pass {
 			t.Fatalf("%+v passed only because its bad calls had not ended", e)
 		}
 	}
@@ -136,12 +132,12 @@ func TestVerdictProperties(t *testing.T) {
 
 func TestBadLuckSeldomEndsAStepEarly(t *testing.T) {
 	const steps, requests, errorRate = 500, 1000, 0.02
-	spec, random, failures := defaultSpec(t), rand.New(rand.NewPCG(1, 2)), 0
+	rules, random, failures := defaultRules(), rand.New(rand.NewPCG(1, 2)), 0
 	for range steps {
 		for e := (Evidence{}); e.requests < requests; {
 			if e.requests++; random.Float64() < errorRate {
 				e.errors++
-				if Decide(spec, e).Decision == Fail {
+				if Decide(rules, e).Decision == Fail {
 					failures++
 					break
 				}

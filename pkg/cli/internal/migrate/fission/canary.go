@@ -26,13 +26,15 @@ func (c *converter) canary(d *input.Document) {
 	spec.Get("failureType").Ignore()
 
 	c.Add(d, &v1.Canary{ObjectMeta: c.Meta(d, "Canary"), Spec: v1.CanarySpec{
-		HTTPTrigger:     name("trigger", kindHTTPTrigger, "HTTPTrigger"),
-		From:            v1.Target{Name: name("oldfunction", kindFunction, "Function")},
-		To:              v1.Target{Name: name("newfunction", kindFunction, "Function")},
-		Step:            new(min(step, 100)),
-		Interval:        output.Duration(interval),
-		MaxErrorPercent: new(min(threshold.Int(), 100)),
-		// Fission evaluates a step no matter how few requests it had.
-		MinRequests: new(int32(1)),
+		HTTPTrigger: name("trigger", kindHTTPTrigger, "HTTPTrigger"),
+		From:        v1.Target{Name: name("oldfunction", kindFunction, "Function")},
+		To:          v1.Target{Name: name("newfunction", kindFunction, "Function")},
+		Step:        new(min(step, 100)),
+		StepCriteria: v1.StepCriteria{
+			Interval:        output.Duration(interval),
+			MaxErrorPercent: new(min(threshold.Int(), 100)),
+			// Fission evaluates a step no matter how few requests it had.
+			MinRequests: new(int32(1)),
+		},
 	}})
 }
