@@ -72,6 +72,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newDescribe(cluster),
 		newRuns(cluster),
 		newHistory(cluster),
+		newPromote(cluster),
 		newRollback(cluster),
 		newDelete(cluster),
 		newRun(cluster),

@@ -44,6 +44,7 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
   stoke deploy ./shop --route 'shop.example.com/*' --secret db --env MODE=live --retain-pods 1
   stoke deploy report.py --schedule '30 2 * * *' --time-zone Europe/Berlin
   stoke deploy --image ghcr.io/team/api:1.4 --port 3000
+  stoke deploy ./shop --canary 10
   stoke deploy --from staging/shop --namespace production
   stoke deploy ./shop --dry-run -o yaml > shop.yaml`,
 		Args: onePath,
@@ -129,6 +130,7 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	if request.Wait > 0 {
 		w.Progress.Printf("Ready in %s; try %s", time.Since(started).Round(time.Second/10), w.Scope.Command("stoke invoke", fn.Name))
 	}
+	printRollout(w, fn, request.Wait > 0)
 	printDiversions(w, fn, routes)
 	if format != "" {
 		return view.List(cmd.OutOrStdout(), format, append([]runtime.Object{fn}, view.Objects(routes)...)...)
@@ -137,6 +139,21 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), terminal.Text(strings.Join(view.URLs(fn, routes), "\n")))
 	}
 	return err
+}
+
+// printRollout says who gets the calls of a function that releases gradually. isObserved says that its status is current.
+func printRollout(w rollout.Writer, fn *v1.Function, isObserved bool) {
+	switch record := fn.Status.Rollout; {
+	case !isObserved || !fn.Spec.Rollout.IsGradual():
+	case record.IsUndecided():
+		w.Progress.Printf("The new revision %s gets %d%% of the calls, and %s the rest; call it alone with %s",
+			record.To, record.Percent, record.From, w.Scope.Command("stoke invoke --candidate", fn.Name))
+		w.Progress.Printf("Release it with %s, or call it off with %s", w.Scope.Command("stoke promote", fn.Name), w.Scope.Command("stoke rollback", fn.Name))
+	case rollout.IsDeclared(fn):
+		w.Progress.Printf("The revision %s gets all the calls", fn.Status.ServingRevision)
+	default:
+		w.Progress.Printf("The revision %s gets all the calls; the next one is released gradually, unless you deploy it with --canary=", fn.Status.ServingRevision)
+	}
 }
 
 // printDiversions warns of routes that send requests elsewhere. A user would otherwise take "Ready" to mean that the route

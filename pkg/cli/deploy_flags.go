@@ -47,6 +47,13 @@ var specFlags = []struct {
 	{"timeout", "", "The `duration` within which a reply must start, and for which work may go on after it", manifest.Text(func(s *spec) *v1.Duration { return &s.Timeout })},
 	{"start-timeout", "", "The `duration` for which a call may wait for a pod", manifest.Text(func(s *spec) *v1.Duration { return &s.StartTimeout })},
 
+	{"canary", "", "Give new code only this `percentage` of the calls, until stoke promote", manifest.Canary},
+	{"canary-step", "", "Give new code this `percentage` of the calls more at each step that goes well, and none after a bad one", manifest.CanaryStep},
+	{"canary-interval", "", "The least `duration` of a step (default 1m)", manifest.Text(func(s *spec) *v1.Duration { return &manifest.Criteria(s).Interval })},
+	{"canary-min-requests", "", "The least `number` of calls by which a step is judged (default 20)", manifest.Number(func(s *spec, n *int32) { manifest.Criteria(s).MinRequests = n })},
+	{"canary-max-error-percent", "", "The `percentage` of a step's calls that may fail (default 5)", manifest.Percentage(func(s *spec, n *int32) { manifest.Criteria(s).MaxErrorPercent = n })},
+	{"canary-max-latency", "", "The `duration` within which 99% of a step's replies must start", manifest.Text(func(s *spec) *v1.Duration { return &manifest.Criteria(s).MaxLatency })},
+
 	{"executor", "", "Where pods come from, by `name`: pool, deployment or container", manifest.Text(func(s *spec) *v1.Executor { return &s.Executor })},
 	{"protocol", "", "What the function speaks, by `name`: http1, or h2c for gRPC", manifest.Text(func(s *spec) *v1.Protocol { return &s.Protocol })},
 	{"cpu", "", "Request this `quantity` of CPU, and set no limit, since a node takes spare CPU back; not on the pool", manifest.Resource(corev1.ResourceCPU)},
@@ -126,6 +133,7 @@ var (
 func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	flags := cmd.Flags()
 	for flag, others := range map[string][]string{
+		"canary":      {"canary-step", "canary-interval", "canary-min-requests", "canary-max-error-percent", "canary-max-latency"},
 		"no-route":    {"route"},
 		"no-schedule": {"schedule"},
 		"from":        append([]string{"image", "dry-run"}, buildFlags...),

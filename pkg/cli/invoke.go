@@ -10,12 +10,13 @@ import (
 
 	"stoke.dev/stoke/pkg/cli/internal/invoke"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/internal/function/track"
 )
 
 type invocation struct {
-	method, data      string
-	headers           []string
-	include, isRouted bool
+	method, data                   string
+	headers                        []string
+	include, isRouted, toCandidate bool
 }
 
 func newInvoke(cluster *kube.Flags) *cobra.Command {
@@ -43,6 +44,7 @@ The exit code is 4 or 5 if the function answers with a 4xx or a 5xx, and 1 if it
 	cmd.Flags().StringArrayVarP(&call.headers, "header", "H", nil, "A header, as `'NAME: VALUE'`; may be repeated")
 	cmd.Flags().BoolVarP(&call.include, "include", "i", false, "Print the reply's status and headers, on standard error")
 	cmd.Flags().BoolVar(&call.isRouted, "routed", false, "Go by the routes, as a client does, so that PATH's parameters arrive")
+	cmd.Flags().BoolVar(&call.toCandidate, "candidate", false, "Call the revision that is being released gradually, whatever its share")
 	return cmd
 }
 
@@ -55,7 +57,10 @@ func (c *invocation) run(cmd *cobra.Command, cluster *kube.Flags, name, path str
 	if err != nil {
 		return err
 	}
-	response, err := invoke.Send(client, fn.Name, request, c.isRouted)
+	if c.toCandidate && !fn.Status.Rollout.HasCandidate() {
+		return fmt.Errorf("%s has no revision that is being released gradually; leave out --candidate", name)
+	}
+	response, err := invoke.Send(client, track.Name(fn.Name, c.toCandidate), request, c.isRouted)
 	if err != nil {
 		return err
 	}
@@ -72,6 +77,8 @@ func (c *invocation) newRequest(cmd *cobra.Command, path string) (*http.Request,
 	switch {
 	case err != nil:
 		return nil, usageError{err}
+	case c.toCandidate && c.isRouted:
+		return nil, usagef("--candidate does not go with --routed")
 	case request.Header.Get("Host") != "" && !c.isRouted:
 		return nil, usagef("the Host names the function, so another one needs --routed")
 	default:

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"time"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
 )
@@ -63,7 +65,7 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		return nil, nil, err
 	}
 	// Only now does no serving revision need an Environment that the function has left.
-	if r.Settings != nil {
+	if r.Settings != nil && !fn.Status.Rollout.HasCandidate() {
 		if err := w.PruneEnvironments(ctx, fn.Name, r.Settings.Function.Spec.Environment); err != nil {
 			return nil, nil, err
 		}
@@ -130,7 +132,9 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 			return nil, err
 		}
 	}
+	var isRetry bool
 	fn, isChanged, err := w.PutFunction(ctx, r.Name, c.ConfigMap, r.Force, func(fn *v1.Function) error {
+		before := fn.DeepCopy()
 		if fn.UID == "" && r.wantsDefaultRoute() {
 			metav1.SetMetaDataAnnotation(&fn.ObjectMeta, rollout.RouteDueKey, "true")
 		}
@@ -138,13 +142,17 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 			rollout.DeclareMetadata(fn, r.Settings.Function)
 		}
 		r.remember(fn)
-		return r.apply(fn, c)
+		err := r.apply(fn, c)
+		isRetry = rollout.RetryRollout(before, fn, time.Now())
+		return err
 	})
 	switch {
 	case err != nil:
 		return nil, err
 	case existing.UID == "":
 		w.Progress.Printf("Created the Function %s in the namespace %s", fn.Name, w.Namespace)
+	case isRetry:
+		w.Progress.Printf("The Function %s in the namespace %s is unchanged; starting its failed rollout again", fn.Name, w.Namespace)
 	case isChanged:
 		w.Progress.Printf("Updated the Function %s in the namespace %s", fn.Name, w.Namespace)
 	default:

@@ -11,6 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"cmp"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/cli/internal/rollout"
@@ -106,12 +108,15 @@ func (r *Request) remember(fn *v1.Function) {
 func (r *Request) apply(fn *v1.Function, c *code) error {
 	s := &fn.Spec
 	forgetFoundUser(fn)
+	kept := rolloutToKeep(fn)
 	if r.Settings != nil {
 		*s = *r.Settings.Function.Spec.DeepCopy()
 		s.Image = r.Image
 	} else if r.Reset {
 		*s = v1.FunctionSpec{}
 	}
+	s.Rollout = cmp.Or(s.Rollout, kept)
+	r.rememberRolloutSource(fn)
 	s.Handler, s.Start, s.WorkingDir = c.entry.Handler, c.entry.Start, c.entry.WorkingDir
 	if (s.Image == "") != (r.Image == "") {
 		s.Executor, s.ContainerSpec, s.Pod.ImagePullSecrets = "", v1.ContainerSpec{}, nil

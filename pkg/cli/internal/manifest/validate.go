@@ -32,6 +32,8 @@ func Validate(obj validatable) error {
 // Check returns an error if the edit is invalid both for a function with code and for a function with an image.
 func (edit Edit) Check() error {
 	try := func(spec v1.FunctionSpec) error {
+		// The flags that say what a step must show are valid only beside a step.
+		spec.Rollout = &v1.Rollout{Step: new(int32(100))}
 		edit(&spec)
 		return Validate(&v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "any"}, Spec: spec})
 	}

@@ -11,10 +11,11 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
 const (
-	// failedKey is the annotation that lists the revisions that never loaded, so that a rollback can skip them. The
+	// failedKey is the annotation that lists the revisions that never loaded or that failed a step, so that a rollback can skip them. The
 	// Function's status forgets a failure once there is a newer revision.
 	failedKey = AnnotationPrefix + "failed-revisions"
 	maxFailed = 10
@@ -28,6 +29,10 @@ type Revision struct {
 	IsLatest  bool        `json:"latest"`
 	IsServing bool        `json:"serving"`
 	HasFailed bool        `json:"failed"`
+
+	// IsCandidate says that the revision is being released gradually, and IsUnreleased that it has only ever been a candidate.
+	IsCandidate  bool `json:"candidate"`
+	IsUnreleased bool `json:"unreleased"`
 
 	// Snapshot is nil if this release cannot read the revision.
 	Snapshot *version.Snapshot `json:"-"`
@@ -44,13 +49,15 @@ func historyOf(fn *v1.Function, stored []appsv1.ControllerRevision) []Revision {
 	for _, revision := range stored {
 		snapshot, _ := version.Open(&revision) // An unreadable revision must not hide the others.
 		history = append(history, Revision{
-			Number:    revision.Revision,
-			Name:      revision.Name,
-			Created:   revision.CreationTimestamp,
-			IsLatest:  revision.Name == fn.Status.LatestRevision,
-			IsServing: revision.Name == fn.Status.ServingRevision,
-			HasFailed: slices.Contains(failed, revision.Name),
-			Snapshot:  snapshot,
+			Number:       revision.Revision,
+			Name:         revision.Name,
+			Created:      revision.CreationTimestamp,
+			IsLatest:     revision.Name == fn.Status.LatestRevision,
+			IsServing:    revision.Name == fn.Status.ServingRevision,
+			HasFailed:    slices.Contains(failed, revision.Name),
+			IsCandidate:  fn.Status.Rollout.IsUndecided() && revision.Name == fn.Status.Rollout.To,
+			IsUnreleased: metav1.HasAnnotation(revision.ObjectMeta, labels.UnreleasedKey),
+			Snapshot:     snapshot,
 		})
 	}
 	return history
@@ -58,7 +65,11 @@ func historyOf(fn *v1.Function, stored []appsv1.ControllerRevision) []Revision {
 
 func failedRevisions(fn *v1.Function) []string {
 	failed, latest := strings.Fields(fn.Annotations[failedKey]), fn.Status.LatestRevision
-	if fn.Status.GetCondition(v1.FunctionConditionVersionReady).IsFalse() && latest != "" && !slices.Contains(failed, latest) {
+	verdict := v1.FunctionConditionVersionReady
+	if fn.Status.Rollout.IsUndecided() {
+		verdict = v1.FunctionConditionRolloutReady
+	}
+	if fn.Status.GetCondition(verdict).IsFalse() && latest != "" && !slices.Contains(failed, latest) {
 		failed = append(failed, latest)
 	}
 	failed = slices.DeleteFunc(failed, func(name string) bool { return name == fn.Status.ProvenRevision })

@@ -13,13 +13,15 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/manifest"
 	"stoke.dev/stoke/pkg/internal/function/version"
 )
 
 // Rollback gives a function the spec and code of a stored revision. to is the revision's number or name; if it is empty,
-// the last earlier revision that worked is used. Scaling is not part of a revision, so it keeps its current values.
+// the last earlier revision that was released and worked is used. Scaling is not part of a revision, so it keeps its current values.
 func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, error) {
 	fn, err := w.Function(ctx, name)
 	if err != nil {
@@ -43,24 +45,39 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 		return nil, err
 	}
 	w.Progress.Printf("Rolling %s back to revision %d (%s)", name, target.Number, target.Name)
+	var losesRollout bool
 	written, _, err := w.putFunction(ctx, name, code, func(now *v1.Function) error {
 		if now.UID != fn.UID {
 			return fmt.Errorf("%s has been deleted meanwhile; deploy it again", name)
 		}
 		spec.Scaling = now.Spec.Scaling
+		// A return to the released revision is immediate, so the rollout setting can stay for the next deploy. It would hold
+		// any other revision back.
+		record := now.Status.Rollout
+		if record.IsUndecided() && record.From == target.Name && equality.Semantic.DeepEqual(spec.Source.ConfigMap, target.Snapshot.Spec.Source.ConfigMap) {
+			spec.Rollout = now.Spec.Rollout
+		}
+		losesRollout = spec.Rollout == nil && now.Spec.Rollout != nil
 		now.Spec = spec
 		return nil
 	})
+	if err == nil && losesRollout {
+		w.Progress.Printf("Removed the rollout setting, so that this revision gets all calls at once; set it again with the next deploy")
+	}
 	return written, err
 }
 
 func (w Writer) choose(fn *v1.Function, history []Revision, to string) (*Revision, error) {
 	i := slices.IndexFunc(history, func(r Revision) bool { return r.Name == to || strconv.FormatInt(r.Number, 10) == to })
 	if to == "" {
-		i = slices.IndexFunc(history, func(r Revision) bool { return r.Name == fn.Status.ProvenRevision && !r.IsLatest })
+		released := fn.Status.ProvenRevision
+		if record := fn.Status.Rollout; record.IsUndecided() {
+			released = record.From
+		}
+		i = slices.IndexFunc(history, func(r Revision) bool { return r.Name == released && !r.IsLatest })
 	}
 	if to == "" && i < 0 {
-		i = slices.IndexFunc(history, func(r Revision) bool { return !r.IsLatest && !r.HasFailed })
+		i = slices.IndexFunc(history, func(r Revision) bool { return !r.IsLatest && !r.HasFailed && !r.IsUnreleased })
 	}
 	switch {
 	case i < 0 && to == "":

@@ -44,7 +44,16 @@ func withReady(observed int64, status corev1.ConditionStatus, reason string) *v1
 
 func TestAwaitFunction(t *testing.T) {
 	ready, replaced := withReady(2, corev1.ConditionTrue, ""), withReady(3, corev1.ConditionTrue, "")
-	replaced.Generation = 3
+	replaced.Generation, replaced.Spec.Handler = 3, "other.js"
+	promoted, stepping := withReady(3, corev1.ConditionTrue, ""), withReady(2, corev1.ConditionUnknown, v1.ReasonProgressing)
+	promoted.Generation = 3
+	stepping.Spec.Rollout = &v1.Rollout{Step: new(int32(20)), StepCriteria: v1.StepCriteria{Interval: "1h"}}
+	stepping.Status.Rollout = &v1.RolloutStatus{Phase: v1.RolloutProgressing, Percent: 20}
+	retried := withReady(2, corev1.ConditionFalse, v1.ReasonTooSlow)
+	retried.Status.Rollout = &v1.RolloutStatus{Phase: v1.RolloutFailed, Failure: &v1.RolloutFailure{Message: "slow"}}
+	retried.SetDefaults(t.Context())
+	rolledBack := retried.DeepCopy()
+	RetryRollout(rolledBack, retried, time.Now())
 	lacking := func(kind, name string) *v1.Function {
 		fn := withReady(2, corev1.ConditionFalse, kind+"Missing")
 		fn.Status.Conditions[0].Message = fmt.Sprintf("%s %q does not exist", kind, name)
@@ -64,6 +73,10 @@ func TestAwaitFunction(t *testing.T) {
 		"a ConfigMap just made":   {first: lacking("ConfigMap", "flags"), later: ready, after: 30 * time.Second},
 		"a node on its way":       {first: withReady(2, corev1.ConditionFalse, "Unschedulable"), later: ready, after: 30 * time.Second},
 		"no controller":           {first: shop(), later: ready, after: time.Hour, wantErr: "not ready after 1m0s: the controller has not seen"},
+		"a long step, promoted":   {first: stepping, later: promoted, after: time.Hour},
+		"a step that never ends":  {first: stepping, later: promoted, after: 2 * time.Hour, wantErr: "the rollout goes on"},
+		"a failed step":           {first: rolledBack, later: ready, after: time.Second, wantErr: "has been rolled back: slow"},
+		"a failed step, retried":  {first: retried, later: ready, after: time.Second},
 		"another's deploy":        {first: shop(), later: replaced, after: time.Second, wantErr: "someone else has changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,6 +136,10 @@ func TestChoose(t *testing.T) {
 		if err != nil || got.Name != test.want {
 			t.Errorf("%+v: got %v, %v", test, got, err)
 		}
+	}
+	history[2].IsUnreleased = true
+	if got, err := w.choose(shop(), history, ""); err != nil || got.Name != "a" {
+		t.Errorf("Past a candidate that was never released: got %v, %v", got, err)
 	}
 	_, err := w.choose(shop(), history[:2], "")
 	clitest.WantError(t, err, "no earlier revision that worked")

@@ -15,6 +15,9 @@ import (
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
+
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -44,7 +47,7 @@ type conditioned interface {
 }
 
 // AwaitFunction waits until the spec that was written is Ready, and returns the Function. If the rollout fails or takes
-// longer than patience, the error says why.
+// longer than patience, the error says why. Each step of a gradual release gets that much time beyond its interval.
 func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
 	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience)
 	ready := v1.Readiness(fn)
@@ -56,12 +59,16 @@ func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patienc
 	case ready.IsTrue():
 		return fn, nil
 	}
-	if failure := fn.Status.LastFailure; failure != nil && failure.Reason == ready.Reason {
+	if failure := LastFailure(fn); failure != nil && failure.Reason == ready.Reason {
 		w.Progress.Block(failure.Log)
 	}
 	next := "mend that and deploy again, or see " + w.Scope.Command("stoke describe", fn.Name)
 	if serving := fn.Status.ServingRevision; serving != "" && serving != fn.Status.LatestRevision {
 		next = "the earlier code still serves, so mend that and deploy again, or run " + w.Scope.Command("stoke rollback", fn.Name)
+	}
+	if record := fn.Status.Rollout; record != nil && record.Failure != nil {
+		return nil, fmt.Errorf("the new code of %s has been rolled back: %s; see why with %s, and deploy again",
+			fn.Name, record.Failure.Message, w.Scope.Command("stoke logs", fn.Name, "--revision", record.To))
 	}
 	return nil, fmt.Errorf("%s is not ready: %s; %s", fn.Name, ready.Message, next)
 }
@@ -95,20 +102,26 @@ func (w Writer) AwaitRoutes(ctx context.Context, fn *v1.Function, patience time.
 func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
 	function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
+	var share int32
 	for {
 		ready, waited := v1.Readiness(obj), time.Since(started)
-		if missing := missingInputOf(obj); waited > cacheLag && ready.IsFalse() && w.hasAppeared(ctx, missing) {
-			ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + missing.Name + " yet"}
+		var news string
+		var interval time.Duration
+		if fn, ok := any(obj).(*v1.Function); ok {
+			ready = w.readinessOf(ctx, fn, waited)
+			if news, interval = stepProgress(fn); shareOf(fn) > share {
+				share, started, waited = shareOf(fn), time.Now(), 0
+			}
 		}
 		switch {
-		case obj.GetUID() != written.GetUID() || obj.GetGeneration() != written.GetGeneration():
+		case isReplaced(written, obj):
 			return obj, fmt.Errorf("someone else has changed the %s %s meanwhile; see %s", kindOf(obj), obj.GetName(), w.Scope.Command("stoke history", function))
 		case isFinal(ready, waited):
 			return obj, nil
-		case waited > patience:
+		case waited > patience+interval:
 			return obj, errTimeout
 		}
-		if news := w.progressOf(function, ready, waited); !told.Has(news) {
+		if news = cmp.Or(news, w.progressOf(function, ready, waited)); !told.Has(news) {
 			told.Insert(news)
 			w.Progress.Printf("%s", news)
 		}
@@ -125,12 +138,33 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 	}
 }
 
-func missingInputOf(obj conditioned) *v1.MissingInput {
-	if fn, ok := obj.(*v1.Function); ok {
-		return fn.Status.MissingInput
+// isReplaced reports whether someone else has changed what was written. A change of a Function's rollout alone, as by
+// "stoke promote", still releases the same code.
+func isReplaced(written, now conditioned) bool {
+	if written.GetUID() != now.GetUID() {
+		return true
 	}
-	return nil
+	if before, ok := written.(*v1.Function); ok {
+		after := now.(*v1.Function).DeepCopy()
+		after.Spec.Rollout = before.Spec.Rollout
+		return before.Generation != after.Generation && !equality.Semantic.DeepEqual(before.Spec, after.Spec)
+	}
+	return written.GetGeneration() != now.GetGeneration()
 }
+
+// readinessOf is v1.Readiness, except that a failure which is known to be over leaves the outcome open.
+func (w Writer) readinessOf(ctx context.Context, fn *v1.Function, waited time.Duration) *apis.Condition {
+	switch ready, missing := v1.Readiness(fn), fn.Status.MissingInput; {
+	case isRetryUnseen(fn):
+		return &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not started the rollout again yet"}
+	case waited > cacheLag && ready.IsFalse() && w.hasAppeared(ctx, missing):
+		return &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + missing.Name + " yet"}
+	default:
+		return ready
+	}
+}
+
+func shareOf(fn *v1.Function) int32 { return ptr.Deref(fn.Status.Rollout, v1.RolloutStatus{}).Percent }
 
 // hasAppeared reports whether a Secret or ConfigMap that the status calls missing exists by now. A busy controller may be
 // slow to notice it.
@@ -166,10 +200,12 @@ func (w Writer) progressOf(function string, ready *apis.Condition, waited time.D
 	switch {
 	case ready.Reason == v1.ReasonEnvironmentNotReady:
 		return "Waiting for the Environment's first warm pod"
-	case ready.Reason == v1.ReasonLoading && waited > slowStart:
+	case (ready.Reason == v1.ReasonLoading || ready.Reason == v1.ReasonPending) && waited > slowStart:
 		return "The code has not finished starting; to see what it is doing, run " + w.Scope.Command("stoke logs", function)
-	case ready.Reason == v1.ReasonLoading || ready.Reason == v1.ReasonRollingOut:
+	case ready.Reason == v1.ReasonLoading || ready.Reason == v1.ReasonPending || ready.Reason == v1.ReasonRollingOut:
 		return "Waiting for a pod to start with the code"
+	case ready.Reason == v1.ReasonPromoting:
+		return "Waiting for the new revision to replace the former one's pods"
 	case waited > cacheLag:
 		return "Waiting: " + ready.Message
 	default:

@@ -10,6 +10,7 @@ import (
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 )
 
 // kubeletConfigError is the kubelet's own reason, which Stoke passes on.
@@ -20,10 +21,12 @@ const serviceNotReady = "ServerlessServiceNotReady"
 
 func (r *Report) nextStep() string {
 	fn := r.Function
-	ready, failure := v1.Readiness(fn), fn.Status.LastFailure
+	ready, failure := v1.Readiness(fn), rollout.LastFailure(fn)
 	// Do not suggest another route if this one has a Canary: the requests would bypass the Canary.
 	needsAnother := func(route v1.HTTPTrigger) bool { return v1.Readiness(&route).IsFalse() && route.Status.Canary == nil }
 	switch {
+	case r.adviceOnRollout() != "":
+		return r.adviceOnRollout()
 	case ready.IsFalse() && fn.Status.ServingRevision != "" && fn.Status.ServingRevision != fn.Status.LatestRevision:
 		return cmp.Or(r.adviceOn(ready), "mend that") + "; or go back with " + r.scope.Command("stoke rollback", fn.Name)
 	case !ready.IsTrue():

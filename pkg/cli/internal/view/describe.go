@@ -14,8 +14,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/cli/internal/rollout"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
@@ -31,6 +33,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Name", fmt.Sprintf("%s, in the namespace %s", fn.Name, fn.Namespace))
 	t.field("State", verdict(fn))
 	t.field("Serving", serving(fn))
+	t.field("Rollout", describeRollout(fn)...)
 	t.field("Traffic", Diversions(r.scope, fn, r.routes())...)
 	t.field("Next step", r.nextStep())
 	for _, kind := range triggers.Kinds {
@@ -52,7 +55,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Not read", slices.Compact(each(r.Unread, func(err *error) string { return (*err).Error() }))...)
 
 	// Show a failure only for the latest or the serving revision. An older failure says nothing about the current state.
-	if failure := fn.Status.LastFailure; failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
+	if failure := rollout.LastFailure(fn); failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
 		t.field("Last failure", fmt.Sprintf("%s ago, of %s: %s", age(now, failure.Time), failure.Revision, failure.Message))
 		t.log(failure)
 	}
@@ -111,6 +114,9 @@ func serving(fn *v1.Function) string {
 	case fn.Status.LatestRevision:
 		return "the latest revision, " + revision
 	default:
+		if fn.Status.Rollout.IsUndecided() {
+			return "the released revision, " + revision
+		}
 		return "an earlier revision, " + revision
 	}
 }
@@ -202,6 +208,9 @@ func describePod(pod *corev1.Pod, now time.Time) string {
 		state = "serving"
 	case podstatus.Unschedulable(pod) != "":
 		state = "waiting for a node: " + podstatus.Unschedulable(pod)
+	}
+	if track.IsCandidatePod(pod) {
+		state += ", for the candidate"
 	}
 	return fmt.Sprintf("%s, %s old, %s", pod.Name, age(now, pod.CreationTimestamp), state)
 }

@@ -52,10 +52,13 @@ func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.
 
 func stateOf(fn *v1.Function) string {
 	ready := v1.Readiness(fn)
-	if ready.IsTrue() {
-		return "Ready"
+	if !ready.IsTrue() {
+		return cmp.Or(ready.Reason, "Unknown")
 	}
-	return cmp.Or(ready.Reason, "Unknown")
+	if record := fn.Status.Rollout; record.IsUndecided() {
+		return fmt.Sprintf("Canary %d%%", record.Percent)
+	}
+	return "Ready"
 }
 
 // History writes a table with a row for each revision. history must be ordered newest first.
@@ -64,7 +67,10 @@ func History(w io.Writer, now time.Time, history []rollout.Revision) error {
 	t.row("REVISION", "NAME", "AGE", "STATE", "CHANGED")
 	for i, revision := range history {
 		var states []string
-		for state, holds := range map[string]bool{"latest": revision.IsLatest, "serving": revision.IsServing, "failed": revision.HasFailed} {
+		for state, holds := range map[string]bool{
+			"latest": revision.IsLatest, "serving": revision.IsServing, "failed": revision.HasFailed,
+			"candidate": revision.IsCandidate, "unreleased": revision.IsUnreleased && !revision.IsCandidate,
+		} {
 			if holds {
 				states = append(states, state)
 			}
