@@ -32,6 +32,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, create, patch, delete]
+  # To keep what functions print in the store.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, create, update]

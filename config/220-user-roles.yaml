@@ -24,8 +24,30 @@ rules:
     resources: [canaries, environments, functions, httptriggers, serverlessservices, timetriggers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
+# Anyone may ask for a ticket. The webhook checks the user's rights in the namespace, and nothing is stored.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stoke-ticket-requester
+  labels:
+    app.kubernetes.io/part-of: stoke
+rules:
+  - apiGroups: [stoke.dev]
+    resources: [ticketrequests]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stoke-ticket-requester
+  labels:
+    app.kubernetes.io/part-of: stoke
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: stoke-ticket-requester}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
 # The command line reaches the gateways' API through the API server. That API answers only to a ticket, which
-# a user gets for a namespace by having the right to create Functions there.
+# a user gets by having rights in a namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "9d6ed7a4"
+    knative.dev/example-checksum: "e2feabb6"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -28,3 +28,14 @@ data:
     # How much stored code each warm pod unpacks ahead of a claim, for the functions of its
     # Environment that were last woken. It takes that much of the node's disk. 0 turns it off.
     prefetch-bytes: "128Mi"
+
+    # How long what functions print is kept, in whole days or as in 36h.
+    log-retention: "7d"
+
+    # How much of that each namespace may have in the store. Beyond it, the functions that have the
+    # most lose their oldest lines. 0 keeps no logs, and removes those that are there.
+    log-bytes: "256Mi"
+
+    # How much all namespaces together may have, so that logs leave room for code. Beyond it, the
+    # namespaces that have the most lose their oldest lines.
+    total-log-bytes: "4Gi"

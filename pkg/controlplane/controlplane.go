@@ -32,9 +32,11 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/function"
 	"stoke.dev/stoke/pkg/reconciler/httptrigger"
 	"stoke.dev/stoke/pkg/reconciler/lastgood"
+	"stoke.dev/stoke/pkg/reconciler/logcollector"
 	"stoke.dev/stoke/pkg/reconciler/scaler"
 	"stoke.dev/stoke/pkg/reconciler/serverlessservice"
 	"stoke.dev/stoke/pkg/reconciler/storedcode"
+	"stoke.dev/stoke/pkg/reconciler/storedlogs"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger"
 )
 
@@ -56,9 +58,11 @@ func Main() {
 		function.NewController,
 		httptrigger.NewController,
 		lastgood.NewController,
+		logcollector.NewController,
 		scaler.NewController,
 		serverlessservice.NewController,
 		storedcode.NewController,
+		storedlogs.NewController,
 		timetrigger.NewController,
 	)
 	sharedmain.MainWithConfig(sharedmain.WithHADisabled(telemetry.Prepare(ctx)), component, cfg, followedBy(controllers, trimCaches, leadership.start)...)

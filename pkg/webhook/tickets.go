@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
@@ -28,22 +31,68 @@ type admissionController interface {
 	webhook.StatelessAdmissionController
 }
 
-// ticketIssuer answers requests for a ticket, and passes all other requests on. It needs no check of its own: the API
-// server has already authenticated the user, by whatever method, and found that the user may create Functions in the
-// namespace.
+// rightsOf says what a user must be allowed in a namespace to get a ticket of each scope through a TicketRequest.
+var rightsOf = map[ticket.Scope]authorizationv1.ResourceAttributes{
+	ticket.ScopeLogs: {Verb: "get", Resource: "pods", Subresource: "log"},
+}
+
+// ticketIssuer answers requests for a ticket, and passes all other requests on. The API server has already authenticated the
+// user, by whatever method.
 type ticketIssuer struct {
 	admissionController
 	kube kubernetes.Interface
 }
 
-// Admit returns the ticket inside a denial. Denying ends the request before a quota or a policy could reject the Function,
-// which was never meant to exist.
+// Admit implements webhook.AdmissionController. The dry run of a Function needs no check here, because the API server has
+// found that the user may create Functions in the namespace.
 func (i *ticketIssuer) Admit(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-	challenge := challengeOf(request)
-	if challenge == "" {
-		return i.admissionController.Admit(ctx, request)
+	if request.Kind.Kind == ticket.RequestKind {
+		return i.admitTicketRequest(ctx, request)
 	}
-	signed, err := i.issue(ctx, request.Namespace, challenge)
+	if challenge := challengeOf(request); challenge != "" {
+		return i.grant(ctx, ticket.Request{Namespace: request.Namespace, Scope: ticket.ScopeFunctions, Challenge: challenge})
+	}
+	return i.admissionController.Admit(ctx, request)
+}
+
+func (i *ticketIssuer) admitTicketRequest(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+	var object struct{ Spec ticket.Request }
+	if err := json.Unmarshal(request.Object.Raw, &object); err != nil || object.Spec.Namespace == "" || object.Spec.Challenge == "" {
+		return webhook.MakeErrorStatus("a TicketRequest needs spec.namespace, spec.scope and spec.challenge")
+	}
+	rights, isKnown := rightsOf[object.Spec.Scope]
+	if !isKnown {
+		return webhook.MakeErrorStatus("no ticket has the scope %q", object.Spec.Scope)
+	}
+	rights.Namespace = object.Spec.Namespace
+	switch isAllowed, err := i.isAllowed(ctx, request.UserInfo, rights); {
+	case err != nil:
+		return webhook.MakeErrorStatus("the user's rights cannot be checked: %v", err)
+	case !isAllowed:
+		return &admissionv1.AdmissionResponse{Result: &metav1.Status{
+			Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
+			Message: fmt.Sprintf("the user %q cannot %s %s in the namespace %q", request.UserInfo.Username, rights.Verb, path.Join(rights.Resource, rights.Subresource), rights.Namespace),
+		}}
+	default:
+		return i.grant(ctx, object.Spec)
+	}
+}
+
+func (i *ticketIssuer) isAllowed(ctx context.Context, user authenticationv1.UserInfo, rights authorizationv1.ResourceAttributes) (bool, error) {
+	spec := authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: &rights, User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+	}
+	for key, values := range user.Extra {
+		spec.Extra[key] = authorizationv1.ExtraValue(values)
+	}
+	review, err := i.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}
+
+// grant returns the ticket inside a denial. Denying ends the request before a quota or a policy could reject the object,
+// which was never meant to exist.
+func (i *ticketIssuer) grant(ctx context.Context, request ticket.Request) *admissionv1.AdmissionResponse {
+	signed, err := i.issue(ctx, request)
 	if err != nil {
 		return webhook.MakeErrorStatus("no ticket can be issued: %v", err)
 	}
@@ -65,14 +114,16 @@ func challengeOf(request *admissionv1.AdmissionRequest) string {
 
 // issue signs a ticket. It reads the key and the namespace without a cache, since tickets are requested only when people
 // run commands.
-func (i *ticketIssuer) issue(ctx context.Context, name, challenge string) (string, error) {
+func (i *ticketIssuer) issue(ctx context.Context, request ticket.Request) (string, error) {
 	key, err := keys.ReadTickets(ctx, i.kube.CoreV1().Secrets(system.Namespace()))
 	if err != nil {
 		return "", err
 	}
-	namespace, err := i.kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	namespace, err := i.kube.CoreV1().Namespaces().Get(ctx, request.Namespace, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("reading the namespace: %w", err)
 	}
-	return key.Sign(ticket.Ticket{Namespace: name, NamespaceUID: string(namespace.UID), Challenge: challenge, Expires: time.Now().Add(ticket.Lifetime)})
+	return key.Sign(ticket.Ticket{
+		Namespace: namespace.Name, NamespaceUID: string(namespace.UID), Scope: request.Scope, Challenge: request.Challenge, Expires: time.Now().Add(ticket.Lifetime),
+	})
 }

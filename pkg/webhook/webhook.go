@@ -26,6 +26,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
 
 // Unknown fields are allowed because, during an upgrade, an older replica must admit an object that has a newer field. The
@@ -67,7 +68,9 @@ func Main() {
 }
 
 func newDefaulting(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-	impl := defaulting.NewAdmissionController(ctx, "defaulting.webhook.stoke.dev", "/defaulting", kinds, nil, disallowUnknownFields)
+	// A callback makes knative.dev/pkg register the kind with the API server. It never runs, because ticketIssuer answers first.
+	ticketRequests := map[schema.GroupVersionKind]defaulting.Callback{v1.SchemeGroupVersion.WithKind(ticket.RequestKind): {}}
+	impl := defaulting.NewAdmissionController(ctx, "defaulting.webhook.stoke.dev", "/defaulting", kinds, nil, disallowUnknownFields, ticketRequests)
 	impl.Reconciler = &ticketIssuer{admissionController: impl.Reconciler.(admissionController), kube: kubeclient.Get(ctx)}
 	return impl
 }

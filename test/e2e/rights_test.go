@@ -59,7 +59,7 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 		rights             rights
 	}{
 		{"gateway", s.Namespace, nothingOfUsers},
-		{"webhook", s.Namespace, rights{"list pods": false}},
+		{"webhook", s.Namespace, rights{"list pods": false, "get pods/log": false}},
 		{"gateway", s.Namespace, rights{"get pods/log": false, "create pods/exec": false, "list httptriggers.stoke.dev": true, "list functions.stoke.dev": false}},
 		{"gateway", cluster.SystemNamespace, rights{
 			"get secrets gateway-keys": true, "update secrets gateway-keys": false, "get secrets controller-keys": false,
@@ -77,7 +77,7 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 		}},
 		{"controller", s.Namespace, rights{
 			"get secrets db": true, "update secrets db": false, "delete secrets db": false, "create pods/exec": false,
-			"get pods/log": false, "create serviceaccounts/token": false, "create rolebindings.rbac.authorization.k8s.io": false,
+			"get pods/log": true, "create serviceaccounts/token": false, "create rolebindings.rbac.authorization.k8s.io": false,
 			"update functions.stoke.dev": false, "delete functions.stoke.dev": false, "update httptriggers.stoke.dev": false,
 		}},
 	} {
@@ -90,7 +90,7 @@ func TestStokeHasOnlyTheRightsThatItNeeds(t *testing.T) {
 func TestKubernetesRolesCoverStokesKinds(t *testing.T) {
 	t.Parallel()
 	s := sandbox.New(t)
-	kinds := strings.Fields(s.MustKubectl("api-resources", "--api-group", "stoke.dev", "--output", "name"))
+	kinds := strings.Fields(s.MustKubectl("api-resources", "--api-group", "stoke.dev", "--namespaced", "--output", "name"))
 	if len(kinds) == 0 {
 		t.Fatal("The cluster has none of Stoke's kinds")
 	}

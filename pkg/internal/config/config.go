@@ -72,7 +72,14 @@ type StoreSettings struct {
 	Replicas    int32
 
 	CodeBytes, PrefetchBytes int64
+
+	// LogBytes is for each namespace, and TotalLogBytes for all of them together.
+	LogBytes, TotalLogBytes int64
+	LogRetention            time.Duration
 }
+
+// LogLimit is how many bytes of logs one namespace may have. It is zero if no logs are kept.
+func (s StoreSettings) LogLimit() int64 { return min(s.LogBytes, s.TotalLogBytes) }
 
 // ContainerResources are the defaults for one container. Nil is no request or limit.
 type ContainerResources struct {
@@ -125,6 +132,10 @@ func (c *Config) keys() map[string]map[string]key {
 			"replicas":       bind(&c.Store.Replicas, "1", between(1, 5)),
 			"code-bytes":     bind(&c.Store.CodeBytes, "2Gi", byteCount),
 			"prefetch-bytes": bind(&c.Store.PrefetchBytes, "128Mi", byteCount),
+
+			"log-bytes":       bind(&c.Store.LogBytes, "256Mi", logBytes),
+			"total-log-bytes": bind(&c.Store.TotalLogBytes, "4Gi", logBytes),
+			"log-retention":   bind(&c.Store.LogRetention, "7d", retention),
 		},
 		ObservabilityName: {
 			"access-log": bind(&c.AccessLog, "disabled", isEnabled),

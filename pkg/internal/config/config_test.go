@@ -119,6 +119,8 @@ func TestBadKeysAreNamed(t *testing.T) {
 		{ObservabilityName, "access-log", []string{"", "verbose"}},
 		{ObservabilityName, "acess-log", []string{"enabled"}},
 		{NetworkName, "trusted-proxies", []string{"10.0.0.1", "10.0.0.0/8, all"}},
+		{StoreName, "log-retention", []string{"", "7", "0d", "-1d", "1.5d", "3651d", "10ms", "1w"}},
+		{StoreName, "log-bytes", []string{"", "256", "256m", "-1Gi"}},
 	} {
 		for _, value := range test.values {
 			got, err := Default().With(configMap(test.configMap, map[string]string{test.key: value}))

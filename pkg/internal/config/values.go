@@ -39,6 +39,20 @@ func duration(text string) (time.Duration, error) {
 	return d, nil
 }
 
+// retention also takes whole days, which time.ParseDuration does not.
+func retention(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if number, isDays := strings.CutSuffix(text, "d"); isDays {
+		var days int32
+		days, err = between(1, 3650)(number)
+		d = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || d < time.Second {
+		return 0, errors.New("expected whole days up to 3650d, or a time of at least a second such as 36h")
+	}
+	return d, nil
+}
+
 func between(lower, upper int32) func(string) (int32, error) {
 	return func(text string) (int32, error) {
 		n, err := strconv.ParseInt(text, 10, 32)
@@ -74,6 +88,15 @@ func byteCount(text string) (int64, error) {
 		return 0, errors.New("expected a number of bytes such as 500Mi or 2Gi")
 	}
 	return q.Value(), nil
+}
+
+// logBytes refuses a limit that one batch of lines could exceed, such as a number whose unit was forgotten.
+func logBytes(text string) (int64, error) {
+	n, err := byteCount(text)
+	if err != nil || n > 0 && n < 1<<20 {
+		return 0, errors.New("expected a number of bytes of at least 1Mi, or 0 to keep no logs")
+	}
+	return n, nil
 }
 
 func objectName(text string) (string, error) {

@@ -22,10 +22,6 @@ const (
 	// streamPrefix begins the name of any object store's stream.
 	streamPrefix = "OBJ_"
 
-	// These are the keys of a bucket's metadata.
-	namespaceKey    = "stoke.dev/namespace"
-	installationKey = "stoke.dev/installation"
-
 	// unusedMark is the description of an object that no revision has named since the object was last modified.
 	unusedMark = "unused"
 
@@ -46,8 +42,10 @@ var (
 // fullCodes are JetStream's errors for an account's limit, a cluster's and a server's.
 var fullCodes = []jetstream.ErrorCode{10002, 10023, 10047}
 
-// Namespace is a Kubernetes namespace. One that is deleted and made again has another UID, and so other data.
-type Namespace struct{ Name, UID string }
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
+}
 
 // bucket is the code of one namespace.
 type bucket struct {
@@ -70,7 +68,7 @@ func (s *Store) PutCode(ctx context.Context, namespace Namespace, name string, c
 	if err == nil {
 		err = b.put(ctx, name, content, s.options.Settings().CodeBytes)
 	}
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && slices.Contains(fullCodes, refusal.ErrorCode) {
+	if hasCode(err, fullCodes...) {
 		return ErrFull
 	}
 	return err
@@ -163,7 +161,7 @@ func (s *Store) configureBucket(ctx context.Context, namespace Namespace) (*buck
 		Discard:     jetstream.DiscardNew,
 		AllowRollup: true,
 		Replicas:    int(s.options.Settings().Replicas),
-		Metadata:    map[string]string{namespaceKey: namespace.Name, installationKey: string(s.options.Keys.Controller)},
+		Metadata:    s.metadataOf(namespace),
 	}); err != nil {
 		return nil, err
 	}

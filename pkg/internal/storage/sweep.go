@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,41 +16,10 @@ const (
 	abandonedUploadAge = time.Hour
 )
 
-// Owner is a namespace that has code in the store.
-type Owner struct {
-	Namespace
-
-	// IsOurs is false if another installation of Stoke made its bucket, in a NATS account that the two share.
-	IsOurs bool
-}
-
 // CodeOwners lists the namespaces that have code. With an error, it returns those that it could read.
-func (s *Store) CodeOwners(ctx context.Context) (owners []Owner, _ error) {
-	js, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// Only names are listed, because a full listing waits for every server of a cluster, even one that has died.
-	listing := js.StreamNames(ctx)
-	var uids []string
-	for name := range listing.Name() {
-		if uid, isCode := strings.CutPrefix(name, streamPrefix+codeBucketPrefix); isCode {
-			uids = append(uids, uid)
-		}
-	}
-	errs := []error{listing.Err()}
-	for _, uid := range uids {
-		stream, err := js.Stream(ctx, streamPrefix+codeBucketPrefix+uid)
-		if errs = append(errs, err); err == nil {
-			metadata := stream.CachedInfo().Config.Metadata
-			owners = append(owners, Owner{Namespace: Namespace{Name: metadata[namespaceKey], UID: uid}, IsOurs: s.isOurs(metadata)})
-		}
-	}
-	return owners, errors.Join(errs...)
-}
-
-func (s *Store) isOurs(metadata map[string]string) bool {
-	return metadata[installationKey] == string(s.options.Keys.Controller)
+func (s *Store) CodeOwners(ctx context.Context) (owners []Owner, err error) {
+	err = s.eachOwner(ctx, streamPrefix+codeBucketPrefix, func(owner Owner, _ *jetstream.StreamInfo) { owners = append(owners, owner) })
+	return owners, err
 }
 
 // DeleteCode removes all of a namespace's code.

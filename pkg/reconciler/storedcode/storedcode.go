@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
@@ -81,15 +79,10 @@ func (r *reconciler) reconcileOwner(ctx context.Context, owner storage.Owner) er
 		}
 		return r.store.SweepCode(ctx, owner.Namespace, isInUse, r.clock.Now())
 	}
-	if !owner.IsOurs {
-		return nil
+	if isGone, err := owner.IsGone(ctx, r.kube.CoreV1().Namespaces()); !isGone {
+		return err
 	}
-	// The namespace may be too new to be in the cache, so the API server is asked before any code is deleted.
-	namespace, err := r.kube.CoreV1().Namespaces().Get(ctx, owner.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && string(namespace.UID) != owner.UID {
-		return r.store.DeleteCode(ctx, owner.Namespace)
-	}
-	return err
+	return r.store.DeleteCode(ctx, owner.Namespace)
 }
 
 // usage returns a function that reports whether an object in the store belongs to code that the namespace may still run.

@@ -1,31 +1,23 @@
 // Package gateway reaches the gateways' API through the API server's Service proxy, with a ticket for the user's namespace.
-// The user needs only the permission to create Functions in that namespace.
+// The user needs permissions only in that namespace.
 package gateway
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport/websocket"
 
-	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
+	"stoke.dev/stoke/pkg/internal/storage/logapi"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
-
-// ErrNoTicket means that the cluster issued no ticket. Trying again does not help.
-var ErrNoTicket = errors.New("the cluster gave no ticket for Stoke's API")
 
 // CodeClient returns a client for the namespace's stored code. Its ticket lets it start requests for ticket.Lifetime.
 func CodeClient(ctx context.Context, client *kube.Client) (*codeapi.Client, error) {
@@ -33,12 +25,28 @@ func CodeClient(ctx context.Context, client *kube.Client) (*codeapi.Client, erro
 	if err != nil {
 		return nil, err
 	}
-	base, err := apiURL(client)
+	base, transport, err := connect(client)
+	return &codeapi.Client{Transport: transport, URL: base, Ticket: signed}, err
+}
+
+// LogClient returns a client for the namespace's stored logs. Its ticket lets it start requests for ticket.Lifetime.
+func LogClient(ctx context.Context, client *kube.Client) (*logapi.Client, error) {
+	signed, err := requestScopedTicket(ctx, client, ticket.ScopeLogs)
 	if err != nil {
 		return nil, err
 	}
+	base, transport, err := connect(client)
+	return &logapi.Client{Transport: transport, URL: base, Ticket: signed}, err
+}
+
+// connect returns the URL of the gateways' API, and the transport that reaches it.
+func connect(client *kube.Client) (string, http.RoundTripper, error) {
+	base, err := apiURL(client)
+	if err != nil {
+		return "", nil, err
+	}
 	transport, err := rest.TransportFor(client.Config)
-	return &codeapi.Client{Transport: transport, URL: base.String(), Ticket: signed}, err
+	return base.String(), transport, err
 }
 
 // Transport returns a RoundTripper that sends every request to a gateway, whatever the URL's host. The gateway finds the
@@ -86,22 +94,4 @@ func apiURL(client *kube.Client) (*url.URL, error) {
 		return nil, err
 	}
 	return server.JoinPath("/api/v1/namespaces", kube.SystemNamespace, "services", "https:"+codeapi.Service+":https", "proxy"), nil
-}
-
-// requestTicket gets a ticket by creating a Function as a dry run, so nothing is stored. The API server authorizes the
-// user, and the webhook returns the signed ticket in its refusal.
-func requestTicket(ctx context.Context, client *kube.Client) (string, error) {
-	secret := rand.Text()
-	request := &v1.Function{ObjectMeta: metav1.ObjectMeta{Name: "ticket-request", Annotations: map[string]string{ticket.RequestKey: ticket.Challenge(secret)}}}
-	_, err := client.Stoke.Functions(client.Namespace).Create(ctx, request, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	switch cause, isIssued := apierrors.StatusCause(err, ticket.Cause); {
-	case isIssued:
-		return ticket.WithSecret(cause.Message, secret), nil
-	case apierrors.IsForbidden(err):
-		return "", fmt.Errorf("%w, which takes the right to create Functions in the namespace %s: %w", ErrNoTicket, client.Namespace, err)
-	case err == nil || apierrors.IsBadRequest(err):
-		return "", fmt.Errorf("%w, so its Stoke may be older than this command: %w", ErrNoTicket, cmp.Or(err, errors.New("the request was admitted")))
-	default:
-		return "", err
-	}
 }

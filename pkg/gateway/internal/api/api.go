@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/storage/logapi"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
@@ -39,10 +40,11 @@ func NewHandler(options Options) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	code := newCodeHandler(options, cache)
+	outages := newOutages(options)
+	code := newCodeHandler(options, cache, outages)
 
 	mux := http.NewServeMux()
-	handle := func(pattern string, next func(http.ResponseWriter, *http.Request, ticket.Ticket)) {
+	handle := func(pattern string, scope ticket.Scope, next func(http.ResponseWriter, *http.Request, ticket.Ticket)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			holder, err := options.Tickets.Verify(r.Header.Get(ticket.Header), time.Now())
 			if err != nil {
@@ -50,12 +52,16 @@ func NewHandler(options Options) (http.Handler, error) {
 				refuse(w, http.StatusForbidden, "bad-ticket", err.Error())
 				return
 			}
+			if holder.Scope != scope {
+				refuse(w, http.StatusForbidden, "bad-ticket", "the ticket does not allow that")
+				return
+			}
 			next(w, r, holder)
 		})
 	}
-	handle("GET "+codeapi.Path+"{name...}", code.wrap(code.get))
-	handle("PUT "+codeapi.Path+"{name...}", code.wrap(code.put))
-	handle("POST "+codeapi.Path+"{name...}", code.wrap(code.keep))
+	handle("GET "+codeapi.Path+"{name...}", ticket.ScopeFunctions, code.wrap(code.get))
+	handle("PUT "+codeapi.Path+"{name...}", ticket.ScopeFunctions, code.wrap(code.put))
+	handle("POST "+codeapi.Path+"{name...}", ticket.ScopeFunctions, code.wrap(code.keep))
 	serveTunnel := func(w http.ResponseWriter, r *http.Request, holder ticket.Ticket) {
 		if !holder.IsUser() {
 			refuse(w, http.StatusForbidden, "bad-ticket", "an agent's ticket cannot call functions")
@@ -65,8 +71,9 @@ func NewHandler(options Options) (http.Handler, error) {
 		server.Handler = until(holder.Expires, server.Handler)
 		tunnel.Serve(w, r, server)
 	}
-	handle("GET "+tunnel.PathByName, serveTunnel)
-	handle("GET "+tunnel.PathByRoute, serveTunnel)
+	handle("GET "+tunnel.PathByName, ticket.ScopeFunctions, serveTunnel)
+	handle("GET "+tunnel.PathByRoute, ticket.ScopeFunctions, serveTunnel)
+	handle("POST "+logapi.Path, ticket.ScopeLogs, newLogHandler(options, outages).read)
 	return mux, nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
@@ -32,8 +31,6 @@ const (
 	// refusalLifetime is how long the gateway remembers that the store had no room for a copy or a start-up cache. During
 	// that time it tells pods so, which saves them from packing and uploading the object again.
 	refusalLifetime = 10 * time.Minute
-
-	explanationLifetime = 5 * time.Second
 )
 
 // badRequestError is a mistake in the request itself.
@@ -62,14 +59,13 @@ type codeHandler struct {
 	arriving sync.Map
 	refused  *utilcache.LRUExpireCache
 
-	// outage caches the last result of ExplainOutage, which calls the API server.
-	outage *utilcache.LRUExpireCache
+	outages *outages
 }
 
-func newCodeHandler(options Options, cache *cache) *codeHandler {
+func newCodeHandler(options Options, cache *cache, outages *outages) *codeHandler {
 	return &codeHandler{
 		Options: options, cache: cache, uploads: newLimiter(uploadsPerNamespace), writes: newLimiter(1),
-		refused: utilcache.NewLRUExpireCache(maxCacheEntries), outage: utilcache.NewLRUExpireCache(1),
+		refused: utilcache.NewLRUExpireCache(maxCacheEntries), outages: outages,
 	}
 }
 
@@ -105,24 +101,9 @@ func (h *codeHandler) report(w http.ResponseWriter, r *http.Request, err error) 
 		refuse(w, http.StatusInsufficientStorage, "store-quota", err.Error()+"; code that no revision names is removed after a day")
 	case errors.Is(err, storage.ErrFull):
 		refuse(w, http.StatusInsufficientStorage, "store-full", "its volume is full")
-	case errors.Is(err, storage.ErrUnreachable):
-		if cause := h.explainOutage(r.Context()); cause != "" {
-			err = fmt.Errorf("%w: %s", storage.ErrUnreachable, cause)
-		}
-		refuse(w, http.StatusServiceUnavailable, "store-unavailable", err.Error())
 	default:
-		h.Logger.Warnw("A request for stored code failed", "method", r.Method, zap.Error(err))
-		refuse(w, http.StatusServiceUnavailable, "store-unavailable", "the store failed: "+err.Error())
+		refuse(w, http.StatusServiceUnavailable, "store-unavailable", h.outages.describe(r, err))
 	}
-}
-
-func (h *codeHandler) explainOutage(ctx context.Context) string {
-	if cause, ok := h.outage.Get(""); ok {
-		return cause.(string)
-	}
-	cause := h.ExplainOutage(ctx)
-	h.outage.Add("", cause, explanationLifetime)
-	return cause
 }
 
 func (h *codeHandler) keep(w http.ResponseWriter, r *http.Request, o object) error {

@@ -90,16 +90,19 @@ func (n *NATS) Configure(edit func(*config.StoreSettings)) {
 	edit(&n.settings)
 }
 
+// Settings returns the values of config-store.
+func (n *NATS) Settings() config.StoreSettings {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.settings
+}
+
 // Store returns a new client, of the installation that has this controller's key.
 func (n *NATS) Store(installation identity.PublicKey) *storage.Store {
 	store := storage.New(storage.Options{
-		Keys:    &keys.Gateway{Controller: installation},
-		Secrets: n.Kube.CoreV1().Secrets("stoke-system"),
-		Settings: func() config.StoreSettings {
-			n.mu.Lock()
-			defer n.mu.Unlock()
-			return n.settings
-		},
+		Keys:     &keys.Gateway{Controller: installation},
+		Secrets:  n.Kube.CoreV1().Secrets("stoke-system"),
+		Settings: n.Settings,
 	})
 	n.t.Cleanup(store.Close)
 	return store

@@ -22,6 +22,11 @@ const (
 	// is a Challenge. The API server has authorized the user by the time that the webhook sees the request.
 	RequestKey = stoke.GroupName + "/ticket-request"
 
+	// RequestKind and RequestResource name the kind through which a user asks for a ticket of any other scope. Every user may
+	// create one, and the webhook checks the user's rights.
+	RequestKind     = "TicketRequest"
+	RequestResource = "ticketrequests"
+
 	// Cause is the type of the StatusCause that carries the ticket, as its message, in the webhook's answer.
 	Cause = "StokeTicket"
 
@@ -36,10 +41,22 @@ var (
 	encoding = base64.RawURLEncoding
 )
 
+// Scope says what a ticket is for.
+type Scope string
+
+const (
+	// ScopeFunctions is for code and calls. It is the scope of an agent, and of a user who may create Functions.
+	ScopeFunctions Scope = ""
+
+	// ScopeLogs is for reading stored logs.
+	ScopeLogs Scope = "logs"
+)
+
 // Ticket says who is calling.
 type Ticket struct {
 	Namespace    string `json:"namespace"`
 	NamespaceUID string `json:"namespaceUID"`
+	Scope        Scope  `json:"scope,omitempty"`
 
 	// FunctionUID is set for an agent. Its ticket does not expire, because a Deployment's pods start with no controller.
 	FunctionUID string `json:"functionUID,omitempty"`
@@ -50,7 +67,14 @@ type Ticket struct {
 	Expires   time.Time `json:"expires,omitzero"`
 }
 
-// IsUser reports whether the holder may write Functions in the namespace.
+// Request is the spec of a TicketRequest.
+type Request struct {
+	Namespace string `json:"namespace"`
+	Scope     Scope  `json:"scope"`
+	Challenge string `json:"challenge"`
+}
+
+// IsUser reports whether the holder is a user, and not an agent.
 func (t Ticket) IsUser() bool { return t.FunctionUID == "" }
 
 // Challenge returns the hash of a secret that a user's client has generated. The client sends it to get a ticket.
@@ -69,20 +93,19 @@ type Key []byte
 func (k Key) Sign(t Ticket) (string, error) {
 	claims, err := json.Marshal(t)
 	payload := encoding.EncodeToString(claims)
-	return payload + "." + k.signature(payload), err
+	return payload + "." + k.signature(t.Scope, payload), err
 }
 
 // Verify checks the value of Header, and returns the ticket in it.
 func (k Key) Verify(text string, now time.Time) (Ticket, error) {
 	payload, rest, _ := strings.Cut(text, ".")
 	signature, secret, _ := strings.Cut(rest, ".")
-	if !hmac.Equal([]byte(signature), []byte(k.signature(payload))) {
-		return Ticket{}, errInvalid
-	}
 	var t Ticket
 	claims, err := encoding.DecodeString(payload)
 	switch {
-	case err != nil || json.Unmarshal(claims, &t) != nil || t.IsUser() && t.Challenge != Challenge(secret):
+	case err != nil || json.Unmarshal(claims, &t) != nil || !hmac.Equal([]byte(signature), []byte(k.signature(t.Scope, payload))):
+		return Ticket{}, errInvalid
+	case t.IsUser() && t.Challenge != Challenge(secret):
 		return Ticket{}, errInvalid
 	case t.IsUser() && now.After(t.Expires):
 		return Ticket{}, errExpired
@@ -91,8 +114,13 @@ func (k Key) Verify(text string, now time.Time) (Ticket, error) {
 	}
 }
 
-func (k Key) signature(payload string) string {
+// signature covers the scope a second time, outside the payload. A gateway that knows no scopes would ignore that field, and
+// take a reader's ticket for a writer's. This way it finds the signature wrong.
+func (k Key) signature(scope Scope, payload string) string {
 	mac := hmac.New(sha256.New, k)
+	if scope != ScopeFunctions {
+		mac.Write([]byte(scope + "."))
+	}
 	mac.Write([]byte(payload))
 	return encoding.EncodeToString(mac.Sum(nil))
 }

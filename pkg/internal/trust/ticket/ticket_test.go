@@ -2,6 +2,7 @@ package ticket
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,5 +54,18 @@ func TestNoEditSurvives(t *testing.T) {
 		if got, err := key.Verify(string(edited), now); err == nil {
 			t.Fatalf("Verify(%q) = %+v, want an error", edited, got)
 		}
+	}
+}
+
+func TestAScopedTicketFailsWhereScopesAreUnknown(t *testing.T) {
+	reader := user
+	reader.Scope = ScopeLogs
+	signed := sign(t, key, reader)
+	if got, err := key.Verify(WithSecret(signed, "secret"), now); err != nil || got != reader {
+		t.Errorf("Verify() = %+v, %v, want %+v", got, err, reader)
+	}
+	// Such a gateway checks the signature of the payload alone.
+	if payload, signature, _ := strings.Cut(signed, "."); signature == key.signature(ScopeFunctions, payload) {
+		t.Error("The ticket would pass for a writer's")
 	}
 }
