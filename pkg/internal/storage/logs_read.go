@@ -43,7 +43,7 @@ func (s *Store) ReadLogs(ctx context.Context, namespace Namespace, query logapi.
 	}
 	search := scan{stream: stream, subject: subject, since: query.Since, lastSequence: stream.CachedInfo().State.LastSeq}
 	if query.Tail > 0 || !query.Until.IsZero() {
-		if query.Since, search.lastSequence, err = narrow(ctx, search, query); err != nil {
+		if query.Since, search.lastSequence, err = narrowFromTheEnd(ctx, search, query); err != nil {
 			return err
 		}
 		search.since = query.Since
@@ -60,10 +60,24 @@ func (s *Store) ReadLogs(ctx context.Context, namespace Namespace, query logapi.
 	})
 }
 
+// narrowFromTheEnd looks for a tail among recent messages first, since JetStream cannot read backwards.
+func narrowFromTheEnd(ctx context.Context, search scan, query logapi.Query) (since time.Time, lastSequence uint64, err error) {
+	for _, age := range []time.Duration{10 * time.Minute, 6 * time.Hour} {
+		recent := query
+		if recent.Since = time.Now().Add(-age); !query.Until.IsZero() || !recent.Since.After(query.Since) {
+			break
+		}
+		if since, lastSequence, err = narrow(ctx, search, recent); err != nil || since.After(recent.Since) {
+			return since, lastSequence, err
+		}
+	}
+	return narrow(ctx, search, query)
+}
+
 // narrow reads only headers. It returns a time that is no later than the first line of the query's tail, and the last
 // message that has any of the query's lines.
 func narrow(ctx context.Context, search scan, query logapi.Query) (since time.Time, lastSequence uint64, _ error) {
-	since, search.isHeadersOnly = query.Since, true
+	since, search.since, search.isHeadersOnly = query.Since, query.Since, true
 	var spans []span
 	kept := 0
 	// The newest spans that have enough lines between them bound the tail, and the others need not be remembered.

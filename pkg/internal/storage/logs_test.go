@@ -170,6 +170,19 @@ func TestRecentLinesAreFoundFromANodeWhoseClockIsAhead(t *testing.T) {
 	}
 }
 
+func TestATailReachesBackAsFarAsItMust(t *testing.T) {
+	f := newFixture(t, 1, nil)
+	w := f.writer(team, "shop", "a")
+	var lines []podlog.Line
+	for _, age := range []time.Duration{48 * time.Hour, 2 * time.Hour, time.Hour, 2 * time.Minute, time.Minute} {
+		lines = append(lines, podlog.Line{Time: time.Now().Add(-age).UTC(), Text: age.String()})
+		f.append(w, lines[len(lines)-1])
+	}
+	for tail := 1; tail <= len(lines)+1; tail++ {
+		testutil.Check(t, fmt.Sprint("A tail of ", tail), lines[max(len(lines)-tail, 0):], f.lines(team, logapi.Query{Function: "shop", Tail: tail}))
+	}
+}
+
 func TestAReadThatLosesTheStoreFails(t *testing.T) {
 	f := newFixture(t, 1, nil)
 	w := f.writer(team, "shop", "a")

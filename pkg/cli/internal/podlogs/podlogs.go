@@ -143,11 +143,11 @@ func (j *joiner) readPod(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	case !podlog.IsFromKubelet(err) && !podlog.IsAbsent(err):
 		return fmt.Errorf("the log of %s cannot be read: %w", pod.Name, err)
-	case j.log.StoreErr != nil:
-		return nil
-	default:
+	case j.log.StoreErr == nil:
 		// The pod has just gone, and its last lines may have reached the store after that was read.
 		return j.store.read(ctx, restOf(j.query, pod, reader), j.add)
+	default:
+		return nil
 	}
 }
 

@@ -70,7 +70,10 @@ func TestAReaderOfLogsGetsNoCodeAndNoCalls(t *testing.T) {
 	for _, path := range []string{tunnel.PathByName, tunnel.PathByRoute} {
 		request := testutil.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, f.server.URL+path, nil))
 		request.Header.Set(ticket.Header, reader.Ticket)
-		response := testutil.Must(f.server.Client().Do(request))
+		response, err := f.server.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		response.Body.Close()
 		testutil.Check(t, path, http.StatusForbidden, response.StatusCode)
 	}

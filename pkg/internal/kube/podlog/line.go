@@ -63,7 +63,8 @@ func scan(log io.Reader, use func(Line) error) error {
 	var previous time.Time
 	for {
 		start, omitted, err := readLine(reader)
-		if err != nil && !errors.Is(err, io.EOF) {
+		isLast := errors.Is(err, io.EOF)
+		if err != nil && !isLast {
 			return err
 		}
 		stamp, text, _ := bytes.Cut(start, []byte(" "))
@@ -75,10 +76,10 @@ func scan(log io.Reader, use func(Line) error) error {
 			if err := use(makeLine(at, text, omitted)); err != nil {
 				return err
 			}
-		} else if err != nil && len(start) > 0 {
+		} else if isLast && len(start) > 0 {
 			return kubeletError(start[:min(len(start), 200)])
 		}
-		if err != nil {
+		if isLast {
 			return nil
 		}
 	}

@@ -237,7 +237,8 @@ func TestAFloodIsCutOffAndItsLastLinesAreKept(t *testing.T) {
 			flood := padded(1000)
 			f.Print("shop1", flood...)
 			f.see("shop1", running)
-			want := append(flood[:9+46:9+46], "[stoke] The stored log is cut off here for up to 1h0m0s, because "+who+" wrote more than 1B a second.")
+			// The pod's own burst takes 9 lines, and the shared one 46.
+			want := append(padded(9+46), "[stoke] The stored log is cut off here for up to 1h0m0s, because "+who+" wrote more than 1B a second.")
 			f.awaitStored("shop1", want...)
 			f.awaitStreams("shop1", 0)
 

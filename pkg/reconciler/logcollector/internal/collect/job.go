@@ -122,12 +122,9 @@ func (j *job) endSoon() {
 	context.AfterFunc(j.life, func() { timer.Stop() })
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
-		return false
 	case <-time.After(d):
-		return true
 	}
 }
