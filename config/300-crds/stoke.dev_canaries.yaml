@@ -273,8 +273,8 @@ spec:
                     description: RestartedAt is the Canary's annotation stoke.dev/restarted-at.
                     type: string
                   revision:
-                    description: Revision is the new target's latest, if that is a
-                      Function.
+                    description: Revision is the new target's latest that is not held
+                      back by a rollout, if that is a Function.
                     type: string
                   to:
                     description: To is as in the spec.

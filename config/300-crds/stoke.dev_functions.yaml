@@ -3423,9 +3423,9 @@ spec:
                         description: Reason is TooManyErrors, TooSlow, TargetDown
                           or ProgressDeadlineExceeded.
                         type: string
-                      restartedAt:
+                      retriedAt:
                         description: |-
-                          RestartedAt is the Function's annotation stoke.dev/restarted-at at that time. When the annotation
+                          RetriedAt is the Function's annotation stoke.dev/retried-at at that time. When the annotation
                           differs, the rollout starts again.
                         type: string
                       rollout:
@@ -3479,6 +3479,21 @@ spec:
                   from:
                     description: From names the last revision that was fully released.
                     type: string
+                  fromPool:
+                    description: FromPool is set if that revision runs on a pool,
+                      and has a timeout of its own.
+                    properties:
+                      environment:
+                        description: Environment names the Environment.
+                        type: string
+                      timeout:
+                        description: Timeout is the revision's, which the pods' grace
+                          period must cover.
+                        type: string
+                    required:
+                    - environment
+                    - timeout
+                    type: object
                   percent:
                     description: Percent is the share of the calls that the candidate
                       gets.

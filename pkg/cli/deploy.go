@@ -148,6 +148,9 @@ func printRollout(w rollout.Writer, fn *v1.Function, isObserved bool) {
 	case record.IsUndecided():
 		w.Progress.Printf("The new revision %s gets %d%% of the calls, and %s the rest; call it alone with %s",
 			record.To, record.Percent, record.From, w.Scope.Command("stoke invoke --candidate", fn.Name))
+		if released := fn.Status.GetCondition(v1.FunctionConditionVersionReady); released.IsFalse() {
+			w.Progress.Printf("The released revision is not ready: %s", released.Message)
+		}
 		w.Progress.Printf("Release it with %s, or call it off with %s", w.Scope.Command("stoke promote", fn.Name), w.Scope.Command("stoke rollback", fn.Name))
 	case rollout.IsDeclared(fn):
 		w.Progress.Printf("The revision %s gets all the calls", fn.Status.ServingRevision)

@@ -19,7 +19,7 @@ To raise the share instead, deploy again with a higher --canary. "stoke rollback
 		Args:              functionAnd(0),
 		ValidArgsFunction: oneFunction(cluster),
 	}
-	force := cmd.Flags().Bool("force", false, "Release the revision although it has failed")
+	force := cmd.Flags().Bool("force", false, "Release the revision although it has failed, or has not loaded")
 	wait := cmd.Flags().Duration("wait", defaultWait, "How long to wait for the revision to get all calls; 0 does not wait")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -38,7 +38,8 @@ To raise the share instead, deploy again with a higher --canary. "stoke rollback
 			return explainInterrupt(cmd.Context(), w.Scope, args[0], err)
 		}
 		w.Progress.Printf("The revision %s gets all the calls", fn.Status.ServingRevision)
-		return nil
+		// The deploy of the candidate could not remove an Environment that the former revision still needed.
+		return w.PruneEnvironments(cmd.Context(), fn.Name, fn.Spec.Environment)
 	}
 	return cmd
 }

@@ -24,6 +24,9 @@ const (
 	// RestartedAtAnnotationKey replaces a Function's pods, or starts a Canary again, whenever its value changes.
 	RestartedAtAnnotationKey = GroupName + "/restarted-at"
 
+	// RetriedAtAnnotationKey starts a Function's failed gradual release again whenever its value changes. It replaces no pod.
+	RetriedAtAnnotationKey = GroupName + "/retried-at"
+
 	// RunAtAnnotationKey asks a TimeTrigger for one run outside its schedule. Its value is a time in RFC 3339, and each
 	// time is answered only once.
 	RunAtAnnotationKey = GroupName + "/run-at"

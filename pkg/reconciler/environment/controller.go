@@ -55,12 +55,10 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 
 	// The pods' grace period must cover their functions' timeouts.
 	index.Watch(functions, index.HandleChanges(
-		func(fn *v1.Function) string {
-			return fmt.Sprint(fn.Spec.Environment, " ", fn.Spec.Executor, " ", fn.Spec.Timeout)
-		},
+		func(fn *v1.Function) string { return fmt.Sprint(poolUses(fn)) },
 		func(fn *v1.Function) {
-			if fn.Spec.Environment != "" {
-				impl.EnqueueKey(types.NamespacedName{Namespace: fn.Namespace, Name: fn.Spec.Environment})
+			for _, use := range poolUses(fn) {
+				impl.EnqueueKey(types.NamespacedName{Namespace: fn.Namespace, Name: use.Environment})
 			}
 		},
 	))

@@ -115,18 +115,34 @@ func (r *reconciler) ObserveDeletion(_ context.Context, key types.NamespacedName
 func (r *reconciler) gracePeriod(env *v1.Environment, cfg *config.Config) int64 {
 	timeout := cfg.Timeout
 	for _, fn := range r.withTimeout.Unsorted(index.Key(env.Namespace, env.Name)) {
-		timeout = max(timeout, fn.Spec.Timeout.Or(0))
+		for _, use := range poolUses(fn) {
+			if use.Environment == env.Name {
+				timeout = max(timeout, use.Timeout.Or(0))
+			}
+		}
 	}
 	return executor.GracePeriod(timeout)
 }
 
-// poolWithTimeout indexes only the pooled Functions that set their own timeout. Leaving out the rest keeps gracePeriod
-// cheap, which matters because every cold start causes several passes.
-func poolWithTimeout(fn *v1.Function) []string {
-	if fn.Spec.Executor != v1.ExecutorPool || fn.Spec.Timeout == "" {
-		return nil
+// poolUses returns those of a Function's revisions that run on a pool and set their own timeout: the latest, and during a
+// gradual release the released one.
+func poolUses(fn *v1.Function) (uses []v1.PoolUse) {
+	if fn.Spec.Executor == v1.ExecutorPool && fn.Spec.Timeout != "" {
+		uses = append(uses, v1.PoolUse{Environment: fn.Spec.Environment, Timeout: fn.Spec.Timeout})
 	}
-	return []string{index.Key(fn.Namespace, fn.Spec.Environment)}
+	if record := fn.Status.Rollout; record != nil && record.FromPool != nil {
+		uses = append(uses, *record.FromPool)
+	}
+	return uses
+}
+
+// poolWithTimeout indexes only the Functions that have poolUses. Leaving out the rest keeps gracePeriod cheap, which matters
+// because every cold start causes several passes.
+func poolWithTimeout(fn *v1.Function) (keys []string) {
+	for _, use := range poolUses(fn) {
+		keys = append(keys, index.Key(fn.Namespace, use.Environment))
+	}
+	return keys
 }
 
 func (r *reconciler) create(ctx context.Context, env *v1.Environment, template *corev1.Pod, count int) error {

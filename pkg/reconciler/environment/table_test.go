@@ -256,6 +256,12 @@ func TestNewTemplate(t *testing.T) {
 		Objects:     rt.Objects{env(), warm("a"), warm("b"), slow("hello")},
 		WantCreates: rt.Objects{rt.With(pod("node-1"), patient), rt.With(pod("node-2"), patient)},
 	}, {
+		Name: "so does that of a released revision, while its candidate runs elsewhere",
+		Objects: rt.Objects{env(), warm("a"), warm("b"), rt.Function("hello", rt.OnContainer, rt.On(func(fn *v1.Function) {
+			fn.Status.Rollout = &v1.RolloutStatus{FromPool: &v1.PoolUse{Environment: "node", Timeout: "5m"}}
+		}))},
+		WantCreates: rt.Objects{rt.With(pod("node-1"), patient), rt.With(pod("node-2"), patient)},
+	}, {
 		Name:        "each of those displaces one old pod",
 		Objects:     rt.Objects{env(warmPods(3)), warm("a"), warm("b"), slow("hello"), warm("c", patient), rt.With(pod("d"), patient)},
 		WantDeletes: rt.Deletes(pod("b")),

@@ -95,8 +95,8 @@ func (r *reconciler) reconcile(ctx context.Context, fn *v1.Function) (*rollout.E
 		fn.Status.Pods = 0
 		return nil, r.ObserveDeletion(ctx, index.KeyOf(fn))
 	}
-	main, candidate, err := r.observe(ctx, fn)
-	if err != nil {
+	var err error
+	if main, candidate, err = r.observe(ctx, fn); err != nil {
 		return nil, report.Error(err, fn.Status.MarkVersionFailed)
 	}
 

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -56,7 +55,11 @@ func (r *reconciler) observe(ctx context.Context, fn *v1.Function) (main, candid
 
 	previous := fn.Status.LatestRevision
 	latest, latestErr := r.reconcileRevision(ctx, reader, fn)
-	rollout.Begin(fn, fn.Status.LatestRevision != previous || fn.Status.ObservedGeneration != fn.Generation, r.clock.Now())
+	// After an error, the status still names the revision of an earlier spec. Judging that by this spec's rollout could
+	// promote a candidate that the edit was meant to replace.
+	if latestErr == nil {
+		rollout.Begin(fn, fn.Status.LatestRevision != previous || fn.Status.ObservedGeneration != fn.Generation, r.clock.Now())
+	}
 	// The cache may not have the latest revision yet.
 	findRevision := func(name string) (*appsv1.ControllerRevision, error) {
 		if name == fn.Status.LatestRevision {

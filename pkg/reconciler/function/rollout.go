@@ -36,6 +36,9 @@ func (r *reconciler) advanceRollout(ctx context.Context, main, candidate *observ
 	if record == nil {
 		return nil
 	}
+	if from := main.Latest; record.IsUndecided() && from != nil && from.IsPooled() && from.Traffic.Timeout != "" {
+		record.FromPool = &v1.PoolUse{Environment: from.Environment.Name, Timeout: from.Traffic.Timeout}
+	}
 	facts := rollout.Facts{Main: main.summary(), Now: main.Now}
 	if candidate != nil {
 		candidate.recordAsCandidate(&fn.Status)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -144,6 +145,11 @@ func TestFailedStep(t *testing.T) {
 		r.CurrentStep.Requests, r.CurrentStep.Errors, r.CurrentStep.P99 = 30, 30, "1ms"
 	}))
 
+	oldManifest := rt.On(func(fn *v1.Function) { fn.Spec = hello().Spec })
+	missingCode := rt.On(func(fn *v1.Function) {
+		fn.Spec.Rollout, fn.Spec.Source = nil, v1.Source{ConfigMap: &corev1.LocalObjectReference{Name: "later"}}
+	})
+
 	rtesting.TableTest{{
 		Name:              "too many errors",
 		Objects:           objects,
@@ -154,6 +160,18 @@ func TestFailedStep(t *testing.T) {
 		Objects:           objects,
 		WithReactors:      rt.Failing("update", "functions", apierrors.NewConflict(v1.Resource("functions"), "hello", errors.New("stale"))),
 		WantStatusUpdates: rt.Updates(rolledBack),
+	}, {
+		Name:         "the old manifest does not promote the failed candidate while its revision cannot be stored",
+		Objects:      append(rt.Objects{rt.With(rolledBack, oldManifest)}, objects[1:]...),
+		WithReactors: rt.Failing("update", "controllerrevisions", apierrors.NewConflict(v1.Resource("controllerrevisions"), "hello", errors.New("stale"))),
+		WantUpdates:  rt.Updates(rt.With(pooled.Stored, rt.On(func(revision *appsv1.ControllerRevision) { revision.Revision = 3 }))),
+		WantErr:      true,
+	}, {
+		Name:        "nor does a spec whose code is missing",
+		Objects:     append(rt.Objects{rt.With(rolledBack, missingCode)}, objects[1:]...),
+		WantUpdates: rt.Updates(rt.ServiceOf(hello())),
+		WantStatusUpdates: rt.Updates(rt.With(rolledBack, missingCode, rt.False(v1.FunctionConditionRolloutReady, v1.ReasonConfigMapMissing, `ConfigMap "later" does not exist`),
+			status(func(s *v1.FunctionStatus) { s.MissingInput = &v1.MissingInput{Kind: "ConfigMap", Name: "later"} }))),
 	}, {
 		Name:        "the next pass takes the share from the gateways",
 		Objects:     append(rt.Objects{rolledBack}, objects[1:]...),

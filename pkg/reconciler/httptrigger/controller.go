@@ -25,6 +25,7 @@ import (
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
 	triggerreconciler "stoke.dev/stoke/pkg/client/injection/reconciler/stoke/v1/httptrigger"
 	"stoke.dev/stoke/pkg/internal/config"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
@@ -90,7 +91,7 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	})
 	index.Watch(functions.Informer(), index.HandleChanges(
 		func(fn *v1.Function) string {
-			return fmt.Sprint(fn.Generation, fn.Status.LatestRevision, fn.Status.Status)
+			return fmt.Sprint(fn.Generation, track.Main(fn).Revision(), fn.Status.Status)
 		},
 		func(fn *v1.Function) { enqueueCallers(v1.TargetKindFunction, fn) },
 	))

@@ -139,7 +139,7 @@ type CanarySubject struct {
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 
-	// Revision is the new target's latest, if that is a Function.
+	// Revision is the new target's latest that is not held back by a rollout, if that is a Function.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 

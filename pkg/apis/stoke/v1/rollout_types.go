@@ -51,6 +51,10 @@ type RolloutStatus struct {
 	// From names the last revision that was fully released.
 	From string `json:"from"`
 
+	// FromPool is set if that revision runs on a pool, and has a timeout of its own.
+	// +optional
+	FromPool *PoolUse `json:"fromPool,omitempty"`
+
 	// To names the candidate's revision.
 	To string `json:"to"`
 
@@ -74,6 +78,15 @@ type RolloutStatus struct {
 	Candidate CandidateStatus `json:"candidate,omitzero"`
 }
 
+// PoolUse is what a revision needs of an Environment's warm pods.
+type PoolUse struct {
+	// Environment names the Environment.
+	Environment string `json:"environment"`
+
+	// Timeout is the revision's, which the pods' grace period must cover.
+	Timeout Duration `json:"timeout"`
+}
+
 // RolloutFailure describes the step that ended a rollout.
 type RolloutFailure struct {
 	// Reason is TooManyErrors, TooSlow, TargetDown or ProgressDeadlineExceeded.
@@ -85,10 +98,10 @@ type RolloutFailure struct {
 	// Rollout is the spec's at that time. When the spec's differs, the rollout starts again.
 	Rollout Rollout `json:"rollout"`
 
-	// RestartedAt is the Function's annotation stoke.dev/restarted-at at that time. When the annotation
+	// RetriedAt is the Function's annotation stoke.dev/retried-at at that time. When the annotation
 	// differs, the rollout starts again.
 	// +optional
-	RestartedAt string `json:"restartedAt,omitempty"`
+	RetriedAt string `json:"retriedAt,omitempty"`
 }
 
 // CandidateStatus describes the pods of a revision that is being released gradually.

@@ -1,17 +1,26 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"knative.dev/pkg/apis"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 )
 
-// Promote releases the candidate of a function's gradual release. Unless force is set, it refuses one that has failed.
+// promotionTimeout outlasts a change of the controller's leader.
+const promotionTimeout = 30 * time.Second
+
+// Promote releases the candidate of a function's gradual release. Unless force is set, it refuses one that has failed
+// or has not loaded.
 func (w Writer) Promote(ctx context.Context, name string, force bool) (*v1.Function, error) {
 	seen, err := w.Function(ctx, name)
 	if err != nil {
@@ -27,6 +36,8 @@ func (w Writer) Promote(ctx context.Context, name string, force bool) (*v1.Funct
 		return seen, nil
 	case condition.IsFalse() && !force:
 		return nil, fmt.Errorf("the revision %s has failed: %s; mend that and deploy again, or release it all the same with --force", record.To, condition.Message)
+	case !record.Candidate.Loaded && !force:
+		return nil, fmt.Errorf("the revision %s has not loaded yet; wait for that, or release it all the same with --force", record.To)
 	}
 	w.Progress.Printf("Releasing the revision %s of %s", record.To, name)
 	written, _, err := w.putFunction(ctx, name, nil, func(fn *v1.Function) error {
@@ -37,6 +48,17 @@ func (w Writer) Promote(ctx context.Context, name string, force bool) (*v1.Funct
 		fn.Spec.Rollout = nil
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	// If the next deploy came before the controller had seen this, the revision would be replaced and never released.
+	err = wait.PollUntilContextTimeout(ctx, pollInterval, promotionTimeout, true, func(ctx context.Context) (bool, error) {
+		fn, err := w.Function(ctx, name)
+		return err == nil && fn.Status.ObservedGeneration >= written.Generation, err
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		err = fmt.Errorf("the controller has not seen the promotion yet; before you deploy again, see %s", describe)
+	}
 	return written, err
 }
 
@@ -46,15 +68,34 @@ func RetryRollout(existing, edited *v1.Function, now time.Time) bool {
 	if record := existing.Status.Rollout; record == nil || record.Phase != v1.RolloutFailed || !isSameSpec(existing, edited) {
 		return false
 	}
-	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, stoke.RestartedAtAnnotationKey, now.UTC().Format(time.RFC3339Nano))
+	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, stoke.RetriedAtAnnotationKey, now.UTC().Format(time.RFC3339Nano))
 	return true
 }
 
-// isRetryUnseen reports whether the status still shows the failure that RetryRollout has dealt with. An annotation does not
-// change the generation, so the status looks current.
-func isRetryUnseen(fn *v1.Function) bool {
-	record := fn.Status.Rollout
-	return record != nil && record.Failure != nil && record.Failure.RestartedAt != fn.Annotations[stoke.RestartedAtAnnotationKey]
+// readinessOfCode says whether the latest revision has got the calls that the spec asks for. That is the Function's Ready,
+// except that a candidate is judged alone: it may be the fix for whatever is wrong with the released revision.
+func readinessOfCode(fn *v1.Function) *apis.Condition {
+	ready, record := v1.Readiness(fn), fn.Status.Rollout
+	if !record.HasCandidate() || fn.Status.ObservedGeneration != fn.Generation {
+		return ready
+	}
+	// RetryRollout changes only an annotation, so the status of the failure still has the current generation.
+	if record.Failure != nil && record.Failure.RetriedAt != fn.Annotations[stoke.RetriedAtAnnotationKey] {
+		return &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not started the rollout again yet"}
+	}
+	ownFailure := fn.Status.LastFailure
+	failsAfterPromotion := ownFailure != nil && ownFailure.Unresolved && ownFailure.Revision == record.To
+	if ready.IsFalse() && !failsAfterPromotion && !fn.Status.GetCondition(v1.FunctionConditionServiceReady).IsFalse() {
+		return cmp.Or(fn.Status.GetCondition(v1.FunctionConditionRolloutReady), ready)
+	}
+	return ready
+}
+
+// differsOnlyInRollout reports whether two specs release the same code, as they do after "stoke promote".
+func differsOnlyInRollout(before, after *v1.Function) bool {
+	spec := after.Spec
+	spec.Rollout = before.Spec.Rollout
+	return equality.Semantic.DeepEqual(before.Spec, spec)
 }
 
 // LastFailure returns the last failure of a pod of the function, or of its candidate if that is newer.
@@ -80,16 +121,16 @@ func DescribeStep(step *v1.CanaryStep) string {
 	return text
 }
 
-// stepProgress returns the progress message of a rollout that advances by itself, and how long its current step must last.
-func stepProgress(fn *v1.Function) (news string, interval time.Duration) {
+// stateOfStep fills in the part of a state that describes a rollout which advances by itself.
+func stateOfStep(fn *v1.Function) state {
 	record := fn.Status.Rollout
 	if fn.Status.ObservedGeneration != fn.Generation || fn.Spec.Rollout == nil || record == nil || record.Phase != v1.RolloutProgressing {
-		return "", 0
+		return state{}
 	}
-	news = fmt.Sprintf("%3d%% to %s: %s", record.Percent, record.To, DescribeStep(record.CurrentStep))
+	news := fmt.Sprintf("%3d%% to %s: %s", record.Percent, record.To, DescribeStep(record.CurrentStep))
 	criteria := fn.Spec.Rollout.WithDefaults()
 	if fn.Status.GetCondition(v1.FunctionConditionRolloutReady).GetReason() == v1.ReasonAwaitingRequests {
 		news += fmt.Sprintf("; the step waits until there are %d", *criteria.MinRequests)
 	}
-	return news, criteria.Interval.Or(0)
+	return state{share: record.Percent, interval: criteria.Interval.Or(0), news: news}
 }

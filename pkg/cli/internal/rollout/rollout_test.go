@@ -51,6 +51,9 @@ func TestAwaitFunction(t *testing.T) {
 	stepping.Status.Rollout = &v1.RolloutStatus{Phase: v1.RolloutProgressing, Percent: 20}
 	retried := withReady(2, corev1.ConditionFalse, v1.ReasonTooSlow)
 	retried.Status.Rollout = &v1.RolloutStatus{Phase: v1.RolloutFailed, Failure: &v1.RolloutFailure{Message: "slow"}}
+	fix := withReady(2, corev1.ConditionFalse, v1.ReasonLoadFailed)
+	fix.Status.Rollout = &v1.RolloutStatus{Phase: v1.RolloutHolding}
+	fix.Status.Conditions = append(fix.Status.Conditions, apis.Condition{Type: v1.FunctionConditionRolloutReady, Status: corev1.ConditionTrue})
 	retried.SetDefaults(t.Context())
 	rolledBack := retried.DeepCopy()
 	RetryRollout(rolledBack, retried, time.Now())
@@ -65,19 +68,20 @@ func TestAwaitFunction(t *testing.T) {
 		after        time.Duration
 		wantErr      string
 	}{
-		"the old spec's success":  {first: withReady(1, corev1.ConditionTrue, ""), later: withReady(2, corev1.ConditionFalse, "LoadFailed"), after: time.Second, wantErr: "LoadFailed"},
-		"the old spec's failure":  {first: withReady(1, corev1.ConditionFalse, "LoadFailed"), later: ready, after: time.Second},
-		"a cache that lags":       {first: withReady(2, corev1.ConditionFalse, "EnvironmentMissing"), later: ready, after: time.Second},
-		"a Secret that is absent": {first: lacking("Secret", "gone"), later: ready, after: 30 * time.Second, wantErr: `"gone" does not exist`},
-		"a Secret just made":      {first: lacking("Secret", "db"), later: ready, after: 30 * time.Second},
-		"a ConfigMap just made":   {first: lacking("ConfigMap", "flags"), later: ready, after: 30 * time.Second},
-		"a node on its way":       {first: withReady(2, corev1.ConditionFalse, "Unschedulable"), later: ready, after: 30 * time.Second},
-		"no controller":           {first: shop(), later: ready, after: time.Hour, wantErr: "not ready after 1m0s: the controller has not seen"},
-		"a long step, promoted":   {first: stepping, later: promoted, after: time.Hour},
-		"a step that never ends":  {first: stepping, later: promoted, after: 2 * time.Hour, wantErr: "the rollout goes on"},
-		"a failed step":           {first: rolledBack, later: ready, after: time.Second, wantErr: "has been rolled back: slow"},
-		"a failed step, retried":  {first: retried, later: ready, after: time.Second},
-		"another's deploy":        {first: shop(), later: replaced, after: time.Second, wantErr: "someone else has changed"},
+		"the old spec's success":     {first: withReady(1, corev1.ConditionTrue, ""), later: withReady(2, corev1.ConditionFalse, "LoadFailed"), after: time.Second, wantErr: "LoadFailed"},
+		"the old spec's failure":     {first: withReady(1, corev1.ConditionFalse, "LoadFailed"), later: ready, after: time.Second},
+		"a cache that lags":          {first: withReady(2, corev1.ConditionFalse, "EnvironmentMissing"), later: ready, after: time.Second},
+		"a Secret that is absent":    {first: lacking("Secret", "gone"), later: ready, after: 30 * time.Second, wantErr: `"gone" does not exist`},
+		"a Secret just made":         {first: lacking("Secret", "db"), later: ready, after: 30 * time.Second},
+		"a ConfigMap just made":      {first: lacking("ConfigMap", "flags"), later: ready, after: 30 * time.Second},
+		"a node on its way":          {first: withReady(2, corev1.ConditionFalse, "Unschedulable"), later: ready, after: 30 * time.Second},
+		"no controller":              {first: shop(), later: ready, after: time.Hour, wantErr: "not ready after 1m0s: the controller has not seen"},
+		"a long step, promoted":      {first: stepping, later: promoted, after: time.Hour},
+		"a step that never ends":     {first: stepping, later: promoted, after: 2 * time.Hour, wantErr: "the rollout goes on"},
+		"a fix for a broken release": {first: fix, later: fix, after: time.Second},
+		"a failed step":              {first: rolledBack, later: ready, after: time.Second, wantErr: "has been rolled back: slow"},
+		"a failed step, retried":     {first: retried, later: ready, after: time.Second},
+		"another's deploy":           {first: shop(), later: replaced, after: time.Second, wantErr: "someone else has changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -51,7 +51,7 @@ func (w Writer) tryRoute(ctx context.Context, fn *v1.Function, route *v1.HTTPTri
 		err = errors.Join(err, ignoreMissing(client.Delete(context.WithoutCancel(ctx), trial.Name, metav1.DeleteOptions{})))
 	}()
 
-	judged, err := await(ctx, w, client, trial, patience)
+	judged, err := await(ctx, w, client, trial, patience, stateOfRoute(trial))
 	if errors.Is(err, errTimeout) {
 		return fmt.Errorf("%s is ready, but the controller has not judged the route %s, so its routes are unchanged; deploy again", fn.Name, manifest.FormatRoute(route))
 	}

@@ -15,9 +15,6 @@ import (
 	"knative.dev/pkg/apis"
 	duckv1 "knative.dev/pkg/apis/duck/v1"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/utils/ptr"
-
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -49,8 +46,8 @@ type conditioned interface {
 // AwaitFunction waits until the spec that was written is Ready, and returns the Function. If the rollout fails or takes
 // longer than patience, the error says why. Each step of a gradual release gets that much time beyond its interval.
 func (w Writer) AwaitFunction(ctx context.Context, written *v1.Function, patience time.Duration) (*v1.Function, error) {
-	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience)
-	ready := v1.Readiness(fn)
+	fn, err := await(ctx, w, w.Stoke.Functions(w.Namespace), written, patience, w.stateOfFunction(ctx, written))
+	ready := readinessOfCode(fn)
 	switch {
 	case errors.Is(err, errTimeout):
 		return nil, fmt.Errorf("%s is not ready after %s: %s; the rollout goes on, so see %s", fn.Name, patience, ready.Message, w.Scope.Command("stoke describe", fn.Name))
@@ -81,7 +78,7 @@ func (w Writer) AwaitRoutes(ctx context.Context, fn *v1.Function, patience time.
 		if !isPartOf(&routes[i], fn.Name) || !kube.HasFunction(routes[i].Spec.Targets, fn.Name) {
 			continue
 		}
-		route, err := await(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience)
+		route, err := await(ctx, w, w.Stoke.HTTPTriggers(w.Namespace), &routes[i], patience, stateOfRoute(&routes[i]))
 		if err != nil && !errors.Is(err, errTimeout) {
 			return nil, err
 		}
@@ -97,31 +94,60 @@ func (w Writer) AwaitRoutes(ctx context.Context, fn *v1.Function, patience time.
 	return routes, err
 }
 
+// state is how far an object has come.
+type state struct {
+	ready *apis.Condition
+
+	// isReplaced says that someone else has changed what was written.
+	isReplaced bool
+
+	// These are set during a step of a gradual release: the candidate's share, the least time that the step takes, and its
+	// progress message.
+	share    int32
+	interval time.Duration
+	news     string
+}
+
+func stateOfRoute(written *v1.HTTPTrigger) func(*v1.HTTPTrigger, time.Duration) state {
+	return func(route *v1.HTTPTrigger, _ time.Duration) state {
+		return state{ready: v1.Readiness(route), isReplaced: route.Generation != written.Generation}
+	}
+}
+
+func (w Writer) stateOfFunction(ctx context.Context, written *v1.Function) func(*v1.Function, time.Duration) state {
+	return func(fn *v1.Function, waited time.Duration) state {
+		s := stateOfStep(fn)
+		s.ready, s.isReplaced = readinessOfCode(fn), fn.Generation != written.Generation && !differsOnlyInRollout(written, fn)
+		// A failure that is known to be over leaves the outcome open.
+		if missing := fn.Status.MissingInput; waited > cacheLag && s.ready.IsFalse() && w.hasAppeared(ctx, missing) {
+			s.ready = &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + missing.Name + " yet"}
+		}
+		return s
+	}
+}
+
 // await polls an object until it is Ready, has failed for good, or patience has passed. It returns the last state that it
 // saw, even with an error.
-func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration) (T, error) {
+func await[T conditioned](ctx context.Context, w Writer, client api[T], written T, patience time.Duration, stateOf func(obj T, waited time.Duration) state) (T, error) {
 	obj, started, told := written, time.Now(), sets.New("")
 	function := cmp.Or(written.GetLabels()[stoke.FunctionLabelKey], written.GetName())
 	var share int32
 	for {
-		ready, waited := v1.Readiness(obj), time.Since(started)
-		var news string
-		var interval time.Duration
-		if fn, ok := any(obj).(*v1.Function); ok {
-			ready = w.readinessOf(ctx, fn, waited)
-			if news, interval = stepProgress(fn); shareOf(fn) > share {
-				share, started, waited = shareOf(fn), time.Now(), 0
-			}
+		waited := time.Since(started)
+		s := stateOf(obj, waited)
+		if s.share > share {
+			started, waited = time.Now(), 0
 		}
+		share = s.share
 		switch {
-		case isReplaced(written, obj):
+		case obj.GetUID() != written.GetUID() || s.isReplaced:
 			return obj, fmt.Errorf("someone else has changed the %s %s meanwhile; see %s", kindOf(obj), obj.GetName(), w.Scope.Command("stoke history", function))
-		case isFinal(ready, waited):
+		case isFinal(s.ready, waited):
 			return obj, nil
-		case waited > patience+interval:
+		case waited > patience+s.interval:
 			return obj, errTimeout
 		}
-		if news = cmp.Or(news, w.progressOf(function, ready, waited)); !told.Has(news) {
+		if news := cmp.Or(s.news, w.progressOf(function, s.ready, waited)); !told.Has(news) {
 			told.Insert(news)
 			w.Progress.Printf("%s", news)
 		}
@@ -137,34 +163,6 @@ func await[T conditioned](ctx context.Context, w Writer, client api[T], written 
 		}
 	}
 }
-
-// isReplaced reports whether someone else has changed what was written. A change of a Function's rollout alone, as by
-// "stoke promote", still releases the same code.
-func isReplaced(written, now conditioned) bool {
-	if written.GetUID() != now.GetUID() {
-		return true
-	}
-	if before, ok := written.(*v1.Function); ok {
-		after := now.(*v1.Function).DeepCopy()
-		after.Spec.Rollout = before.Spec.Rollout
-		return before.Generation != after.Generation && !equality.Semantic.DeepEqual(before.Spec, after.Spec)
-	}
-	return written.GetGeneration() != now.GetGeneration()
-}
-
-// readinessOf is v1.Readiness, except that a failure which is known to be over leaves the outcome open.
-func (w Writer) readinessOf(ctx context.Context, fn *v1.Function, waited time.Duration) *apis.Condition {
-	switch ready, missing := v1.Readiness(fn), fn.Status.MissingInput; {
-	case isRetryUnseen(fn):
-		return &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not started the rollout again yet"}
-	case waited > cacheLag && ready.IsFalse() && w.hasAppeared(ctx, missing):
-		return &apis.Condition{Status: corev1.ConditionUnknown, Message: "the controller has not seen " + missing.Name + " yet"}
-	default:
-		return ready
-	}
-}
-
-func shareOf(fn *v1.Function) int32 { return ptr.Deref(fn.Status.Rollout, v1.RolloutStatus{}).Percent }
 
 // hasAppeared reports whether a Secret or ConfigMap that the status calls missing exists by now. A busy controller may be
 // slow to notice it.

@@ -39,7 +39,7 @@ func All(fn *v1.Function) []Track {
 	return []Track{Main(fn), Candidate(fn)}
 }
 
-// Name returns the name of the ServerlessService, Deployment and HorizontalPodAutoscaler of one of a function's tracks.
+// Name is Track.Name for a caller that has only the Function's name.
 func Name(function string, isCandidate bool) string {
 	if isCandidate {
 		return kmeta.ChildName(function, labels.CandidateSuffix)
@@ -47,7 +47,7 @@ func Name(function string, isCandidate bool) string {
 	return function
 }
 
-// ID returns the value of labels.FunctionUIDKey on the pods of one of a function's tracks.
+// ID is Track.ID for a caller that has only the Function's UID.
 func ID(function types.UID, isCandidate bool) string {
 	if isCandidate {
 		return string(function) + labels.CandidateSuffix
@@ -65,10 +65,10 @@ func KeyOfPod(pod metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.GetNamespace(), Name: Name(pod.GetLabels()[stoke.FunctionLabelKey], IsCandidatePod(pod))}
 }
 
-// Name is the function Name for this track.
+// Name returns the name of the track's ServerlessService, Deployment and HorizontalPodAutoscaler.
 func (t Track) Name() string { return Name(t.Function.Name, t.IsCandidate) }
 
-// ID is the function ID for this track.
+// ID returns the value of labels.FunctionUIDKey on the track's pods.
 func (t Track) ID() string { return ID(t.Function.UID, t.IsCandidate) }
 
 // Key returns the key of the track's ServerlessService.

@@ -8,9 +8,8 @@ import (
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
-	"knative.dev/pkg/reconciler"
-
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/reconciler"
 
 	"stoke.dev/stoke/pkg/internal/function/executor"
 	"stoke.dev/stoke/pkg/internal/function/track"
@@ -60,9 +59,9 @@ func (s *Set) claim(inv *inventory, v *executor.Runnable, nth int, background bo
 		template:    v.Template,
 		rank:        rank,
 	}
-	// Warm pods get their grace period from the Function's latest spec. An earlier revision may need a longer one that no
-	// warm pod has, so it accepts any grace period.
-	if v.Revision == spec.Track.Function.Status.LatestRevision {
+	// Warm pods get their grace period from the Function's latest spec, and from its rollout's released revision. A
+	// fallback may need a longer one that no warm pod has, so it accepts any grace period.
+	if v == spec.Latest {
 		request.gracePeriod = executor.MinGracePeriod(spec.Limits.Timeout.Duration)
 	}
 	if background {

@@ -44,8 +44,8 @@ type Pool struct {
 	idle map[string]*idlePods
 	sets map[types.NamespacedName]*Set
 
-	// candidates holds the functions whose code empty pods should prefetch, by environmentKey and then by track ID.
-	candidates map[string]map[string]*candidate
+	// offers holds the functions whose code empty pods should prefetch, by environmentKey and then by track ID.
+	offers map[string]map[string]*offer
 }
 
 // warmPod is a pod whose labels say that it is warm or still loading. It may already have been claimed.
@@ -68,13 +68,13 @@ type warmPod struct {
 // New returns a Pool that knows of no pod until Reconcile has seen it.
 func New(options Options) *Pool {
 	return &Pool{
-		Options:    options,
-		lister:     corev1listers.NewPodLister(options.Pods),
-		owned:      index.ByOwner[*corev1.Pod](options.Pods),
-		pods:       map[types.NamespacedName]*warmPod{},
-		idle:       map[string]*idlePods{},
-		sets:       map[types.NamespacedName]*Set{},
-		candidates: map[string]map[string]*candidate{},
+		Options: options,
+		lister:  corev1listers.NewPodLister(options.Pods),
+		owned:   index.ByOwner[*corev1.Pod](options.Pods),
+		pods:    map[types.NamespacedName]*warmPod{},
+		idle:    map[string]*idlePods{},
+		sets:    map[types.NamespacedName]*Set{},
+		offers:  map[string]map[string]*offer{},
 	}
 }
 

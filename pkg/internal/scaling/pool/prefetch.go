@@ -14,30 +14,30 @@ import (
 )
 
 const (
-	// maxCandidates bounds the requests that each new warm pod makes of the gateways.
-	maxCandidates = 16
+	// maxOffers bounds the requests that each new warm pod makes of the gateways.
+	maxOffers = 16
 
 	// prefetchDelay postpones prefetching, so that the other warm pods do not compete with the call for
 	// which a pod has just been claimed.
 	prefetchDelay = 200 * time.Millisecond
 )
 
-// candidate is a function whose stored code the empty pods of its Environment should unpack ahead of a claim.
-type candidate struct {
+// offer is a function's stored code, which the empty pods of its Environment should unpack ahead of a claim.
+type offer struct {
 	claim.Candidate
 	environment, version string
 	maxBytes             int64
 }
 
-// candidateOf returns nil unless the version that takes the function's calls has stored code. Code that is still being
+// offerOf returns nil unless the version that takes the function's calls has stored code. Code that is still being
 // proved is left out: it may never serve, and pods that prefetched it would compete with the proof.
-func candidateOf(spec *Spec, usedAt time.Time) *candidate {
+func offerOf(spec *Spec, usedAt time.Time) *offer {
 	p := plan.Make(spec.Facts)
 	serve := p.Serve
 	if serve == nil || serve == p.Prove || !serve.IsStored() {
 		return nil
 	}
-	return &candidate{
+	return &offer{
 		Candidate:   serve.Candidate(usedAt),
 		environment: index.Key(spec.Track.Function.Namespace, serve.Environment.UID),
 		version:     serve.Digest,
@@ -45,27 +45,27 @@ func candidateOf(spec *Spec, usedAt time.Time) *candidate {
 	}
 }
 
-// setCandidateLocked records a function's candidate, which may be nil. For a new or changed candidate, it schedules a check
+// setOfferLocked records a function's offer, which may be nil. For a new or changed offer, it schedules a check
 // of each of the Environment's empty pods, and the check sends them the new list.
-func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
-	old := s.candidate
+func (p *Pool) setOfferLocked(s *Set, next *offer) {
+	old := s.offer
 	if old == next || old != nil && next != nil && old.version == next.version && old.UsedAt.Equal(next.UsedAt) && old.maxBytes == next.maxBytes {
 		return
 	}
-	s.candidate = next
+	s.offer = next
 	if old != nil {
-		delete(p.candidates[old.environment], s.id)
-		if len(p.candidates[old.environment]) == 0 {
-			delete(p.candidates, old.environment)
+		delete(p.offers[old.environment], s.id)
+		if len(p.offers[old.environment]) == 0 {
+			delete(p.offers, old.environment)
 		}
 	}
 	if next == nil {
 		return
 	}
-	if p.candidates[next.environment] == nil {
-		p.candidates[next.environment] = map[string]*candidate{}
+	if p.offers[next.environment] == nil {
+		p.offers[next.environment] = map[string]*offer{}
 	}
-	p.candidates[next.environment][s.id] = next
+	p.offers[next.environment][s.id] = next
 	if idle := p.idle[next.environment]; idle != nil {
 		for _, w := range idle.pods {
 			p.Check(index.KeyOf(w.pod), prefetchDelay)
@@ -74,7 +74,7 @@ func (p *Pool) setCandidateLocked(s *Set, next *candidate) {
 }
 
 // noteUse records that a function has just been used. The next call of Pool.Set then moves the function to the front of its
-// Environment's candidates.
+// Environment's offers.
 func (p *Pool) noteUse(s *Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -85,7 +85,7 @@ func (p *Pool) noteUse(s *Set) {
 // just logged and the pod can still be claimed.
 func (p *Pool) prefetch(ctx context.Context, w *warmPod) {
 	p.mu.Lock()
-	recent := slices.Collect(maps.Values(p.candidates[environmentKey(w.pod)]))
+	recent := slices.Collect(maps.Values(p.offers[environmentKey(w.pod)]))
 	// A pod that has prefetched code is sent the list even if it is empty, so that the pod discards that code.
 	w.prefetches = w.prefetches || len(recent) > 0
 	prefetches := w.prefetches
@@ -93,9 +93,9 @@ func (p *Pool) prefetch(ctx context.Context, w *warmPod) {
 	if !prefetches {
 		return
 	}
-	slices.SortFunc(recent, func(a, b *candidate) int { return b.UsedAt.Compare(a.UsedAt) })
+	slices.SortFunc(recent, func(a, b *offer) int { return b.UsedAt.Compare(a.UsedAt) })
 	request := &claim.Prefetch{}
-	for _, c := range recent[:min(len(recent), maxCandidates)] {
+	for _, c := range recent[:min(len(recent), maxOffers)] {
 		request.MaxBytes, request.Candidates = c.maxBytes, append(request.Candidates, c.Candidate)
 	}
 	if err := w.agent.Prefetch(ctx, request); err != nil {

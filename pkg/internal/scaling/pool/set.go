@@ -54,10 +54,10 @@ type Set struct {
 	ctx  context.Context // Claims outlive the pass that starts them.
 	stop context.CancelFunc
 
-	// The Pool's lock guards these two fields. candidate is the stored code that empty pods should prefetch for this
+	// The Pool's lock guards these two fields. offer is the stored code that empty pods should prefetch for this
 	// function, if any. usedAt is when a claim for this function last ended, or at first when the Function was created.
-	candidate *candidate
-	usedAt    time.Time
+	offer  *offer
+	usedAt time.Time
 
 	mu      sync.Mutex
 	spec    *Spec
@@ -96,7 +96,7 @@ func (p *Pool) Set(spec *Spec) *Set {
 		s.ctx, s.stop = context.WithCancel(context.Background())
 		p.sets[key] = s
 	}
-	p.setCandidateLocked(s, candidateOf(spec, s.usedAt))
+	p.setOfferLocked(s, offerOf(spec, s.usedAt))
 	p.mu.Unlock()
 
 	s.mu.Lock()
@@ -115,7 +115,7 @@ func (p *Pool) Release(key types.NamespacedName) {
 func (p *Pool) releaseLocked(key types.NamespacedName) {
 	if s := p.sets[key]; s != nil {
 		s.stop()
-		p.setCandidateLocked(s, nil)
+		p.setOfferLocked(s, nil)
 		delete(p.sets, key)
 	}
 }

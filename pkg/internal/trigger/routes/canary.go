@@ -9,6 +9,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/trigger/target"
 )
@@ -64,7 +65,7 @@ func SubjectOf(c *v1.Canary, to target.Resolved) v1.CanarySubject {
 		subject.UID = to.Object().GetUID()
 	}
 	if to.Function != nil {
-		subject.Revision = to.Function.Status.LatestRevision
+		subject.Revision = track.Main(to.Function).Revision()
 	}
 	return subject
 }

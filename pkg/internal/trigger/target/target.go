@@ -31,6 +31,9 @@ type Resolved struct {
 
 	// Service is the target itself, or the Function's own ServerlessService. It is nil if that does not exist.
 	Service *v1.ServerlessService
+
+	// candidate is the ServerlessService that gets a share of Service's calls, if there is one.
+	candidate *v1.ServerlessService
 }
 
 // Resolve looks a target up in a namespace. It returns a value even if the target does not exist.
@@ -45,6 +48,9 @@ func (r Resolver) Resolve(namespace string, target v1.Target) Resolved {
 	// A user's own ServerlessService may have the Function's name, and must not get its calls.
 	if resolved.Function == nil || resolved.Service != nil && !metav1.IsControlledBy(resolved.Service, resolved.Function) {
 		resolved.Service = nil
+	}
+	if resolved.Service != nil && resolved.Service.Spec.Split != nil {
+		resolved.candidate, _ = r.Services.ServerlessServices(namespace).Get(resolved.Service.Spec.Split.Service)
 	}
 	return resolved
 }
@@ -86,11 +92,18 @@ func (t Resolved) IsRoutable() bool {
 }
 
 // Limits returns the limits that gateways enforce on the target's calls. It is nil while gateways do not know the target.
+// If a call may go to a candidate, each timeout is the longer of the two revisions'.
 func (t Resolved) Limits() *v1.Limits {
 	if t.Service == nil {
 		return nil
 	}
-	return t.Service.Status.Limits
+	limits := t.Service.Status.Limits
+	if limits != nil && t.candidate != nil && t.candidate.Status.Limits != nil {
+		limits = limits.DeepCopy()
+		limits.Timeout.Duration = max(limits.Timeout.Duration, t.candidate.Status.Limits.Timeout.Duration)
+		limits.StartTimeout.Duration = max(limits.StartTimeout.Duration, t.candidate.Status.Limits.StartTimeout.Duration)
+	}
+	return limits
 }
 
 // IsFission reports whether the target may run one of Fission's images, which expect headers of their own.

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"errors"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/tools/cache"
@@ -53,5 +55,22 @@ func TestResolve(t *testing.T) {
 				t.Error("Resolve() (-want, +got):", diff)
 			}
 		})
+	}
+}
+
+func TestLimitsAllowForACandidate(t *testing.T) {
+	hello := rt.Function("hello")
+	functions, services := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	err := errors.Join(
+		functions.Add(hello),
+		services.Add(rt.ServiceOf(hello, rt.On(func(sks *v1.ServerlessService) { sks.Spec.Split = &v1.Split{Service: "candidate"} }))),
+		services.Add(rt.Service("candidate", rt.On(func(sks *v1.ServerlessService) { sks.Spec.Timeout, sks.Spec.StartTimeout = "30m", "1s" }))),
+	)
+	if err != nil {
+		t.Fatal("Add() =", err)
+	}
+	got := Resolver{listers.NewFunctionLister(functions), listers.NewServerlessServiceLister(services)}.Resolve("ns", v1.Target{Name: "hello"}).Limits()
+	if diff := cmp.Diff([]time.Duration{30 * time.Minute, 2 * time.Minute}, []time.Duration{got.Timeout.Duration, got.StartTimeout.Duration}); diff != "" {
+		t.Error("timeout and startTimeout (-want, +got):", diff)
 	}
 }

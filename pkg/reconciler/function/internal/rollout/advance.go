@@ -63,6 +63,15 @@ type Event struct{ Type, Reason, Message string }
 // Advance moves the rollout forward, and sets the condition RolloutReady. The Function's status must have a rollout.
 func Advance(fn *v1.Function, f Facts) *Event {
 	a := advance{Facts: f, fn: fn, status: &fn.Status, record: fn.Status.Rollout}
+	if a.record.IsUndecided() && !fn.Spec.Rollout.IsGradual() {
+		// Begin has not seen this spec, because its revision could not be stored. Whether it promotes the candidate or
+		// replaces it is not known yet.
+		if a.record.Phase != v1.RolloutFailed {
+			a.record.MarkPending()
+		}
+		a.markCandidateNotReady()
+		return nil
+	}
 	switch a.record.Phase {
 	case v1.RolloutEnding:
 		a.end()
@@ -201,17 +210,17 @@ func (a advance) judgeStep() *Event {
 func (a advance) fail(verdict judge.Verdict) *Event {
 	message := fmt.Sprintf("at %d%%, %s; revision %q has all the calls again", a.record.Percent, verdict.Message, a.record.From)
 	a.record.MarkFailed(&v1.RolloutFailure{
-		Reason:      verdict.Reason,
-		Message:     message,
-		Rollout:     *a.fn.Spec.Rollout.DeepCopy(),
-		RestartedAt: a.fn.Annotations[stoke.RestartedAtAnnotationKey],
+		Reason:    verdict.Reason,
+		Message:   message,
+		Rollout:   *a.fn.Spec.Rollout.DeepCopy(),
+		RetriedAt: a.fn.Annotations[stoke.RetriedAtAnnotationKey],
 	})
 	a.status.MarkRolloutFailed(verdict.Reason, message)
 	return &Event{corev1.EventTypeWarning, eventRolledBack, fmt.Sprintf("Revision %q failed %s", a.record.To, message)}
 }
 
 func (a advance) isSameAttempt(failure *v1.RolloutFailure) bool {
-	return failure.RestartedAt == a.fn.Annotations[stoke.RestartedAtAnnotationKey] && equality.Semantic.DeepEqual(&failure.Rollout, a.fn.Spec.Rollout)
+	return failure.RetriedAt == a.fn.Annotations[stoke.RetriedAtAnnotationKey] && equality.Semantic.DeepEqual(&failure.Rollout, a.fn.Spec.Rollout)
 }
 
 // promote waits until the main track has replaced its pods with those of the new revision.

@@ -2,7 +2,7 @@
 // status of the Function that it is given.
 //
 // A pass calls Begin before it looks at any pod, and Advance after it has written the children. The children therefore
-// follow only the spec and a record that is already stored, and a pass whose status is dropped has moved no calls.
+// follow only the spec and a record that is already stored, so a verdict whose status is dropped has moved no calls.
 package rollout
 
 import (
@@ -30,7 +30,8 @@ func Begin(fn *v1.Function, isEdited bool, now time.Time) {
 			current.MarkPromoting()
 		}
 		return
-	case current.IsUndecided():
+	case current.IsUndecided() || !current.Candidate.Loaded && status.ProvenRevision != current.To:
+		// A candidate that was promoted counts as released only if it has loaded.
 		released = current.From
 	default:
 		released = current.To

@@ -50,7 +50,8 @@ func (s *story) pass(edits ...func(*Facts)) {
 		status.ServingRevision = track.Main(s.fn).Revision()
 		status.ProvenRevision = status.ServingRevision
 	}
-	if s.fn.Status.Rollout != nil {
+	if record := s.fn.Status.Rollout; record != nil {
+		record.Candidate.Loaded = record.Candidate.Loaded || facts.Candidate.IsReady
 		Advance(s.fn, facts)
 	}
 }
@@ -95,8 +96,8 @@ func TestStories(t *testing.T) {
 		return func(s *story) { s.deploy(revision, spec) }
 	}
 	pass := func(edits ...func(*Facts)) func(*story) { return func(s *story) { s.pass(edits...) } }
-	restart := func(s *story) {
-		s.fn.Annotations = map[string]string{stoke.RestartedAtAnnotationKey: s.now.String()}
+	retry := func(s *story) {
+		s.fn.Annotations = map[string]string{stoke.RetriedAtAnnotationKey: s.now.String()}
 		s.pass()
 	}
 	for name, events := range map[string][]event{
@@ -133,7 +134,7 @@ func TestStories(t *testing.T) {
 			{pass(calls(90, 10)), "main a, b Failed at 0"},
 			{pass(), "main a, b Failed at 0"},
 			{deploy("b", steps(20)), "main a, b Failed at 0"},
-			{restart, "main a, b Progressing at 20"},
+			{retry, "main a, b Progressing at 20"},
 			{pass(broken), "main a, b Failed at 0"},
 			{deploy("b", hold(5)), "main a, b Failed at 0"},
 			{pass(), "main a, b Holding at 5"},
@@ -148,6 +149,11 @@ func TestStories(t *testing.T) {
 			{deploy("c", hold(10)), "main c, c Promoting at 10"},
 			{deploy("d", hold(10)), "main c, d Pending at 0"},
 			{deploy("e", nil), "main e, d Ending at 0"},
+		},
+		"a promoted candidate that never loaded is not what the next one falls back to": {
+			{deploy("b", hold(10)), "main a, b Pending at 0"},
+			{deploy("b", nil), "main b, b Promoting at 0"},
+			{deploy("c", hold(10)), "main a, c Pending at 0"},
 		},
 		"called off": {
 			{deploy("b", hold(10)), "main a, b Pending at 0"},
