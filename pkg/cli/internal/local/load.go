@@ -63,7 +63,7 @@ func (r *runner) load(ctx context.Context) (*process, error) {
 		err = l.mount(s, r.workspace.Scratch)
 	}
 	if err == nil {
-		started, err = start(ctx, &l, r.progress)
+		started, err = r.startUntilSave(ctx, &l)
 	}
 	if err != nil {
 		l.removeFolders()

@@ -1,8 +1,10 @@
 package local
 
 import (
+	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -114,4 +116,33 @@ func TestSeveralFunctions(t *testing.T) {
 	f.expect("/shop", http.StatusOK, "edited")
 	f.expect("/broken", http.StatusOK, "mended")
 	f.expect("/billing", http.StatusOK, billing)
+}
+
+func TestSaveEndsALoadThatHangs(t *testing.T) {
+	clitest.Need(t, "node")
+	f := serve(t, clitest.Files{"index.js": `export default () => "first"`})
+	f.expect("/", http.StatusOK, "first")
+	clitest.Write(t, f.dir, clitest.Files{"index.js": `console.log("hanging"); await new Promise(() => setInterval(() => {}, 1000)); export default () => "never"`})
+	f.progress.Await(t, "hanging", 1)
+	clitest.Write(t, f.dir, clitest.Files{"index.js": `export default () => "mended"`})
+	f.progress.Await(t, "Loaded in", 2)
+	f.expect("/", http.StatusOK, "mended")
+	if told := f.progress.String(); strings.Contains(told, "Not loaded") {
+		t.Errorf("The load that hung ran out its time:\n%s", told)
+	}
+}
+
+func TestCallRetriesFilesThatHaveLoadedBefore(t *testing.T) {
+	clitest.Need(t, "node")
+	outage := filepath.Join(t.TempDir(), "outage")
+	f := serve(t, clitest.Files{"index.js": fmt.Sprintf(`import fs from "node:fs";
+		if (fs.existsSync(%q)) throw new Error("no database");
+		export default (req) => req.url === "/crash" ? process.exit(1) : "up"`, outage)})
+	f.expect("/", http.StatusOK, "up")
+	clitest.Must(t, os.WriteFile(outage, nil, 0o600))
+	f.expect("/crash", http.StatusBadGateway, "")
+	f.progress.Await(t, "has exited", 1)
+	f.expect("/", http.StatusServiceUnavailable, "no database")
+	clitest.Must(t, os.Remove(outage))
+	f.expect("/", http.StatusOK, "up")
 }

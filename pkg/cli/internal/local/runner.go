@@ -6,16 +6,20 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stoke.dev/stoke/pkg/cli/internal/build"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
+	"stoke.dev/stoke/pkg/cli/internal/tree"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
 
 // pollInterval is how often the files are checked for changes. Unlike notifications, polling works with every file system
 // and editor.
 const pollInterval = 200 * time.Millisecond
+
+var errSaved = errors.New("a file was saved while the code was starting")
 
 // runner keeps one function loaded. It replaces the function's process after a save or a crash.
 type runner struct {
@@ -30,12 +34,18 @@ type runner struct {
 	started  chan struct{}
 	startErr error
 
+	// untilSave holds a context that ends at the next save, which makes code that is still starting out of date.
+	untilSave atomic.Pointer[context.Context]
+
 	// mu is held during a load, so a call that follows a save waits for the new code.
 	mu              sync.Mutex
 	current         *process
 	failure         error
 	warnings        []string
 	stopEarlierWork context.CancelFunc
+
+	// hasLoaded says that the files have loaded since the last save, so a later failure is not their fault.
+	hasLoaded bool
 }
 
 func newRunner(f Function, cluster *Cluster, progress *terminal.Progress, isAlone bool) (*runner, error) {
@@ -53,13 +63,30 @@ func newRunner(f Function, cluster *Cluster, progress *terminal.Progress, isAlon
 
 func (r *runner) loaders() string { return filepath.Join(r.workspace.Scratch, "loaders") }
 
-// watch loads the function, and loads it again after each save until ctx ends.
+// watch loads the function, and loads it again after each save until ctx ends. It goes on looking at the files during a
+// load, because the next save may be what mends code that hangs.
 func (r *runner) watch(ctx context.Context) {
-	loaded := r.snapshot()
-	if err := r.reload(ctx); isOutsideTheFiles(err) && ctx.Err() == nil {
-		r.startErr = err
+	for isFirst := true; ctx.Err() == nil || isFirst; isFirst = false {
+		untilSave, saved := context.WithCancel(ctx)
+		r.untilSave.Store(&untilSave)
+		go func(loaded []tree.File) {
+			defer saved()
+			r.awaitSave(ctx, loaded)
+		}(r.snapshot())
+
+		err := r.reload(ctx)
+		if isFirst {
+			if isOutsideTheFiles(err) && ctx.Err() == nil {
+				r.startErr = err
+			}
+			close(r.started)
+		}
+		<-untilSave.Done()
 	}
-	close(r.started)
+}
+
+// awaitSave returns once the files differ from those that were loaded, or ctx has ended.
+func (r *runner) awaitSave(ctx context.Context, loaded []tree.File) {
 	for seen := loaded; ; {
 		select {
 		case <-ctx.Done():
@@ -67,13 +94,25 @@ func (r *runner) watch(ctx context.Context) {
 		case <-time.After(pollInterval):
 		}
 		now := r.snapshot()
-		// A save or a checkout may take several writes, so reload only once two polls in a row see the same files.
-		if isStill := slices.Equal(now, seen); isStill && !slices.Equal(now, loaded) {
-			loaded = now
-			_ = r.reload(ctx)
+		// A save or a checkout may take several writes, so it is over only once two polls in a row see the same files.
+		if slices.Equal(now, seen) && !slices.Equal(now, loaded) {
+			return
 		}
 		seen = now
 	}
+}
+
+// startUntilSave is start, except that it gives up at the next save.
+func (r *runner) startUntilSave(ctx context.Context, l *launch) (*process, error) {
+	untilSave := *r.untilSave.Load()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(untilSave, cancel)()
+	started, err := start(ctx, l, r.progress)
+	if err != nil && untilSave.Err() != nil {
+		err = errSaved
+	}
+	return started, err
 }
 
 // awaitStart waits for the first load. It returns that load's error only if no save can mend it.
@@ -90,6 +129,7 @@ func isOutsideTheFiles(err error) bool {
 func (r *runner) reload(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.hasLoaded = false
 	return r.replace(ctx)
 }
 
@@ -99,7 +139,7 @@ func (r *runner) replace(ctx context.Context) error {
 	next, err := r.load(ctx)
 	switch isFirst := old == nil && r.failure == nil; {
 	case err == nil:
-		r.current = next
+		r.current, r.hasLoaded = next, true
 		r.progress.Printf("Loaded in %s; save a file to reload, or press Ctrl-C to stop", time.Since(started).Round(time.Millisecond))
 		go func() {
 			if next.awaitExit() && ctx.Err() == nil {
@@ -109,10 +149,10 @@ func (r *runner) replace(ctx context.Context) error {
 		if old != nil {
 			r.retire(ctx, old)
 		}
-	case ctx.Err() != nil || isFirst && r.isAlone && isOutsideTheFiles(err):
+	case ctx.Err() != nil || errors.Is(err, errSaved) || isFirst && r.isAlone && isOutsideTheFiles(err):
 	case old != nil && !old.hasExited():
 		r.progress.Printf("%s; the earlier code serves until the next save", notLoaded(err))
-	case isOutsideTheFiles(err):
+	case isOutsideTheFiles(err) || r.hasLoaded:
 		r.progress.Printf("%s; the next call tries again", notLoaded(err))
 	default:
 		r.progress.Printf("%s; waiting for the next save", notLoaded(err))
@@ -147,7 +187,8 @@ func notLoaded(err error) string {
 }
 
 // acquire returns the process that is to take one call. A process that has crashed is replaced first, as its pod would be.
-// A load that lacked a tool or a Secret is tried again, because no save tells when that has been mended.
+// A load is tried again if it lacked a tool or a Secret, or if the same files have loaded before, because no save tells when
+// such a cause has passed.
 func (r *runner) acquire(ctx context.Context) (*process, error) {
 	<-r.started
 	r.mu.Lock()
@@ -159,7 +200,7 @@ func (r *runner) acquire(ctx context.Context) (*process, error) {
 	if hasCrashed {
 		r.current.stop()
 	}
-	if hasCrashed || r.current == nil && isOutsideTheFiles(r.failure) {
+	if hasCrashed || r.current == nil && (isOutsideTheFiles(r.failure) || r.hasLoaded) {
 		_ = r.replace(ctx) // replace records the error in r.failure.
 	}
 	if r.current == nil {
