@@ -86,7 +86,7 @@ func TestRunsSaysWhatToDoNext(t *testing.T) {
 		"runs mail --now":         {1, `a TimeTrigger that calls wiki; name one of the function's own schedules, as in "stoke runs digest --now"`},
 		"runs pm --now":           {1, "pm calls the Function sync, which does not exist; "},
 		"runs":                    {2, "name a function or a TimeTrigger; "},
-		"runs a b":                {2, "one argument too many; "},
+		"runs a b c":                {2, "one argument too many; "},
 		"runs a --wait 1m":        {2, "--wait needs --now; "},
 		"runs a --now --wait -1s": {2, "--wait is negative; "},
 	} {
@@ -108,7 +108,7 @@ func TestRunNowExitsAsTheRunDoes(t *testing.T) {
 		code                       int
 	}{
 		{"Succeeded", "", "Succeeded", "Requested the run report-1767312000-manual", 0},
-		{"TimedOut", "", "TimedOut", `stoke: the run report-1767312000-manual failed: too slow; see "stoke logs report"`, 1},
+		{"TimedOut", "", "TimedOut", `stoke: the run report-1767312000-manual failed: too slow; see "stoke runs report report-1767312000-manual --logs"`, 1},
 		{"Failed", "--wait 0 -o yaml", "result: Requested", "Requested the run report-1767312000-manual", 0},
 	} {
 		var patch atomic.Value

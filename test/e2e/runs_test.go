@@ -48,8 +48,9 @@ func TestRuns(t *testing.T) {
 	})
 }
 
-// The job raises in each attempt of its second run.
-const flakyJob = `import time
+// The job raises in each attempt of its second run, unless FIXED is set.
+const flakyJob = `import os
+import time
 
 seen = []
 
@@ -58,7 +59,8 @@ def handler(request):
     if run not in seen:
         seen.append(run)
     time.sleep(0.25)
-    if seen.index(run) == 1:
+    print("run", seen.index(run))
+    if seen.index(run) == 1 and "FIXED" not in os.environ:
         raise RuntimeError("the ledger does not balance")
     return "done"
 `
@@ -76,8 +78,12 @@ func (d *developer) looksAfterAJob() {
 	if good.Result != "Succeeded" || good.Target.Name != "report" || good.StartTime.Before(before) || good.EndTime.After(time.Now()) || good.EndTime.Sub(good.StartTime) < 250*time.Millisecond {
 		d.t.Errorf("The run that was started at %v is %+v", before, good)
 	}
-	bad := d.runNow(1, `failed: the target replied 500 Internal Server Error; see "stoke logs report`, "report")
-	d.stoke(0, "the ledger does not balance", "logs", "report")
+	bad := d.runNow(1, `failed: the target replied 500 Internal Server Error; see "stoke runs report report-`, "report")
+	d.stoke(0, "the ledger does not balance", "runs", "report", "--logs")
+	if log := d.stoke(0, "", "runs", "report", good.ID, "--logs"); log != "run 0\n" {
+		d.t.Errorf("The log of the first run is %q", log)
+	}
+	d.stoke(1, "has no recent run", "runs", "report", "report-1", "--logs")
 
 	// Each deploy rewrites the trigger, which must neither lose its history nor repeat the last request.
 	d.stoke(0, "Updated the TimeTrigger", "deploy", "report.py", "--schedule", "@every 1s")
@@ -100,6 +106,13 @@ func (d *developer) looksAfterAJob() {
 	}
 	d.stoke(0, bad.ID, "runs", "report")
 	d.runNow(0, "Succeeded", "report")
+
+	// The failure's traceback outlives its pod.
+	pod := d.AwaitPods(cluster.OfFunction("report"), 1)[0]
+	d.stoke(0, "", "deploy", "report.py", "--schedule", "@every 24h", "--env", "FIXED=yes")
+	d.AwaitGone(&pod)
+	d.stoke(0, "| RuntimeError: the ledger does not balance", "describe", "report")
+	d.stoke(0, "run ", "runs", "report", "--now", "--logs")
 }
 
 // longRun is the path of a run that outlasts the steps that need it to be under way.

@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/clock"
 
 	"stoke.dev/stoke/pkg/apis/stoke"
@@ -110,12 +110,22 @@ func (s Starter) annotate(ctx context.Context, t *v1.TimeTrigger, now time.Time)
 	return new(newRun(t, requested, true, v1.Target{})), nil
 }
 
+// maxOutage is how long Await goes on while the trigger cannot be read, as when the API server restarts.
+const maxOutage = 2 * time.Minute
+
+var errDeleted = errors.New("has been deleted")
+
 // Await returns a requested run once it has ended, with whatever result. A patience of 0 waits for as long as it runs.
-func (s Starter) Await(ctx context.Context, t *v1.TimeTrigger, requested *Run, patience time.Duration) (_ *Run, err error) {
-	list := s.Scope.Command("stoke runs", t.Name)
+func (s Starter) Await(ctx context.Context, t *v1.TimeTrigger, requested *Run, patience time.Duration) (*Run, error) {
+	list, lastRead := s.Scope.Command("stoke runs", t.Name), s.Clock.Now()
 	for began, hasTold := s.Clock.Now(), false; ; {
-		if t, err = s.reread(ctx, t, began); err != nil {
+		switch latest, err := s.reread(ctx, t, began); {
+		case err == nil:
+			t, lastRead = latest, s.Clock.Now()
+		case errors.Is(err, errDeleted) || ctx.Err() != nil:
 			return nil, err
+		case s.Clock.Since(lastRead) > maxOutage:
+			return nil, fmt.Errorf("the result of the run %s cannot be read: %w; the run is not cancelled, so see %s", requested.ID, err, list)
 		}
 		run, waited := Find(Of(*t), requested.ID), s.Clock.Since(began)
 		switch answer := t.Status.LastRequest; {
@@ -140,8 +150,7 @@ func (s Starter) Await(ctx context.Context, t *v1.TimeTrigger, requested *Run, p
 	}
 }
 
-// reread pauses, for longer the longer ago the wait began, and returns the trigger's latest state. While the API server
-// is away, it returns the state that it was given.
+// reread pauses, for longer the longer ago the wait began, and returns the trigger's latest state.
 func (s Starter) reread(ctx context.Context, t *v1.TimeTrigger, began time.Time) (*v1.TimeTrigger, error) {
 	select {
 	case <-ctx.Done():
@@ -150,9 +159,7 @@ func (s Starter) reread(ctx context.Context, t *v1.TimeTrigger, began time.Time)
 	}
 	switch latest, err := s.Stoke.TimeTriggers(s.Namespace).Get(ctx, t.Name, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err) || err == nil && (latest.UID != t.UID || latest.DeletionTimestamp != nil):
-		return nil, fmt.Errorf("the TimeTrigger %s has been deleted, which cancels its runs; see %s", t.Name, s.Scope.Command("kubectl get timetriggers"))
-	case utilnet.IsConnectionRefused(err) || utilnet.IsProbableEOF(err):
-		return t, nil
+		return nil, fmt.Errorf("the TimeTrigger %s %w, which cancels its runs; see %s", t.Name, errDeleted, s.Scope.Command("kubectl get timetriggers"))
 	default:
 		return latest, err
 	}
@@ -179,7 +186,7 @@ func Failure(scope kube.Scope, run *Run) error {
 	if !run.HasFailed() {
 		return nil
 	}
-	next := scope.Command("stoke logs", run.Target.Name)
+	next := scope.Command("stoke runs", run.Trigger, run.ID, "--logs")
 	if run.Target.Kind != v1.TargetKindFunction {
 		next = scope.Command("kubectl describe serverlessservice", run.Target.Name)
 	}

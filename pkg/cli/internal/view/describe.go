@@ -57,7 +57,11 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	// Show a failure only for the latest or the serving revision. An older failure says nothing about the current state.
 	if failure := rollout.LastFailure(fn); failure != nil && (failure.Revision == fn.Status.LatestRevision || failure.Revision == fn.Status.ServingRevision) {
 		t.field("Last failure", fmt.Sprintf("%s ago, of %s: %s", age(now, failure.Time), failure.Revision, failure.Message))
-		t.log(failure)
+		t.log(failure.Log)
+	}
+	if run := r.FailedRun; run != nil {
+		t.field("Last failed run", RunSummary(now, &run.Run), "all its output: "+r.scope.Command("stoke runs", run.Trigger, run.ID, "--logs"))
+		t.log(strings.Join(run.Log, "\n"))
 	}
 	return t.Flush()
 }
@@ -79,8 +83,8 @@ func (t table) field(label string, values ...string) {
 
 // log writes a failure's log. It keeps both ends of a long log, since some languages put the cause at the start of a trace
 // and others at the end.
-func (t table) log(failure *v1.Failure) {
-	lines := slices.Collect(strings.Lines(terminal.Text(strings.ReplaceAll(failure.Log, "\t", "    "))))
+func (t table) log(text string) {
+	lines := slices.Collect(strings.Lines(terminal.Text(strings.ReplaceAll(text, "\t", "    "))))
 	if len(lines) > maxLogLines {
 		lines = slices.Concat(lines[:maxLogLines/2], []string{"..."}, lines[len(lines)-maxLogLines/2:])
 	}

@@ -26,6 +26,8 @@ type Report struct {
 	Pods     []corev1.Pod
 	// Warnings are the warning events about the Function, and about pods that it may be waiting for.
 	Warnings []corev1.Event
+	// FailedRun is nil if no recent run of its schedules has failed.
+	FailedRun *FailedRun
 
 	// Unread has an error for each part that could not be read, for instance for lack of permission.
 	Unread []error
@@ -70,6 +72,9 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 			})
 		})
 	}
+	var err error
+	r.FailedRun, err = lastFailedRun(ctx, client, name, triggers.Items[v1.TimeTrigger](r.Triggers[triggers.Schedules]))
+	isRead(err)
 	return r
 }
 
