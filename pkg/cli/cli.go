@@ -69,6 +69,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newInvoke(cluster),
 		newLogs(cluster),
 		newList(cluster),
+		newTop(cluster),
 		newDescribe(cluster),
 		newRuns(cluster),
 		newHistory(cluster),

@@ -34,6 +34,7 @@ func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *ke
 	logger := logging.FromContext(ctx)
 	return api.NewHandler(api.Options{
 		Tickets:  own.Tickets,
+		Usage:    usageSource{gateway: g, apiPort: apiPort},
 		Logger:   logger,
 		CacheDir: cacheDir,
 		Store: storage.New(storage.Options{

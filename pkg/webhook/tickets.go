@@ -19,6 +19,7 @@ import (
 	"knative.dev/pkg/system"
 	"knative.dev/pkg/webhook"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 )
@@ -33,7 +34,8 @@ type admissionController interface {
 
 // rightsOf says what a user must be allowed in a namespace to get a ticket of each scope through a TicketRequest.
 var rightsOf = map[ticket.Scope]authorizationv1.ResourceAttributes{
-	ticket.ScopeLogs: {Verb: "get", Resource: "pods", Subresource: "log"},
+	ticket.ScopeLogs:  {Verb: "get", Resource: "pods", Subresource: "log"},
+	ticket.ScopeUsage: {Verb: "list", Group: stoke.GroupName, Resource: "functions"},
 }
 
 // ticketIssuer answers requests for a ticket, and passes all other requests on. The API server has already authenticated the

@@ -2,11 +2,13 @@ package admit
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/gateway/internal/upstream"
@@ -28,6 +30,11 @@ type Owners struct {
 
 // Set replaces the list of ready gateways.
 func (o *Owners) Set(ready []index.Endpoint) { o.ready.Store(&ready) }
+
+// Others returns the ready gateways besides this one.
+func (o *Owners) Others() []index.Endpoint {
+	return slices.DeleteFunc(slices.Clone(ptr.Deref(o.ready.Load(), nil)), func(gateway index.Endpoint) bool { return gateway.TargetRef.Name == o.Self })
+}
 
 // Of returns the owner of a service, or nil if no gateway is ready. It uses a rendezvous hash, so a gateway that comes or
 // goes moves only its own share of the services.

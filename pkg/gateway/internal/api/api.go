@@ -13,6 +13,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 	"stoke.dev/stoke/pkg/internal/storage"
 	"stoke.dev/stoke/pkg/internal/storage/logapi"
+	"stoke.dev/stoke/pkg/internal/telemetry/usage"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
@@ -21,6 +22,7 @@ import (
 type Options struct {
 	Tickets ticket.Key
 	Store   *storage.Store
+	Usage   Usage
 	Logger  *zap.SugaredLogger
 
 	// CacheDir is a folder for the API alone, which is emptied at the start.
@@ -74,6 +76,9 @@ func NewHandler(options Options) (http.Handler, error) {
 	handle("GET "+tunnel.PathByName, ticket.ScopeFunctions, serveTunnel)
 	handle("GET "+tunnel.PathByRoute, ticket.ScopeFunctions, serveTunnel)
 	handle("POST "+logapi.Path, ticket.ScopeLogs, newLogHandler(options, outages).read)
+	readUsage := newUsageHandler(options.Usage)
+	handle("GET "+usage.Path, ticket.ScopeUsage, readUsage)
+	handle("GET "+usage.OwnPath, ticket.ScopeUsage, readUsage)
 	return mux, nil
 }
 

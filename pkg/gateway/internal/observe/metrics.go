@@ -104,7 +104,7 @@ func (m *Metrics) observeService(o metric.Observer, s *service.Service) {
 	attributes := func(of reply.Outcome) metric.MeasurementOption {
 		return metric.WithAttributes(telemetry.Object(telemetry.Service, s.Key, attributesOf(of)...)...)
 	}
-	active, queued, hasPods := s.Load()
+	active, queued, pods := s.Load()
 	s.Usage.Lock()
 	defer s.Usage.Unlock()
 	if s.Usage.Outcomes == nil && s.Usage.ColdStarts == 0 && active+queued == 0 {
@@ -116,7 +116,7 @@ func (m *Metrics) observeService(o metric.Observer, s *service.Service) {
 	ofService := attributes(reply.Outcome{})
 	o.ObserveFloat64(m.requestTime, s.Usage.Time.Seconds(), ofService)
 	o.ObserveInt64(m.coldStarts, s.Usage.ColdStarts, ofService)
-	if hasPods || active+queued > 0 {
+	if pods > 0 || active+queued > 0 {
 		o.ObserveInt64(m.active, active, ofService)
 		o.ObserveInt64(m.queued, queued, ofService)
 	}

@@ -65,11 +65,11 @@ func (s *Service) LeaveDiverted() {
 	s.count.now--
 }
 
-// Load returns the number of requests that pods have, and the number that wait.
-func (s *Service) Load() (active, queued int64, hasPods bool) {
+// Load returns the number of requests that pods have, the number that wait, and the number of pods.
+func (s *Service) Load() (active, queued int64, pods int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return int64(s.count.now-s.count.diverted) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods) > 0
+	return int64(s.count.now-s.count.diverted) - int64(s.queue.Len()), int64(s.queue.Len()), len(s.pods)
 }
 
 func (s *Service) demand(newInterval bool) demand.Count {

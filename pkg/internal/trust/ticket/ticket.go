@@ -50,6 +50,9 @@ const (
 
 	// ScopeLogs is for reading stored logs.
 	ScopeLogs Scope = "logs"
+
+	// ScopeUsage is for reading the gateways' counts of calls.
+	ScopeUsage Scope = "usage"
 )
 
 // Ticket says who is calling.
