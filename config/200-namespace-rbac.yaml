@@ -21,7 +21,7 @@ metadata:
 rules:
   - apiGroups: [stoke.dev]
     resources: [serverlessservices]
-    verbs: [create, update]
+    verbs: [create, update, delete]
   # Some clusters let only those who may update finalizers set an owner reference.
   - apiGroups: [stoke.dev]
     resources: [environments/finalizers, functions/finalizers, serverlessservices/finalizers]
