@@ -48,6 +48,8 @@ With --logs, print what the function wrote during a run: the one with the ID RUN
 			return usagef("--wait needs --now")
 		case len(args) > 1 && (!*logs || *now):
 			return usagef("a run's ID needs --logs, and does not go with --now")
+		case *logs && cmd.Flags().Changed("wait") && *wait == 0:
+			return usagef("--logs does not go with --wait 0")
 		case *logs && *format != "":
 			return usagef("--logs does not go with --output")
 		}
@@ -74,7 +76,10 @@ With --logs, print what the function wrote during a run: the one with the ID RUN
 		case err != nil:
 			return err
 		case *logs:
-			err = printRunLog(cmd, client, run, runs.Of(schedules...))
+			// The exit code is the run's, so that a script does not repeat a run whose log it cannot read.
+			if err := printRunLog(cmd, client, run, runs.Of(schedules...)); err != nil {
+				progressOf(cmd).Printf("The run's log cannot be read: %v", err)
+			}
 		case *format != "":
 			err = view.Encode(cmd.OutOrStdout(), *format, run)
 		default:

@@ -77,18 +77,19 @@ func TestRunsSaysWhatToDoNext(t *testing.T) {
 		code int
 		text string
 	}{
-		"runs sync":               {0, `sync has not run yet; start a run with "stoke runs sync --now"`},
-		"runs gone":               {1, `has no function or TimeTrigger "gone"; see`},
-		"runs plain":              {1, "has no schedule, and so no runs; apply a TimeTrigger"},
-		"runs flags --now":        {1, "; deploy it again with a schedule such as --schedule"},
-		"runs filed":              {1, "; add a TimeTrigger to its stoke.yaml"},
-		"runs sync --now":         {1, `has the schedules am, pm; name the one to run, as in "stoke runs am --now"`},
-		"runs mail --now":         {1, `a TimeTrigger that calls wiki; name one of the function's own schedules, as in "stoke runs digest --now"`},
-		"runs pm --now":           {1, "pm calls the Function sync, which does not exist; "},
-		"runs":                    {2, "name a function or a TimeTrigger; "},
-		"runs a b c":                {2, "one argument too many; "},
-		"runs a --wait 1m":        {2, "--wait needs --now; "},
-		"runs a --now --wait -1s": {2, "--wait is negative; "},
+		"runs sync":                    {0, `sync has not run yet; start a run with "stoke runs sync --now"`},
+		"runs gone":                    {1, `has no function or TimeTrigger "gone"; see`},
+		"runs plain":                   {1, "has no schedule, and so no runs; apply a TimeTrigger"},
+		"runs flags --now":             {1, "; deploy it again with a schedule such as --schedule"},
+		"runs filed":                   {1, "; add a TimeTrigger to its stoke.yaml"},
+		"runs sync --now":              {1, `has the schedules am, pm; name the one to run, as in "stoke runs am --now"`},
+		"runs mail --now":              {1, `a TimeTrigger that calls wiki; name one of the function's own schedules, as in "stoke runs digest --now"`},
+		"runs pm --now":                {1, "pm calls the Function sync, which does not exist; "},
+		"runs":                         {2, "name a function or a TimeTrigger; "},
+		"runs a --now --logs --wait 0": {2, "--logs does not go with --wait 0"},
+		"runs a b c":                   {2, "one argument too many; "},
+		"runs a --wait 1m":             {2, "--wait needs --now; "},
+		"runs a --now --wait -1s":      {2, "--wait is negative; "},
 	} {
 		stdout, stderr, code := stokeCommand(t, append(strings.Fields(line), "-s", server)...)
 		if code != want.code || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want.text) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stoke.dev/stoke/pkg/cli/internal/gateway"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
@@ -118,7 +119,9 @@ func (t *topCommand) printOnce(cmd *cobra.Command, format view.Format) error {
 	if err != nil {
 		return err
 	}
-	if missing := slices.Concat(first.Missing, last.Missing); len(missing) > 0 {
+	// A gateway that has started or stopped in between has no two totals to compare.
+	missing := gatewaysOf(first).SymmetricDifference(gatewaysOf(last)).Insert(first.Missing...).Insert(last.Missing...)
+	if missing.Len() > 0 {
 		progress.Printf("%s", describeMissing(missing))
 	}
 	switch rows := t.rows(); {
@@ -148,7 +151,7 @@ func (t *topCommand) watch(ctx context.Context, screen *top.Screen) error {
 		if err != nil {
 			heading = "These figures are out of date: " + err.Error()
 		} else if len(report.Missing) > 0 {
-			heading = describeMissing(report.Missing)
+			heading = describeMissing(sets.New(report.Missing...))
 		}
 		if err := screen.Draw(heading, t.rows()); err != nil {
 			return err
@@ -162,6 +165,14 @@ func (t *topCommand) watch(ctx context.Context, screen *top.Screen) error {
 	return nil
 }
 
-func describeMissing(gateways []string) string {
-	return "These figures are too low, because there is no answer from " + strings.Join(slices.Compact(slices.Sorted(slices.Values(gateways))), ", ")
+func gatewaysOf(report *usage.Report) sets.Set[string] {
+	names := sets.New[string]()
+	for _, gateway := range report.Gateways {
+		names.Insert(gateway.Name)
+	}
+	return names
+}
+
+func describeMissing(gateways sets.Set[string]) string {
+	return "These figures may be too low, because they lack the calls through " + strings.Join(sets.List(gateways), ", ")
 }
