@@ -333,7 +333,7 @@ spec:
                 description: |-
                   Handler is the entry point, as file:name. The default is index.js:default for node;
                   main.py:handler, else main.py:app, for python; and main for exec. For fission it is Fission's
-                  functionName, as the image reads it. For python, the name __main__ runs the file as a script for each call.
+                  functionName, as the image reads it. For node and python, the name __main__ runs the file as a script for each call.
                 type: string
               image:
                 description: Image is any image that serves HTTP or gRPC.

@@ -128,7 +128,11 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 		return explainInterrupt(cmd.Context(), w.Scope, request.Name, err)
 	}
 	if request.Wait > 0 {
-		w.Progress.Printf("Ready in %s; try %s", time.Since(started).Round(time.Second/10), w.Scope.Command("stoke invoke", fn.Name))
+		next := w.Scope.Command("stoke invoke", fn.Name)
+		if request.Schedule != "" {
+			next = w.Scope.Command("stoke runs", fn.Name, "--now", "--logs")
+		}
+		w.Progress.Printf("Ready in %s; try %s", time.Since(started).Round(time.Second/10), next)
 	}
 	printRollout(w, fn, request.Wait > 0)
 	printDiversions(w, fn, routes)

@@ -43,8 +43,9 @@ func (d *developer) runNow(code int, text, name string, flags ...string) (run li
 func TestRuns(t *testing.T) {
 	t.Parallel()
 	runDevelopers(t, map[string]func(*developer){
-		"PythonJob": (*developer).looksAfterAJob,
-		"Kubectl":   (*developer).requestsRunsWithKubectl,
+		"PythonJob":  (*developer).looksAfterAJob,
+		"NodeScript": (*developer).schedulesANodeScript,
+		"Kubectl":    (*developer).requestsRunsWithKubectl,
 	})
 }
 
@@ -113,6 +114,20 @@ func (d *developer) looksAfterAJob() {
 	d.AwaitGone(&pod)
 	d.stoke(0, "| RuntimeError: the ledger does not balance", "describe", "report")
 	d.stoke(0, "run ", "runs", "report", "--now", "--logs")
+}
+
+func (d *developer) schedulesANodeScript() {
+	d.Create(build.Environment(v1.RuntimeNode, 1))
+	d.write("mail.ts", `async function main(): Promise<void> { console.log("sent") }
+main()`)
+	d.stoke(0, "stoke runs mail --now --logs", "deploy", "mail.ts", "--schedule", "@every 24h")
+	d.runNow(0, "Succeeded", "mail")
+	d.Await("the log to have one run, and none from the load", func() error {
+		if log := d.stoke(0, "", "logs", "mail", "--prefix=false"); log != "sent\n" {
+			return fmt.Errorf("%q", log)
+		}
+		return nil
+	})
 }
 
 // longRun is the path of a run that outlasts the steps that need it to be under way.

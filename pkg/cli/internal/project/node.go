@@ -135,6 +135,9 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 			hasEarlierSteps = len(steps) > 1
 			continue
 		}
+		if isOnlyFile := len(steps) == 1 && len(steps[0].args) == 1 && len(steps[0].variables) == 0; file != "" && isOnlyFile && p.isNodeScript(file) {
+			return p.startByHandler(file, ScriptExport), nil
+		}
 		return NodeStart{Entry: claim.Entry{Start: commandOf(steps), WorkingDir: p.WorkingDir}, TypeScript: ifTypeScript(file)}, nil
 	}
 
@@ -149,9 +152,16 @@ func (p *Project) NodeEntry(has func(name string) bool) (NodeStart, error) {
 	case file == "" || !inApp(file):
 		return start, p.explainMissing(p.defaultNodeFile(file), "")
 	}
-	start.Entry = claim.Entry{Handler: handlerOf(Node, CompiledName(file), export), WorkingDir: p.WorkingDir}
-	start.TypeScript = ifTypeScript(file)
-	return start, nil
+	if export == "" && p.isNodeScript(file) {
+		export = ScriptExport
+	}
+	byHandler := p.startByHandler(file, export)
+	byHandler.Note = start.Note
+	return byHandler, nil
+}
+
+func (p *Project) startByHandler(file, export string) NodeStart {
+	return NodeStart{Entry: claim.Entry{Handler: handlerOf(Node, CompiledName(file), export), WorkingDir: p.WorkingDir}, TypeScript: ifTypeScript(file)}
 }
 
 func ifTypeScript(file string) string {

@@ -25,7 +25,7 @@ type Options struct {
 	NoInstall bool
 	// NoBuild runs no build script.
 	NoBuild bool
-	// MayBeScript lets a Python file that has nothing to serve be run as a script.
+	// MayBeScript lets a Python or Node.js file that has nothing to serve be run as a script.
 	MayBeScript bool
 }
 

@@ -14,7 +14,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/tree"
 )
 
-// ScriptExport is the handler name that makes the loader run a Python file as a script on each call.
+// ScriptExport is the handler name that makes the loader run a Python or Node.js file as a script on each call.
 const ScriptExport = "__main__"
 
 // PythonLockFiles are the manifests that fix every version.

@@ -243,38 +243,61 @@ func TestASGILifespanThatFails(t *testing.T) {
 }
 
 func TestScript(t *testing.T) {
-	order := Order{Entry: claim.Entry{Handler: "jobs/report.py:__main__"}, Env: map[string]string{"WHO": "Ada"}, Dir: write(t, files{
-		"vendored.py": "",
-		"jobs/report.py": `import os, sys, time, vendored
+	for runtime, test := range map[string]struct{ file, code string }{
+		"python": {"jobs/report.py", `import os, sys, time, vendored
 if __name__ == "__main__":
     code = sys.stdin.read()
     print("ran", code, "for", os.environ["WHO"])
-    time.sleep(1000) if code == "for ever" else sys.exit(int(code))`,
-	})}
-	p := serve(t, "python", order)
-	run := func(input string) reply {
-		return read(t, p.open(t, http.MethodPost, "/", http.Header{}, strings.NewReader(input)))
-	}
-	const text = "text/plain; charset=utf-8"
-	want := []reply{{200, text, "jobs/report.py exited with code 0\n"}, {500, text, "jobs/report.py exited with code 3\n"}}
-	if diff := cmp.Diff(want, []reply{run("0"), run("3")}); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-	p.awaitOutput(t, "exited with code 3")
-	if output := p.output.String(); !strings.HasPrefix(output, "ran 0 for Ada\nran 3 for Ada\n") {
-		t.Errorf("The output is %q, want one run for each call and none for the load", output)
-	}
+    if code == "kill":
+        os.kill(os.getpid(), 9)
+    time.sleep(1000) if code == "for ever" else sys.exit(int(code))`},
+		"node": {"jobs/report.js", `if (require.main === module) {
+			const code = require("fs").readFileSync(0, "utf8");
+			console.log("ran", code, "for", process.env.WHO);
+			if (code === "kill") process.kill(process.pid, "SIGKILL");
+			setTimeout(() => (process.exitCode = Number(code)), code === "for ever" ? 1e6 : 1);
+		}`},
+	} {
+		t.Run(runtime, func(t *testing.T) {
+			order := Order{Entry: claim.Entry{Handler: test.file + ":__main__"}, Env: map[string]string{"WHO": "Ada"}, Dir: write(t, files{"vendored.py": "", test.file: test.code})}
+			p := serve(t, runtime, order)
+			run := func(input string) reply {
+				return read(t, p.open(t, http.MethodPost, "/", http.Header{}, strings.NewReader(input)))
+			}
+			const text = "text/plain; charset=utf-8"
+			want := []reply{{200, text, test.file + " exited with code 0\n"}, {500, text, test.file + " exited with code 3\n"}}
+			if diff := cmp.Diff(want, []reply{run("0"), run("3")}); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+			p.awaitOutput(t, "exited with code 3")
+			if output := p.output.String(); !strings.HasPrefix(output, "ran 0 for Ada\nran 3 for Ada\n") {
+				t.Errorf("The output is %q, want one run for each call and none for the load", output)
+			}
+			run("kill")
+			p.awaitOutput(t, "ran out of memory")
 
-	conn, err := net.Dial("tcp", p.address)
-	must(t, err)
-	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nfor ever")
-	must(t, err)
-	p.awaitOutput(t, "ran for ever")
-	must(t, conn.Close())
-	p.awaitOutput(t, "Stopping the script")
+			conn, err := net.Dial("tcp", p.address)
+			must(t, err)
+			_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 8\r\n\r\nfor ever")
+			must(t, err)
+			p.awaitOutput(t, "ran for ever")
+			must(t, conn.Close())
+			p.awaitOutput(t, "Stopping the script")
 
-	order.Dir = write(t, files{"jobs/report.py": "\ndef (:"})
-	wantLoadError(t, start(t, "python").load(t, order), "jobs/report.py:2: SyntaxError")
+			order.Dir = write(t, files{test.file: "\ndef (:"})
+			wantLoadError(t, start(t, runtime).load(t, order), test.file+":2: SyntaxError")
+		})
+	}
+}
+
+func TestNodeScriptMayIgnoreALargeBody(t *testing.T) {
+	p := serve(t, "node", Order{Entry: claim.Entry{Handler: "job.js:__main__"}, Dir: write(t, files{"job.js": `import "node:fs"; await null`})})
+	want := reply{200, "text/plain; charset=utf-8", "job.js exited with code 0\n"}
+	for range 2 {
+		if got := read(t, p.open(t, http.MethodPost, "/", http.Header{}, strings.NewReader(strings.Repeat("x", 1<<20)))); got != want {
+			t.Errorf("Got %v, want %v", got, want)
+		}
+	}
 }
 
 func TestStartupCacheChangesNothing(t *testing.T) {

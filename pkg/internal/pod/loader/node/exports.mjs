@@ -55,7 +55,10 @@ function serverListener(server) {
  */
 function listenerAmong(exported, file, name) {
   if (Object.keys(exported).length === 0) {
-    return new LoadError(`${file} exports nothing and never listens; export a handler, or call listen()`);
+    return new LoadError(
+      `${file} exports nothing and never listens; export a handler, or call listen(). ` +
+        `If it is a script, each attempt to load it runs it, so give it the handler ${file}:__main__`,
+    );
   }
   if (!Object.hasOwn(exported, name)) {
     return new LoadError(`${file} has no export "${name}"; it exports: ${brief(Object.keys(exported))}`);

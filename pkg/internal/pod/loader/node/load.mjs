@@ -9,6 +9,7 @@ import { PATIENCE_MS, ServerChoice } from "./choice.mjs";
 import { applyVariables, runCommand, toScript } from "./command.mjs";
 import { brief, findListener } from "./exports.mjs";
 import { LoadError } from "./failure.mjs";
+import { loadJob } from "./job.mjs";
 import { readsPort, watchListeners } from "./listen.cjs";
 
 /** @typedef {import("./agent.mjs").Order} Order */
@@ -69,6 +70,7 @@ async function importHandler({ handler = "" }, choice, listeners, wait) {
   const file = givenFile || "index.js";
   const location = path.resolve(file);
   if (!fs.statSync(location, { throwIfNoEntry: false })?.isFile()) throw notFound(file);
+  if (name === "__main__") return loadJob(file, isCompiled(location) ? ["--enable-source-maps"] : []);
   followSourceMapOf(location);
 
   const namespace = await import(pathToFileURL(location).href);
@@ -139,7 +141,12 @@ async function awaitServer(choice, location, exported, wait) {
  * @param {string} location
  */
 function followSourceMapOf(location) {
-  if (COMPILED_BANNER.test(fs.readFileSync(location, "latin1"))) process.setSourceMapsEnabled(true);
+  if (isCompiled(location)) process.setSourceMapsEnabled(true);
+}
+
+/** @param {string} location */
+function isCompiled(location) {
+  return COMPILED_BANNER.test(fs.readFileSync(location, "latin1"));
 }
 
 /**

@@ -17,6 +17,9 @@ from .reply import PLAIN_TEXT, Reply, status_line
 
 STOP_SECONDS = 5
 
+# The signal module has no such name on Windows.
+SIGKILL = 9
+
 
 def check_script(file: str, path: str, paths: Sequence[str]) -> None:
     """A script must not run before its first call, so this finds only what would fail every run as it begins."""
@@ -49,6 +52,8 @@ def serve_script(file: str, arguments: Sequence[str], paths: Sequence[str], _: H
         with subprocess.Popen(command, stdin=stdin, env={**os.environ, "PYTHONPATH": python_path}) as process:
             code = _wait(process, reply)
     ending = f"exited with code {code}" if code >= 0 else f"was killed by signal {-code}"
+    if code == -SIGKILL:
+        ending += ", which usually means that it ran out of memory"
     if code != 0:
         print(f"{file} {ending}", file=sys.stderr)
     reply.start(status_line(200 if code == 0 else 500), [("Content-Type", PLAIN_TEXT)])
