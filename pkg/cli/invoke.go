@@ -57,8 +57,13 @@ func (c *invocation) run(cmd *cobra.Command, cluster *kube.Flags, name, path str
 	if err != nil {
 		return err
 	}
-	if c.toCandidate && !fn.Status.Rollout.HasCandidate() {
+	switch record := fn.Status.Rollout; {
+	case !c.toCandidate:
+	case !record.HasCandidate():
 		return fmt.Errorf("%s has no revision that is being released gradually; leave out --candidate", name)
+	case !record.Candidate.Loaded:
+		// The pods of a candidate that it has replaced would answer in its place.
+		return fmt.Errorf("the revision %s has not loaded; see %s", record.To, client.Scope.Command("stoke describe", name))
 	}
 	response, err := invoke.Send(client, track.Name(fn.Name, c.toCandidate), request, c.isRouted)
 	if err != nil {

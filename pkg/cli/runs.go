@@ -41,13 +41,15 @@ With --logs, print what the function wrote during a run: the one with the ID RUN
 	format := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// A run's ID can ask for nothing else.
+		*logs = *logs || len(args) > 1
 		switch {
 		case *wait < 0:
 			return usagef("--wait is negative")
 		case cmd.Flags().Changed("wait") && !*now:
 			return usagef("--wait needs --now")
-		case len(args) > 1 && (!*logs || *now):
-			return usagef("a run's ID needs --logs, and does not go with --now")
+		case len(args) > 1 && *now:
+			return usagef("--now starts a new run, so leave out the ID")
 		case *logs && cmd.Flags().Changed("wait") && *wait == 0:
 			return usagef("--logs does not go with --wait 0")
 		case *logs && *format != "":
@@ -138,7 +140,7 @@ func showRun(cmd *cobra.Command, client *kube.Client, name, id string, list []ru
 	case i >= 0:
 		return printRunLog(cmd, client, &list[i], list)
 	case id == "":
-		return fmt.Errorf("%s has not run yet; start a run with %s", name, client.Scope.Command("stoke runs", name, "--now --logs"))
+		return fmt.Errorf("%s has not run yet; start a run with %s", name, client.Scope.Command("stoke runs", name, "--now", "--logs"))
 	default:
 		return fmt.Errorf("%s has no recent run %q; see %s, or for older output %s",
 			name, id, client.Scope.Command("stoke runs", name), client.Scope.Command("stoke logs", name, "--timestamps"))

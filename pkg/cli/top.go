@@ -147,7 +147,7 @@ func (t *topCommand) watch(ctx context.Context, screen *top.Screen) error {
 	ticker := time.NewTicker(topInterval)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		heading := fmt.Sprintf("The namespace %s at %s, over the last %s", t.client.Namespace, time.Now().Format(time.TimeOnly), t.window)
+		heading := fmt.Sprintf("The namespace %s at %s, over the last %s; Ctrl-C quits", t.client.Namespace, time.Now().Format(time.TimeOnly), t.window)
 		if err != nil {
 			heading = "These figures are out of date: " + err.Error()
 		} else if len(report.Missing) > 0 {

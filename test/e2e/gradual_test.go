@@ -136,6 +136,7 @@ func TestGradualReleaseByCommandLine(t *testing.T) {
 	d.awaitAnswer("two", "shop", "--candidate")
 	expectOnly("one")
 	deploy(1, "SyntaxError", "export default = 1")
+	d.stoke(1, "has not loaded", "invoke", "shop", "--candidate")
 	d.stoke(1, "--force", "promote", "shop")
 	deploy(0, "gets 50% of the calls", says("three"), "--canary", "50%")
 	d.AwaitReply(route, call.OK("three"))
@@ -163,7 +164,7 @@ func TestGradualReleaseByCommandLine(t *testing.T) {
 	const failing = "export default (req, res) => { res.statusCode = 500; res.end(); };"
 	deploy(1, "has been rolled back: at 50%", failing, steps...)
 	deploy(1, "starting its failed rollout again", failing, steps...)
-	d.stoke(0, "TooManyErrors", "describe", "shop")
+	d.stoke(0, "Canary failed: at 50%", "describe", "shop")
 	d.AwaitState(&v1.ServerlessService{ObjectMeta: d.Named("shop")}, "", func() any {
 		return d.MustKubectl("get", "serverlessservice", "shop", "--output=jsonpath={.spec.split}")
 	})

@@ -97,7 +97,7 @@ func TestRollout(t *testing.T) {
 		Objects:        around(fn(held), main),
 		WantUpdates:    rt.Updates(rt.With(main, split(10))),
 		WantErr:        true,
-		PostConditions: rt.Requeued(15 * time.Second),
+		PostConditions: rt.Requeued(5 * time.Second),
 	}, {
 		Name:    "a candidate that does not load gets no share, and the released revision goes on serving",
 		Objects: around(fn(held, unloaded, awaitsPod), main, brokenPod),

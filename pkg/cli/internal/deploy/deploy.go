@@ -157,6 +157,9 @@ func (r *Request) write(ctx context.Context, w rollout.Writer, existing *v1.Func
 	default:
 		w.Progress.Printf("The Function %s in the namespace %s is unchanged", fn.Name, w.Namespace)
 	}
+	if existing.Status.Rollout.IsUndecided() && !fn.Spec.Rollout.IsGradual() {
+		w.Progress.Printf("That ends the gradual release: this code gets all the calls")
+	}
 	if lost := lostSettings(existing, fn); r.Settings != nil && existing.UID != "" && len(lost) > 0 {
 		w.Progress.Printf("Removed what %s does not have: %s", r.Settings.Files[0], strings.Join(lost, ", "))
 	}

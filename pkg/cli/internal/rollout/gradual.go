@@ -127,10 +127,13 @@ func stateOfStep(fn *v1.Function) state {
 	if fn.Status.ObservedGeneration != fn.Generation || fn.Spec.Rollout == nil || record == nil || record.Phase != v1.RolloutProgressing {
 		return state{}
 	}
-	news := fmt.Sprintf("%3d%% to %s: %s", record.Percent, record.To, DescribeStep(record.CurrentStep))
+	news := fmt.Sprintf("%d%% to %s", record.Percent, record.To)
+	if step := record.CurrentStep; step != nil && step.Requests > 0 {
+		news += ": " + DescribeStep(step)
+	}
 	criteria := fn.Spec.Rollout.WithDefaults()
 	if fn.Status.GetCondition(v1.FunctionConditionRolloutReady).GetReason() == v1.ReasonAwaitingRequests {
-		news += fmt.Sprintf("; the step waits until there are %d", *criteria.MinRequests)
+		news += fmt.Sprintf("; the step waits until it has had %d calls", *criteria.MinRequests)
 	}
 	return state{share: record.Percent, interval: criteria.Interval.Or(0), news: news}
 }

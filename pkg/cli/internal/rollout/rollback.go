@@ -61,6 +61,8 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 	})
 	if err == nil && losesRollout {
 		w.Progress.Printf("Removed the rollout setting, so that this revision gets all calls at once; set it again with the next deploy")
+	} else if err == nil && written.Spec.Rollout.IsGradual() {
+		w.Progress.Printf("That calls the gradual release off; the rollout setting stays, so the next deploy is gradual too")
 	}
 	return written, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ const (
 	maxItems    = 4
 	maxLogLines = 8
 )
+
+var uninformativeLine = regexp.MustCompile(`^\s*$|^\s+at (.*\()?node:|^Node\.js v\d`)
 
 // Describe writes the report for people to read: first whether the function works, and last the evidence.
 func (r *Report) Describe(w io.Writer, now time.Time) error {
@@ -85,6 +88,8 @@ func (t table) field(label string, values ...string) {
 // and others at the end.
 func (t table) log(text string) {
 	lines := slices.Collect(strings.Lines(terminal.Text(strings.ReplaceAll(text, "\t", "    "))))
+	// Blank lines and Node.js's own frames would take the place of the error.
+	lines = slices.DeleteFunc(lines, uninformativeLine.MatchString)
 	if len(lines) > maxLogLines {
 		lines = slices.Concat(lines[:maxLogLines/2], []string{"..."}, lines[len(lines)-maxLogLines/2:])
 	}

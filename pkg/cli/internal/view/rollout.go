@@ -39,15 +39,19 @@ func describeRollout(fn *v1.Function) []string {
 
 // adviceOnRollout returns the next step in a gradual release that waits for a person, and otherwise "".
 func (r *Report) adviceOnRollout() string {
-	fn := r.Function
-	promote, rollback := r.scope.Command("stoke promote", fn.Name), r.scope.Command("stoke rollback", fn.Name)
-	switch record := fn.Status.Rollout; {
-	case record == nil:
+	fn, record := r.Function, r.Function.Status.Rollout
+	if record == nil {
 		return ""
+	}
+	promote, rollback := r.scope.Command("stoke promote", fn.Name), r.scope.Command("stoke rollback", fn.Name)
+	logs := r.scope.Command("stoke logs", fn.Name, "--revision", record.To)
+	switch {
 	case record.Phase == v1.RolloutFailed:
-		return fmt.Sprintf("see why with %s, and deploy again; or drop that code with %s", r.scope.Command("stoke logs", fn.Name, "--revision", record.To), rollback)
+		return fmt.Sprintf("see why with %s, and deploy again; or drop that code with %s", logs, rollback)
+	case record.Phase == v1.RolloutHolding && record.CurrentStep != nil && record.CurrentStep.Errors > 0:
+		return fmt.Sprintf("some of its calls fail; see why with %s, or call it off with %s", logs, rollback)
 	case record.Phase == v1.RolloutHolding && fn.IsReady():
-		return fmt.Sprintf("release it with %s, or call it off with %s", promote, rollback)
+		return fmt.Sprintf("watch it with %s; then release it with %s, or call it off with %s", r.scope.Command("stoke top", fn.Name), promote, rollback)
 	case v1.Readiness(fn).Reason == v1.ReasonAwaitingRequests:
 		return fmt.Sprintf("send the function more calls, or release it now with %s", promote)
 	default:

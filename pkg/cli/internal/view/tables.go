@@ -52,6 +52,9 @@ func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.
 
 func stateOf(fn *v1.Function) string {
 	ready := v1.Readiness(fn)
+	if ready.IsFalse() && fn.Status.Rollout.IsUndecided() && fn.Status.GetCondition(v1.FunctionConditionVersionReady).IsTrue() && fn.CanAnswer() {
+		return "Canary failed"
+	}
 	if !ready.IsTrue() {
 		return cmp.Or(ready.Reason, "Unknown")
 	}

@@ -47,6 +47,9 @@ func Measure(o demand.Outcomes, maxLatency time.Duration) Figures {
 	return f
 }
 
+// HasRequests reports whether any call has ended.
+func (f Figures) HasRequests() bool { return f.requests > 0 }
+
 func (f Figures) String() string {
 	return fmt.Sprintf("%d requests, %d errors and a p99 of %v", f.requests, f.errors, f.p99)
 }

@@ -13,14 +13,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/judge"
 )
 
-const (
-	// holdRecordInterval is how often a held candidate's figures are written. It is longer than a step's, because a hold
-	// may last for days.
-	holdRecordInterval = 15 * time.Second
-
-	// minEndingTime is how long gateways get to see that the candidate has no share, and to report its remaining calls.
-	minEndingTime = 2 * time.Second
-)
+// minEndingTime is how long gateways get to see that the candidate has no share, and to report its remaining calls.
+const minEndingTime = 2 * time.Second
 
 // The reasons of events.
 const (
@@ -100,7 +94,7 @@ func ValidFor(record *v1.RolloutStatus) time.Duration {
 	case record.Phase == v1.RolloutProgressing || record.Phase == v1.RolloutEnding:
 		return judge.Interval
 	case record.Phase == v1.RolloutHolding:
-		return holdRecordInterval
+		return judge.RecordInterval
 	default:
 		return 0
 	}
@@ -165,7 +159,7 @@ func (a advance) startHold(percent int32) *Event {
 }
 
 func (a advance) hold() {
-	a.recordFigures(holdRecordInterval)
+	a.recordFigures()
 	if ready := a.CandidateReady; ready.IsFalse() {
 		a.status.MarkRolloutFailed(ready.Reason, ready.Message)
 	} else if !a.Candidate.IsReady {
@@ -189,7 +183,7 @@ func (a advance) judgeStep() *Event {
 	}
 	verdict := judge.Decide(a.rules(), a.Step)
 	if verdict.Decision == judge.Hold {
-		a.recordFigures(judge.RecordInterval)
+		a.recordFigures()
 		a.markWaiting(verdict)
 		return nil
 	}
@@ -257,8 +251,9 @@ func (a advance) rules() judge.Rules {
 	return judge.Rules{StepCriteria: a.fn.Spec.Rollout.WithDefaults(), Subject: a.record.To}
 }
 
-func (a advance) recordFigures(interval time.Duration) {
-	if step := a.record.CurrentStep; a.Step.Complete && a.Now.Sub(step.UpdateTime.Time) >= interval {
+// recordFigures writes a step's first figures at once, so that even a short step shows some.
+func (a advance) recordFigures() {
+	if step := a.record.CurrentStep; a.Step.Complete && (step.Requests == 0 && a.Step.HasRequests() || a.Now.Sub(step.UpdateTime.Time) >= judge.RecordInterval) {
 		a.Step.Record(step, a.Now)
 	}
 }
