@@ -38,8 +38,8 @@ func TestStagingToProductionGuide(t *testing.T) {
 	shell.Dir, shell.Env = staging.dir, staging.command().Env
 	shell.Env = append(shell.Env, "PATH="+filepath.Dir(stokeBinary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
-	if err != nil || strings.Count(string(output), `"app":"express-api"`) != 2 || strings.Count(string(output), "Packed api") != 1 {
-		t.Fatalf("The guide ended with %v; want one build, and an answer from each namespace:\n%s", err, output)
+	if err != nil || strings.Count(string(output), `"app":"express-api"`) != 3 || strings.Count(string(output), "Packed api") != 2 || !strings.Contains(string(output), "api (candidate)") {
+		t.Fatalf("The guide ended with %v; want a build of each version, and an answer from each namespace and from the candidate:\n%s", err, output)
 	}
 
 	tested, released := &v1.Function{ObjectMeta: staging.Named("api")}, &v1.Function{ObjectMeta: production.Named("api")}
