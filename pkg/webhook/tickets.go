@@ -42,19 +42,27 @@ var rightsOf = map[ticket.Scope]authorizationv1.ResourceAttributes{
 // user, by whatever method.
 type ticketIssuer struct {
 	admissionController
-	kube kubernetes.Interface
+	kube   kubernetes.Interface
+	limits *userLimits
 }
 
 // Admit implements webhook.AdmissionController. The dry run of a Function needs no check here, because the API server has
 // found that the user may create Functions in the namespace.
 func (i *ticketIssuer) Admit(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-	if request.Kind.Kind == ticket.RequestKind {
+	isTicketRequest, challenge := request.Kind.Kind == ticket.RequestKind, challengeOf(request)
+	switch {
+	case !isTicketRequest && challenge == "":
+		return i.admissionController.Admit(ctx, request)
+	case !i.limits.allow(request.UserInfo.Username):
+		return &admissionv1.AdmissionResponse{Result: &metav1.Status{
+			Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Details: &metav1.StatusDetails{RetryAfterSeconds: 1},
+			Message: fmt.Sprintf("the user %q has asked for more than %d tickets a second; try again in a moment", request.UserInfo.Username, ticketsPerSecond),
+		}}
+	case isTicketRequest:
 		return i.admitTicketRequest(ctx, request)
-	}
-	if challenge := challengeOf(request); challenge != "" {
+	default:
 		return i.grant(ctx, ticket.Request{Namespace: request.Namespace, Scope: ticket.ScopeFunctions, Challenge: challenge})
 	}
-	return i.admissionController.Admit(ctx, request)
 }
 
 func (i *ticketIssuer) admitTicketRequest(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {

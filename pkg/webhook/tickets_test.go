@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +40,7 @@ func newKube() *kubefake.Clientset {
 
 func TestOnlyTheDryRunOfANewFunctionGetsATicket(t *testing.T) {
 	t.Setenv(system.NamespaceEnvKey, "stoke-system")
-	issuer := &ticketIssuer{admissionController: admitsAll{}, kube: newKube()}
+	issuer := &ticketIssuer{admissionController: admitsAll{}, kube: newKube(), limits: newUserLimits(0)}
 	admit := func(edit func(*admissionv1.AdmissionRequest)) *admissionv1.AdmissionResponse {
 		request := &admissionv1.AdmissionRequest{
 			Kind: metav1.GroupVersionKind{Kind: "Function"}, Namespace: "team", Operation: admissionv1.Create, DryRun: new(true),
@@ -86,7 +88,7 @@ func TestATicketRequestTakesTheRightOfItsScope(t *testing.T) {
 	})
 	ask := func(user authenticationv1.UserInfo, namespace string, scope ticket.Scope) *admissionv1.AdmissionResponse {
 		object := testutil.Must(json.Marshal(map[string]any{"spec": ticket.Request{Namespace: namespace, Scope: scope, Challenge: ticket.Challenge("s")}}))
-		return (&ticketIssuer{admissionController: admitsAll{}, kube: kube}).Admit(t.Context(), &admissionv1.AdmissionRequest{
+		return (&ticketIssuer{admissionController: admitsAll{}, kube: kube, limits: newUserLimits(0)}).Admit(t.Context(), &admissionv1.AdmissionRequest{
 			Kind: metav1.GroupVersionKind{Kind: ticket.RequestKind}, Operation: admissionv1.Create, UserInfo: user, Object: runtime.RawExtension{Raw: object},
 		})
 	}
@@ -107,4 +109,35 @@ func TestATicketRequestTakesTheRightOfItsScope(t *testing.T) {
 			t.Errorf("Got %+v, want a refusal with %q", response.Result, want)
 		}
 	}
+}
+
+func TestOneUserCannotStarveTheOthersOfTickets(t *testing.T) {
+	kube := newKube()
+	kube.PrependReactor("create", "subjectaccessreviews", func(clientgotesting.Action) (bool, runtime.Object, error) {
+		return true, &authorizationv1.SubjectAccessReview{}, nil
+	})
+	issuer := &ticketIssuer{admissionController: admitsAll{}, kube: kube, limits: newUserLimits(0)}
+	object := testutil.Must(json.Marshal(map[string]any{"spec": ticket.Request{Namespace: "team", Scope: ticket.ScopeLogs, Challenge: "c"}}))
+	ask := func(user, kind string) *admissionv1.AdmissionResponse {
+		return issuer.Admit(t.Context(), &admissionv1.AdmissionRequest{
+			Kind: metav1.GroupVersionKind{Kind: kind}, UserInfo: authenticationv1.UserInfo{Username: user}, Object: runtime.RawExtension{Raw: object},
+		})
+	}
+	for n := range ticketBurst {
+		ask("bob", ticket.RequestKind)
+		ask(fmt.Sprint("system:serviceaccount:team:", n), ticket.RequestKind)
+	}
+	for user, want := range map[string]int32{
+		"bob": http.StatusTooManyRequests, "system:serviceaccount:team:new": http.StatusTooManyRequests,
+		"ada": http.StatusForbidden, "system:serviceaccount:other:new": http.StatusForbidden,
+	} {
+		testutil.Check(t, user, want, ask(user, ticket.RequestKind).Result.Code)
+	}
+	testutil.Check(t, "Reviews", 2*ticketBurst+2, len(kube.Actions()))
+	testutil.Check(t, "Whether bob's other writes are admitted", true, ask("bob", "Function").Allowed)
+
+	for n := range 2 * maxLimitedUsers {
+		issuer.limits.allow(fmt.Sprint(n))
+	}
+	testutil.Check(t, "Buckets", maxLimitedUsers, issuer.limits.byUser.Len())
 }

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
-	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	"k8s.io/client-go/rest"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -71,8 +71,18 @@ func newDefaulting(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 	// A callback makes knative.dev/pkg register the kind with the API server. It never runs, because ticketIssuer answers first.
 	ticketRequests := map[schema.GroupVersionKind]defaulting.Callback{v1.SchemeGroupVersion.WithKind(ticket.RequestKind): {}}
 	impl := defaulting.NewAdmissionController(ctx, "defaulting.webhook.stoke.dev", "/defaulting", kinds, nil, disallowUnknownFields, ticketRequests)
-	impl.Reconciler = &ticketIssuer{admissionController: impl.Reconciler.(admissionController), kube: kubeclient.Get(ctx)}
+	impl.Reconciler = &ticketIssuer{
+		admissionController: impl.Reconciler.(admissionController), kube: newTicketClient(injection.GetConfig(ctx)), limits: newUserLimits(ticketsPerSecond),
+	}
 	return impl
+}
+
+// newTicketClient returns a client with a rate limit of its own, so that tickets delay no renewal of a lease or a certificate.
+// A ticket takes up to three requests, so one user can take a fifth of this rate.
+func newTicketClient(shared *rest.Config) kubernetes.Interface {
+	cfg := rest.CopyConfig(shared)
+	cfg.QPS, cfg.Burst, cfg.RateLimiter = 15*ticketsPerSecond, 15*ticketBurst, nil
+	return kubernetes.NewForConfigOrDie(cfg)
 }
 
 func newValidation(ctx context.Context, _ configmap.Watcher) *controller.Impl {
