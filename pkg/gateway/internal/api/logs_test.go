@@ -1,7 +1,11 @@
 package api
 
 import (
+	"bytes"
+	"context"
+	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -77,4 +81,21 @@ func TestAReaderOfLogsGetsNoCodeAndNoCalls(t *testing.T) {
 		response.Body.Close()
 		testutil.Check(t, path, http.StatusForbidden, response.StatusCode)
 	}
+}
+
+func TestAGatewayRunsOnlySoManySearches(t *testing.T) {
+	handler := newLogHandler(Options{Store: newFixture(t).nats.Store("ours")}, nil)
+	search := func(ctx context.Context) string {
+		reply := httptest.NewRecorder()
+		query := testutil.Must(json.Marshal(logapi.Query{Function: "shop"}))
+		handler.read(reply, httptest.NewRequestWithContext(ctx, http.MethodPost, logapi.Path, bytes.NewReader(query)), ticket.Ticket{Namespace: "team", NamespaceUID: "team-uid"})
+		return reply.Header().Get("Content-Type")
+	}
+	testutil.CheckError(t, handler.allReads.Acquire(t.Context(), logReads), "")
+	impatient, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	testutil.Check(t, "The reply while other namespaces have every place", "", search(impatient))
+	handler.allReads.Release(1)
+	testutil.Check(t, "The reply once a place is free", "application/x-ndjson", search(t.Context()))
+	testutil.Check(t, "Whether the place is free again", true, handler.allReads.TryAcquire(1))
 }
