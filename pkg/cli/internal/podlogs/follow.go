@@ -3,15 +3,18 @@ package podlogs
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	informers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/kube/podlog"
@@ -19,7 +22,8 @@ import (
 )
 
 const (
-	retryInterval = 500 * time.Millisecond
+	retryInterval     = 500 * time.Millisecond
+	cachePollInterval = 100 * time.Millisecond
 
 	// storeDelay is how long after a pod has gone its last lines are looked for in the store.
 	storeDelay = time.Second
@@ -123,7 +127,9 @@ func (f *Follower) followPod(ctx context.Context, pods cache.Store, stored *stor
 			told = true
 			f.Progress.Printf("The log of %s cannot be read, and is being tried again: %v", pod.Name, err)
 		}
-		if !sleep(ctx, retryInterval) {
+		// A container that is not running writes nothing until the pod's status changes, which may take minutes in a crash loop.
+		isIdle := !isOver && (err == nil || podlog.IsAbsent(err)) && isStopped(now.(*corev1.Pod))
+		if !sleep(ctx, retryInterval) || isIdle && !awaitChange(ctx, pods, now) {
 			return nil
 		}
 	}
@@ -138,6 +144,20 @@ func (f *Follower) followPod(ctx context.Context, pods cache.Store, stored *stor
 		})
 	}
 	return printErr
+}
+
+func isStopped(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == stoke.FunctionContainerName && status.State.Running == nil
+	})
+}
+
+// awaitChange waits until the informer has replaced or removed a pod, and makes no request. It reports false if ctx ends first.
+func awaitChange(ctx context.Context, pods cache.Store, seen any) bool {
+	return wait.PollUntilContextCancel(ctx, cachePollInterval, true, func(context.Context) (bool, error) {
+		now, _, err := pods.Get(seen)
+		return now != seen, err
+	}) == nil
 }
 
 // sleep reports false if ctx ends first.

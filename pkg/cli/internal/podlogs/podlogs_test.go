@@ -235,3 +235,49 @@ func TestParseSince(t *testing.T) {
 		testutil.CheckError(t, err, "as in 10m or 2d")
 	}
 }
+
+func TestAStoreThatHangsLeavesTimeForThePods(t *testing.T) {
+	f := newFixture(t, "a")
+	f.node.Print("a", "1")
+	f.endReply = func(*json.Encoder) { <-t.Context().Done() }
+	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Second)
+	defer cancel()
+	log, err := Read(ctx, f.client, Query{Function: "shop"})
+	clitest.Must(t, err)
+	testutil.Check(t, "Lines", 1, len(log.Lines))
+	testutil.CheckError(t, log.StoreErr, "no gateway finished its answer")
+}
+
+// countedStore signals each look-up of a pod.
+type countedStore struct {
+	cache.Store
+	gets chan struct{}
+}
+
+func (s countedStore) Get(pod any) (any, bool, error) {
+	select {
+	case s.gets <- struct{}{}:
+	default:
+	}
+	return s.Store.Get(pod)
+}
+
+func TestFollowMakesNoRequestsDuringACrashLoopsBackOff(t *testing.T) {
+	f, output, crashed := newFixture(t), &clitest.Output{}, pod("a")
+	crashed.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: stoke.FunctionContainerName, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}}}
+	f.node.Print("a", "1")
+	f.node.Exit("a")
+	pods := countedStore{cache.NewStore(cache.MetaNamespaceKeyFunc), make(chan struct{}, 4)}
+	clitest.Must(t, pods.Add(crashed))
+	follower := &Follower{Client: f.client, Query: Query{Function: "shop"}, Printer: &Printer{Out: output}, Progress: terminal.NewProgress(io.Discard)}
+	go func() { _ = follower.followPod(t.Context(), pods, &store{client: f.client}, crashed, &Log{}) }()
+	for range cap(pods.gets) {
+		<-pods.gets
+	}
+	testutil.Check(t, "Reads", 1, f.node.Reads("a"))
+
+	f.node.Restart("a")
+	f.node.Print("a", "2")
+	clitest.Must(t, pods.Update(pod("a")))
+	output.Await(t, "2", 1)
+}

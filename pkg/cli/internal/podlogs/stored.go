@@ -41,6 +41,13 @@ func (s *store) connect(ctx context.Context) (*logapi.Client, error) {
 
 // read calls use for each stored line. A pod's lines come in order.
 func (s *store) read(ctx context.Context, query Query, use func(Line)) error {
+	// The pods are read afterwards, and need some of the caller's time.
+	if deadline, ok := ctx.Deadline(); ok {
+		half := time.Until(deadline) / 2
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, half, fmt.Errorf("no gateway finished its answer within %s", half.Round(time.Millisecond)))
+		defer cancel()
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := time.AfterFunc(storePatience, func() { cancel(fmt.Errorf("no gateway answered for %s", storePatience)) })
