@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"sync"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -52,6 +53,11 @@ func Main() {
 	controller.DefaultThreadsPerController = pace.Workers
 	var leadership leadership
 	defer leadership.running.Wait()
+	var storingLogs sync.WaitGroup
+	defer storingLogs.Wait()
+	// sharedmain also returns if one of its servers fails, and the waits above would then never end.
+	ctx, stop := context.WithCancel(logcollector.WithShutdown(ctx, &storingLogs))
+	defer stop()
 	controllers := leadership.of(
 		canary.NewController,
 		environment.NewController,

@@ -61,6 +61,12 @@ type Store struct {
 // New does not connect.
 func New(options Options) *Store { return &Store{options: options} }
 
+// Connect returns an error if there is no connection to the store and none can be made.
+func (s *Store) Connect(ctx context.Context) error {
+	_, err := s.connect(ctx)
+	return err
+}
+
 // Close ends the connection.
 func (s *Store) Close() {
 	s.mu.Lock()

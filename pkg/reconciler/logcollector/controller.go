@@ -4,6 +4,7 @@ package logcollector
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -33,6 +34,13 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/logcollector/internal/collect"
 )
 
+type shutdownKey struct{}
+
+// WithShutdown gives the controller a group to be in until ctx has ended and the lines in memory have been stored.
+func WithShutdown(ctx context.Context, group *sync.WaitGroup) context.Context {
+	return context.WithValue(ctx, shutdownKey{}, group)
+}
+
 // NewController returns a controller whose keys are the pods that have been given to a function.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
 	pods, logger := podinformer.Get(ctx, labels.RoleKey), logging.FromContext(ctx).Named("logcollector")
@@ -42,7 +50,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	eachPod := func(use func(types.NamespacedName)) {
 		all, _ := r.pods.List(k8slabels.Everything()) // A lister does not fail.
 		for _, pod := range all {
-			if isFunctions(pod) {
+			if hasFunction(pod) {
 				use(index.KeyOf(pod))
 			}
 		}
@@ -54,7 +62,7 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 	if err != nil {
 		logger.Fatalw("Making the client for pods' logs", zap.Error(err))
 	}
-	r.config, r.collector = configs.Load, collect.New(ctx, collect.Options{
+	jobs := collect.New(ctx, collect.Options{
 		Pods:     client,
 		Store:    storage.New(storage.Options{Settings: settings, Secrets: kubeclient.Get(ctx).CoreV1().Secrets(system.Namespace()), Keys: keys.FromContext(ctx).AsGateway}),
 		Settings: settings,
@@ -62,6 +70,10 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		Logger:   logger,
 		Meter:    telemetry.Meter(),
 	})
+	r.config, r.collector = configs.Load, jobs
+	if shutdown, ok := ctx.Value(shutdownKey{}).(*sync.WaitGroup); ok {
+		shutdown.Go(jobs.Wait)
+	}
 
 	r.PromoteFunc = func(bucket pkgreconciler.Bucket, enqueue func(pkgreconciler.Bucket, types.NamespacedName)) error {
 		eachPod(func(key types.NamespacedName) {

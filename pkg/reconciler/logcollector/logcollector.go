@@ -43,8 +43,8 @@ func (r *reconciler) IsLeaderFor(pod types.NamespacedName) bool {
 	return r.LeaderAwareFuncs.IsLeaderFor(leaderKey(pod))
 }
 
-// isFunctions is false for a pod that still waits in its pool.
-func isFunctions(pod *corev1.Pod) bool { return pod.Labels[labels.FunctionUIDKey] != "" }
+// hasFunction is false for a pod that still waits in its pool.
+func hasFunction(pod *corev1.Pod) bool { return pod.Labels[labels.FunctionUIDKey] != "" }
 
 // Reconcile implements controller.Reconciler. It only tells the collector about the pod, and waits for nothing.
 func (r *reconciler) Reconcile(_ context.Context, key string) error {
@@ -56,7 +56,7 @@ func (r *reconciler) Reconcile(_ context.Context, key string) error {
 	switch cfg := r.config(); {
 	case err != nil:
 		r.collector.Finish(name.AsNamespacedName())
-	case !isFunctions(pod) || !cfg.Allows(pod.Namespace) || cfg.Store.LogLimit() == 0:
+	case !hasFunction(pod) || !cfg.Allows(pod.Namespace) || cfg.Store.LogLimit() == 0:
 		r.collector.Stop(name.AsNamespacedName())
 	case collect.StateOf(pod).HasLog:
 		return r.collect(name.AsNamespacedName(), pod)

@@ -16,8 +16,8 @@ import (
 	"stoke.dev/stoke/pkg/internal/storage"
 )
 
-// sweepInterval bounds how far all logs together can pass total-log-bytes. Each namespace's own limit is also checked as its
-// lines are written.
+// sweepInterval is the pause between sweeps, during which all logs together can pass total-log-bytes. Each namespace's own
+// limit is also checked as its lines are written.
 const sweepInterval = time.Minute
 
 type reconciler struct {

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -89,7 +90,7 @@ func (f *fixture) remove(name string) (awaitEnd func()) {
 	j := f.collector.jobs[keyOf(name)]
 	f.Remove(name)
 	f.collector.Finish(keyOf(name))
-	return func() { f.await("the job to end", func() bool { return j.life.Err() != nil }) }
+	return func() { f.await("the job to end", func() bool { return j.writing.Err() != nil }) }
 }
 
 func (f *fixture) stored(name string) (texts []string) {
@@ -131,7 +132,13 @@ func (f *fixture) awaitStreams(name string, count int) {
 	f.await(fmt.Sprint(count, " streams of ", name), func() bool { return f.Streams(name) == count })
 }
 
+// cutOffTheStore begins an outage of a store that the collector has reached before.
 func (f *fixture) cutOffTheStore() (restore func()) {
+	f.collector.reachability.probe.Do(f.collector.probeStore)
+	return f.hideTheStore()
+}
+
+func (f *fixture) hideTheStore() (restore func()) {
 	url := f.nats.Settings().URL
 	f.nats.Configure(func(s *config.StoreSettings) { s.URL = "nats://127.0.0.1:1" })
 	return func() { f.nats.Configure(func(s *config.StoreSettings) { s.URL = url }) }
@@ -218,7 +225,7 @@ func TestAnOutageOfTheStoreLosesNothing(t *testing.T) {
 }
 
 func TestADeletedPodsLinesDoNotWaitForEver(t *testing.T) {
-	f := newFixture(t, func(l *Limits) { l.Buffer, l.Afterlife = 20_000, 10*time.Millisecond })
+	f := newFixture(t, func(l *Limits) { l.Buffer, l.DrainTimeout = 20_000, 10*time.Millisecond })
 	f.cutOffTheStore()
 	f.Print("shop1", padded(100)...)
 	f.see("shop1", deleting)
@@ -255,12 +262,12 @@ func TestAFloodIsCutOffAndItsLastLinesAreKept(t *testing.T) {
 	}
 }
 
-func TestACutOffEnds(t *testing.T) {
-	f := newFixture(t, func(l *Limits) { l.CutOff = 10 * time.Millisecond })
+func TestACutOffLastsUntilAHugeLineIsPaidFor(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.CutOff, l.FunctionBytes.PerSecond = 10*time.Millisecond, 16<<20 })
 	f.Print("shop1", strings.Repeat("x", 17<<20))
 	f.Print("shop1", "calm again")
 	f.see("shop1", running)
-	f.awaitStored("shop1", "[stoke] The stored log is cut off here for up to 10ms, because the function wrote more than 256KiB a second.", "calm again")
+	f.awaitStored("shop1", "[stoke] The stored log is cut off here for up to 1s, because the function wrote more than 16MiB a second.", "calm again")
 }
 
 func TestPodsBeyondANodesStreamsArePolled(t *testing.T) {
@@ -287,7 +294,7 @@ func TestABusyPodDisplacesAQuietOne(t *testing.T) {
 	f.Print("shop1", "1")
 	f.see("shop1", running)
 	f.awaitStored("shop1", "1")
-	f.collector.jobs[keyOf("shop1")].lastLineAt.Store(new(time.Now().Add(-2 * never)))
+	f.collector.jobs[keyOf("shop1")].activity.Store(&activity{lastLineAt: time.Now().Add(-2 * never)})
 	f.see("shop2", running)
 	f.awaitStreams("shop2", 1)
 	f.awaitStreams("shop1", 0)
@@ -319,4 +326,112 @@ func TestWritesKeepToLogBytes(t *testing.T) {
 		t.Errorf("The logs take %d bytes, with %d lines that should be the newest", size, len(kept))
 	}
 	f.awaitStored("wiki1", "old")
+}
+
+func TestABacklogIsNotAFlood(t *testing.T) {
+	// Each pod wrote 3.5 KB a second. What the pods' own bursts leave is eleven times the function's.
+	f := newFixture(t, func(l *Limits) { l.CutOff, l.FunctionBytes = never, Rate{PerSecond: 500_000, Burst: 100_000} })
+	pods, lines := []string{"shop1", "shop2", "shop3", "shop4"}, padded(500)
+	for _, name := range pods {
+		f.Print(name, lines...)
+	}
+	for _, name := range pods {
+		f.see(name, running)
+	}
+	for _, name := range pods {
+		f.awaitStored(name, lines...)
+	}
+}
+
+func TestAMuchBusierPodDisplacesOneThatIsNeverSilent(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.StreamsPerNode, l.Quiet = 1, never })
+	f.Print("shop1", "1")
+	f.see("shop1", running)
+	f.awaitStored("shop1", "1")
+	f.Print("wiki1", padded(200)...)
+	f.see("wiki1", running)
+	f.awaitStreams("wiki1", 1)
+	f.awaitStreams("shop1", 0)
+	f.Print("shop1", "2")
+	f.awaitStored("shop1", "1", "2")
+}
+
+func TestOneNamespacesPollsDoNotDelayAnothers(t *testing.T) {
+	// In one queue, the last pod would wait for 200 s.
+	f := newFixture(t, func(l *Limits) { l.StreamsPerNode, l.Polls = 0, Rate{PerSecond: 5, Burst: 1} })
+	crowd, _ := f.collector.namespaces.join("crowd")
+	for range 1000 {
+		r := &reader{job: &job{Collector: f.collector, tenant: crowd}}
+		go func() { _ = r.awaitRequest(t.Context(), true) }()
+	}
+	f.await("the polls to queue", func() bool { return f.collector.polls.Tokens() < 0 })
+	f.Print("shop1", "1")
+	f.see("shop1", running)
+	f.awaitStored("shop1", "1")
+}
+
+func TestNothingIsReadUntilTheStoreHasBeenReached(t *testing.T) {
+	f := newFixture(t, nil)
+	restore := f.hideTheStore()
+	f.Print("shop1", "1")
+	f.see("shop1", running)
+	f.Print("shop2", "1")
+	f.see("shop2", deleting)
+	f.remove("shop2")()
+	testutil.Check(t, "Reads", 0, f.Reads("shop1")+f.Reads("shop2"))
+	restore()
+	f.awaitStored("shop1", "1")
+}
+
+func TestOnlySoManyEndingPodsKeepARequestOpen(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.Buffer, l.BlockedReaders = 20_000, 1 })
+	restore, lines := f.cutOffTheStore(), padded(100)
+	f.Print("wiki1", lines...)
+	f.see("wiki1", running)
+	f.await("the buffer to fill", func() bool { return f.Reads("wiki1") > 0 && f.Streams("wiki1") == 0 })
+	pods := []string{"shop1", "shop2", "shop3"}
+	for _, name := range pods {
+		f.Print(name, lines...)
+		f.see(name, deleting)
+		f.await("a read of "+name, func() bool { return f.Reads(name) > 0 })
+	}
+	f.await("all requests but one to close", func() bool { return f.Streams("shop1")+f.Streams("shop2")+f.Streams("shop3") == 1 })
+	slices.SortFunc(pods, func(a, b string) int { return f.Streams(b) - f.Streams(a) })
+	blocked, removed, kept := pods[0], pods[1], pods[2]
+	f.remove(blocked)
+	f.remove(removed)
+	restore()
+	f.awaitStored(blocked, lines...)
+	f.awaitStored(removed, "[stoke] Lines may be missing here: the pod was removed before the end of its log was read.")
+	f.awaitStored(kept, lines...)
+}
+
+func TestAShutdownStoresTheLinesInMemory(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.Linger, l.ShutdownTimeout = never, never })
+	ctx, shutDown := context.WithCancel(t.Context())
+	f.collector = New(ctx, f.options)
+	f.Print("shop1", "1")
+	f.see("shop1", running)
+	buffer := &f.collector.jobs[keyOf("shop1")].buffer
+	f.await("the line to be read", func() bool {
+		buffer.mu.Lock()
+		defer buffer.mu.Unlock()
+		return len(buffer.lines) == 1
+	})
+	shutDown()
+	f.collector.Wait()
+	testutil.Check(t, "Lines", []string{"1"}, f.stored("shop1"))
+}
+
+func TestAShutdownDoesNotOutwaitAnOutage(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.DrainTimeout, l.ShutdownTimeout = never, time.Millisecond })
+	ctx, shutDown := context.WithCancel(t.Context())
+	f.collector = New(ctx, f.options)
+	f.cutOffTheStore()
+	f.Print("shop1", "1")
+	f.see("shop1", running)
+	j := f.collector.jobs[keyOf("shop1")]
+	f.await("the line to be read", func() bool { return j.activity.Load().bytes > 0 })
+	shutDown()
+	f.await("the job to end", func() bool { return j.writing.Err() != nil })
 }

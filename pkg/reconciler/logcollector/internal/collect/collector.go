@@ -33,18 +33,25 @@ type Options struct {
 	Meter    metric.Meter
 }
 
-// Collector runs the jobs. None of its methods waits for a request.
+// Collector runs the jobs. Only Wait waits for a request.
 type Collector struct {
 	Options
-	ctx     context.Context // The jobs run until it ends.
-	metrics metrics
+	ctx context.Context // The jobs read until it ends.
+
+	// draining ends Limits.ShutdownTimeout after ctx, so that the lines in memory can still be stored.
+	draining context.Context
+	running  sync.WaitGroup
+
+	reachability reachability
+	metrics      metrics
 
 	streams      *streams
 	opens, polls *rate.Limiter
 	buffer       *semaphore.Weighted
 	writes       *semaphore.Weighted
+	blocked      *semaphore.Weighted
 	namespaces   *shares[*namespaceShare]
-	functions    *shares[*rate.Limiter]
+	functions    *shares[*budget]
 
 	// A failure of the store or of a node is one of many at once, so only some are logged.
 	readWarnings, writeWarnings rate.Sometimes
@@ -56,19 +63,24 @@ type Collector struct {
 // New returns a Collector with no jobs.
 func New(ctx context.Context, options Options) *Collector {
 	limits := options.Limits
+	draining, stopDraining := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(limits.ShutdownTimeout, stopDraining) })
 	return &Collector{
-		Options: options,
-		ctx:     ctx,
-		metrics: newMetrics(options.Meter),
-		streams: &streams{limits: limits, byNode: map[string]map[*job]context.CancelFunc{}},
-		opens:   limits.Opens.limiter(),
-		polls:   limits.Polls.limiter(),
-		buffer:  semaphore.NewWeighted(limits.Buffer),
-		writes:  semaphore.NewWeighted(concurrentWrites),
+		draining:     draining,
+		reachability: reachability{tried: make(chan struct{}), reached: make(chan struct{})},
+		blocked:      semaphore.NewWeighted(limits.BlockedReaders),
+		Options:      options,
+		ctx:          ctx,
+		metrics:      newMetrics(options.Meter),
+		streams:      &streams{limits: limits, byNode: map[string]map[*job]context.CancelFunc{}},
+		opens:        limits.Opens.limiter(),
+		polls:        limits.Polls.limiter(),
+		buffer:       semaphore.NewWeighted(limits.Buffer),
+		writes:       semaphore.NewWeighted(concurrentWrites),
 		namespaces: newShares(func() *namespaceShare {
-			return &namespaceShare{bytes: limits.NamespaceBytes.limiter(), buffer: semaphore.NewWeighted(limits.NamespaceBuffer)}
+			return &namespaceShare{bytes: limits.NamespaceBytes.budget(), buffer: semaphore.NewWeighted(limits.NamespaceBuffer), polls: semaphore.NewWeighted(1)}
 		}),
-		functions:     newShares(limits.FunctionBytes.limiter),
+		functions:     newShares(limits.FunctionBytes.budget),
 		readWarnings:  rate.Sometimes{Interval: time.Minute},
 		writeWarnings: rate.Sometimes{Interval: time.Minute},
 		jobs:          map[types.NamespacedName]*job{},
@@ -79,6 +91,9 @@ func New(ctx context.Context, options Options) *Collector {
 func (c *Collector) Collect(namespace storage.Namespace, pod *corev1.Pod) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return nil
+	}
 	key := index.KeyOf(pod)
 	if j := c.jobs[key]; j != nil && j.uid == pod.UID {
 		j.update(StateOf(pod))
@@ -115,6 +130,14 @@ func (c *Collector) StopAll(matches func(types.NamespacedName) bool) {
 			c.remove(key, (*job).stop)
 		}
 	}
+}
+
+// Wait returns once the Collector's context has ended, and the jobs have stored what they had read or have given up.
+func (c *Collector) Wait() {
+	<-c.ctx.Done()
+	// StopAll waits for any call of Collect that is under way, and a later call starts no job.
+	c.StopAll(func(types.NamespacedName) bool { return true })
+	c.running.Wait()
 }
 
 func (c *Collector) remove(key types.NamespacedName, end func(*job)) {

@@ -23,17 +23,17 @@ type job struct {
 	uid  types.UID
 	node string
 
+	tenant *namespaceShare
 	buffer buffer
 
 	// located is closed once the writer has tried to learn where the stored log ends. stored is the answer, and grows.
 	located chan struct{}
 	stored  atomic.Pointer[time.Time]
 
-	// lastLineAt is when the reader last got a line, by this process's clock.
-	lastLineAt atomic.Pointer[time.Time]
+	activity atomic.Pointer[activity]
 
-	// life ends when the job does, and reading when it should read no more.
-	life, reading       context.Context
+	// writing ends when the job does, and reading when it should read no more.
+	writing, reading    context.Context
 	stopReading, cancel context.CancelFunc
 
 	mu        sync.Mutex
@@ -44,7 +44,7 @@ type job struct {
 // observation is a State, with a context that ends when there is a newer one or the reading stops.
 type observation struct {
 	State
-	lasts context.Context
+	ctx context.Context
 }
 
 func (c *Collector) start(namespace storage.Namespace, pod *corev1.Pod) (*job, error) {
@@ -56,33 +56,40 @@ func (c *Collector) start(namespace storage.Namespace, pod *corev1.Pod) (*job, e
 	tenant, leaveNamespace := c.namespaces.join(namespace.UID)
 	functionBytes, leaveFunction := c.functions.join(namespace.UID + "/" + source.Function)
 
-	j := &job{Collector: c, key: index.KeyOf(pod), uid: pod.UID, node: pod.Spec.NodeName, located: make(chan struct{})}
+	j := &job{Collector: c, key: index.KeyOf(pod), uid: pod.UID, node: pod.Spec.NodeName, tenant: tenant, located: make(chan struct{})}
 	j.buffer.room = []*semaphore.Weighted{semaphore.NewWeighted(c.Limits.PodBuffer), tenant.buffer, c.buffer}
 	j.buffer.due = make(chan struct{}, 1)
 	j.stored.Store(&time.Time{})
-	j.lastLineAt.Store(new(time.Now()))
-	j.life, j.cancel = context.WithCancel(c.ctx)
-	j.reading, j.stopReading = context.WithCancel(j.life)
+	j.activity.Store(&activity{lastLineAt: time.Now()})
+	j.writing, j.cancel = context.WithCancel(c.draining)
+	j.reading, j.stopReading = context.WithCancel(c.ctx)
+	context.AfterFunc(j.writing, j.stopReading)
 	j.latest.State = StateOf(pod)
-	j.latest.lasts, j.supersede = context.WithCancel(j.reading)
+	j.latest.ctx, j.supersede = context.WithCancel(j.reading)
 
 	r := &reader{
-		job:       j,
-		log:       podlog.NewReader(c.Pods, pod),
-		allowance: allowance{pod: c.Limits.PodBytes.limiter(), function: functionBytes, namespace: tenant.bytes},
+		job: j,
+		log: podlog.NewReader(c.Pods, pod),
+		allowance: allowance{
+			pod: c.Limits.PodBytes.budget(), function: functionBytes, namespace: tenant.bytes,
+			alone: writeLimiter{limiter: c.Limits.FunctionBytes.limiter()},
+		},
 	}
-	w := &writer{job: j, log: log, namespace: namespace, tenant: tenant}
-	allRead := make(chan struct{})
-	go func() {
-		defer close(allRead)
-		r.run(j.reading)
-	}()
-	go func() {
+	w := &writer{job: j, log: log, namespace: namespace}
+	c.running.Go(func() {
 		defer leaveNamespace()
 		defer leaveFunction()
 		defer j.cancel()
-		w.run(j.life, allRead)
-	}()
+		if !j.awaitStore() {
+			return
+		}
+		allRead := make(chan struct{})
+		go func() {
+			defer close(allRead)
+			r.run(j.reading)
+		}()
+		w.run(j.writing, allRead)
+	})
 	return j, nil
 }
 
@@ -92,8 +99,6 @@ func (j *job) current() observation {
 	return j.latest
 }
 
-func (j *job) quietFor() time.Duration { return time.Since(*j.lastLineAt.Load()) }
-
 func (j *job) update(state State) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -102,7 +107,7 @@ func (j *job) update(state State) {
 	}
 	j.supersede()
 	j.latest.State = state
-	j.latest.lasts, j.supersede = context.WithCancel(j.reading)
+	j.latest.ctx, j.supersede = context.WithCancel(j.reading)
 	j.buffer.flush()
 }
 
@@ -118,8 +123,8 @@ func (j *job) stop() {
 }
 
 func (j *job) endSoon() {
-	timer := time.AfterFunc(j.Limits.Afterlife, j.cancel)
-	context.AfterFunc(j.life, func() { timer.Stop() })
+	timer := time.AfterFunc(j.Limits.DrainTimeout, j.cancel)
+	context.AfterFunc(j.writing, func() { timer.Stop() })
 }
 
 func sleep(ctx context.Context, d time.Duration) {

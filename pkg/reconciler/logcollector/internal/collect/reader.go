@@ -1,10 +1,10 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,24 +23,7 @@ const (
 
 	// pollTimeout ends a poll of a node that has stopped answering.
 	pollTimeout = time.Minute
-
-	// maxRetryFactor limits the back-off after failures to this many times Limits.Retry.
-	maxRetryFactor = 10
-
-	// briefFailures is how many failures in a row may still be a passing fault. After more, a pod's retries wait among the polls,
-	// so that a lost node's pods delay no new pod.
-	briefFailures = 3
-
-	untilChange = time.Duration(math.MaxInt64)
 )
-
-// errInterrupted means that a read gave way to news of its pod, or to another pod's stream.
-var errInterrupted = errors.New("the read was interrupted")
-
-// noRoomError means that the buffer had no room for a line of this size.
-type noRoomError int
-
-func (noRoomError) Error() string { return "the store is not keeping up" }
 
 // reader moves a pod's lines from the kubelet to the buffer.
 type reader struct {
@@ -52,8 +35,8 @@ type reader struct {
 	isCutOff         bool
 	restartsAtCutOff int32
 
-	// readTailIn is the last state in which a dead container's cut-off was ended at once, to get its last lines.
-	readTailIn State
+	// stateAtTailRead is the last state in which a dead container's cut-off was ended at once, to get its last lines.
+	stateAtTailRead State
 
 	// isComplete says that the log has been read up to the end of its container.
 	isComplete bool
@@ -70,25 +53,25 @@ func (r *reader) run(ctx context.Context) {
 		// the writer drops any lines that are read again.
 		select {
 		case <-r.located:
-		case <-seen.lasts.Done():
+		case <-seen.ctx.Done():
 		}
 	}
-	for isNews := seen.isEnding(); ctx.Err() == nil; isNews = false {
+	for hasChanged := seen.isEnding(); ctx.Err() == nil; hasChanged = false {
 		now := r.current()
 		if now.isGone {
 			r.noteEnd(ctx)
 			return
 		}
-		isNews, seen = isNews || now.State != seen.State, now
-		isFollowed, err := r.read(ctx, seen, isNews)
+		hasChanged, seen = hasChanged || now.State != seen.State, now
+		isFollowed, err := r.read(ctx, seen, hasChanged)
 		r.buffer.flush()
-		sleep(seen.lasts, r.settle(ctx, seen, isFollowed, err))
+		sleep(seen.ctx, r.prepareNext(seen, isFollowed, err))
 	}
 }
 
-// read follows the log if the node has room for another stream, and otherwise reads what is there. After news of the pod it
+// read follows the log if the node has room for another stream, and otherwise reads what is there. After a change of the pod it
 // does not wait for its turn, because the log may be about to go.
-func (r *reader) read(ctx context.Context, seen observation, isNews bool) (isFollowed bool, _ error) {
+func (r *reader) read(ctx context.Context, seen observation, hasChanged bool) (isFollowed bool, _ error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	r.log.Since = time.Now().Add(-r.Settings().LogRetention)
@@ -100,15 +83,12 @@ func (r *reader) read(ctx context.Context, seen observation, isNews bool) (isFol
 			defer release()
 		}
 	}
-	turns, isPoll := r.opens, !isFollowed && !seen.isEnding()
-	if isPoll || r.failures > briefFailures {
-		turns = r.polls
-	}
-	if !isNews && turns.Wait(seen.lasts) != nil {
+	isPoll := !isFollowed && !seen.isEnding()
+	if !hasChanged && r.awaitRequest(seen.ctx, isPoll) != nil {
 		return false, errInterrupted
 	}
 	if isPoll {
-		return false, r.poll(ctx, seen, isNews)
+		return false, r.poll(ctx, seen, hasChanged)
 	}
 	err := r.copy(ctx, seen, isFollowed)
 	if err != nil && ctx.Err() != nil {
@@ -117,13 +97,26 @@ func (r *reader) read(ctx context.Context, seen observation, isNews bool) (isFol
 	return isFollowed, err
 }
 
+// awaitRequest paces the requests for logs. A namespace has one place in the queue of polls, so namespaces are served in
+// rotation, however many pods each has.
+func (r *reader) awaitRequest(ctx context.Context, isPoll bool) error {
+	if !isPoll && r.failures <= briefFailures {
+		return r.opens.Wait(ctx)
+	}
+	if err := r.tenant.polls.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.tenant.polls.Release(1)
+	return r.polls.Wait(ctx)
+}
+
 // poll reads the log only if its last line has changed.
-func (r *reader) poll(ctx context.Context, seen observation, isNews bool) error {
+func (r *reader) poll(ctx context.Context, seen observation, hasChanged bool) error {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	r.isComplete = false
 	latest, err := r.log.Latest(ctx)
-	if err != nil || r.polled != nil && latest.Equal(*r.polled) && !isNews {
+	if err != nil || r.polled != nil && latest.Equal(*r.polled) && !hasChanged {
 		return err
 	}
 	if err = r.copy(ctx, seen, false); err == nil {
@@ -138,7 +131,7 @@ func (r *reader) copy(ctx context.Context, seen observation, follow bool) error 
 		options.Tail = linesAfterCutOff
 		// The last lines of a container that has ended matter most, whatever came before them.
 		if !seen.IsRunning || seen.Restarts > r.restartsAtCutOff {
-			r.allowance.pod = r.Limits.PodBytes.limiter()
+			r.allowance.pod = r.Limits.PodBytes.budget()
 		}
 	}
 	err := r.log.Read(ctx, options, func(line podlog.Line) error { return r.accept(ctx, line) })
@@ -158,13 +151,16 @@ func (r *reader) copy(ctx context.Context, seen observation, follow bool) error 
 
 // accept puts a line in the buffer or, if the pod has used up its allowance, a notice in its place.
 func (r *reader) accept(ctx context.Context, line podlog.Line) error {
-	r.lastLineAt.Store(new(time.Now()))
+	bytes := storage.LogLineBytes(line) + line.Omitted
+	r.activity.Store(r.activity.Load().plus(time.Now(), bytes))
 	if !line.Time.After(*r.stored.Load()) {
 		return nil
 	}
-	flood := r.allowance.spend(storage.LogLineBytes(line) + line.Omitted)
-	if flood != nil {
-		line = podlog.Notice(line.Time, fmt.Sprintf("The stored log is cut off here for up to %s, because %s.", r.Limits.CutOff, flood))
+	flood := r.allowance.charge(line.Time, bytes)
+	if cause, isFlood := errors.AsType[floodError](flood); isFlood {
+		line = podlog.Notice(line.Time, fmt.Sprintf("The stored log is cut off here for up to %s, because %s.", r.Limits.cutOffFor(cause), cause))
+	} else if r.allowance.wait(ctx, bytes) != nil {
+		return errInterrupted
 	}
 	if err := r.add(ctx, line); err != nil {
 		return err
@@ -177,14 +173,17 @@ func (r *reader) accept(ctx context.Context, line podlog.Line) error {
 }
 
 // add waits for room in the buffer. For a running pod it soon gives up, since the kubelet keeps the lines, and an open stream
-// would fill buffers in the API server. For a pod that is ending, the open stream is all that keeps them.
+// would fill buffers in the API server. For a pod that is ending, the open stream is all that keeps them, so a limited number
+// of those go on waiting.
 func (r *reader) add(ctx context.Context, line podlog.Line) error {
 	bytes := storage.LogLineBytes(line)
-	for r.buffer.reserve(ctx, bytes, r.Limits.Stall) != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if !r.current().isEnding() {
-			return noRoomError(bytes)
+	if r.buffer.reserve(ctx, bytes, r.Limits.Stall) != nil {
+		if !r.current().isEnding() || !r.blocked.TryAcquire(1) {
+			return cmp.Or[error](ctx.Err(), noRoomError(bytes))
+		}
+		defer r.blocked.Release(1)
+		if err := r.buffer.reserve(ctx, bytes, 0); err != nil {
+			return err
 		}
 	}
 	linger := r.Limits.Linger
@@ -195,46 +194,28 @@ func (r *reader) add(ctx context.Context, line podlog.Line) error {
 	return nil
 }
 
-// settle returns how long to pause after a read, unless the pod's state changes first.
-func (r *reader) settle(ctx context.Context, seen observation, isFollowed bool, err error) time.Duration {
-	failures := r.failures
-	r.failures = 0
-	_, isFlood := errors.AsType[floodError](err)
-	bytes, isFull := errors.AsType[noRoomError](err)
-	isRemoved := podlog.IsAbsent(err) || podlog.IsFromKubelet(err)
-	switch {
-	case errors.Is(err, errInterrupted):
-		return 0
-	case isFull:
-		if r.buffer.reserve(seen.lasts, int(bytes), 0) == nil {
-			release(r.buffer.room, int(bytes))
-		}
-		return 0
-	case isFlood && !seen.IsRunning && r.readTailIn != seen.State:
-		r.readTailIn = seen.State
-		return 0
-	case isFlood && seen.IsDoomed:
-		return r.Limits.Retry
-	case isFlood:
-		return r.Limits.CutOff
-	case isRemoved && !seen.IsRunning && failures >= briefFailures:
-		// An evicted pod may stay for days after its container has gone.
-		return untilChange
-	case err != nil:
-		if !podlog.IsAbsent(err) && !seen.isEnding() && seen.lasts.Err() == nil && ctx.Err() == nil {
-			r.readWarnings.Do(func() {
-				r.Logger.Warnw("A pod's log cannot be read, and is tried again", "pod", r.key.String(), zap.Error(err))
-			})
-		}
-		r.failures = failures + 1
-		return wait.Jitter(time.Duration(min(r.failures, maxRetryFactor))*r.Limits.Retry, 0.2)
-	case !seen.IsRunning:
-		return untilChange
-	case isFollowed || seen.IsDoomed:
-		return r.Limits.Retry
-	default:
-		return wait.Jitter(r.Limits.PollInterval, 0.2)
+// prepareNext carries out decideNext's step, and returns its pause.
+func (r *reader) prepareNext(seen observation, wasFollowed bool, err error) time.Duration {
+	next := decideNext(r.Limits, readResult{
+		state: seen.State, err: err, wasFollowed: wasFollowed, failures: r.failures, hasReadTail: r.stateAtTailRead == seen.State,
+	})
+	if r.failures++; !next.isRetry {
+		r.failures = 0
+	} else if !podlog.IsAbsent(err) && !seen.isEnding() && seen.ctx.Err() == nil {
+		r.readWarnings.Do(func() {
+			r.Logger.Warnw("A pod's log cannot be read, and is tried again", "pod", r.key.String(), zap.Error(err))
+		})
 	}
+	if next.readsTail {
+		r.stateAtTailRead = seen.State
+	}
+	if next.roomFor > 0 && r.buffer.reserve(seen.ctx, next.roomFor, 0) == nil {
+		release(r.buffer.room, next.roomFor)
+	}
+	if next.isJittered {
+		return wait.Jitter(next.pause, 0.2)
+	}
+	return next.pause
 }
 
 // noteEnd says in the log if the pod went before its end was read.
@@ -244,5 +225,9 @@ func (r *reader) noteEnd(ctx context.Context) {
 	}
 	at := podlog.Later(r.log.Position, *r.stored.Load()).Add(time.Nanosecond)
 	r.metrics.countGap(ctx, causeRemoved)
-	_ = r.add(ctx, podlog.Notice(podlog.Later(at, time.Now()), "Lines may be missing here: the pod was removed before the end of its log was read.")) // It fails only if the job has ended.
+	notice := podlog.Notice(podlog.Later(at, time.Now()), "Lines may be missing here: the pod was removed before the end of its log was read.")
+	// No request is open now, so this wait does not count among the blocked readers.
+	if r.buffer.reserve(ctx, storage.LogLineBytes(notice), 0) == nil {
+		r.buffer.add(notice, endingLinger)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 )
 
 // shareLifetime is how long a share outlives its last pod. It is longer than the buckets take to refill, so a function gains
@@ -14,8 +13,11 @@ const shareLifetime = 2 * time.Minute
 
 // namespaceShare is what the pods of one namespace have in common.
 type namespaceShare struct {
-	bytes  *rate.Limiter
+	bytes  *budget
 	buffer *semaphore.Weighted
+
+	// polls is held by the one pod of the namespace that waits for Limits.Polls.
+	polls *semaphore.Weighted
 
 	// mu is held during a trim, which makes the namespace's other writers wait until there is room again.
 	mu             sync.Mutex

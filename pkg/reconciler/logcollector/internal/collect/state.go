@@ -15,15 +15,15 @@ type State struct {
 	IsRunning bool
 	Restarts  int32
 
-	// IsDoomed says that the pod is being deleted, or soon will be because its load failed.
-	IsDoomed bool
+	// IsTerminating says that the pod is being deleted, or soon will be because its load failed.
+	IsTerminating bool
 
 	isGone bool
 }
 
 // StateOf returns a pod's State.
 func StateOf(pod *corev1.Pod) State {
-	state := State{IsDoomed: pod.DeletionTimestamp != nil || labels.Role(pod) == labels.RoleFailed}
+	state := State{IsTerminating: pod.DeletionTimestamp != nil || labels.Role(pod) == labels.RoleFailed}
 	for _, status := range pod.Status.ContainerStatuses {
 		if status.Name == stoke.FunctionContainerName {
 			state.IsRunning, state.Restarts = status.State.Running != nil, status.RestartCount
@@ -34,4 +34,4 @@ func StateOf(pod *corev1.Pod) State {
 }
 
 // isEnding reports whether the kubelet may remove the log at any moment.
-func (s State) isEnding() bool { return s.IsDoomed || !s.IsRunning || s.isGone }
+func (s State) isEnding() bool { return s.IsTerminating || !s.IsRunning || s.isGone }

@@ -2,8 +2,16 @@ package collect
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
+)
+
+// A pod is clearly busier than another if it has busierFactor times the recent bytes, and busierMargin more. Pods that are
+// about as busy would otherwise keep displacing each other.
+const (
+	busierFactor = 4
+	busierMargin = 64 << 10
 )
 
 // streams decides whose logs are followed. The others are polled.
@@ -15,8 +23,7 @@ type streams struct {
 	count  int
 }
 
-// admit lets a job follow its log until release is called, or until another job displaces it by calling stop. A job that has
-// lately had lines may displace the quietest one on its node.
+// admit lets a job follow its log until release is called, or until another job displaces it by calling stop.
 func (s *streams) admit(j *job, stop context.CancelFunc) (release func(), ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -25,12 +32,12 @@ func (s *streams) admit(j *job, stop context.CancelFunc) (release func(), ok boo
 		factor = 2
 	}
 	if len(s.byNode[node]) >= factor*s.limits.StreamsPerNode || s.count >= factor*s.limits.Streams {
-		quietest := s.quietest(node)
-		if quietest == nil || factor == 1 && j.quietFor() >= s.limits.Quiet {
+		displaced := s.toDisplace(j)
+		if displaced == nil {
 			return nil, false
 		}
-		s.byNode[node][quietest]()
-		s.remove(quietest)
+		s.byNode[node][displaced]()
+		s.remove(displaced)
 	}
 	if s.byNode[node] == nil {
 		s.byNode[node] = map[*job]context.CancelFunc{}
@@ -44,12 +51,17 @@ func (s *streams) admit(j *job, stop context.CancelFunc) (release func(), ok boo
 	}, true
 }
 
-// quietest returns nil if every followed log of the node is in use, or is about to have its last lines.
-func (s *streams) quietest(node string) (found *job) {
-	var longest time.Duration
-	for j := range s.byNode[node] {
-		if quiet := j.quietFor(); quiet >= s.limits.Quiet && quiet > longest && !j.current().isEnding() {
-			found, longest = j, quiet
+// toDisplace returns the job on j's node that has the fewest recent bytes, of those that are silent while j has lines or that
+// are clearly less busy than j. A pod that is ending keeps its stream. It returns nil if there is no such job.
+func (s *streams) toDisplace(j *job) (found *job) {
+	now, own, fewest := time.Now(), j.activity.Load(), math.Inf(1)
+	expectsLines := j.current().isEnding() || now.Sub(own.lastLineAt) < s.limits.Quiet
+	for other := range s.byNode[j.node] {
+		theirs := other.activity.Load()
+		bytes, isSilent := theirs.recentBytes(now), now.Sub(theirs.lastLineAt) >= s.limits.Quiet
+		givesWay := isSilent && expectsLines || own.recentBytes(now) > busierFactor*bytes+busierMargin
+		if givesWay && bytes < fewest && !other.current().isEnding() {
+			found, fewest = other, bytes
 		}
 	}
 	return found

@@ -19,12 +19,11 @@ type writer struct {
 	*job
 	log       *storage.LogWriter
 	namespace storage.Namespace
-	tenant    *namespaceShare
 }
 
 // run returns once the reader has ended and the buffer is empty.
 func (w *writer) run(ctx context.Context, allRead <-chan struct{}) {
-	_ = w.inTurn(ctx, func() error { return nil }) // A failure shows again at the first write.
+	_ = w.withWriteSlot(ctx, func() error { return nil }) // A failure shows again at the first write.
 	close(w.located)
 	for isLast := false; !isLast; {
 		select {
@@ -45,7 +44,7 @@ func (w *writer) run(ctx context.Context, allRead <-chan struct{}) {
 func (w *writer) store(ctx context.Context, batch []podlog.Line) {
 	for failures := 1; w.Settings().LogLimit() > 0; failures++ {
 		var bytes int64
-		err := w.inTurn(ctx, func() (err error) {
+		err := w.withWriteSlot(ctx, func() (err error) {
 			bytes, err = w.log.Append(ctx, batch)
 			return err
 		})
@@ -63,8 +62,8 @@ func (w *writer) store(ctx context.Context, batch []podlog.Line) {
 	}
 }
 
-// inTurn makes requests to the store when it is this job's turn, and then tells the reader where the stored log ends.
-func (w *writer) inTurn(ctx context.Context, write func() error) error {
+// withWriteSlot makes requests to the store once fewer than concurrentWrites are under way, and then tells the reader where the stored log ends.
+func (w *writer) withWriteSlot(ctx context.Context, write func() error) error {
 	if err := w.writes.Acquire(ctx, 1); err != nil {
 		return err
 	}
