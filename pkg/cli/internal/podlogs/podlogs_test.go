@@ -225,12 +225,13 @@ func TestParseSince(t *testing.T) {
 	now := time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC)
 	for text, want := range map[string]time.Time{
 		"1h30m": now.Add(-90 * time.Minute), "2d": now.AddDate(0, 0, -2), "2030-01-31T10:00:00+01:00": now, "0": {},
+		"2030-01-31 09:00:00 UTC": now, "2030-01-31 09:00": now, "2030-01-31": now.Add(-9 * time.Hour),
 	} {
 		if got, err := ParseSince(text, now); err != nil || !got.Equal(want) {
 			t.Errorf("ParseSince(%q) = %v, %v, want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "10", "-5m", "-1d", "1.5d", "99999999d", "yesterday"} {
+	for _, text := range []string{"", "10", "-5m", "-1d", "1.5d", "99999999d", "yesterday", "2030-01-31 09:00:00 CET"} {
 		_, err := ParseSince(text, now)
 		testutil.CheckError(t, err, "as in 10m or 2d")
 	}

@@ -7,10 +7,16 @@ import (
 	"time"
 )
 
-// ParseSince reads a time, or a duration that ends now. A duration of zero sets no limit, as with kubectl logs.
+// timeLayouts include that of "stoke runs".
+var timeLayouts = []string{time.RFC3339, time.DateTime + " MST", time.DateTime, "2006-01-02 15:04", time.DateOnly}
+
+// ParseSince reads a time, by default in the zone of now, or a duration that ends now. A duration of zero sets no limit, as with kubectl logs.
 func ParseSince(text string, now time.Time) (time.Time, error) {
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return at, nil
+	for _, layout := range timeLayouts {
+		// An abbreviation that is not the user's own zone would be read as UTC.
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil && (!strings.HasSuffix(layout, "MST") || at.Location() == now.Location() || at.Location() == time.UTC) {
+			return at, nil
+		}
 	}
 	ago, err := time.ParseDuration(text)
 	if number, isDays := strings.CutSuffix(text, "d"); isDays {

@@ -370,8 +370,25 @@ func TestOneNamespacesPollsDoNotDelayAnothers(t *testing.T) {
 	f.awaitStored("shop1", "1")
 }
 
-func TestNothingIsReadUntilTheStoreHasBeenReached(t *testing.T) {
+func TestAPodThatGoesWhileTheStoreStartsKeepsItsLines(t *testing.T) {
 	f := newFixture(t, nil)
+	restore := f.hideTheStore()
+	f.Print("shop1", "1")
+	f.see("shop1", exited)
+	f.await("the line to take room in the buffer", func() bool {
+		isEmpty := f.collector.buffer.TryAcquire(f.options.Limits.Buffer)
+		if isEmpty {
+			f.collector.buffer.Release(f.options.Limits.Buffer)
+		}
+		return !isEmpty
+	})
+	f.remove("shop1")
+	restore()
+	f.awaitStored("shop1", "1")
+}
+
+func TestNothingIsReadForAStoreThatHasNeverBeenReached(t *testing.T) {
+	f := newFixture(t, func(l *Limits) { l.StoreStartTime = 0 })
 	restore := f.hideTheStore()
 	f.Print("shop1", "1")
 	f.see("shop1", running)

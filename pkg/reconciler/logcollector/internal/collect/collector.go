@@ -67,7 +67,7 @@ func New(ctx context.Context, options Options) *Collector {
 	context.AfterFunc(ctx, func() { time.AfterFunc(limits.ShutdownTimeout, stopDraining) })
 	return &Collector{
 		draining:     draining,
-		reachability: reachability{tried: make(chan struct{}), reached: make(chan struct{})},
+		reachability: reachability{since: time.Now(), tried: make(chan struct{}), reached: make(chan struct{})},
 		blocked:      semaphore.NewWeighted(limits.BlockedReaders),
 		Options:      options,
 		ctx:          ctx,

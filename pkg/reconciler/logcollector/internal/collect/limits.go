@@ -55,6 +55,10 @@ type Limits struct {
 	// DrainTimeout is how long the lines of a deleted pod wait for the store.
 	DrainTimeout time.Duration
 
+	// StoreStartTime is how long a new controller reads logs although it has never reached the store. An upgrade restarts both,
+	// and replaces functions' pods meanwhile.
+	StoreStartTime time.Duration
+
 	// ShutdownTimeout is how long the lines in memory wait for the store when the process is ending.
 	ShutdownTimeout time.Duration
 }
@@ -82,5 +86,6 @@ var DefaultLimits = Limits{
 	Stall:           5 * time.Second,
 	Retry:           time.Second,
 	DrainTimeout:    10 * time.Minute,
+	StoreStartTime:  10 * time.Minute,
 	ShutdownTimeout: 2 * time.Second,
 }

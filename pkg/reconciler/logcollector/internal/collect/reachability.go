@@ -2,6 +2,7 @@ package collect
 
 import (
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 )
@@ -9,6 +10,7 @@ import (
 // reachability says whether this process has ever reached the store. A cluster may have none, and lines that were read there
 // would only fill the buffers.
 type reachability struct {
+	since time.Time
 	probe sync.Once
 
 	// tried is closed after the first attempt, and reached after the first that succeeds.
@@ -25,7 +27,7 @@ func (c *Collector) probeStore() {
 			return
 		}
 		markTried()
-		c.writeWarnings.Do(func() { c.Logger.Warnw("No logs are read until the store can be reached", zap.Error(err)) })
+		c.writeWarnings.Do(func() { c.Logger.Warnw("The store has not been reached yet, so no logs are stored", zap.Error(err)) })
 		sleep(c.ctx, c.Limits.Retry)
 	}
 }
@@ -33,6 +35,9 @@ func (c *Collector) probeStore() {
 // awaitStore reports false if the pod goes, or the job is stopped, before the store has ever been reached.
 func (j *job) awaitStore() bool {
 	j.reachability.probe.Do(func() { go j.probeStore() })
+	if time.Since(j.reachability.since) < j.Limits.StoreStartTime {
+		return true
+	}
 	<-j.reachability.tried
 	for {
 		seen := j.current()
