@@ -3,7 +3,8 @@ version: "2"
 run:
   build-tags: [e2e]
   tests: true
-  timeout: 15m
+  # In CI the linters get only the CPU that the tests leave, which is little while a cold cache fills.
+  timeout: 40m
 
 issues:
   max-issues-per-linter: 0
