@@ -76,6 +76,76 @@ spec:
                 items:
                   type: string
                 type: array
+              async:
+                description: Async says how async calls are run and kept. Like scaling,
+                  it is no part of a Function's revision.
+                properties:
+                  keepResults:
+                    description: |-
+                      KeepResults is how long a call that has succeeded is kept, with its reply. The default is 24h. Dead
+                      letters are kept for 14 days.
+                    type: string
+                  maxAge:
+                    description: |-
+                      MaxAge is how long after it was due a call may still start an attempt. It then becomes a dead letter. The
+                      default is 24h.
+                    type: string
+                  maxInFlight:
+                    description: MaxInFlight is how many async calls may run at once,
+                      on all pods together. The default is 100.
+                    format: int32
+                    type: integer
+                  onFailure:
+                    description: OnFailure is called asynchronously with the last
+                      reply of each call that becomes a dead letter.
+                    properties:
+                      kind:
+                        description: Kind is Function, the default, or ServerlessService.
+                        enum:
+                        - Function
+                        - ServerlessService
+                        type: string
+                      name:
+                        description: Name is the object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  onSuccess:
+                    description: OnSuccess is called asynchronously with the reply
+                      of each call that succeeds.
+                    properties:
+                      kind:
+                        description: Kind is Function, the default, or ServerlessService.
+                        enum:
+                        - Function
+                        - ServerlessService
+                        type: string
+                      name:
+                        description: Name is the object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  retry:
+                    description: Retry says when a call that has failed is made again.
+                    properties:
+                      attempts:
+                        description: Attempts is the most that are made, including
+                          the first. The default is 5.
+                        format: int32
+                        type: integer
+                      backoff:
+                        description: |-
+                          Backoff is the pause after the first attempt. It doubles after each further one, and up to a tenth is
+                          added at random. The default is 1s.
+                        type: string
+                      maxBackoff:
+                        description: MaxBackoff is where the doubling stops. The default
+                          is 5m, or backoff if that is longer.
+                        type: string
+                    type: object
+                type: object
               command:
                 description: Command replaces the image's entry point.
                 items:

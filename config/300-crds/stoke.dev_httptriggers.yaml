@@ -64,6 +64,15 @@ spec:
           spec:
             description: Spec is what the user asks for.
             properties:
+              async:
+                description: |-
+                  Async says which calls are stored, answered with a 202 and run later: Never, the default; Always; or
+                  OnRequest, for those with the header X-Stoke-Async: true.
+                enum:
+                - Never
+                - Always
+                - OnRequest
+                type: string
               host:
                 description: |-
                   Host is an exact name, or a wildcard such as *.example.com for every name below one. Without it,
@@ -199,6 +208,15 @@ spec:
                   Route is what gateways serve: the spec, with the weights in force. It is absent while another
                   namespace owns the host or the path.
                 properties:
+                  async:
+                    description: |-
+                      Async says which calls are stored, answered with a 202 and run later: Never, the default; Always; or
+                      OnRequest, for those with the header X-Stoke-Async: true.
+                    enum:
+                    - Never
+                    - Always
+                    - OnRequest
+                    type: string
                   host:
                     description: |-
                       Host is an exact name, or a wildcard such as *.example.com for every name below one. Without it,

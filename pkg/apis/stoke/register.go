@@ -35,6 +35,30 @@ const (
 // ErrorHeader names the cause on each reply that a gateway makes itself, and is on no other.
 const ErrorHeader = "X-Stoke-Error"
 
+// The headers of async calls.
+const (
+	// AsyncHeader asks for an async call if it is true, and DelayHeader postpones that call.
+	AsyncHeader = "X-Stoke-Async"
+	DelayHeader = "X-Stoke-Delay"
+
+	// IdempotencyKeyHeader makes one call of the requests that have the same value.
+	IdempotencyKeyHeader = "Idempotency-Key"
+
+	// CallIDHeader names the call to its caller and to the function. AttemptHeader counts from 1.
+	CallIDHeader  = "X-Stoke-Call-Id"
+	AttemptHeader = "X-Stoke-Attempt"
+
+	// CallStateHeader is on each reply about a call. TruncatedHeader is true if only the start of the function's reply was kept.
+	CallStateHeader = "X-Stoke-Call-State"
+	TruncatedHeader = "X-Stoke-Truncated"
+
+	// These tell the target of onSuccess or onFailure about the call whose reply it gets.
+	SourceCallIDHeader   = "X-Stoke-Source-Call-Id"
+	SourceFunctionHeader = "X-Stoke-Source-Function"
+	SourceStatusHeader   = "X-Stoke-Source-Status"
+	SourceErrorHeader    = "X-Stoke-Source-Error"
+)
+
 // FunctionContainerName is the container in which users' code runs.
 const FunctionContainerName = "function"
 

@@ -26,7 +26,7 @@ func makeServerlessService(t track.Track, traffic *v1.TrafficSpec, deployment *a
 		Spec: v1.ServerlessServiceSpec{
 			Selector:    executor.Selector(t),
 			TargetPort:  intstr.FromString(executor.PortName),
-			Mode:        modeOf(&traffic.Scaling),
+			Mode:        modeOf(traffic),
 			TrafficSpec: *traffic.DeepCopy(),
 		},
 	}
@@ -61,11 +61,12 @@ func makeTraffic(t track.Track, version *executor.Runnable) *v1.TrafficSpec {
 	return traffic
 }
 
-// modeOf lets calls bypass the gateways if the number of pods does not depend on their request counts, and there is no
-// maxRequestsPerPod for them to enforce.
-func modeOf(s *v1.Scaling) v1.Mode {
+// modeOf lets calls bypass the gateways if the number of pods does not depend on their request counts, there is no
+// maxRequestsPerPod for them to enforce, and the function does not expect async calls.
+func modeOf(traffic *v1.TrafficSpec) v1.Mode {
+	s := &traffic.Scaling
 	fixedSize := s.MaxPods != nil && s.MinPods == *s.MaxPods
-	if (fixedSize || s.TargetCPUPercent != nil) && s.MaxRequestsPerPod == 0 {
+	if (fixedSize || s.TargetCPUPercent != nil) && s.MaxRequestsPerPod == 0 && traffic.Async == nil {
 		return v1.ModeServe
 	}
 	return v1.ModeProxy

@@ -133,6 +133,7 @@ func nameTaken(kind string) string {
 func TestPooled(t *testing.T) {
 	trusted := rt.VersionOf(hello(scaling(v1.Scaling{InitialPods: new(int32(0))})))
 	fixed := rt.VersionOf(hello(scaling(v1.Scaling{MinPods: 2, MaxPods: new(int32(2))})))
+	queued := rt.VersionOf(rt.With(fixed.Function, rt.On(func(fn *v1.Function) { fn.Spec.Async = &v1.AsyncSpec{MaxAge: "1h"} })))
 	limited := rt.VersionOf(hello(scaling(v1.Scaling{MinPods: 2, MaxPods: new(int32(2)), MaxRequestsPerPod: 1})))
 	envFailed := func(reason, message string) rt.Edit {
 		return rt.False(v1.FunctionConditionEnvironmentReady, reason, message)
@@ -185,6 +186,10 @@ func TestPooled(t *testing.T) {
 	}, {
 		Name:    "but not with a hard limit",
 		Objects: world(limited, nil),
+	}, {
+		Name:        "nor with settings for async calls, which make no new revision either",
+		Objects:     rt.Objects{fn(queued), node, pooled.Stored, rt.ServiceOf(fixed.Function, rt.ServeMode)},
+		WantUpdates: rt.Updates(rt.ServiceOf(queued.Function)),
 	}, {
 		Name:        "nor in Fission, whose headers a gateway adds",
 		Objects:     rt.Objects{fn(fixed), fission, pooled.Stored, rt.ServiceOf(fixed.Function, rt.ServeMode)},

@@ -29,6 +29,10 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 }
 
 func (d Duration) validate(field string, upper time.Duration) *apis.FieldError {
+	return d.validateBetween(field, time.Millisecond, upper)
+}
+
+func (d Duration) validateBetween(field string, lower, upper time.Duration) *apis.FieldError {
 	if d == "" {
 		return nil
 	}
@@ -36,8 +40,8 @@ func (d Duration) validate(field string, upper time.Duration) *apis.FieldError {
 	if err != nil {
 		return apis.ErrInvalidValue(d, field, "expected a number with a unit, such as 500ms, 90s or 1h30m; the largest unit is h")
 	}
-	if parsed < time.Millisecond || parsed > upper {
-		return apis.ErrOutOfBoundsValue(d, time.Millisecond, upper, field)
+	if parsed < lower || parsed > upper {
+		return apis.ErrOutOfBoundsValue(d, lower, upper, field)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 // SetDefaults implements apis.Defaultable.
 func (t *HTTPTrigger) SetDefaults(context.Context) {
 	t.Spec.Host = canonicalHost(t.Spec.Host)
+	t.Spec.Async = canonical(t.Spec.Async, asyncModes...)
 	for i, method := range t.Spec.Methods {
 		t.Spec.Methods[i] = strings.ToUpper(method)
 	}

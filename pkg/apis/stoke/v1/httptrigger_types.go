@@ -66,6 +66,11 @@ type HTTPTriggerSpec struct {
 	// +optional
 	Methods []string `json:"methods,omitempty"`
 
+	// Async says which calls are stored, answered with a 202 and run later: Never, the default; Always; or
+	// OnRequest, for those with the header X-Stoke-Async: true.
+	// +optional
+	Async AsyncMode `json:"async,omitempty"`
+
 	// Targets share the requests by weight.
 	Targets []WeightedTarget `json:"targets"`
 }

@@ -43,6 +43,7 @@ func (s *HTTPTriggerSpec) validate() (errs *apis.FieldError) {
 		validatePattern("path", s.Path),
 		validatePattern("prefix", s.Prefix),
 		validateEach("methods", s.Methods, maxMethods, validateMethod),
+		s.Async.validate(),
 		validateTargets(s.Targets),
 	)
 }

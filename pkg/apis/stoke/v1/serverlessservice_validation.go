@@ -46,6 +46,9 @@ func (s *ServerlessServiceSpec) validate() (errs *apis.FieldError) {
 	if s.Mode == ModeServe && s.Scaling.MaxRequestsPerPod > 0 {
 		errs = errs.Also(apis.ErrInvalidValue(s.Mode, "mode", "only gateways can hold to scaling.maxRequestsPerPod"))
 	}
+	if s.Mode == ModeServe && s.Async != nil {
+		errs = errs.Also(apis.ErrInvalidValue(s.Mode, "mode", "only gateways can take async calls"))
+	}
 	return errs.Also(
 		s.ScaleTargetRef.validate().ViaField("scaleTargetRef"),
 		validateEach("hosts", s.Hosts, maxHosts, func(host *string) *apis.FieldError {

@@ -4,4 +4,5 @@ import "cmp"
 
 func (t *TrafficSpec) setDefaults() {
 	t.Protocol = canonical(cmp.Or(t.Protocol, ProtocolHTTP1), protocols...)
+	t.Async.setDefaults()
 }

@@ -30,6 +30,10 @@ type TrafficSpec struct {
 	// Scaling bounds and tunes the number of pods.
 	// +optional
 	Scaling Scaling `json:"scaling,omitzero"`
+
+	// Async says how async calls are run and kept. Like scaling, it is no part of a Function's revision.
+	// +optional
+	Async *AsyncSpec `json:"async,omitempty"`
 }
 
 // Scaling bounds and tunes the number of pods.

@@ -22,6 +22,7 @@ func (t *TrafficSpec) validate() *apis.FieldError {
 		validateOneOf("protocol", t.Protocol, protocols...),
 		t.Timeout.validate("timeout", maxTimeout),
 		t.Scaling.validate().ViaField("scaling"),
+		t.Async.validate().ViaField("async"),
 	)
 }
 

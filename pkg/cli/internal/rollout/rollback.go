@@ -48,7 +48,7 @@ func (w Writer) Rollback(ctx context.Context, name, to string) (*v1.Function, er
 		if now.UID != fn.UID {
 			return fmt.Errorf("%s has been deleted meanwhile; deploy it again", name)
 		}
-		spec.Scaling = now.Spec.Scaling
+		spec.Scaling, spec.Async = now.Spec.Scaling, now.Spec.Async
 		// A return to the released revision is immediate, so the rollout setting can stay for the next deploy. It would hold
 		// any other revision back.
 		record := now.Status.Rollout

@@ -30,8 +30,8 @@ type Snapshot struct {
 	Name   string `json:"-"`
 	Format int    `json:"format"`
 
-	// Spec leaves out scaling and rollout, because a change to either must not replace pods. It also leaves out inline
-	// files, which are in Code.
+	// Spec leaves out scaling, async and rollout, because a change to them must not replace pods. It also leaves out
+	// inline files, which are in Code.
 	Spec v1.FunctionSpec `json:"spec"`
 	Code claim.Files     `json:"code,omitempty"`
 
@@ -73,7 +73,7 @@ func MakeRevision(ctx context.Context, reader Reader, fn *v1.Function) (*appsv1.
 		return nil, err
 	}
 	s := Snapshot{Format: format, Spec: fn.Spec, Code: code}
-	s.Spec.Scaling, s.Spec.Rollout, s.Spec.Source.Inline = v1.Scaling{}, nil, nil
+	s.Spec.Scaling, s.Spec.Async, s.Spec.Rollout, s.Spec.Source.Inline = v1.Scaling{}, nil, nil, nil
 	data, err := json.Marshal(s)
 	if err != nil {
 		return nil, err

@@ -93,6 +93,7 @@ func TestWhatChangesADigest(t *testing.T) {
 		{false, false}: {
 			"nothing":                 func(*world) {},
 			"scaling":                 func(w *world) { w.fn.Spec.Scaling.MinPods = 3 },
+			"async":                   func(w *world) { w.fn.Spec.Async = &v1.AsyncSpec{MaxAge: "1h"} },
 			"the generation":          func(w *world) { w.fn.Generation++ },
 			"an annotation":           annotate("note"),
 			"an unrelated Secret":     set("Secret/other", "k"),
