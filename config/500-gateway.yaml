@@ -30,8 +30,9 @@ spec:
       serviceAccountName: gateway
       priorityClassName: stoke-system
       enableServiceLinks: false
-      # Enough for a request that waits out the default startTimeout and timeout.
-      terminationGracePeriodSeconds: 200
+      # A gateway exits within 200 s, unless it is running an async call. That may take a day, and would
+      # be run again if it were cut off.
+      terminationGracePeriodSeconds: 87000
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "e2feabb6"
+    knative.dev/example-checksum: "4393c399"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -28,6 +28,10 @@ data:
     # How much stored code each warm pod unpacks ahead of a claim, for the functions of its
     # Environment that were last woken. It takes that much of the node's disk. 0 turns it off.
     prefetch-bytes: "128Mi"
+
+    # How much each namespace may have of async calls, their results and dead letters. Beyond it,
+    # new calls are refused with a 429, and nothing is dropped.
+    call-bytes: "1Gi"
 
     # How long what functions print is kept, in whole days or as in 36h.
     log-retention: "7d"

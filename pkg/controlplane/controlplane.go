@@ -23,6 +23,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/shutdown"
 	"stoke.dev/stoke/pkg/internal/pod/announce"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
 	"stoke.dev/stoke/pkg/internal/scaling/pool"
@@ -36,6 +37,7 @@ import (
 	"stoke.dev/stoke/pkg/reconciler/logcollector"
 	"stoke.dev/stoke/pkg/reconciler/scaler"
 	"stoke.dev/stoke/pkg/reconciler/serverlessservice"
+	"stoke.dev/stoke/pkg/reconciler/storedcalls"
 	"stoke.dev/stoke/pkg/reconciler/storedcode"
 	"stoke.dev/stoke/pkg/reconciler/storedlogs"
 	"stoke.dev/stoke/pkg/reconciler/timetrigger"
@@ -53,10 +55,10 @@ func Main() {
 	controller.DefaultThreadsPerController = pace.Workers
 	var leadership leadership
 	defer leadership.running.Wait()
-	var storingLogs sync.WaitGroup
-	defer storingLogs.Wait()
+	var finishing sync.WaitGroup
+	defer finishing.Wait()
 	// sharedmain also returns if one of its servers fails, and the waits above would then never end.
-	ctx, stop := context.WithCancel(logcollector.WithShutdown(ctx, &storingLogs))
+	ctx, stop := context.WithCancel(shutdown.WithGroup(ctx, &finishing))
 	defer stop()
 	controllers := leadership.of(
 		canary.NewController,
@@ -67,6 +69,7 @@ func Main() {
 		logcollector.NewController,
 		scaler.NewController,
 		serverlessservice.NewController,
+		storedcalls.NewController,
 		storedcode.NewController,
 		storedlogs.NewController,
 		timetrigger.NewController,

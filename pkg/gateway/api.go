@@ -37,11 +37,8 @@ func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *ke
 		Usage:    usageSource{gateway: g, apiPort: apiPort},
 		Logger:   logger,
 		CacheDir: cacheDir,
-		Store: storage.New(storage.Options{
-			Settings: func() config.StoreSettings { return g.config().Store },
-			Secrets:  kube.CoreV1().Secrets(system.Namespace()),
-			Keys:     own,
-		}),
+		Store:    g.newStore(kube, own),
+		Calls:    g.backlog,
 		ExplainOutage: func(ctx context.Context) string {
 			if g.config().Store.URL != "" {
 				return ""
@@ -51,6 +48,14 @@ func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *ke
 		NewCallServer: func(namespace string, isRouted bool) *http.Server {
 			return newServer(g.tunnelHandler(namespace, isRouted), g.timeouts, logger)
 		},
+	})
+}
+
+func (g *gateway) newStore(kube kubernetes.Interface, own *keys.Gateway) *storage.Store {
+	return storage.New(storage.Options{
+		Settings: func() config.StoreSettings { return g.config().Store },
+		Secrets:  kube.CoreV1().Secrets(system.Namespace()),
+		Keys:     own,
 	})
 }
 

@@ -28,9 +28,10 @@ func TestCallsByNameFollowTheCallersNamespaceAndItsPolicies(t *testing.T) {
 	caller := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "caller"}, Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "127.0.0.1"}}}}
 	testutil.Must(kube.CoreV1().Pods(namespace).Create(ctx, caller, create))
 
+	header := http.Header{}
 	call := func(host string) reply {
 		r := testutil.Must(http.NewRequestWithContext(ctx, http.MethodGet, f.activator.URL, nil))
-		r.Host = host
+		r.Host, r.Header = host, header
 		return replyOf(f.activator.Client().Do(r))
 	}
 	eventually(t, "another namespace's function is called", func() bool { return call("fn.other") == full })
@@ -40,4 +41,6 @@ func TestCallsByNameFollowTheCallersNamespaceAndItsPolicies(t *testing.T) {
 	testutil.Must(kube.NetworkingV1().NetworkPolicies("other").Create(ctx, &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Name: "closed"}}, create))
 	eventually(t, "the policy refuses the call", func() bool { return call("fn.other") == reply{Status: 403, Error: "not-admitted"} })
 	testutil.Check(t, "A call in a namespace with no policy", asleep, call("fn.team"))
+	header.Set("X-Stoke-Async", "true")
+	testutil.Check(t, "An async call", reply{Status: 403, Error: "not-admitted"}, call("fn.other"))
 }

@@ -21,6 +21,10 @@ import (
 )
 
 const (
+	// drainTimeout is enough for a request that waits out the default startTimeout and timeout. The pod's grace period cannot be the
+	// limit, because it must also allow for the longest async call.
+	drainTimeout = 200 * time.Second
+
 	// unlistTimeout is how long a drain waits when no EndpointSlice drops this gateway. It is long enough for a change of
 	// leader, and ends the wait if no controller is left to rewrite the slices.
 	unlistTimeout = 45 * time.Second
@@ -69,6 +73,25 @@ func (d *drainer) drain(ctx context.Context, countListings func(context.Context)
 	if err := wait.PollUntilContextTimeout(ctx, quietPeriod, quietTimeout, false, isQuiet); err != nil {
 		logger.Warn("Shutting down while requests still arrive")
 	}
+}
+
+// shutDown waits for the requests in flight, and cuts off those that outlast ctx.
+func (d *drainer) shutDown(ctx context.Context, servers []*http.Server) {
+	var closing sync.WaitGroup
+	for _, server := range servers {
+		closing.Go(func() {
+			if server.Shutdown(ctx) != nil {
+				server.Close()
+			}
+		})
+	}
+	closing.Wait()
+	ctx, upgradesEnded := context.WithCancel(ctx)
+	go func() {
+		d.upgrades.Wait()
+		upgradesEnded()
+	}()
+	<-ctx.Done()
 }
 
 // awaitUnlisting waits until no public EndpointSlice lists this gateway. The timeout restarts whenever the count falls,

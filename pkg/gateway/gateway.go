@@ -83,6 +83,9 @@ func Main() {
 		logger.Fatalw("Reading the gateway's key", zap.Error(err))
 	}
 	g := newGateway(ctx, system.PodName(), own, store.Load, defaultClientTimeouts)
+	// Async calls have a connection of their own, so that they do not wait behind a download of code.
+	g.backlog.Store = g.newStore(kubeclient.Get(ctx), own)
+	g.dispatcher.Measure(telemetry.Meter())
 	prometheus.MustRegister(g.observer.Metrics)
 	if observability.GetConfig(ctx).Tracing.Protocol != tracing.ProtocolNone {
 		g.observer.Tracer = telemetry.Tracer()
@@ -133,15 +136,19 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 		start(probePort, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil),
 	}
 
+	group.Go(func() error {
+		g.dispatcher.Run(groupCtx, terminating)
+		return nil
+	})
+
 	select {
 	case <-groupCtx.Done():
 		return context.Cause(groupCtx)
 	case <-terminating:
 	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
 	d.drain(ctx, func(ctx context.Context) (int, error) { return countListings(ctx, kubeclient.Get(ctx), g.name) })
-	for _, server := range servers {
-		group.Go(func() error { return server.Shutdown(ctx) })
-	}
-	defer d.upgrades.Wait()
+	d.shutDown(ctx, servers)
 	return group.Wait()
 }

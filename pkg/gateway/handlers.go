@@ -6,11 +6,13 @@ import (
 	"os"
 	"slices"
 
+	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/logging"
 
 	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/gateway/internal/admit"
+	"stoke.dev/stoke/pkg/gateway/internal/backlog"
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/gateway/internal/canary"
 	"stoke.dev/stoke/pkg/gateway/internal/observe"
@@ -21,9 +23,20 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/upstream"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/scaling/demand"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
 	"stoke.dev/stoke/pkg/internal/telemetry"
+	"stoke.dev/stoke/pkg/internal/trigger/async"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
+)
+
+const (
+	// The entrances are part of each async call's Location, so they must keep their names.
+	byName  = "name"
+	byRoute = "route"
+
+	// uploadStalls is how many times a client's stall timeout the whole body of an async call may take.
+	uploadStalls = 5
 )
 
 type gateway struct {
@@ -35,6 +48,12 @@ type gateway struct {
 	routes *routes.Table
 	guard  *access.Guard
 
+	// The watch method gives the backlog its namespaces, and Main gives it its store.
+	backlog    *backlog.Backlog
+	dispatcher *backlog.Dispatcher
+	locator    *async.Locator
+
+	logger   *zap.SugaredLogger
 	services *service.Registry
 	trials   *canary.Trials
 	owners   *admit.Owners
@@ -52,6 +71,8 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 		name:     name,
 		config:   config,
 		timeouts: timeouts,
+		logger:   logging.FromContext(ctx),
+		locator:  async.NewLocator(own.Tickets),
 		trials:   canary.NewTrials(),
 		owners:   &admit.Owners{Self: name, PeerPort: peerPort},
 		tally:    service.NewTally(name),
@@ -59,8 +80,10 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 	}
 	g.services = service.NewRegistry(g.tally)
 	g.reporter = demand.NewReporter(own.Identity.TLS(own.Controller), g.services.Answer)
-	g.sender = send.NewSender(g.peers, timeouts.stall, logging.FromContext(ctx))
+	g.sender = send.NewSender(g.peers, timeouts.stall, g.logger)
 	g.observer = &observe.Observer{Metrics: observe.NewMetrics(telemetry.Meter(), g.services), AccessLog: observe.NewAccessLog(os.Stdout)}
+	g.backlog = &backlog.Backlog{Services: g.services}
+	g.dispatcher = backlog.NewDispatcher(backlog.Options{Backlog: g.backlog, Logger: g.logger, Owns: g.owners.IsSelf, Serve: g.serveStored})
 	return g
 }
 
@@ -71,7 +94,7 @@ func (g *gateway) publicHandler() http.HandlerFunc {
 
 // activatorHandler serves the services' own URLs, to the callers that their NetworkPolicies admit.
 func (g *gateway) activatorHandler() http.HandlerFunc {
-	return g.handler(g.router().ByName, policy.Network(g.guard))
+	return g.entrance(byName, g.router().ByName, policy.Network(g.guard))
 }
 
 // peerHandler serves the calls that another gateway forwards.
@@ -85,21 +108,32 @@ func (g *gateway) tunnelHandler(namespace string, isRouted bool) http.HandlerFun
 	if isRouted {
 		return g.routeHandler(namespace)
 	}
-	return g.handler(g.router().ByNameIn(namespace))
+	return g.entrance(byName, g.router().ByNameIn(namespace))
 }
 
 // routeHandler is the only way to a route, so that a route's policies hold however a request arrives.
 func (g *gateway) routeHandler(namespace string) http.HandlerFunc {
-	return g.handler(g.router().ByRoute(namespace))
+	return g.entrance(byRoute, g.router().ByRoute(namespace))
+}
+
+// serveStored makes an attempt at an async call. The policies that could refuse its caller did so when it was accepted.
+func (g *gateway) serveStored(namespace string, stored *callapi.Call, w http.ResponseWriter, r *http.Request) {
+	g.handler(g.router().FromStore(namespace, stored), g.router().Split)(w, r)
 }
 
 func (g *gateway) router() route.Router {
 	return route.Router{Routes: g.routes, Services: g.services, Trials: g.trials, Guard: g.guard}
 }
 
-// handler takes each request through the stages: route and split, the given policies, the policies of every call, admit and send.
-func (g *gateway) handler(route call.Stage, policies ...call.Stage) http.HandlerFunc {
-	stages := call.Chain(g.sender.Send, slices.Concat([]call.Stage{route, g.router().Split}, policies, []call.Stage{policy.Fission, policy.ValidUpgrade, g.owners.Admit})...)
+// entrance serves callers. A request is routed and split, and passes the given policies. An async call then leaves for the store.
+func (g *gateway) entrance(name string, route call.Stage, policies ...call.Stage) http.HandlerFunc {
+	calls := backlog.Stages{Backlog: g.backlog, Locator: g.locator, Logger: g.logger, Entrance: name, UploadTimeout: uploadStalls * g.timeouts.stall}
+	return g.handler(slices.Concat([]call.Stage{calls.Locate, route, g.router().Split}, policies, []call.Stage{calls.Accept})...)
+}
+
+// handler takes each request through the given stages, and then through the policies of every call, admit and send.
+func (g *gateway) handler(first ...call.Stage) http.HandlerFunc {
+	stages := call.Chain(g.sender.Send, slices.Concat(first, []call.Stage{policy.Fission, policy.ValidUpgrade, g.owners.Admit})...)
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := call.New(w, r, g.config().TrustedProxies)
 		g.observer.Begin(c)

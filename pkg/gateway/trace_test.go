@@ -9,6 +9,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"stoke.dev/stoke/pkg/internal/storage/storagetest"
 	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
@@ -44,6 +45,20 @@ func TestTraceHeadersPassUntouchedWithTracingOff(t *testing.T) {
 	f.expose(function("hello"), f.pod("pod", echoTrace))
 	got, _ := f.dial().send("GET /", "Traceparent: "+clientParent, "Tracestate: not a list")
 	testutil.Check(t, "What the function saw", ok(clientParent+" not a list"), got)
+}
+
+func TestTraceGoesOnThroughTheStore(t *testing.T) {
+	f := withStore(newOffline(t, "gateway"), storagetest.Start(t, 1, nil))
+	awaitSpans := f.trace()
+	runs := f.serve(function("hello"), echoing)
+	call := f.call("hello", "", "Traceparent: "+clientParent)
+	accepting := awaitSpans(1)[0]
+	f.dispatch()
+	running := awaitSpans(2)[1]
+	testutil.Check(t, "The parent of each span, and of the function's",
+		[]string{clientSpan, accepting.SpanContext().SpanID().String(), "00-" + clientTrace + "-" + running.SpanContext().SpanID().String() + "-01"},
+		[]string{accepting.Parent().SpanID().String(), running.Parent().SpanID().String(), receive(t, runs).Header.Get("Traceparent")})
+	testutil.Check(t, "Their calls", []any{call.ID, call.ID}, []any{attributesOf(accepting)["stoke.call.id"], attributesOf(running)["stoke.call.id"]})
 }
 
 func TestTraceGoesOnThroughAColdStart(t *testing.T) {

@@ -40,6 +40,7 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 	ownServices := corev1informers.NewServiceInformer(kubeclient.Get(ctx), system.Namespace(), 0, nil)
 
 	g.routes = routes.NewTable(config.Sharing{Config: g.config, Namespaces: namespaces.Lister(), Services: corev1listers.NewServiceLister(ownServices.GetIndexer())})
+	g.backlog.Namespaces = namespaces.Lister()
 	g.guard = access.NewGuard(ctx, access.Options{
 		Client:     kubeclient.Get(ctx),
 		Namespaces: namespaces.Lister(),
@@ -84,6 +85,7 @@ func (g *gateway) watch(ctx context.Context) (_ []cache.InformerSynced, start fu
 		case labels.RoleActivator:
 			g.owners.Set(index.Ready(endpoints.Gateways()))
 			g.peers.CloseIdleConnections()
+			g.dispatcher.Rescan()
 		case labels.RoleController:
 			// Replicas that are not ready are included, because one may become leader before the kubelet has probed it.
 			addresses := sets.New[string]()

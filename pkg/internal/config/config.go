@@ -71,7 +71,7 @@ type StoreSettings struct {
 	URL, Secret string
 	Replicas    int32
 
-	CodeBytes, PrefetchBytes int64
+	CodeBytes, PrefetchBytes, CallBytes int64
 
 	// LogBytes is for each namespace, and TotalLogBytes for all of them together.
 	LogBytes, TotalLogBytes int64
@@ -132,6 +132,7 @@ func (c *Config) keys() map[string]map[string]key {
 			"replicas":       bind(&c.Store.Replicas, "1", between(1, 5)),
 			"code-bytes":     bind(&c.Store.CodeBytes, "2Gi", byteCount),
 			"prefetch-bytes": bind(&c.Store.PrefetchBytes, "128Mi", byteCount),
+			"call-bytes":     bind(&c.Store.CallBytes, "1Gi", byteCount),
 
 			"log-bytes":       bind(&c.Store.LogBytes, "256Mi", logBytes),
 			"total-log-bytes": bind(&c.Store.TotalLogBytes, "4Gi", logBytes),

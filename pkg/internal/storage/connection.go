@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"knative.dev/pkg/network"
 	"knative.dev/pkg/system"
@@ -56,10 +57,15 @@ type Store struct {
 	stream      jetstream.JetStream
 	failure     error
 	failedAt    time.Time
+
+	// callStreams has an *openStream for each callStream that has been used lately.
+	callStreams *utilcache.Expiring
 }
 
 // New does not connect.
-func New(options Options) *Store { return &Store{options: options} }
+func New(options Options) *Store {
+	return &Store{options: options, callStreams: utilcache.NewExpiring()}
+}
 
 // Connect returns an error if there is no connection to the store and none can be made.
 func (s *Store) Connect(ctx context.Context) error {

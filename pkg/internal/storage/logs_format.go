@@ -1,14 +1,12 @@
 package storage
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"stoke.dev/stoke/pkg/internal/kube/podlog"
 	"stoke.dev/stoke/pkg/internal/storage/logapi"
@@ -34,19 +32,14 @@ const (
 	lineOverheadBytes = 64
 )
 
-// ErrBadName means that a name cannot be part of a subject.
-var ErrBadName = errors.New("that is not the name of a function")
-
 // LogLineBytes is what a line counts for in limits.
 func LogLineBytes(line podlog.Line) int { return len(line.Text) + lineOverheadBytes }
 
 func logStream(namespace Namespace) string { return logStreamPrefix + namespace.UID }
 
-// logSubject checks the function's name, which comes from a label or a request. A dot or a wildcard in it would change what
-// the subject means.
 func logSubject(namespace Namespace, function, podUID string) (string, error) {
-	if len(validation.IsDNS1123Label(function)) > 0 {
-		return "", fmt.Errorf("%q: %w", function, ErrBadName)
+	if err := checkFunction(function); err != nil {
+		return "", err
 	}
 	return logStream(namespace) + "." + function + "." + podUID, nil
 }

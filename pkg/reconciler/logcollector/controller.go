@@ -4,7 +4,6 @@ package logcollector
 import (
 	"context"
 	"net/http"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,18 +27,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/pace"
+	"stoke.dev/stoke/pkg/internal/kube/shutdown"
 	"stoke.dev/stoke/pkg/internal/storage"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 	"stoke.dev/stoke/pkg/reconciler/logcollector/internal/collect"
 )
-
-type shutdownKey struct{}
-
-// WithShutdown gives the controller a group to be in until ctx has ended and the lines in memory have been stored.
-func WithShutdown(ctx context.Context, group *sync.WaitGroup) context.Context {
-	return context.WithValue(ctx, shutdownKey{}, group)
-}
 
 // NewController returns a controller whose keys are the pods that have been given to a function.
 func NewController(ctx context.Context, watcher configmap.Watcher) *controller.Impl {
@@ -71,9 +64,8 @@ func NewController(ctx context.Context, watcher configmap.Watcher) *controller.I
 		Meter:    telemetry.Meter(),
 	})
 	r.config, r.collector = configs.Load, jobs
-	if shutdown, ok := ctx.Value(shutdownKey{}).(*sync.WaitGroup); ok {
-		shutdown.Go(jobs.Wait)
-	}
+	// The lines in memory are stored before the process exits.
+	shutdown.After(ctx, jobs.Wait)
 
 	r.PromoteFunc = func(bucket pkgreconciler.Bucket, enqueue func(pkgreconciler.Bucket, types.NamespacedName)) error {
 		eachPod(func(key types.NamespacedName) {

@@ -52,6 +52,12 @@ func (o *Owners) Of(service types.UID) (owner *index.Endpoint) {
 	return owner
 }
 
+// IsSelf reports whether this gateway is the owner of a service.
+func (o *Owners) IsSelf(service types.UID) bool {
+	owner := o.Of(service)
+	return owner != nil && owner.TargetRef.Name == o.Self
+}
+
 // Admit is the whole admit stage. A call is forwarded at most once, even if the gateways disagree about its owner. If
 // the owner takes no connection, this gateway serves the call itself.
 func (o *Owners) Admit(c *call.Call, next call.Handler) error {

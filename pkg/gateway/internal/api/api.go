@@ -12,6 +12,7 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/pod/codeapi"
 	"stoke.dev/stoke/pkg/internal/storage"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
 	"stoke.dev/stoke/pkg/internal/storage/logapi"
 	"stoke.dev/stoke/pkg/internal/telemetry/usage"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
@@ -22,6 +23,7 @@ import (
 type Options struct {
 	Tickets ticket.Key
 	Store   *storage.Store
+	Calls   Calls
 	Usage   Usage
 	Logger  *zap.SugaredLogger
 
@@ -79,6 +81,14 @@ func NewHandler(options Options) (http.Handler, error) {
 	readUsage := newUsageHandler(options.Usage)
 	handle("GET "+usage.Path, ticket.ScopeUsage, readUsage)
 	handle("GET "+usage.OwnPath, ticket.ScopeUsage, readUsage)
+	calls := callHandler{Options: options, outages: outages, requests: newLimiter(callRequestsPerNamespace)}
+	handle("GET "+callapi.CountsPath, ticket.ScopeUsage, calls.wrap(countCalls))
+	for name, verb := range functionVerbs {
+		handle("POST "+callapi.Path+"{function}/"+name, ticket.ScopeFunctions, calls.wrap(verb))
+	}
+	for name, verb := range callVerbs {
+		handle("POST "+callapi.Path+"{function}/{id}/"+name, ticket.ScopeFunctions, calls.wrap(verb))
+	}
 	return mux, nil
 }
 

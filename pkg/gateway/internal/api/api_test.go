@@ -46,7 +46,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, nats: storagetest.Start(t, 1, func(o *server.Options) { o.JetStreamMaxStore = 1 << 20 }), cacheDir: filepath.Join(t.TempDir(), "cache")}
 	f.server = httptest.NewServer(testutil.Must(NewHandler(Options{
-		Tickets: key, Store: f.nats.Store("ours"), Logger: zap.NewNop().Sugar(), CacheDir: f.cacheDir,
+		Tickets: key, Store: f.nats.Store("ours"), Calls: storedCalls{f.nats.Store("ours")}, Logger: zap.NewNop().Sugar(), CacheDir: f.cacheDir,
 		ExplainOutage: func(context.Context) string { return "it has no volume" },
 		NewCallServer: func(namespace string, isRouted bool) *http.Server {
 			return &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/types"
 
 	"stoke.dev/stoke/pkg/gateway/internal/reply"
 	"stoke.dev/stoke/pkg/gateway/internal/service"
@@ -37,6 +38,9 @@ type Call struct {
 	Request *http.Request
 	ID      string
 	Start   time.Time
+
+	// CallID is set for a request that has become an async call, and for each attempt at one.
+	CallID string
 
 	// FromTrustedProxy says that the request's X-Forwarded-* headers may be believed.
 	FromTrustedProxy bool
@@ -72,8 +76,22 @@ type Routing struct {
 	// FromPeer says that another gateway has routed the call, applied its policies and rewritten it.
 	FromPeer bool
 
+	// FromStore says that this is an attempt at an async call, whose headers were set when it was accepted.
+	FromStore bool
+
+	// Async is set if the call is to be stored, and not sent. Service is then nil if the target does not exist.
+	Async *Async
+
 	// Watchers has one for each step that the call counts in. A Canary's target may have a candidate of its own.
 	Watchers []Watcher
+}
+
+// Async is where a call that is stored will go.
+type Async struct {
+	Target types.NamespacedName
+
+	// Step is the key of the Canary's step in which its attempts will count, if there is one.
+	Step string
 }
 
 // Rewrites are the changes to the request that policies have asked for.

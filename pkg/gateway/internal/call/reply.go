@@ -10,7 +10,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// Reply is a reply that is about to be written. It has either a Response or a Refusal.
+// Reply is a reply that is about to be written. It has a Response or a Refusal, or else IsOwn.
 type Reply struct {
 	// Header may be changed.
 	Header http.Header
@@ -18,6 +18,9 @@ type Reply struct {
 	// Response is from a pod or from a peer. A hook may wrap its body.
 	Response *http.Response
 	Refusal  *reply.Refusal
+
+	// IsOwn marks the 202 of an async call, and what its Location answers.
+	IsOwn bool
 }
 
 // Hook sees a call's reply as it starts. It is called once, whether the reply is the function's or a refusal.
@@ -30,6 +33,12 @@ func (c *Call) AddHook(hook Hook) { c.hooks = append(c.hooks, hook) }
 func (c *Call) StartReply(response *http.Response) {
 	// Only a peer's reply can have this header, since the send stage removes it from a pod's.
 	c.start(reply.Outcome{Status: response.StatusCode, Failure: response.Header.Get(stoke.ErrorHeader)}, Reply{Header: response.Header, Response: response})
+}
+
+// StartOwnReply runs the hooks for a reply about an async call, which the stage then writes.
+func (c *Call) StartOwnReply(status int) {
+	c.Writer.Header().Set(routes.RequestIDHeader, c.ID)
+	c.start(reply.Outcome{Status: status}, Reply{Header: c.Writer.Header(), IsOwn: true})
 }
 
 // Refuse writes the refusal that a Handler has returned.

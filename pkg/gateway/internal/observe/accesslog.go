@@ -36,6 +36,9 @@ func (o *Observer) logAccess(c *call.Call) {
 	if c.Service != nil {
 		fields = append(fields, zap.String("namespace", c.Service.Key.Namespace), zap.String("service", c.Service.Key.Name))
 	}
+	if c.CallID != "" {
+		fields = append(fields, zap.String("callId", c.CallID))
+	}
 	if c.Outcome.Failure != "" {
 		fields = append(fields, zap.String("error", c.Outcome.Failure))
 	}

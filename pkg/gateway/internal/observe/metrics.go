@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,6 +15,8 @@ import (
 	"stoke.dev/stoke/pkg/gateway/internal/service"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 )
+
+const outcomeKey attribute.Key = "stoke.attempt.outcome"
 
 // Metrics measures the gateway's calls. A service's figures are stored in its service.Service, so they are deleted with
 // it.
@@ -24,6 +27,7 @@ type Metrics struct {
 	firstByte, coldStartDuration metric.Float64Histogram
 
 	requests, coldStarts metric.Int64ObservableCounter
+	accepted, attempts   metric.Int64ObservableCounter
 	requestTime          metric.Float64ObservableCounter
 	active, queued       metric.Int64ObservableUpDownCounter
 }
@@ -41,14 +45,21 @@ func NewMetrics(meter metric.Meter, services *service.Registry) *Metrics {
 		requestTime: telemetry.Must(meter.Float64ObservableCounter("stoke.gateway.request.first_byte_wait", metric.WithUnit("s"), about("Time until replies start, added up."))),
 		active:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.active", unit, about("Requests that a pod has."))),
 		queued:      telemetry.Must(meter.Int64ObservableUpDownCounter("stoke.gateway.request.queued", unit, about("Requests that wait for room in a pod."))),
+
+		accepted: telemetry.Must(meter.Int64ObservableCounter("stoke.async.accepted", metric.WithUnit("{call}"), about("Async calls that were stored and answered with a 202."))),
+		attempts: telemetry.Must(meter.Int64ObservableCounter("stoke.async.attempts", metric.WithUnit("{attempt}"), about("Attempts at async calls, by outcome."))),
 	}
-	telemetry.Must(meter.RegisterCallback(m.observe, m.requests, m.coldStarts, m.requestTime, m.active, m.queued))
+	telemetry.Must(meter.RegisterCallback(m.observe, m.requests, m.coldStarts, m.requestTime, m.active, m.queued, m.accepted, m.attempts))
 	return m
 }
 
 // OnReply implements call.Hook. A call is counted as its reply starts, since a stream may last for days. Counting
 // allocates only for a service's first call with each outcome.
-func (m *Metrics) OnReply(c *call.Call, _ call.Reply) {
+func (m *Metrics) OnReply(c *call.Call, r call.Reply) {
+	// An async call counts as a request when it reaches its function, and not while it is stored, waits or is read.
+	if r.IsOwn || isStillWaiting(c) {
+		return
+	}
 	u, elapsed := &m.unrouted, time.Since(c.Start)
 	if c.Service != nil {
 		u = &c.Service.Usage
@@ -107,6 +118,12 @@ func (m *Metrics) observeService(o metric.Observer, s *service.Service) {
 	active, queued, pods := s.Load()
 	s.Usage.Lock()
 	defer s.Usage.Unlock()
+	if s.Usage.Accepted > 0 {
+		o.ObserveInt64(m.accepted, s.Usage.Accepted, attributes(reply.Outcome{}))
+	}
+	for outcome, n := range s.Usage.Attempts {
+		o.ObserveInt64(m.attempts, n, attributes(reply.Outcome{}), metric.WithAttributes(outcomeKey.String(outcome)))
+	}
 	if s.Usage.Outcomes == nil && s.Usage.ColdStarts == 0 && active+queued == 0 {
 		return
 	}

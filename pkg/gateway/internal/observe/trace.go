@@ -1,23 +1,27 @@
 package observe
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"cmp"
-
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/internal/telemetry"
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-const coldStartSpan = "cold start"
+const (
+	coldStartSpan = "cold start"
+
+	callIDKey attribute.Key = "stoke.call.id"
+)
 
 var knownMethods = sets.New(http.MethodConnect, http.MethodDelete, http.MethodGet, http.MethodHead, http.MethodOptions,
 	http.MethodPatch, http.MethodPost, http.MethodPut, http.MethodTrace)
@@ -48,6 +52,9 @@ func (o *Observer) endSpan(c *call.Call) {
 	c.Span.SetName(strings.TrimSpace(name + " " + route))
 	c.Span.SetAttributes(method, semconv.URLScheme("http"), semconv.URLPath(validText(routes.PathOf(r))), semconv.ServerAddress(validText(c.Host())))
 	c.Span.SetAttributes(attributesOf(c.Outcome)...)
+	if c.CallID != "" {
+		c.Span.SetAttributes(callIDKey.String(c.CallID))
+	}
 	if route != "" {
 		c.Span.SetAttributes(semconv.HTTPRoute(route))
 	}

@@ -59,6 +59,9 @@ func fissionHeaders(c *call.Call, sks *v1.ServerlessService) map[string]string {
 		fissionRequestIDHeader:               fissionRequestID(c),
 		"Forwarded":                          forwarded(c),
 	}
+	if c.FromStore {
+		headers["X-Fission-Invocation-Id"], headers["X-Fission-Invocation-Attempt"] = c.CallID, c.Request.Header.Get(stoke.AttemptHeader)
+	}
 	for name, value := range c.Match.Parameters {
 		// A value that a header cannot hold stays escaped.
 		if plain, err := url.PathUnescape(value); err == nil && !strings.ContainsFunc(plain, unicode.IsControl) {

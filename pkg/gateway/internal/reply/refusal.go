@@ -18,7 +18,7 @@ type Refusal struct { //nolint:errname // "Refusal" is the term of the manual.
 
 func (r *Refusal) Error() string { return r.Message }
 
-// A refusal with the status 503 always means that the function was not called.
+// Among these, the status 503 always means that the function was not called.
 var (
 	ErrBadPath          = &Refusal{http.StatusBadRequest, "bad-path", "The path must start with / and have no . or .. segment."}
 	ErrOtherNamespace   = &Refusal{http.StatusForbidden, "other-namespace", "A route of another namespace takes this host and path."}
@@ -38,10 +38,15 @@ var (
 	ErrUnreachable      = &Refusal{http.StatusServiceUnavailable, "unreachable", "No pod took a connection within the function's startTimeout. Check its port."}
 	ErrTimeout          = &Refusal{http.StatusGatewayTimeout, "timeout", "The function did not start its reply within its timeout."}
 
+	ErrStoreFull = &Refusal{http.StatusServiceUnavailable, "store-full", "The store, which holds async calls, is full."}
+
 	// ErrAbandoned ends a call whose client has hung up, or has sent a request that cannot be read. A client that still
 	// listens sees the same as for ErrConnectionFailed, but the failure is not counted against the function.
 	ErrAbandoned = new(*ErrConnectionFailed)
 )
+
+// ErrStoreUnavailable is the one 503 after which a call may still run, since the store may have died just after writing it.
+var ErrStoreUnavailable = &Refusal{http.StatusServiceUnavailable, "store-unavailable", "The store, which holds async calls, cannot be reached. Try again."}
 
 // CannotStart returns the refusal for a function that the controller knows cannot start.
 func CannotStart(reason string) *Refusal {

@@ -6,9 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/gateway/internal/access"
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/gateway/internal/reply"
+	"stoke.dev/stoke/pkg/gateway/internal/service"
 )
 
 // ByName is the stage that finds a service by the request's host. A bare name, with no namespace, means the service in the
@@ -31,8 +33,16 @@ func (r Router) ByName(c *call.Call, next call.Handler) error {
 			return reply.ErrCallerUnknown
 		}
 	}
-	if c.Service = found; found == nil {
+	if found == nil {
 		return reply.ErrUnknownHost
+	}
+	return toNamed(c, found, next)
+}
+
+func toNamed(c *call.Call, found *service.Service, next call.Handler) error {
+	c.Service = found
+	if err := markAsync(c, v1.AsyncOnRequest, call.Async{Target: found.Key}); err != nil {
+		return err
 	}
 	return next(c)
 }
@@ -44,7 +54,6 @@ func (r Router) ByNameIn(namespace string) call.Stage {
 		if found == nil || found.Key.Namespace != namespace {
 			return reply.ErrUnknownHost
 		}
-		c.Service = found
-		return next(c)
+		return toNamed(c, found, next)
 	}
 }

@@ -46,12 +46,20 @@ func (r Router) ByRoute(namespace string) call.Stage {
 		}
 
 		target := pickTarget(match.Trigger.Status.Route.Targets, rand.Int32N(100)) //nolint:gosec // It only spreads load.
+		key := types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name}
+		var step string
 		if canary := match.Trigger.Status.Canary; canary != nil && canary.Target == target.Name {
-			r.Trials.Count(c, canary.StepKey)
+			step = canary.StepKey
 		}
-		c.Match = match
-		c.Service = r.Services.ByKey(types.NamespacedName{Namespace: match.Trigger.Namespace, Name: target.Name})
-		if c.Service == nil || target.Kind == v1.TargetKindFunction && !c.Service.IsFunction {
+		c.Match, c.Service = match, r.Services.ByKey(key)
+		if err := markAsync(c, match.Trigger.Status.Route.Async, call.Async{Target: key, Step: step}); err != nil {
+			return err
+		}
+		if c.Async == nil {
+			r.Trials.Count(c, step)
+		}
+		// An async call can wait for its target.
+		if c.Service == nil && c.Async == nil || c.Service != nil && target.Kind == v1.TargetKindFunction && !c.Service.IsFunction {
 			return reply.ErrTargetMissing
 		}
 		return next(c)

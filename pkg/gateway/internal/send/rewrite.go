@@ -13,9 +13,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/routes"
 )
 
-// forwardedHeaders are those that ReverseProxy removes before it calls rewrite.
-var forwardedHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
-
 // rewrite makes the request for the next hop. ReverseProxy has by now removed the headers that the client's Connection
 // header names, so a client cannot use that to remove any of the gateway's.
 func (a *attempt) rewrite(r *httputil.ProxyRequest) {
@@ -29,10 +26,10 @@ func (a *attempt) rewrite(r *httputil.ProxyRequest) {
 	}
 
 	header := r.Out.Header
-	if a.FromPeer {
+	if a.FromPeer || a.FromStore {
 		header.Del(call.ServiceHeader)
 		header.Del(call.StepHeader)
-		routes.CopyHeaders(r, forwardedHeaders...)
+		routes.CopyHeaders(r, routes.ForwardedHeaders...)
 	} else {
 		routes.SetHeaders(r, &a.Match, a.ID, a.FromTrustedProxy)
 	}

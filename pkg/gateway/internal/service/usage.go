@@ -17,4 +17,25 @@ type Usage struct {
 	Time       time.Duration
 	ColdStarts int64
 	Durations  prometheus.Histogram
+
+	// Accepted counts async calls, and Attempts their attempts by outcome.
+	Accepted int64
+	Attempts map[string]int64
+}
+
+// CountAccepted counts an async call that has been stored.
+func (u *Usage) CountAccepted() {
+	u.Lock()
+	defer u.Unlock()
+	u.Accepted++
+}
+
+// CountAttempt counts an attempt at an async call.
+func (u *Usage) CountAttempt(outcome string) {
+	u.Lock()
+	defer u.Unlock()
+	if u.Attempts == nil {
+		u.Attempts = map[string]int64{}
+	}
+	u.Attempts[outcome]++
 }

@@ -27,6 +27,7 @@ type NATS struct {
 	Kube    *kubefake.Clientset
 
 	t        *testing.T
+	options  []*server.Options
 	mu       sync.Mutex
 	settings config.StoreSettings
 }
@@ -49,16 +50,8 @@ func Start(t *testing.T, count int, edit func(*server.Options)) *NATS {
 		if edit != nil {
 			edit(options)
 		}
-		s, err := server.NewServer(options)
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.Start()
-		t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
-		if !s.ReadyForConnections(patience) {
-			t.Fatal("The NATS server did not start")
-		}
-		n.Servers, urls = append(n.Servers, s), append(urls, s.ClientURL())
+		s := n.start(options)
+		n.Servers, n.options, urls = append(n.Servers, s), append(n.options, options), append(urls, s.ClientURL())
 	}
 	n.settings.URL, n.settings.Replicas = strings.Join(urls, ","), int32(count)
 	if count > 1 {
@@ -72,6 +65,32 @@ func Start(t *testing.T, count int, edit func(*server.Options)) *NATS {
 		})
 	}
 	return n
+}
+
+func (n *NATS) start(options *server.Options) *server.Server {
+	n.t.Helper()
+	s, err := server.NewServer(options.Clone())
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	s.Start()
+	n.t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	if !s.ReadyForConnections(patience) {
+		n.t.Fatal("The NATS server did not start")
+	}
+	return s
+}
+
+// Restart stops a server, calls meanwhile, and starts it with the same files. It gets a new port, since another test may have
+// taken the old one.
+func (n *NATS) Restart(i int, meanwhile func()) {
+	n.t.Helper()
+	oldURL := n.Servers[i].ClientURL()
+	n.Servers[i].Shutdown()
+	n.Servers[i].WaitForShutdown()
+	meanwhile()
+	n.Servers[i] = n.start(n.options[i])
+	n.Configure(func(s *config.StoreSettings) { s.URL = strings.Replace(s.URL, oldURL, n.Servers[i].ClientURL(), 1) })
 }
 
 func freeAddress(t *testing.T) string {

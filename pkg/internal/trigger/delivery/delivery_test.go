@@ -44,9 +44,8 @@ func TestAttempt(t *testing.T) {
 		handler http.HandlerFunc
 		want    Result
 	}{
-		{"success", nil, replying(201, "", "12345"), Result{Succeeded, "", Reply{StatusCode: 201, Body: []byte("12345")}}},
-		{"a reply that is too long", nil, replying(200, "", "123456"), Result{Succeeded, "", Reply{StatusCode: 200, Body: []byte("12345"), IsTruncated: true}}},
-		{"a failure", nil, replying(500, "", "key"), Result{Failed, "the target replied 500 Internal Server Error", Reply{StatusCode: 500, Body: []byte("key")}}},
+		{"success", nil, replying(201, "", "12345"), Result{Succeeded, "", Reply{StatusCode: 201}}},
+		{"a failure", nil, replying(500, "", "key"), Result{Failed, "the target replied 500 Internal Server Error", Reply{StatusCode: 500}}},
 		{"a redirect", nil, replying(307, "", ""), Result{Failed, "the target replied 307 Temporary Redirect", Reply{StatusCode: 307}}},
 		{"a refusal", nil, replying(503, "overloaded", "Too many.\n"), Result{Refused, "overloaded: Too many.", Reply{StatusCode: 503}}},
 		{"the gateway's timeout", nil, replying(504, "timeout", "Too slow."), Result{TimedOut, "timeout: Too slow.", Reply{StatusCode: 504}}},
@@ -61,7 +60,7 @@ func TestAttempt(t *testing.T) {
 		{"a bad method", func(r *Request) { r.Method = "a b" }, endless, Result{Invalid, `net/http: invalid method "a b"`, Reply{}}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			request := &Request{Target: types.NamespacedName{Namespace: "ns", Name: "fn"}, Method: http.MethodPost, Path: "/", Timeout: time.Minute, MaxReplyBytes: 5}
+			request := &Request{Target: types.NamespacedName{Namespace: "ns", Name: "fn"}, Method: http.MethodPost, Path: "/", Timeout: time.Minute}
 			if test.edit != nil {
 				test.edit(request)
 			}
@@ -121,6 +120,61 @@ func TestDelayDoublesUpToItsLimit(t *testing.T) {
 			if got, _ := p.Next(attempts, Result{Outcome: Failed}); got < least || got > least+least/10 {
 				t.Fatalf("The delay after %d attempts is %v, want %v and up to a tenth more", attempts, got, least)
 			}
+		}
+	}
+}
+
+func TestPolicyOfARetryBlock(t *testing.T) {
+	policy := PolicyOf(v1.RetrySpec{})
+	replied := func(status int, retryAfter string) Result {
+		return Result{Outcome: Failed, Reply: Reply{StatusCode: status, Header: http.Header{"Retry-After": {retryAfter}}}}
+	}
+	for name, test := range map[string]struct {
+		last Result
+		want time.Duration // 0 for no retry
+	}{
+		"a 500":                  {replied(500, ""), time.Second},
+		"a 408":                  {replied(408, ""), time.Second},
+		"a 429":                  {replied(429, "soon"), time.Second},
+		"a 429 with seconds":     {replied(429, "600"), 10 * time.Minute},
+		"a 429 with a past date": {replied(429, "Mon, 01 Jan 2001 00:00:00 GMT"), time.Second},
+		"a 429 with a far date":  {replied(429, "Fri, 01 Jan 9999 00:00:00 GMT"), maxRetryAfter},
+		"a 429 that overflows":   {replied(429, "99999999999999999999999"), maxRetryAfter},
+		"a 400":                  {replied(400, "5"), 0},
+		"a redirect":             {replied(302, ""), 0},
+		"a timeout":              {Result{Outcome: TimedOut}, time.Second},
+		"a 200 that broke off":   {Result{Outcome: BrokenOff, Reply: Reply{StatusCode: 200}}, time.Second},
+		"a policy's refusal":     {Result{Outcome: Refused, Reply: Reply{StatusCode: 403}}, 0},
+	} {
+		if got, _ := policy.Next(1, test.last); got < test.want || got > test.want+test.want/10 {
+			t.Errorf("After %s, the delay is %v, want %v and up to a tenth more", name, got, test.want)
+		}
+	}
+	if got := PolicyOf(v1.RetrySpec{Backoff: "1h"}).MaxBackoff; got != time.Hour {
+		t.Errorf("A long backoff is cut to %v", got)
+	}
+}
+
+func TestInProcess(t *testing.T) {
+	for name, test := range map[string]struct {
+		handler InProcess
+		want    Outcome
+		body    string
+	}{
+		"a handler that writes nothing": {func(http.ResponseWriter, *http.Request) {}, Succeeded, ""},
+		"a 1xx before the reply": {func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusEarlyHints)
+			http.Error(w, "no", http.StatusTeapot)
+		}, Failed, "no\n"},
+		"a reply that is aborted": {func(w http.ResponseWriter, _ *http.Request) {
+			w.Write([]byte("half"))
+			panic(http.ErrAbortHandler)
+		}, BrokenOff, "half"},
+	} {
+		var body []byte
+		got := Attempt(test.handler, httptest.NewRequest(http.MethodGet, "/", nil), time.Minute, func(r io.Reader) { body, _ = io.ReadAll(r) })
+		if got.Outcome != test.want || string(body) != test.body {
+			t.Errorf("For %s, Attempt() = %v with %q, want %v with %q", name, got.Outcome, body, test.want, test.body)
 		}
 	}
 }

@@ -34,12 +34,13 @@ type Result struct {
 	Reply Reply
 }
 
-// Reply is the target's reply, or a gateway's refusal. A refusal's body is in the Result's Message.
+// WasNotCalled reports whether it is certain that the target did not see the request, because it has no pod or does not exist.
+func (r Result) WasNotCalled() bool {
+	return r.Outcome == Refused && r.Reply.StatusCode == http.StatusServiceUnavailable
+}
+
+// Reply is the start of the target's reply, or of a gateway's refusal. A refusal's body is in the Result's Message.
 type Reply struct {
 	StatusCode int
 	Header     http.Header
-	Body       []byte
-
-	// IsTruncated says that the body was longer than the request's MaxReplyBytes.
-	IsTruncated bool
 }

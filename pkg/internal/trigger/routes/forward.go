@@ -24,6 +24,9 @@ const (
 	prefixHeader = "X-Forwarded-Prefix"
 )
 
+// ForwardedHeaders are those that ReverseProxy removes before it rewrites a request.
+var ForwardedHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"}
+
 // unsafeInPath matches the characters that make net/url ignore a URL's RawPath, which would turn any %2F into a slash.
 var unsafeInPath = regexp.MustCompile(`[^-A-Za-z0-9._~!$&'()*+,;=:@[\]%/]+`)
 

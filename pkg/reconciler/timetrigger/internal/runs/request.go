@@ -27,7 +27,7 @@ type Run struct {
 	IsFission bool
 }
 
-// request returns the run as a binary-mode CloudEvent. MaxReplyBytes stays 0, so the reply's body is discarded.
+// request returns the run as a binary-mode CloudEvent.
 func (r Run) request() *delivery.Request {
 	t := r.Trigger
 	request := &delivery.Request{

@@ -1,0 +1,128 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
+)
+
+const (
+	// openStreamLifetime is how long a process remembers which consumers exist.
+	openStreamLifetime = time.Minute
+
+	// A stream's size is read again after measureInterval, or once this process has added 1/measureFraction of the limit. That
+	// bounds how far several gateways together can pass the limit.
+	measureInterval = time.Second
+	measureFraction = 32
+)
+
+// openStream is what a process knows of a namespace's stream of calls, so that storing a call takes a single request.
+type openStream struct {
+	mu sync.Mutex
+
+	// stream is nil if the last look at it failed with err.
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	err    error
+
+	measuredAt time.Time
+	addedBytes int64
+
+	// prepared has the functions whose consumers are known to exist.
+	prepared sets.Set[string]
+}
+
+// lockStream returns the namespace's entry, which the caller must unlock.
+func (c *Calls) lockStream() *openStream {
+	c.store.mu.Lock()
+	entry, ok := c.store.callStreams.Get(c.name)
+	if !ok {
+		entry = &openStream{}
+		c.store.callStreams.Set(c.name, entry, openStreamLifetime)
+	}
+	c.store.mu.Unlock()
+	open := entry.(*openStream)
+	open.mu.Lock()
+	return open
+}
+
+// refresh looks at the stream again if what is known of it may be out of date. It creates the stream if mayCreate is set, and
+// otherwise returns callapi.ErrNotFound for one that does not exist.
+func (c *Calls) refresh(ctx context.Context, open *openStream, mayCreate bool) error {
+	js, err := c.store.connect(ctx)
+	if err != nil {
+		return err
+	}
+	isFresh := open.js == js && time.Since(open.measuredAt) < measureInterval && open.addedBytes <= c.store.options.Settings().CallBytes/measureFraction
+	if isFresh && !errors.Is(open.err, callapi.ErrNotFound) {
+		return open.err
+	}
+	// Other callers share the result, so it must not depend on whether this one still waits.
+	ctx = context.WithoutCancel(ctx)
+	if open.js != js || open.err != nil {
+		open.prepared = sets.New[string]()
+	}
+	open.stream, open.err = js.Stream(ctx, string(c.name))
+	if errors.Is(open.err, jetstream.ErrStreamNotFound) {
+		if open.err = callapi.ErrNotFound; mayCreate {
+			open.prepared = sets.New[string]()
+			open.stream, open.err = c.configure(ctx, js)
+		}
+	}
+	open.js, open.measuredAt, open.addedBytes = js, time.Now(), 0
+	return open.err
+}
+
+func (c *Calls) configure(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
+	return js.CreateOrUpdateStream(ctx, c.name.config(c.namespace, c.store.options.Settings().Replicas, c.store.metadataOf(c.namespace)))
+}
+
+// openToRead returns a stream that is shared, so its Info method must not be called.
+func (c *Calls) openToRead(ctx context.Context) (jetstream.Stream, error) {
+	open := c.lockStream()
+	defer open.mu.Unlock()
+	err := c.refresh(ctx, open, false)
+	return open.stream, err
+}
+
+// openToWrite makes sure that the stream exists, and counts the bytes against its limit. If a function is named, it also makes
+// sure of that function's consumers, by which a gateway that has just started finds the backlog.
+func (c *Calls) openToWrite(ctx context.Context, function string, bytes int) (jetstream.JetStream, error) {
+	open := c.lockStream()
+	defer open.mu.Unlock()
+	if err := c.refresh(ctx, open, true); err != nil {
+		return nil, err
+	}
+	open.addedBytes += int64(bytes)
+	if function == "" || open.prepared.Has(function) {
+		return open.js, nil
+	}
+	for _, state := range countedStates {
+		_, err := open.stream.Consumer(ctx, consumerName(function, state))
+		if errors.Is(err, jetstream.ErrConsumerNotFound) {
+			_, err = open.stream.CreateConsumer(ctx, c.name.consumerConfig(function, state, v1.DefaultAsyncMaxInFlight))
+		}
+		if err != nil && !errors.Is(err, jetstream.ErrConsumerExists) {
+			return nil, err
+		}
+	}
+	open.prepared.Insert(function)
+	return open.js, nil
+}
+
+// Space returns about how many bytes the namespace's calls take, and call-bytes of config-store.
+func (c *Calls) Space(ctx context.Context) (used, limit int64, _ error) {
+	open := c.lockStream()
+	defer open.mu.Unlock()
+	if err := c.refresh(ctx, open, true); err != nil {
+		return 0, 0, err
+	}
+	return int64(open.stream.CachedInfo().State.Bytes) + open.addedBytes, c.store.options.Settings().CallBytes, nil
+}
