@@ -72,6 +72,7 @@ The cluster and the namespace are kubectl's, as are the flags that choose them: 
 		newTop(cluster),
 		newDescribe(cluster),
 		newRuns(cluster),
+		newCalls(cluster),
 		newHistory(cluster),
 		newPromote(cluster),
 		newRollback(cluster),

@@ -54,6 +54,11 @@ var specFlags = []struct {
 	{"canary-max-error-percent", "", "The `percentage` of a step's calls that may fail (default 5)", manifest.Percentage(func(s *spec, n *int32) { manifest.Criteria(s).MaxErrorPercent = n })},
 	{"canary-max-latency", "", "The `duration` within which 99% of a step's replies must start", manifest.Text(func(s *spec) *v1.Duration { return &manifest.Criteria(s).MaxLatency })},
 
+	{"async-attempts", "", "Make at most this `number` of attempts at an async call (default 5)", manifest.AsyncNumber(func(a *v1.AsyncSpec) **int32 { return &a.Retry.Attempts })},
+	{"async-max-in-flight", "", "Run at most this `number` of async calls at once (default 100)", manifest.AsyncNumber(func(a *v1.AsyncSpec) **int32 { return &a.MaxInFlight })},
+	{"on-success", "", "Send the reply of each async call that succeeds to this `function`", manifest.AsyncTarget(func(a *v1.AsyncSpec) **v1.Target { return &a.OnSuccess })},
+	{"on-failure", "", "Tell this `function` of each async call that becomes a dead letter", manifest.AsyncTarget(func(a *v1.AsyncSpec) **v1.Target { return &a.OnFailure })},
+
 	{"executor", "", "Where pods come from, by `name`: pool, deployment or container", manifest.Text(func(s *spec) *v1.Executor { return &s.Executor })},
 	{"protocol", "", "What the function speaks, by `name`: http1, or h2c for gRPC", manifest.Text(func(s *spec) *v1.Protocol { return &s.Protocol })},
 	{"cpu", "", "Request this `quantity` of CPU, and set no limit, since a node takes spare CPU back; not on the pool", manifest.Resource(corev1.ResourceCPU)},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stoke.dev/stoke/pkg/cli/internal/gateway"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/view"
 )
@@ -27,6 +28,7 @@ func newDescribe(cluster *kube.Flags) *cobra.Command {
 		}
 		report := view.Gather(cmd.Context(), client, fn)
 		if *format == "" {
+			report.AddBacklog(gateway.NewUsageReader(client).Backlogs(cmd.Context()))
 			return report.Describe(cmd.OutOrStdout(), time.Now())
 		}
 		for _, err := range report.Unread {

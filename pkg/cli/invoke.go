@@ -2,21 +2,29 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/cli/internal/invoke"
 	"stoke.dev/stoke/pkg/cli/internal/kube"
+	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/internal/function/track"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
 )
 
 type invocation struct {
 	method, data                   string
 	headers                        []string
 	include, isRouted, toCandidate bool
+
+	isAsync, waits bool
+	delay          time.Duration
 }
 
 func newInvoke(cluster *kube.Flags) *cobra.Command {
@@ -27,12 +35,16 @@ func newInvoke(cluster *kube.Flags) *cobra.Command {
 		Long: `Call a function through the Kubernetes API, so it needs no route, Ingress or port-forward. Both bodies
 are streamed byte for byte; on a terminal, the reply's control characters are spelled out.
 
-The exit code is 4 or 5 if the function answers with a 4xx or a 5xx, and 1 if it gives no whole answer.`,
+The exit code is 4 or 5 if the function answers with a 4xx or a 5xx, and 1 if it gives no whole answer.
+
+With --async the call is stored, and runs later with retries. The command prints its ID, for "stoke calls".
+With --wait it prints the function's reply instead, once the call has ended.`,
 		Example: `  stoke invoke hello
   stoke invoke shop '/orders?open=true' -H 'Authorization: Bearer 123'
   stoke invoke shop /orders -d '{"item": "tea"}'
   stoke invoke resize -d @photo.jpg > small.jpg
-  stoke invoke orders /orders/42 --routed`,
+  stoke invoke orders /orders/42 --routed
+  stoke invoke report -d @month.json --async --wait`,
 		Args:              functionAnd(1),
 		ValidArgsFunction: oneFunction(cluster),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,6 +57,9 @@ The exit code is 4 or 5 if the function answers with a 4xx or a 5xx, and 1 if it
 	cmd.Flags().BoolVarP(&call.include, "include", "i", false, "Print the reply's status and headers, on standard error")
 	cmd.Flags().BoolVar(&call.isRouted, "routed", false, "Go by the routes, as a client does, so that PATH's parameters arrive")
 	cmd.Flags().BoolVar(&call.toCandidate, "candidate", false, "Call the revision that is being released gradually, whatever its share")
+	cmd.Flags().BoolVar(&call.isAsync, "async", false, "Store the call to run later, and print its ID")
+	cmd.Flags().BoolVar(&call.waits, "wait", false, "Wait for an async call to end, and print its reply; implies --async")
+	cmd.Flags().DurationVar(&call.delay, "delay", 0, "Postpone an async call by this `duration`; implies --async")
 	return cmd
 }
 
@@ -70,7 +85,46 @@ func (c *invocation) run(cmd *cobra.Command, cluster *kube.Flags, name, path str
 		return err
 	}
 	defer response.Body.Close()
+	if invoke.IsAccepted(response) {
+		return c.follow(cmd, client, name, response)
+	}
+	if c.isAsync && response.Header.Get(stoke.ErrorHeader) == "" {
+		progressOf(cmd).Printf("The call was not stored, but ran at once; its route needs async: OnRequest, or the cluster's Stoke is older than this command")
+	}
 	return c.print(cmd, client.Scope, name, response)
+}
+
+// follow prints the ID of an async call, or waits for its reply.
+func (c *invocation) follow(cmd *cobra.Command, client *kube.Client, name string, accepted *http.Response) error {
+	id := accepted.Header.Get(stoke.CallIDHeader)
+	inspect := client.Scope.Command("stoke calls get", track.Name(name, c.toCandidate), id)
+	if !c.waits {
+		if c.include {
+			invoke.PrintHead(progressOf(cmd), accepted)
+		}
+		progressOf(cmd).Printf("The call is stored, and runs later; follow it with %s", inspect)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), terminal.Line(id))
+		return err
+	}
+	progressOf(cmd).Printf("Waiting for the call %s", id)
+	response, err := invoke.Await(cmd.Context(), client, accepted, c.isRouted)
+	if err != nil && cmd.Context().Err() != nil {
+		return exitError{fmt.Errorf("interrupted; the call is not cancelled, so see %s", inspect), exitInterrupted}
+	} else if err != nil {
+		return fmt.Errorf("%w; see %s", err, inspect)
+	}
+	defer response.Body.Close()
+	if err := c.print(cmd, client.Scope, name, response); err != nil {
+		return err
+	}
+	switch {
+	case response.Header.Get(stoke.CallStateHeader) == string(callapi.Failed):
+		return fmt.Errorf("%s answered %s, so the call is a dead letter; see %s", name, response.Status, inspect)
+	case response.Header.Get(stoke.TruncatedHeader) != "":
+		return errors.New("only the first 6 MiB of the reply were kept; let the function store a larger result itself")
+	default:
+		return nil
+	}
 }
 
 func (c *invocation) newRequest(cmd *cobra.Command, path string) (*http.Request, error) {
@@ -86,9 +140,16 @@ func (c *invocation) newRequest(cmd *cobra.Command, path string) (*http.Request,
 		return nil, usagef("--candidate does not go with --routed")
 	case request.Header.Get("Host") != "" && !c.isRouted:
 		return nil, usagef("the Host names the function, so another one needs --routed")
-	default:
-		return request, invoke.SetBody(request, c.data, cmd.InOrStdin())
+	case c.delay < 0:
+		return nil, usagef("--delay is negative")
 	}
+	if c.isAsync = c.isAsync || c.waits || c.delay > 0; c.isAsync {
+		request.Header.Set(stoke.AsyncHeader, "true")
+	}
+	if c.delay > 0 {
+		request.Header.Set(stoke.DelayHeader, c.delay.String())
+	}
+	return request, invoke.SetBody(request, c.data, cmd.InOrStdin())
 }
 
 func (c *invocation) print(cmd *cobra.Command, scope kube.Scope, name string, response *http.Response) error {

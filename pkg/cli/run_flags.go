@@ -13,7 +13,8 @@ import (
 )
 
 // localSpecFlags names those of deploy's specFlags that have a meaning on this machine.
-var localSpecFlags = []string{"env", "env-from-secret", "env-from-configmap", "secret", "configmap", "protocol", "start-timeout"}
+var localSpecFlags = []string{"env", "env-from-secret", "env-from-configmap", "secret", "configmap", "protocol", "start-timeout",
+	"async-attempts", "async-max-in-flight", "on-success", "on-failure"}
 
 // runFlags are the flags of "stoke run" that apply to each of its functions.
 type runFlags struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -37,6 +38,11 @@ func useSettingsLocally(f *local.Function, namespace string, progress *terminal.
 	options.NoInstall = options.NoInstall || choices[deploy.FlagNoInstall] == "true"
 	options.NoBuild = options.NoBuild || choices[deploy.FlagNoBuild] == "true"
 	options.MayBeScript = options.MayBeScript || len(s.Triggers[triggers.Schedules]) > 0
+
+	routes := triggers.Items[v1.HTTPTrigger](s.Triggers[triggers.Routes])
+	f.IsAlwaysAsync = len(routes) > 0 && !slices.ContainsFunc(routes, func(route v1.HTTPTrigger) bool {
+		return !strings.EqualFold(string(route.Spec.Async), string(v1.AsyncAlways))
+	})
 
 	f.Name, f.BaseFiles = s.Function.Name, s.Files
 	if len(s.Files) == 1 {

@@ -14,6 +14,8 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/top"
 	"stoke.dev/stoke/pkg/cli/internal/view"
+	"stoke.dev/stoke/pkg/internal/function/track"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
 	"stoke.dev/stoke/pkg/internal/telemetry/usage"
 )
 
@@ -30,6 +32,9 @@ type topCommand struct {
 	client  *kube.Client
 	reader  *gateway.UsageReader
 	history top.History
+
+	// backlogs is nil if the store did not answer for the last sample.
+	backlogs map[string]callapi.Counts
 }
 
 func newTop(cluster *kube.Flags) *cobra.Command {
@@ -42,7 +47,9 @@ If the output is no terminal, measure for one window and print one table.
   ACTIVE     calls that are in a pod, or are waiting for one
   ERRORS     the share of replies with a 5xx, from the function or from the gateway
   MEAN, P99  the time until a reply starts, including any cold start
-  COLD       calls that have found no pod since this command began`,
+  COLD       calls that have found no pod since this command began
+  BACKLOG    async calls that have not ended, if any function has had one
+  DEAD       async calls that are dead letters`,
 		Example: `  stoke top
   stoke top shop --once --window 30s -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -95,12 +102,19 @@ func (t *topCommand) sample(ctx context.Context) (*usage.Report, error) {
 	report, err := t.reader.Read(ctx)
 	if err == nil {
 		t.history.Add(report)
+		t.backlogs, _ = t.reader.Backlogs(ctx) // The other figures need no store.
 	}
 	return report, err
 }
 
 func (t *topCommand) rows() []top.Row {
-	return slices.DeleteFunc(t.history.Rows(), func(row top.Row) bool { return len(t.names) > 0 && !slices.Contains(t.names, row.Name) })
+	rows := slices.DeleteFunc(t.history.Rows(), func(row top.Row) bool { return len(t.names) > 0 && !slices.Contains(t.names, row.Name) })
+	for i, row := range rows {
+		if counts, ok := t.backlogs[track.Name(row.Name, row.IsCandidate)]; ok {
+			rows[i].Backlog, rows[i].DeadLetters = new(counts.Backlog()), &counts.Failed
+		}
+	}
+	return rows
 }
 
 func (t *topCommand) printOnce(cmd *cobra.Command, format view.Format) error {

@@ -40,16 +40,21 @@ func PrintBody(out io.Writer, scope kube.Scope, function string, response *http.
 	if refusal != "" {
 		const maxBytes = 1 << 10
 		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // If this fails, the header still gives the cause.
-		return fmt.Errorf("the gateway answered %d %s: %s; see %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), scope.Command("stoke describe", function))
+		next := scope.Command("stoke describe", function)
+		if id := response.Header.Get(stoke.CallIDHeader); id != "" {
+			next = scope.Command("stoke calls get", function, id)
+		}
+		return fmt.Errorf("the gateway answered %d %s: %s; see %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), next)
 	}
-	err := copyReply(out, response.Body)
+	err := CopyBody(out, response.Body)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("the reply was cut short; see %s", scope.Command("stoke logs", function))
 	}
 	return err
 }
 
-func copyReply(out io.Writer, body io.Reader) error {
+// CopyBody spells out control characters if out is a terminal.
+func CopyBody(out io.Writer, body io.Reader) error {
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return terminal.Copy(out, body)
 	}

@@ -28,14 +28,21 @@ func NewRequest(ctx context.Context, method, path string, headers []string) (*ht
 	} else if err != nil {
 		return nil, fmt.Errorf("%q is no method", method)
 	}
-	for _, header := range headers {
-		name, value, ok := strings.Cut(header, ":")
+	request.Header, err = ParseHeaders(headers)
+	return request, err
+}
+
+// ParseHeaders reads headers as curl takes them.
+func ParseHeaders(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for _, line := range lines {
+		name, value, ok := strings.Cut(line, ":")
 		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("%q is not a header such as 'Accept: text/plain'", header)
+			return nil, fmt.Errorf("%q is not a header such as 'Accept: text/plain'", line)
 		}
-		request.Header.Add(name, strings.TrimSpace(value))
+		header.Add(name, strings.TrimSpace(value))
 	}
-	return request, nil
+	return header, nil
 }
 
 // SetBody sets the request's body from data, which is literal text, @FILE, or @- for stdin.

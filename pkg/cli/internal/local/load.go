@@ -39,6 +39,7 @@ func (r *runner) load(ctx context.Context) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.async.Store(s.spec.Async)
 	p, err := project.Open(r.Path, r.projectOptions(&s.spec))
 	if err != nil {
 		return nil, err

@@ -31,6 +31,9 @@ type Function struct {
 	// EnvFiles are applied to the settings after the .env beside the code, and Edits after those.
 	EnvFiles []string
 	Edits    []manifest.Edit
+
+	// IsAlwaysAsync makes each call an async one, unless the Server has Routes. Otherwise a call is one if it asks to be.
+	IsAlwaysAsync bool
 }
 
 // Server serves functions on one port.

@@ -37,7 +37,7 @@ func newRouter(runners []*runner, given []v1.HTTPTriggerSpec) *router {
 			specs = append(specs, spec)
 		}
 		if len(specs) == 0 {
-			specs = []v1.HTTPTriggerSpec{{Prefix: "/"}}
+			specs = withAsync(runners[0], v1.HTTPTriggerSpec{Prefix: "/"})
 		}
 		r.add(runners[0], specs)
 		return r
@@ -49,10 +49,20 @@ func newRouter(runners []*runner, given []v1.HTTPTriggerSpec) *router {
 		if each.Name != "localhost" {
 			specs = append(specs, v1.HTTPTriggerSpec{Host: each.Name, Prefix: "/"})
 		}
-		r.add(each, specs)
+		r.add(each, withAsync(each, specs...))
 		r.notFound += "\n" + specs[0].Prefix
 	}
 	return r
+}
+
+// withAsync is for the routes that stand in both for a function's own routes and for calls by name.
+func withAsync(function *runner, specs ...v1.HTTPTriggerSpec) []v1.HTTPTriggerSpec {
+	for i := range specs {
+		if specs[i].Async = v1.AsyncOnRequest; function.IsAlwaysAsync {
+			specs[i].Async = v1.AsyncAlways
+		}
+	}
+	return specs
 }
 
 func (r *router) add(to *runner, specs []v1.HTTPTriggerSpec) {

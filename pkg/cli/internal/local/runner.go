@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/cli/internal/build"
 	"stoke.dev/stoke/pkg/cli/internal/terminal"
 	"stoke.dev/stoke/pkg/cli/internal/tree"
@@ -36,6 +37,9 @@ type runner struct {
 
 	// untilSave holds a context that ends at the next save, which makes code that is still starting out of date.
 	untilSave atomic.Pointer[context.Context]
+
+	// async has the settings of the last load. They are read while a load holds mu.
+	async atomic.Pointer[v1.AsyncSpec]
 
 	// mu is held during a load, so a call that follows a save waits for the new code.
 	mu              sync.Mutex

@@ -87,11 +87,25 @@ var fissionRows = []row{{
 		scaling: {minPods: 2, maxPods: 4, retainPods: 4, maxRequestsPerPod: 30, targetRequestsPerPod: 30, idleTimeout: 1s}`),
 	notes: []string{"MinScale: left out", "resources: Fission does not apply them"},
 }, {
+	name: "invocation",
+	input: poolFunction(`invocation: {retry: {maxAttempts: 7, backoffBase: 2s, backoffCap: 1m0s, jitter: false}, maxAge: 1h,
+		onSuccess: {function: {type: name, name: next}}, onFailure: {topic: {messageQueueType: kafka, topic: t}}}`) + route("relativeurl: /a"),
+	want: map[string]string{
+		"Function/f":    "spec: {async: {retry: {attempts: 7, backoff: 2s, maxBackoff: 1m}, maxAge: 1h, onSuccess: {name: next}, onFailure: null}}",
+		"HTTPTrigger/r": "spec: {async: OnRequest}",
+	},
+	problems: []string{"in place of Fission's envelope", "onFailure.topic"},
+	notes:    []string{"jitter", "X-Stoke-Async"},
+}, {
+	name:  "a function with an async route keeps Fission's defaults",
+	input: poolFunction("") + route("relativeurl: /a, invocationMode: async"),
+	want:  map[string]string{"Function/f": "spec: {async: {retry: {attempts: 3, backoff: null}, maxAge: 6h}}", "HTTPTrigger/r": "spec: {async: Always}"},
+}, {
 	name: "features that Stoke lacks",
-	input: poolFunction(`onceOnly: true, state: {}, tool: {description: d}, invocation: {maxAge: 1h}, provisionedConcurrency: {windows: [{name: w}]},
+	input: poolFunction(`onceOnly: true, state: {}, tool: {description: d}, provisionedConcurrency: {windows: [{name: w}]},
 		functionTimeout: 5, streaming: {idleTimeoutSeconds: 30, maxDurationSeconds: 90}`),
 	want:     wantF("timeout: 30s"),
-	problems: []string{"onceOnly", "windows", "invocation", "state", "tool", "maxDurationSeconds", "idleTimeoutSeconds"},
+	problems: []string{"onceOnly", "windows", "state", "tool", "maxDurationSeconds", "idleTimeoutSeconds"},
 }, {
 	name:  "newdeploy scales on CPU, and adds to the Environment's resources",
 	input: deployed("MinScale: 1, MaxScale: 4, SpecializationTimeout: 300", "resources: {requests: {cpu: 100m}, limits: {cpu: 0}}, concurrency: 9, env: [{name: A, value: b}]"),
@@ -237,9 +251,9 @@ var triggerRows = []row{{
 	problems: []string{"now gets this path"},
 }, {
 	name:     "what the gateway does not do",
-	input:    route("relativeurl: /a, createingress: true, ingressconfig: {host: a.example}, corsConfig: {allowOrigins: ['*']}, invocationMode: async"),
+	input:    route("relativeurl: /a, createingress: true, ingressconfig: {host: a.example}, corsConfig: {allowOrigins: ['*']}"),
 	want:     wantRoute("host: null"),
-	problems: []string{"createingress", "corsConfig", "invocationMode"},
+	problems: []string{"createingress", "corsConfig"},
 }, {
 	name:  "weights are relative",
 	input: object("HTTPTrigger", "r", "relativeurl: /a, method: GET, functionref: {type: function-weights, functionweights: {b: 1, a.1: 1, c: 1, d: 0}}"),

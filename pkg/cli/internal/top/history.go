@@ -25,6 +25,11 @@ type Row struct {
 	// ColdStarts counts the calls that have found no pod since the first report.
 	ColdStarts int64 `json:"coldStarts"`
 
+	// Backlog counts the async calls that have not ended. It and DeadLetters are nil for a function that has had no async call, and
+	// while the store does not answer.
+	Backlog     *int64 `json:"backlog,omitempty"`
+	DeadLetters *int64 `json:"deadLetters,omitempty"`
+
 	// Samples has the figures between each two reports, oldest first.
 	Samples []Figures `json:"-"`
 }

@@ -38,7 +38,12 @@ var charts = []chart{
 func Table(rows []Row, width int) []string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, columnGap, ' ', 0)
-	fmt.Fprintln(table, "NAME\tPODS\tACTIVE\tCALLS/S\tERRORS\tMEAN\tP99\tCOLD\t")
+	hasAsync := slices.ContainsFunc(rows, func(row Row) bool { return row.Backlog != nil })
+	fmt.Fprint(table, "NAME\tPODS\tACTIVE\tCALLS/S\tERRORS\tMEAN\tP99\tCOLD\t")
+	if hasAsync {
+		fmt.Fprint(table, "BACKLOG\tDEAD\t")
+	}
+	fmt.Fprintln(table)
 	for _, row := range rows {
 		errors, mean, p99 := "-", "-", "-"
 		if row.Calls > 0 {
@@ -47,7 +52,13 @@ func Table(rows []Row, width int) []string {
 		if row.P99Seconds < 0 {
 			p99 = "long"
 		}
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f\t%s\t%s\t%s\t%d\t\n", terminal.Line(row.label()), row.Pods, row.InFlight, row.CallsPerSecond, errors, mean, p99, row.ColdStarts)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f\t%s\t%s\t%s\t%d\t", terminal.Line(row.label()), row.Pods, row.InFlight, row.CallsPerSecond, errors, mean, p99, row.ColdStarts)
+		if row.Backlog != nil {
+			fmt.Fprintf(table, "%d\t%d\t", *row.Backlog, *row.DeadLetters)
+		} else if hasAsync {
+			fmt.Fprint(table, "-\t-\t")
+		}
+		fmt.Fprintln(table)
 	}
 	_ = table.Flush() // A strings.Builder never fails.
 	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")

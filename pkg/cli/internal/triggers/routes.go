@@ -40,11 +40,12 @@ var Routes = &Kind{
 	},
 }
 
-// updateRoute keeps the targets, which no flag names, so that a split of the traffic outlives a deploy.
+// updateRoute keeps the targets, which no flag names, so that a split of the traffic outlives a deploy. It also
+// keeps async, unless that flag is given.
 func updateRoute(have, want *v1.HTTPTrigger, reset bool) {
-	targets := have.Spec.Targets
+	before := have.Spec
 	if have.Spec = *want.Spec.DeepCopy(); !reset {
-		have.Spec.Targets = targets
+		have.Spec.Targets, have.Spec.Async = before.Targets, cmp.Or(want.Spec.Async, before.Async)
 	}
 }
 
@@ -57,6 +58,7 @@ func describeRoute(route *v1.HTTPTrigger, fn *v1.Function) string {
 	if s.StripPrefix {
 		text += ", with the prefix stripped"
 	}
+	text += map[v1.AsyncMode]string{v1.AsyncAlways: ", async", v1.AsyncOnRequest: ", async on request"}[s.Async]
 	canary := route.Status.Canary
 	if inForce := route.Status.Route; inForce != nil && (len(inForce.Targets) > 1 || canary != nil || ShareOf(fn, route) == 0) {
 		var shares []string

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +16,7 @@ import (
 	"stoke.dev/stoke/pkg/cli/internal/kube"
 	"stoke.dev/stoke/pkg/cli/internal/triggers"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/storage/callapi"
 )
 
 // Report holds everything that affects whether a function works.
@@ -28,6 +31,8 @@ type Report struct {
 	Warnings []corev1.Event
 	// FailedRun is nil if no recent run of its schedules has failed.
 	FailedRun *FailedRun
+	// Backlog counts its async calls.
+	Backlog callapi.Counts
 
 	// Unread has an error for each part that could not be read, for instance for lack of permission.
 	Unread []error
@@ -76,6 +81,20 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 	r.FailedRun, err = lastFailedRun(ctx, client, name, triggers.Items[v1.TimeTrigger](r.Triggers[triggers.Schedules]))
 	isRead(err)
 	return r
+}
+
+// AddBacklog takes the counts of the namespace's async calls, or the failure to read them. A cluster with no store suits a function
+// that expects no async calls, so that function's report leaves the failure out.
+func (r *Report) AddBacklog(all map[string]callapi.Counts, err error) {
+	if r.Backlog = all[r.Function.Name]; err != nil && r.expectsAsyncCalls() {
+		r.Unread = append(r.Unread, fmt.Errorf("the async calls: %w", err))
+	}
+}
+
+func (r *Report) expectsAsyncCalls() bool {
+	return r.Function.Spec.Async != nil || slices.ContainsFunc(r.routes(), func(route v1.HTTPTrigger) bool {
+		return cmp.Or(route.Spec.Async, v1.AsyncNever) != v1.AsyncNever
+	})
 }
 
 // Objects returns the report's objects of Stoke's own kinds, with the Function first.

@@ -60,6 +60,9 @@ type converter struct {
 	// specDirs hold a DeploymentConfig.
 	specDirs sets.Set[string]
 
+	// withAsyncRoutes has the Functions that a route calls asynchronously. It is nil until it is first needed.
+	withAsyncRoutes sets.Set[*input.Document]
+
 	environments map[*input.Document]*environment
 	sources      map[packageUse]v1.Source
 	used         map[*input.Document]bool

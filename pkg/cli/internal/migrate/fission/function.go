@@ -43,8 +43,8 @@ func (c *converter) function(d *input.Document) {
 	}
 	function.Spec.StartTimeout = output.Duration(max(strategy.Get("SpecializationTimeout").Seconds(), leastLoadTimeout))
 	function.Spec.Timeout = output.Duration(timeout(spec))
+	function.Spec.Async = c.async(d)
 
-	spec.Get("invocation").LoseIfSet("Stoke has no asynchronous calls; let the caller retry, or put a queue in front")
 	loseIfPresent(spec.Get("state"), "Stoke has no key-value store; give the function a database")
 	loseIfPresent(spec.Get("tool"), "Stoke has no MCP server; let one of yours call the function")
 	if versioning := spec.Get("versioning"); versioning.Exists() {

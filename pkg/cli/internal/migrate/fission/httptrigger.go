@@ -34,9 +34,7 @@ func (c *converter) httpTrigger(d *input.Document) {
 	spec.Get("ingressconfig").Ignore()
 	spec.Get("routeConfig").LoseIfSet(ownIngress)
 	spec.Get("corsConfig").LoseIfSet("the gateway does not answer CORS; do that in the function or the Ingress, and add OPTIONS to methods")
-	if mode := spec.Get("invocationMode"); strings.EqualFold(mode.Text(), "async") {
-		mode.Lose("Stoke has no asynchronous calls, so the caller waits for the reply; put a queue in front if it must not")
-	}
+	route.Async = c.asyncMode(d)
 	c.Add(d, &v1.HTTPTrigger{ObjectMeta: c.Meta(d, "HTTPTrigger"), Spec: route})
 }
 
@@ -82,16 +80,26 @@ func pattern(field *input.Field, text string) string {
 // warnOfWholePath warns that a function with the user's own image will see the request's whole path. Fission calls every
 // function at /, but Stoke does so only for the fission runtime.
 func (c *converter) warnOfWholePath(d *input.Document, field *input.Field) {
+	for _, function := range c.functionsOf(d) {
+		if strings.EqualFold(strategyOf(function).Get("ExecutorType").Text(), "container") {
+			field.Lose("the image of %s now gets this path, where Fission gave it /; if it must have /, use prefix with stripPrefix", function.Name)
+		}
+	}
+}
+
+// functionsOf returns those of a trigger's functions that are in the input.
+func (c *converter) functionsOf(d *input.Document) (functions []*input.Document) {
 	reference := d.Root.Get("spec", "functionref")
 	names := []string{reference.Get("name").Text()}
 	for _, weight := range reference.Get("functionweights").Entries() {
 		names = append(names, weight.Key())
 	}
 	for _, name := range names {
-		if function := c.Find(d, kindFunction, name); function != nil && strings.EqualFold(strategyOf(function).Get("ExecutorType").Text(), "container") {
-			field.Lose("the image of %s now gets this path, where Fission gave it /; if it must have /, use prefix with stripPrefix", name)
+		if function := c.Find(d, kindFunction, name); function != nil {
+			functions = append(functions, function)
 		}
 	}
+	return functions
 }
 
 func (c *converter) targets(d *input.Document, reference *input.Field) []v1.WeightedTarget {
