@@ -84,6 +84,29 @@ groups:
           summary: One run in ten starts more than {{ $value | humanizeDuration }} late.
           description: The controller is short of CPU or keeps losing its lease, or runs wait for earlier ones to end.
 
+      - alert: StokeAsyncCallsWait
+        expr: max by (k8s_namespace_name, stoke_service_name) (stoke_async_backlog_age_seconds) > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An async call to {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_service_name }} has waited {{ $value | humanizeDuration }}.
+          description: The function is missing or cannot start, which `stoke describe` explains, or its maxInFlight is too low for its calls.
+
+      - alert: StokeDeadLetters
+        expr: max by (k8s_namespace_name, stoke_service_name) (stoke_async_dead_letters) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.k8s_namespace_name }}/{{ $labels.stoke_service_name }} has {{ $value }} async calls that have failed for good."
+          description: "`stoke calls list NAME --state failed` gives the causes. Retry or purge them."
+
+      - alert: StokeAsyncCallsRefused
+        expr: sum by (error_type) (rate(stoke_gateway_requests_total{error_type=~"body-too-large|calls-full|store-full|store-unavailable"}[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Async calls are being refused with {{ $labels.error_type }}.
+          description: Their bodies are over 6 MiB, a namespace has reached call-bytes of config-store, or the store is full or down.
+
       - alert: StokeControllerBehind
         expr: max by (name) (kn_workqueue_depth{name!~".+-lanes"} and on (instance) target_info{k8s_namespace_name="stoke-system", service_name="controller"}) > 100
         for: 15m

@@ -54,6 +54,7 @@ var benchmarks = []benchmark{
 	{"warm-rate", warmRate},
 	{"loader-rate", loaderRate},
 	{"burst", burst},
+	{"async", asyncCalls},
 	{"secret-memory", secretMemory},
 	{"failover", failover},
 	{"buckets", buckets},

@@ -5,16 +5,23 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"stoke.dev/stoke/test/internal/call"
 	"stoke.dev/stoke/test/internal/cluster"
 )
 
-const rateRounds = 5
+const (
+	rateRounds = 5
+	roundTime  = 3 * time.Second
+	clients    = 32
+)
 
 var (
 	wrkRate     = regexp.MustCompile(`Requests/sec:\s+(\S+)`)
@@ -55,8 +62,19 @@ func awaitHello(ctx context.Context, requests ...call.Request) error {
 
 // wrk is the load, since a client in Go would take as much CPU as what it measures.
 func wrk(ctx context.Context, request call.Request) (float64, error) {
-	report, err := exec.CommandContext(ctx, "wrk", "--threads", "1", "--connections", "32", "--duration", "3s",
-		"--header", "Host: "+cmp.Or(request.Host, request.Address), "http://"+request.Address+request.Target).Output()
+	args := []string{"--threads", "1", "--connections", fmt.Sprint(clients), "--duration", roundTime.String(), "--header", "Host: " + cmp.Or(request.Host, request.Address)}
+	for name := range request.Header {
+		args = append(args, "--header", name+": "+request.Header.Get(name))
+	}
+	if request.Body != "" {
+		script := filepath.Join(os.TempDir(), fmt.Sprintf("stoke-benchmark-%d.lua", os.Getpid()))
+		if err := os.WriteFile(script, fmt.Appendf(nil, "wrk.method, wrk.body = %q, %q", request.Method, request.Body), 0o600); err != nil {
+			return 0, err
+		}
+		defer os.Remove(script)
+		args = append(args, "--script", script)
+	}
+	report, err := exec.CommandContext(ctx, "wrk", append(args, "http://"+request.Address+request.Target)...).Output()
 	if err != nil {
 		return 0, fmt.Errorf("running wrk: %w", err)
 	}

@@ -27,8 +27,8 @@ import (
 
 // The test in this file kills Stoke's pods and the API server, so it must not call t.Parallel.
 
-// TestFaults checks, for each fault, that only calls in a killed process fail, that no run is lost and no pod is
-// left over, and that everything is Ready again with no help.
+// TestFaults checks, for each fault, that only calls in a killed process fail, that no run or async call is lost and no
+// pod is left over, and that everything is Ready again with no help.
 func TestFaults(t *testing.T) {
 	if err := cluster.CanCrash(); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("No container can be killed:", err)
@@ -45,6 +45,7 @@ func TestFaults(t *testing.T) {
 		{"evictions", withACallCut(evictPods)},
 		{"every controller", withACallCut(killControllers)},
 		{"a gateway, with no controller", killGatewayInAnOutage},
+		{"the store", withNoRunRepeated(killStoreUnderLoad)},
 		{"the API server", withACallCut(restartAPIServer)},
 		{"an upgrade", withACallCut(upgrade)},
 	} {
@@ -209,12 +210,30 @@ func killGatewayInAnOutage(tr *traffic) {
 	restoreControllersAfter(tr.t, tr.Sandbox)
 	start, gateway := time.Now(), &tr.component("gateway")[0]
 	tr.Must(tr.Cluster.ScaleComponent(tr.t.Context(), "controller", 0))
-	tr.mayRefuse = true
+	tr.mayRefuse, tr.mayRepeat = true, true
 	tr.crash(gateway, "gateway", allExecutors...)
 	tr.AwaitReply(tr.warm[v1.ExecutorPool][0].Via(gateway.Status.PodIP+":8080").Get("/show"), call.OK(""))
 	serveUntil(tr, start.Add(30*time.Second))
 	tr.Must(tr.Cluster.ScaleComponent(tr.t.Context(), "controller", cluster.Replicas))
 	tr.awaitRepeat(start)
+}
+
+// killStoreUnderLoad kills the store while writes wait for its disk.
+func killStoreUnderLoad(tr *traffic) {
+	pod := &tr.awaitStore()[0]
+	tr.mayRepeat = true
+	burst := tr.startAsyncLoad("burst", "/", 8, 100*time.Millisecond)
+	burst.awaitAccepted(50)
+	tr.crash(pod, "store")
+	tr.awaitStore()
+	burst.awaitAccepted(20)
+	burst.expectAllRun()
+}
+
+func (tr *traffic) awaitStore() []corev1.Pod {
+	pods, err := tr.Cluster.AwaitPods(tr.t.Context(), cluster.SystemNamespace, cluster.OfComponent("store"), 1)
+	tr.Must(err)
+	return pods
 }
 
 // restartAPIServer first has it hang for as long as a lease lasts, so the leader loses its own.

@@ -52,6 +52,7 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 		if (req.url == "/cut") return void req.socket.destroy();
 		res.writeHead(req.url == "/fail" ? 500 : 200).end();
 	}`))
+	fn.Spec.Async = &v1.AsyncSpec{Retry: v1.RetrySpec{Attempts: new(int32(1))}}
 	fn.Spec.Secrets = []v1.Mount{{Name: secret.Name}}
 	s.Deploy(env, secret, fn)
 	request := s.Route(fn)
@@ -79,6 +80,16 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	m.await(`kn_workqueue_adds_total{name=~".+-lanes"} > 0`)
 	m.await(`ALERTS{$here, alertname="StokeTimerRunsFail", alertstate="firing"}`)
 
+	async := s.AllowAsync(fn, request)
+	s.Accept(async.Post("/fail", ""))
+	s.Accept(async.Post("/", "").WithHeader("X-Stoke-Delay", "1h"))
+	// The reply may be lost, because the gateway hangs up without reading the body.
+	async.Post("/", strings.Repeat("x", 7<<20)).Do(t.Context())
+	// These would be 2 if each gateway reported them.
+	m.await(`sum(stoke_async_backlog{$here, stoke_call_state="Delayed"}) == 1 and sum(stoke_async_dead_letters{$here}) == 1`)
+	m.await(`sum(stoke_async_accepted_total{$here}) == 2 and sum(stoke_async_attempts_total{$here, stoke_attempt_outcome="Failed"}) == 1`)
+	m.await(`ALERTS{$here, alertname="StokeDeadLetters"}`)
+
 	s.Create(build.Trigger("astray", v1.HTTPTriggerSpec{Host: s.Host("astray"), Prefix: "/", Targets: build.To("missing")}))
 	s.AwaitReply(s.Gateway(s.Host("astray")), call.Refused(http.StatusServiceUnavailable, "target-missing"))
 
@@ -95,6 +106,9 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	for _, obj := range []cluster.Object{timer, fn, env} {
 		s.Delete(obj)
 	}
+	// Calls outlive their function, and so do the series that count them.
+	m.await(`absent({__name__=~"stoke_.+", __name__!~"stoke_async_(backlog.*|dead_letters)", $here})`)
+	s.Must(s.Cluster.DeleteNamespace(t.Context(), s.Namespace))
 	m.await(`absent({__name__=~"stoke_.+", $here})`)
 }
 

@@ -27,24 +27,31 @@ const (
 	// A cold function has long gone back to sleep when its turn comes again.
 	coldFunctions = 12
 	coldPause     = 3 * time.Second
+
+	// asyncPause is shorter than an async call, so that one is always running.
+	asyncPause = 400 * time.Millisecond
 )
 
 // ownHostOnly fails a call that was meant for another function.
 const ownHostOnly = `export default (req, res) => res.writeHead(req.headers.host.startsWith("%s.") ? 200 : 421).end();`
 
-// traffic is warm calls to a function on each executor, first calls, and timers' runs. Every call is a POST,
+// traffic is warm calls to a function on each executor, first calls, async calls and timers' runs. Every call is a POST,
 // which no one may send twice, and each warm caller nearly always has one in flight.
 type traffic struct {
 	vigil
 	objects []cluster.Conditioned
 	warm    map[v1.Executor][]call.Request
 	cold    []call.Request
+	async   call.Request
 
 	// crashes has the executors whose calls a killed process may have held, with the times that it was dead by.
 	crashes map[v1.Executor][]time.Time
 
 	// mayRefuse is set when a gateway is killed. Its Services lead to it until Kubernetes has noticed.
 	mayRefuse bool
+
+	// mayRepeat is set when a gateway or the store is killed. Nothing else may run an async call twice.
+	mayRepeat bool
 }
 
 func newTraffic(t *testing.T) traffic {
@@ -80,6 +87,7 @@ func newTraffic(t *testing.T) traffic {
 		tr.warm[fn.Spec.Executor] = []call.Request{route.Post("/?ms=300", "order"), service.Post("/?stream&ms=300", "order")}
 	}
 	tr.vigil = startVigil(t, s)
+	tr.async = s.AllowAsync(&v1.ServerlessService{ObjectMeta: s.Named("recorder")}, tr.request)
 	tr.objects = append(tr.objects, tr.quick, tr.slow, tr.lone, tr.phased)
 	tr.awaitRest()
 	return tr
@@ -95,7 +103,9 @@ func (tr traffic) holdThrough(t *testing.T, fault func(*traffic)) {
 		}
 	}
 	cold := call.StartPacedLoad(t.Context(), coldPause, 1, tr.cold...)
+	async := tr.startAsyncLoad(t.Name(), "/?ms=1000", 1, asyncPause)
 	awaitCalls := func() {
+		async.awaitAccepted(1)
 		tr.AwaitSuccesses(cold, 1)
 		for _, loads := range warm {
 			for _, load := range loads {
@@ -109,6 +119,7 @@ func (tr traffic) holdThrough(t *testing.T, fault func(*traffic)) {
 	awaitCalls()
 	tr.awaitComponents()
 	tr.expectNoLoss()
+	async.expectAllRun()
 	if failures := cold.Stop(); slices.ContainsFunc(failures, func(f call.Failure) bool { return !tr.isExcused(f, v1.ExecutorPool) }) {
 		t.Errorf("First calls failed: %v", failures)
 	}

@@ -42,6 +42,11 @@ tests:
 
       - {series: 'kn_workqueue_depth{name="long", instance="c"}', values: 500x30}
       - {series: 'kn_workqueue_depth{name="long-lanes", instance="c"}', values: 500x30}
+      - {series: 'stoke_async_backlog_age_seconds{k8s_namespace_name="a", stoke_service_name="bad"}', values: 0+60x30}
+      - {series: 'stoke_async_backlog_age_seconds{k8s_namespace_name="a", stoke_service_name="good"}', values: 500x30}
+      - {series: 'stoke_async_dead_letters{k8s_namespace_name="a", stoke_service_name="bad"}', values: 1x30}
+      - {series: 'stoke_async_dead_letters{k8s_namespace_name="a", stoke_service_name="good"}', values: 0x30}
+      - {series: 'stoke_gateway_requests_total{http_response_status_code="429", error_type="calls-full"}', values: 0+1x30}
       - {series: 'kn_workqueue_depth{name="short", instance="c"}', values: 5x30}
       - {series: 'kn_workqueue_depth{name="not-ours", instance="o"}', values: 500x30}
     promql_expr_test:
@@ -57,6 +62,9 @@ tests:
           - {value: 1, labels: '{alertname="StokeTimerRunsFail", stoke_timetrigger_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeTimerRunsSkipped", stoke_timetrigger_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeTimersLate"}'}
+          - {value: 1, labels: '{alertname="StokeAsyncCallsWait", stoke_service_name="bad"}'}
+          - {value: 1, labels: '{alertname="StokeDeadLetters", stoke_service_name="bad"}'}
+          - {value: 1, labels: '{alertname="StokeAsyncCallsRefused", error_type="calls-full"}'}
           - {value: 1, labels: '{alertname="StokeControllerBehind", name="long"}'}
 
   - name: a cluster that is well

@@ -3,11 +3,13 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"log"
 	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -22,6 +24,7 @@ func main() {
 	mux, calls := http.NewServeMux(), &ledger{counts: map[string]int{}}
 	mux.HandleFunc("/", work)
 	mux.HandleFunc("/hello", func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("hello")) })
+	mux.HandleFunc("/now", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, time.Now().UnixNano()) })
 	mux.HandleFunc("/show", show)
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/socket", echoMessages)

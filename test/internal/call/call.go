@@ -63,6 +63,11 @@ func (r Request) WithHeader(name, value string) Request {
 	return r
 }
 
+// LocationOf returns a request for the Location of an async call that r has made.
+func (r Request) LocationOf(accepted Reply) Request {
+	return Request{Address: r.Address, Host: r.Host, Target: accepted.Header.Get("Location")}
+}
+
 func (r Request) String() string {
 	return fmt.Sprintf("%s %s%s", cmp.Or(r.Method, http.MethodGet), cmp.Or(r.Host, r.Address), cmp.Or(r.Target, "/"))
 }

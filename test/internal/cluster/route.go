@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
@@ -34,4 +35,18 @@ func (c *Cluster) Route(ctx context.Context, target Object) (call.Request, error
 	probe := request
 	probe.Method = http.MethodOptions
 	return request, c.AwaitAtEveryGateway(ctx, probe, call.Refused(http.StatusMethodNotAllowed, "method-not-allowed"))
+}
+
+// AllowAsync lets the callers of a route that Route has made ask for async calls, and returns a call that does.
+func (c *Cluster) AllowAsync(ctx context.Context, target Object, request call.Request) (call.Request, error) {
+	trigger := &v1.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Namespace: target.GetNamespace(), Name: target.GetName()}}
+	if err := c.Update(ctx, trigger, func() { trigger.Spec.Async = v1.AsyncOnRequest }); err != nil {
+		return request, err
+	}
+	// The status shows when gateways are told, so few of the probes reach the target.
+	if err := c.AwaitReady(ctx, trigger); err != nil {
+		return request, err
+	}
+	err := c.AwaitAtEveryGateway(ctx, request.WithHeader(stoke.AsyncHeader, "probe"), call.Refused(http.StatusBadRequest, "bad-async"))
+	return request.WithHeader(stoke.AsyncHeader, "true"), err
 }

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 
 	"stoke.dev/stoke/test/internal/call"
 	"stoke.dev/stoke/test/internal/cluster"
@@ -40,6 +42,36 @@ func (s *Sandbox) Route(target cluster.Object) call.Request {
 	request, err := s.Cluster.Route(s.t.Context(), target)
 	s.Must(err)
 	return request
+}
+
+// AllowAsync returns an async call by a route that Route has made.
+func (s *Sandbox) AllowAsync(target cluster.Object, route call.Request) call.Request {
+	s.t.Helper()
+	request, err := s.Cluster.AllowAsync(s.t.Context(), target, route)
+	s.Must(err)
+	return request
+}
+
+// Accept makes an async call, and returns a request for its Location.
+func (s *Sandbox) Accept(request call.Request) call.Request {
+	s.t.Helper()
+	reply := request.Do(s.t.Context())
+	if reply.Status != http.StatusAccepted {
+		s.t.Fatalf("%v: the reply is %v, want a 202", request, reply)
+	}
+	return request.LocationOf(reply)
+}
+
+// AwaitCallState returns what a Location answers once its call is in the state.
+func (s *Sandbox) AwaitCallState(location call.Request, state string) (reply call.Reply) {
+	s.t.Helper()
+	s.Await(location.String()+" to be "+state, func() error {
+		if reply = location.Do(s.t.Context()); reply.Header.Get("X-Stoke-Call-State") != state {
+			return errors.New(reply.String())
+		}
+		return nil
+	})
+	return reply
 }
 
 // Expect makes one call, which must have the outcome.

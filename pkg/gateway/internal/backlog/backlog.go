@@ -3,6 +3,7 @@
 package backlog
 
 import (
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +24,9 @@ type Backlog struct {
 	Store      *storage.Store
 	Services   *service.Registry
 	Namespaces corev1listers.NamespaceLister
+
+	// waitingCallers counts the new calls that are being written to the store.
+	waitingCallers atomic.Int32
 }
 
 // In returns the calls of a namespace.

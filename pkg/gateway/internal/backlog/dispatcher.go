@@ -181,7 +181,8 @@ func (d *Dispatcher) startTaker(ctx context.Context, queue storage.Queue, lastNe
 	t := &taker{stop: stop, maxInFlight: d.SettingsOf(keyOf(queue)).MaxInFlight, lastNeeded: lastNeeded}
 	d.takers[queue] = t
 	d.taking.Go(func() {
-		err := d.Store.Calls(queue.Namespace).Take(ctx, queue.Function, t.maxInFlight, func(lease *storage.Lease) { d.runs.add(queue, lease) })
+		runner := d.runs.newRunner(queue)
+		err := d.Store.Calls(queue.Namespace).Take(ctx, queue.Function, t.maxInFlight, func(lease *storage.Lease) { d.runs.add(queue, runner, lease) })
 		if ctx.Err() == nil {
 			d.Logger.Debugw("A queue of async calls cannot be read now", "namespace", queue.Namespace.Name, "service", queue.Function, zap.Error(err))
 		}

@@ -91,7 +91,7 @@ func (r *runs) renew(ctx context.Context) (err error) {
 }
 
 // add starts a run, unless this gateway is already running the record. A store that has restarted leases it out again.
-func (r *runs) add(queue storage.Queue, lease *storage.Lease) {
+func (r *runs) add(queue storage.Queue, runner async.Runner, lease *storage.Lease) {
 	key := runKey{lease.Call.ID, lease.Call.Sequence}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -102,7 +102,7 @@ func (r *runs) add(queue storage.Queue, lease *storage.Lease) {
 	r.byKey[key] = &run{queue: queue, lease: lease, cancel: cancel}
 	r.group.Go(func() {
 		defer cancel()
-		if r.runnerOf(queue).Run(ctx, lease.Call, lease.Lapsed) == nil {
+		if runner.Run(ctx, lease.Call, lease.Lapsed) == nil {
 			_ = lease.Finish(ctx) // The record is then leased again, and found to be out of date.
 		}
 		r.mu.Lock()
@@ -111,10 +111,10 @@ func (r *runs) add(queue storage.Queue, lease *storage.Lease) {
 	})
 }
 
-func (r *runs) runnerOf(queue storage.Queue) async.Runner {
+func (r *runs) newRunner(queue storage.Queue) async.Runner {
 	namespace := queue.Namespace.Name
 	return async.Runner{
-		Store:    r.Store.Calls(queue.Namespace),
+		Store:    newYieldingStore(r.Store.Calls(queue.Namespace), &r.waitingCallers),
 		Stopping: r.stopping,
 		SettingsOf: func(function string) async.Settings {
 			return r.SettingsOf(types.NamespacedName{Namespace: namespace, Name: function})

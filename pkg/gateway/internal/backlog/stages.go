@@ -54,7 +54,7 @@ func (s Stages) Accept(c *call.Call, next call.Handler) error {
 	if c.Request.ContentLength != 0 {
 		_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(s.UploadTimeout)) // On a closed connection, the read fails.
 	}
-	receipt, err := async.Accept(ctx, s.Store.Calls(namespace), async.Submission{
+	receipt, err := async.Accept(ctx, acceptingStore{s.Store.Calls(namespace), &s.waitingCallers}, async.Submission{
 		Function: target.Name, Settings: s.SettingsOf(target), Original: c.Request, Request: request, Step: c.Async.Step,
 	})
 	if err != nil {
