@@ -96,14 +96,12 @@ func newCallsList(cluster *kube.Flags) *cobra.Command {
 	format := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, list := cmd.Context(), []*callapi.Call{}
+		ctx := cmd.Context()
 		c, err := connectToCalls(ctx, cluster, args[0])
-		if err == nil {
-			err = calls.Pages(ctx, c.Client, c.function, state, int(*limit), func(page []*callapi.Call) error {
-				list = append(list, page...)
-				return nil
-			})
+		if err != nil {
+			return err
 		}
+		list, err := calls.List(ctx, c.Client, c.function, state, int(*limit))
 		if err == nil && len(list) == 0 {
 			err = c.checkKnown(ctx)
 		}

@@ -104,7 +104,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"invoke a /%zz":                        {2, "is no path"},
 		"invoke a -H Accept":                   {2, "is not a header"},
 		"invoke a --delay -1s":                 {2, "is negative"},
-		"deploy a.js --async":                  {2, "needs the --route"},
+		"deploy a.js --async --no-route":       {2, "does not go with"},
 		"calls hook":                           {2, "put list before its name"},
 		"calls list a --state done":            {2, "expected one of"},
 		"calls get a":                          {2, "one of its calls by ID"},

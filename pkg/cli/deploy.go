@@ -53,7 +53,7 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
 	flags.SortFlags = false
 	flags.StringVar(&request.Name, "name", "", "The function's name, by default that of the file, the folder or the image")
 	completeFlag(cmd, "name", fromCluster(cluster, functionNames))
-	readRoutes := addRouteFlags(cmd, "Serve this `route` instead of /[NAMESPACE/]NAME/*")
+	readRoutes := addRouteFlags(cmd, "Serve this `route` instead of /[NAMESPACE/]NAME/*", &request.Async)
 	flags.BoolVar(&request.NoRoute, "no-route", false, "Have no route, so only the cluster and stoke invoke can call it")
 	flags.StringVar(&request.Schedule, "schedule", "", "Call it on this `cron` schedule; a new function then gets no route unasked")
 	flags.StringVar(&request.TimeZone, "time-zone", "", "The schedule's `zone`, such as Europe/Berlin (default UTC)")
@@ -136,6 +136,9 @@ func runDeploy(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Request,
 	}
 	printRollout(w, fn, request.Wait > 0)
 	printDiversions(w, fn, routes)
+	for _, line := range view.MissingFollowUps(cmd.Context(), w.Client, fn) {
+		w.Progress.Printf("%s", line)
+	}
 	if format != "" {
 		return view.List(cmd.OutOrStdout(), format, append([]runtime.Object{fn}, view.Objects(routes)...)...)
 	}

@@ -139,7 +139,7 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 	flags := cmd.Flags()
 	for flag, others := range map[string][]string{
 		"canary":      {"canary-step", "canary-interval", "canary-min-requests", "canary-max-error-percent", "canary-max-latency"},
-		"no-route":    {"route"},
+		"no-route":    {"route", "async"},
 		"no-schedule": {"schedule"},
 		"from":        append([]string{"image", "dry-run"}, buildFlags...),
 		"image":       codeFlags,

@@ -25,14 +25,15 @@ func addOutputFlag(cmd *cobra.Command) *view.Format {
 	return format
 }
 
-// addRouteFlags adds --route, --strip-prefix and --async. It returns a function that reads the routes after the flags are parsed.
-func addRouteFlags(cmd *cobra.Command, usage string) func() ([]v1.HTTPTriggerSpec, error) {
+// addRouteFlags adds --route, --strip-prefix and --async. It stores the last in mode, and returns a function that reads the routes
+// after the flags are parsed.
+func addRouteFlags(cmd *cobra.Command, usage string, mode *v1.AsyncMode) func() ([]v1.HTTPTriggerSpec, error) {
 	texts := cmd.Flags().StringArray("route", nil, usage+", as '[METHODS ][HOST]/PATH[/*]'; may be repeated")
 	stripPrefix := cmd.Flags().Bool("strip-prefix", false, "Remove what comes before a route's /* from the path that the function sees")
-	var mode v1.AsyncMode
 	cmd.Flags().Func("async", "Answer the routes' calls with a 202, and run them later; or, as --async=`mode`, never or on-request", func(value string) error {
 		modes := map[string]v1.AsyncMode{"always": v1.AsyncAlways, "true": v1.AsyncAlways, "never": v1.AsyncNever, "false": v1.AsyncNever, "onrequest": v1.AsyncOnRequest}
-		if mode = modes[strings.ReplaceAll(strings.ToLower(value), "-", "")]; mode == "" {
+		*mode = modes[strings.ReplaceAll(strings.ToLower(value), "-", "")]
+		if *mode == "" {
 			return errors.New("expected always, never or on-request")
 		}
 		return nil
@@ -45,14 +46,11 @@ func addRouteFlags(cmd *cobra.Command, usage string) func() ([]v1.HTTPTriggerSpe
 			if err != nil {
 				return nil, usageError{err}
 			}
-			route.Async = mode
+			route.Async = *mode
 			routes, hasPrefix = append(routes, route), hasPrefix || route.Prefix != ""
 		}
 		if *stripPrefix && !hasPrefix {
 			return nil, usagef("--strip-prefix needs a --route that ends in /*")
-		}
-		if mode != "" && len(routes) == 0 {
-			return nil, usagef("--async needs the --route that it is for; a call by name needs no setting, only the header X-Stoke-Async: true")
 		}
 		return routes, nil
 	}
@@ -84,6 +82,9 @@ func onePath(cmd *cobra.Command, args []string) error {
 	if len(args) > 1 {
 		if schedule, _ := cmd.Flags().GetString("schedule"); len(strings.Fields(schedule)) == 1 {
 			return errors.New("put the schedule in quotes, as in --schedule '0 9 * * *', and name one file or folder")
+		}
+		if cmd.Flags().Changed("async") {
+			return errors.New("name one file or folder, and give a mode as in --async=on-request")
 		}
 		return errors.New("name one file or folder, in quotes if its name has spaces")
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os/signal"
@@ -39,7 +40,8 @@ Several functions share one port. Each is served at /NAME/*, and at the hosts NA
 	}
 	cmd.Flags().SortFlags = false
 	port := cmd.Flags().Uint16P("port", "p", 8080, "The `number` of the port on 127.0.0.1; 0 picks a free one")
-	readRoutes := addRouteFlags(cmd, "Serve only this `route`, with its parameters")
+	var async v1.AsyncMode
+	readRoutes := addRouteFlags(cmd, "Serve only this `route`, with its parameters", &async)
 	flags := addRunFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
@@ -63,6 +65,7 @@ Several functions share one port. Each is served at /NAME/*, and at the hosts NA
 			if err := useSettingsLocally(&f, server.Cluster.Namespace, server.Progress); err != nil {
 				return err
 			}
+			f.Async = cmp.Or(async, f.Async)
 			if i := slices.IndexFunc(server.Functions, func(other local.Function) bool { return other.Name == f.Name }); i >= 0 {
 				return usagef("%s and %s would both be named %s; rename one, or run it on another --port", paths[i], path, f.Name)
 			}

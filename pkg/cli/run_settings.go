@@ -40,9 +40,12 @@ func useSettingsLocally(f *local.Function, namespace string, progress *terminal.
 	options.MayBeScript = options.MayBeScript || len(s.Triggers[triggers.Schedules]) > 0
 
 	routes := triggers.Items[v1.HTTPTrigger](s.Triggers[triggers.Routes])
-	f.IsAlwaysAsync = len(routes) > 0 && !slices.ContainsFunc(routes, func(route v1.HTTPTrigger) bool {
+	maySendAtOnce := func(route v1.HTTPTrigger) bool {
 		return !strings.EqualFold(string(route.Spec.Async), string(v1.AsyncAlways))
-	})
+	}
+	if len(routes) > 0 && !slices.ContainsFunc(routes, maySendAtOnce) {
+		f.Async = v1.AsyncAlways
+	}
 
 	f.Name, f.BaseFiles = s.Function.Name, s.Files
 	if len(s.Files) == 1 {

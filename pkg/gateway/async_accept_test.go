@@ -82,6 +82,7 @@ func TestWhichCallsAreAsync(t *testing.T) {
 		got := f.send(http.MethodPost, test.host, test.path, nil, test.headers...)
 		testutil.Check(t, fmt.Sprint(test.host, test.path, test.headers), test.want, fmt.Sprint(got.Status, " ", got.Error))
 	}
+	testutil.Check(t, "A preflight", ok(""), f.send(http.MethodOptions, hookHost, "/modeAlways", nil, "Origin: http://a", "Access-Control-Request-Method: POST").reply)
 }
 
 func TestBodiesOfEverySize(t *testing.T) {
@@ -140,6 +141,31 @@ func TestAFullNamespaceIsRefusedAndLosesNothing(t *testing.T) {
 	})
 }
 
+func TestUploadsThatBeginTogetherKeepToTheLimit(t *testing.T) {
+	f := newAsyncFixture(t)
+	f.nats.Configure(func(s *config.StoreSettings) { s.CallBytes = 2 << 20 })
+	f.set(function("hook"))
+	var uploads []*connection
+	for range 8 {
+		c := f.dialAt(f.activator)
+		got, _ := c.sendRaw("POST / HTTP/1.1\r\nHost: hook.team\r\nX-Stoke-Async: true\r\nExpect: 100-continue\r\nContent-Length: 600000\r\n\r\n")
+		testutil.Check(t, "The reply before the body", http.StatusContinue, got.Status)
+		uploads = append(uploads, c)
+	}
+	for _, c := range uploads {
+		// The gateway may hang up on a body that it has refused.
+		_, _ = c.Write(make([]byte, 600_000))
+		if response, err := http.ReadResponse(c.reader, nil); err == nil {
+			response.Body.Close()
+		}
+	}
+	f.awaitCounts("hook", callapi.Counts{Queued: 3})
+	eventually(t, "only their bodies are left", func() bool {
+		used, _, err := f.calls.Space(t.Context())
+		return used < 1_900_000 && err == nil
+	})
+}
+
 func TestOnlyAsyncCallsNeedTheStore(t *testing.T) {
 	f := newAsyncFixture(t)
 	f.serve(function("hook"), echoing)
@@ -174,11 +200,9 @@ func TestOneIdempotencyKeyIsOneCall(t *testing.T) {
 	testutil.Check(t, "The result", ok("order"), f.await(call, callapi.Succeeded).reply)
 	testutil.Check(t, "A repeat after the end", call.location, f.call("hook", "order", "Idempotency-Key: *.>").location)
 
-	for name, guess := range map[string]accepted{
-		"body":        f.call("hook", "guess", "Idempotency-Key: *.>"),
-		"credentials": f.call("hook", "order", "Idempotency-Key: *.>", "Authorization: mine"),
-	} {
-		testutil.Check(t, "The ID and the Location for other "+name, []string{call.ID, ""}, []string{guess.ID, guess.location})
+	for body, header := range map[string]string{"another order": "Accept: */*", "order": "Authorization: mine"} {
+		got := f.send(http.MethodPost, "hook.team", "/", strings.NewReader(body), "X-Stoke-Async: true", "Idempotency-Key: *.>", header)
+		testutil.Check(t, "Another request with the key", reply{Status: http.StatusUnprocessableEntity, Error: "key-reused"}, got.reply)
 	}
 	f.awaitCounts("hook", callapi.Counts{})
 	testutil.Check(t, "Runs", 1, len(runs))

@@ -86,7 +86,7 @@ func (f *asyncFixture) send(method, host, target string, body io.Reader, headers
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Add(name, value)
 	}
-	response, err := server.Client().Transport.RoundTrip(request) //nolint:bodyclose // replyOf closes it.
+	response, err := server.Client().Transport.RoundTrip(request)
 	if err != nil {
 		return answer{reply: replyOf(nil, err)}
 	}

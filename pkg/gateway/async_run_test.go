@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,10 +14,12 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/storage"
 	"stoke.dev/stoke/pkg/internal/storage/callapi"
 	"stoke.dev/stoke/pkg/internal/storage/storagetest"
 	"stoke.dev/stoke/pkg/internal/testutil"
 	"stoke.dev/stoke/pkg/internal/trigger/async"
+	"stoke.dev/stoke/pkg/internal/trigger/delivery"
 )
 
 func TestWhichRepliesAreRetried(t *testing.T) {
@@ -192,8 +196,10 @@ func TestCallsWaitWhileResultsFillTheNamespace(t *testing.T) {
 	sks := asyncFunction("large", func(s *v1.AsyncSpec) { s.MaxInFlight = new(int32(1)) })
 	f.set(sks)
 	first, second := f.call("large", ""), f.call("large", "")
-	runs := f.serve(sks, func(w http.ResponseWriter, _ run) { w.Write(make([]byte, 3<<20)) })
-	f.await(first, callapi.Succeeded)
+	runs := f.serve(sks, func(w http.ResponseWriter, _ run) { w.Write(make([]byte, 5<<20)) })
+	if got := f.await(first, callapi.Succeeded); len(got.Body) > 3<<20 || got.header.Get(stoke.TruncatedHeader) != "true" {
+		t.Errorf("A reply of five times the limit has %d bytes, and the headers %v", len(got.Body), got.header)
+	}
 	f.await(second, callapi.Running)
 	testutil.Check(t, "Runs", 1, len(runs))
 	testutil.CheckError(t, f.calls.Purge(t.Context(), "large", []callapi.State{callapi.Succeeded}), "")
@@ -252,6 +258,81 @@ func TestACallOutlastsARestartOfTheStore(t *testing.T) {
 	f.await(delayed, callapi.Succeeded)
 	f.awaitCounts("hook", callapi.Counts{})
 	testutil.Check(t, "Runs after the first", 1, len(runs))
+}
+
+// In an upgrade, the store may restart while a gateway that is terminating still runs a call.
+func TestALapsedLeaseIsLeftToAGatewayThatStillRunsIt(t *testing.T) {
+	t.Parallel()
+	old := withStore(newOffline(t, "old"), storagetest.Start(t, 1, nil))
+	terminate, _ := old.dispatch()
+	release := make(chan struct{})
+	oldRuns := old.serve(function("long"), untilClosed(release))
+	call := old.call("long", "done")
+	receive(t, oldRuns)
+	go terminate()
+
+	next := withStore(newOffline(t, "next"), old.nats)
+	runs := next.serve(function("long"), echoing)
+	next.dispatch()
+	// This call's delay ends after the lease has lapsed, and after the next gateway has asked about it.
+	next.call("long", "other", "X-Stoke-Delay: "+(storage.CallLease+6*time.Second).String())
+	stopped := time.Now()
+	old.nats.Restart(0, func() {
+		eventually(t, "the lease has lapsed", func() bool { return time.Since(stopped) > storage.CallLease })
+	})
+	testutil.Check(t, "The first call that the next gateway runs", "other", receive(t, runs).body)
+	close(release)
+	testutil.Check(t, "The result of the long one", ok("done"), next.await(call, callapi.Succeeded).reply)
+}
+
+// refusingOnce stands for a cluster in which another write of the call was under way, and then failed.
+type refusingOnce struct {
+	async.Store
+	hasRefused *atomic.Bool
+}
+
+func (s refusingOnce) Replace(ctx context.Context, old, next *callapi.Call) error {
+	if !s.hasRefused.Swap(true) {
+		return callapi.ErrConflict
+	}
+	return s.Store.Replace(ctx, old, next)
+}
+
+func TestAResultIsWrittenAgainAfterAConflictThatChangedNothing(t *testing.T) {
+	f := withStore(newOffline(t, "gateway"), storagetest.Start(t, 1, nil))
+	f.set(function("hook"))
+	call := f.call("hook", "")
+	runner := async.Runner{
+		Store:      refusingOnce{f.calls, new(atomic.Bool)},
+		SettingsOf: func(string) async.Settings { return async.SettingsOf(nil, patience) },
+		Serve:      func(_ *callapi.Call, w http.ResponseWriter, _ *http.Request) { w.Write([]byte("done")) },
+		OnAttempt:  func(*callapi.Call, delivery.Result) {},
+	}
+	testutil.CheckError(t, runner.Run(t.Context(), testutil.Must(f.calls.Get(t.Context(), call.Ref)), 0), "")
+	testutil.Check(t, "The result", ok("done"), f.read(call).reply)
+}
+
+func TestAForwardedAsyncCallOutlastsTheDrainOfItsPeer(t *testing.T) {
+	sks := function("hook", hardLimit(1))
+	forwarder, owner := newPair(t, sks)
+	arrivals := make(chan held, 1)
+	owner.set(sks, owner.pod("pod", holding("pod", arrivals)))
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
+	request.Header.Set(stoke.CallIDHeader, "id")
+	recorder, served := httptest.NewRecorder(), make(chan struct{})
+	go func() {
+		defer close(served)
+		forwarder.serveStored(namespace, &callapi.Call{Ref: callapi.Ref{Function: "hook"}, Request: callapi.Request{Path: "/"}}, recorder, request)
+	}()
+	attempt := receive(t, arrivals)
+
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	go owner.drainer.shutDown(expired, owner.peer.Config, []*http.Server{owner.public.Config})
+	eventually(t, "the other ports have closed", func() bool { return owner.get("/%2E").Status == 0 })
+	close(attempt.release)
+	receive(t, served)
+	testutil.Check(t, "The reply", "pod", recorder.Body.String())
 }
 
 func TestAsyncCallsOnAClusterOfStores(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -78,8 +79,10 @@ type connection struct {
 	reader *bufio.Reader
 }
 
-func (f *fixture) dial() *connection {
-	conn := testutil.Must(net.Dial("tcp", f.public.Listener.Addr().String()))
+func (f *fixture) dial() *connection { return f.dialAt(f.public) }
+
+func (f *fixture) dialAt(server *httptest.Server) *connection {
+	conn := testutil.Must(net.Dial("tcp", server.Listener.Addr().String()))
 	f.t.Cleanup(func() { conn.Close() })
 	testutil.Check(f.t, "SetDeadline()", nil, conn.SetDeadline(time.Now().Add(patience)))
 	return &connection{conn, f.t, bufio.NewReader(conn)}

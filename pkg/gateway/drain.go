@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"knative.dev/pkg/logging"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
 )
 
@@ -43,6 +44,20 @@ type drainer struct {
 	// upgrades tracks requests for a protocol upgrade, because http.Server.Shutdown does not wait for hijacked
 	// connections.
 	upgrades sync.WaitGroup
+
+	// attempts tracks the async calls that other gateways have forwarded, to which drainTimeout does not apply.
+	attempts sync.WaitGroup
+}
+
+// wrapPeer is wrap for the port of other gateways, which let no client set the header that it looks for.
+func (d *drainer) wrapPeer(next http.HandlerFunc) http.Handler {
+	return d.wrap(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(stoke.CallIDHeader) != "" {
+			d.attempts.Add(1)
+			defer d.attempts.Done()
+		}
+		next(w, r)
+	})
 }
 
 func (d *drainer) wrap(next http.HandlerFunc) http.Handler {
@@ -75,15 +90,23 @@ func (d *drainer) drain(ctx context.Context, countListings func(context.Context)
 	}
 }
 
-// shutDown waits for the requests in flight, and cuts off those that outlast ctx.
-func (d *drainer) shutDown(ctx context.Context, servers []*http.Server) {
+// shutDown waits for the requests in flight, and cuts off those that outlast ctx, except for forwarded async calls.
+func (d *drainer) shutDown(ctx context.Context, peers *http.Server, others []*http.Server) {
 	var closing sync.WaitGroup
-	for _, server := range servers {
+	for _, server := range others {
 		closing.Go(func() {
 			if server.Shutdown(ctx) != nil {
 				server.Close()
 			}
 		})
+	}
+	if peers.Shutdown(ctx) != nil {
+		d.attempts.Wait()
+		// The ends of their replies are sent after their handlers have returned.
+		flush, cancel := context.WithTimeout(context.WithoutCancel(ctx), quietPeriod)
+		defer cancel()
+		_ = peers.Shutdown(flush)
+		peers.Close()
 	}
 	closing.Wait()
 	ctx, upgradesEnded := context.WithCancel(ctx)

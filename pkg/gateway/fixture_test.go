@@ -89,7 +89,7 @@ func (f *fixture) listen() *fixture {
 	f.public.Start()
 	f.activator.Start()
 	own := testutil.Must(identity.New(gatewaySeed))
-	f.peer = f.server(f.drainer.wrap(f.peerHandler()))
+	f.peer = f.server(f.drainer.wrapPeer(f.peerHandler()))
 	f.peer.TLS = upstream.PeerServerTLS(own)
 	f.peer.StartTLS()
 	return f

@@ -128,10 +128,10 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 		})
 		return server
 	}
+	peers := start(peerPort, d.wrapPeer(g.peerHandler()), upstream.PeerServerTLS(own.Identity))
 	servers := []*http.Server{
 		start(publicPort, d.wrap(g.publicHandler()), nil),
 		start(activatorPort, d.wrap(g.activatorHandler()), nil),
-		start(peerPort, d.wrap(g.peerHandler()), upstream.PeerServerTLS(own.Identity)),
 		start(apiPort, d.wrap(api.ServeHTTP), own.Identity.ServerTLS()),
 		start(probePort, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), nil),
 	}
@@ -149,6 +149,6 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	d.drain(ctx, func(ctx context.Context) (int, error) { return countListings(ctx, kubeclient.Get(ctx), g.name) })
-	d.shutDown(ctx, servers)
+	d.shutDown(ctx, peers, servers)
 	return group.Wait()
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 
-	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/logging"
 
@@ -53,7 +52,6 @@ type gateway struct {
 	dispatcher *backlog.Dispatcher
 	locator    *async.Locator
 
-	logger   *zap.SugaredLogger
 	services *service.Registry
 	trials   *canary.Trials
 	owners   *admit.Owners
@@ -71,7 +69,6 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 		name:     name,
 		config:   config,
 		timeouts: timeouts,
-		logger:   logging.FromContext(ctx),
 		locator:  async.NewLocator(own.Tickets),
 		trials:   canary.NewTrials(),
 		owners:   &admit.Owners{Self: name, PeerPort: peerPort},
@@ -80,10 +77,10 @@ func newGateway(ctx context.Context, name string, own *keys.Gateway, config func
 	}
 	g.services = service.NewRegistry(g.tally)
 	g.reporter = demand.NewReporter(own.Identity.TLS(own.Controller), g.services.Answer)
-	g.sender = send.NewSender(g.peers, timeouts.stall, g.logger)
+	g.sender = send.NewSender(g.peers, timeouts.stall, logging.FromContext(ctx))
 	g.observer = &observe.Observer{Metrics: observe.NewMetrics(telemetry.Meter(), g.services), AccessLog: observe.NewAccessLog(os.Stdout)}
-	g.backlog = &backlog.Backlog{Services: g.services}
-	g.dispatcher = backlog.NewDispatcher(backlog.Options{Backlog: g.backlog, Logger: g.logger, Owns: g.owners.IsSelf, Serve: g.serveStored})
+	g.backlog = backlog.New(g.services, logging.FromContext(ctx))
+	g.dispatcher = backlog.NewDispatcher(backlog.Options{Backlog: g.backlog, Owns: g.owners.IsSelf, Serve: g.serveStored})
 	return g
 }
 
@@ -127,7 +124,7 @@ func (g *gateway) router() route.Router {
 
 // entrance serves callers. A request is routed and split, and passes the given policies. An async call then leaves for the store.
 func (g *gateway) entrance(name string, route call.Stage, policies ...call.Stage) http.HandlerFunc {
-	calls := backlog.Stages{Backlog: g.backlog, Locator: g.locator, Logger: g.logger, Entrance: name, UploadTimeout: uploadStalls * g.timeouts.stall}
+	calls := backlog.Stages{Backlog: g.backlog, Locator: g.locator, Entrance: name, UploadTimeout: uploadStalls * g.timeouts.stall}
 	return g.handler(slices.Concat([]call.Stage{calls.Locate, route, g.router().Split}, policies, []call.Stage{calls.Accept})...)
 }
 

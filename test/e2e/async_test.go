@@ -99,6 +99,16 @@ func (d *developer) takesOrdersLater() {
 	}
 	d.stoke(0, "no more calls", "calls", "purge", name, "--state", "failed,succeeded")
 	d.awaitCalls(name, map[string]int{"Cancelled": 1})
+
+	d.stoke(0, "typo does not exist", "deploy", d.app(name), "--async=never", "--on-failure", "typo")
+	d.Await("the route to answer by itself", func() error {
+		if reply := route.Do(d.t.Context()); reply.Status != http.StatusCreated {
+			return errors.New(reply.String())
+		}
+		return nil
+	})
+	d.stoke(0, "", "invoke", name, "--delay", "1h")
+	d.stoke(0, "unfinished async call", "delete", name)
 }
 
 // worksOffABacklog holds each call until a pod is told to let go, so that it can count the pods and the calls.
@@ -136,8 +146,8 @@ func asyncRecorder(t *testing.T, s *sandbox.Sandbox, name string) (async call.Re
 		s.Must(err)
 		byCall := map[string][]string{}
 		for _, attempt := range all["async"] {
-			id := attempt.Header["x-stoke-call-id"][0]
-			byCall[id] = append(byCall[id], attempt.Header["x-stoke-attempt"][0])
+			id, number := attempt.AsyncCall()
+			byCall[id] = append(byCall[id], number)
 		}
 		return byCall
 	}

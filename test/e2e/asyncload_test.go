@@ -82,7 +82,7 @@ func (l *asyncLoad) expectAllRun() {
 	l.stop()
 	l.callers.Wait()
 	for _, failure := range l.failures {
-		if failure.Refusal != "store-unavailable" && !(l.mayRefuse && failure.Err != nil) {
+		if isExcused := failure.Refusal == "store-unavailable" || l.mayRefuse && failure.Err != nil; !isExcused {
 			l.t.Errorf("An async call ended with %v", failure)
 		}
 	}
@@ -93,7 +93,8 @@ func (l *asyncLoad) expectAllRun() {
 	l.Must(err)
 	runs := map[string]int{}
 	for _, attempt := range all[l.name] {
-		runs[attempt.Header["x-stoke-call-id"][0]]++
+		id, _ := attempt.AsyncCall()
+		runs[id]++
 	}
 	var repeats int
 	for id := range l.locations {

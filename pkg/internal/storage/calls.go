@@ -32,7 +32,8 @@ func (c *Calls) Create(ctx context.Context, call *callapi.Call) error {
 	return c.Replace(ctx, &callapi.Call{}, call)
 }
 
-// Replace makes next the record of a call, and sets its Sequence. It returns callapi.ErrConflict unless old is still current.
+// Replace makes next the record of a call, and sets its Sequence. It returns callapi.ErrConflict if old is no longer current.
+// A cluster also does so while another write of the call is under way, which may yet fail.
 func (c *Calls) Replace(ctx context.Context, old, next *callapi.Call) error {
 	if err := checkFunction(next.Function); err != nil {
 		return err
@@ -95,15 +96,15 @@ func (c *Calls) Get(ctx context.Context, ref callapi.Ref) (*callapi.Call, error)
 	if call.State != callapi.Queued || message.Header.Get(schedulerHeader) == "" {
 		return call, nil
 	}
-	// A schedule that had just fired when its call was cancelled still queues that call.
-	switch message, err = c.last(ctx, c.name.record(ref, callapi.Cancelled)); {
-	case errors.Is(err, callapi.ErrNotFound):
-		return call, nil
-	case err != nil:
-		return nil, err
-	default:
-		return decodeCall(message.Subject, message.Sequence, message.Data), nil
+	// A schedule that had already fired when its record was replaced still queues the call, which may have ended since.
+	for _, state := range []callapi.State{callapi.Cancelled, callapi.Succeeded} {
+		if message, err := c.last(ctx, c.name.record(ref, state)); err == nil {
+			return decodeCall(message.Subject, message.Sequence, message.Data), nil
+		} else if !errors.Is(err, callapi.ErrNotFound) {
+			return nil, err
+		}
 	}
+	return call, nil
 }
 
 func (c *Calls) last(ctx context.Context, subject string) (*jetstream.RawStreamMsg, error) {

@@ -25,9 +25,15 @@ const (
 	callStreamPrefix = "stoke-calls-v1-"
 
 	// dueSubjects are followed by a namespace's UID and name, and a function's name. The server announces each call there as it
-	// becomes Queued. cancelSubjects are followed by a call's ID. Neither kind of message is stored.
-	dueSubjects    = "stoke-calls-v1.due."
-	cancelSubjects = "stoke-calls-v1.cancel."
+	// becomes Queued. cancelSubjects are followed by a call's ID, and runningSubjects by that and a record's sequence. None of
+	// these messages is stored.
+	dueSubjects     = "stoke-calls-v1.due."
+	cancelSubjects  = "stoke-calls-v1.cancel."
+	runningSubjects = "stoke-calls-v1.running."
+
+	// minResultLifetime outlasts several leases. If a result expired before the record that it replaced was acknowledged, that
+	// record would be current again, and would run.
+	minResultLifetime = 2 * time.Minute
 
 	// JetStream sets these on a message that comes from a schedule, and takes them on one that ends a schedule.
 	scheduleNextHeader = "Nats-Schedule-Next"
@@ -105,8 +111,12 @@ func (s callStream) encodeCall(call *callapi.Call) (*nats.Msg, error) {
 		message.Header.Set(jetstream.ScheduleHeader, "@at "+call.Due.UTC().Format(time.RFC3339Nano))
 		message.Header.Set(jetstream.ScheduleTargetHeader, s.record(call.Ref, callapi.Queued))
 	case call.State.HasEnded():
+		lifetime := max(time.Until(call.KeepUntil), 0)
+		if call.State != callapi.Failed {
+			lifetime = max(lifetime, minResultLifetime)
+		}
 		// The server counts whole seconds, and takes no fewer than one.
-		message.Header.Set(jetstream.MsgTTLHeader, (max(time.Until(call.KeepUntil), 0).Truncate(time.Second) + time.Second).String())
+		message.Header.Set(jetstream.MsgTTLHeader, (lifetime.Truncate(time.Second) + time.Second).String())
 	}
 	var err error
 	message.Data, err = recordEncoding.Marshal(call)

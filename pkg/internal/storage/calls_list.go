@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -34,9 +35,17 @@ func (v CallView) lastStarted(ctx context.Context, stream jetstream.Stream, func
 	return consumer.CachedInfo().Delivered.Stream, nil
 }
 
+// isPastKeeping is true for a result that is only kept for minResultLifetime.
+func isPastKeeping(call *callapi.Call) bool {
+	return call.State.HasEnded() && time.Now().After(call.KeepUntil)
+}
+
 // Describe is like Get, but may return a Running call.
 func (v CallView) Describe(ctx context.Context, ref callapi.Ref) (*callapi.Call, error) {
 	call, err := v.Get(ctx, ref)
+	if err == nil && isPastKeeping(call) {
+		return nil, callapi.ErrNotFound
+	}
 	if err != nil || call.State != callapi.Queued {
 		return call, err
 	}
@@ -66,12 +75,12 @@ func (v CallView) List(ctx context.Context, function string, query callapi.Query
 	if err != nil {
 		return err
 	}
-	from, to, stored := uint64(1), cmp.Or(query.Before, stream.CachedInfo().State.LastSeq+1), cmp.Or(query.State, "*")
+	from, to, stored := query.After+1, cmp.Or(query.Before, stream.CachedInfo().State.LastSeq+1), cmp.Or(query.State, "*")
 	switch query.State {
 	case callapi.Running:
 		to, stored = min(to, started+1), callapi.Queued
 	case callapi.Queued:
-		from = started + 1
+		from = max(from, started+1)
 	}
 	// A call has two records for a moment after each change, and the later one comes first.
 	seen := sets.New[string]()
@@ -80,7 +89,7 @@ func (v CallView) List(ctx context.Context, function string, query callapi.Query
 		if call.State == callapi.Queued && call.Sequence <= started {
 			call.State = callapi.Running
 		}
-		if !seen.Has(call.ID) {
+		if !seen.Has(call.ID) && !isPastKeeping(call) {
 			seen.Insert(call.ID)
 			use(call)
 		}

@@ -3,6 +3,8 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,6 +47,27 @@ func (l *Lease) Renew(ctx context.Context) error { return l.store.send(ctx, l.re
 
 // Finish removes the record, which a later one must have replaced. If the message is lost, the record is leased again.
 func (l *Lease) Finish(ctx context.Context) error { return l.store.send(ctx, l.reply, "+ACK") }
+
+// IsRunElsewhere asks whether another process still runs the record. Its lease lapses if the store is down for a while, so that
+// process is given time to connect again.
+func (l *Lease) IsRunElsewhere(ctx context.Context) bool {
+	const interval, questions = 500 * time.Millisecond, 8
+	for asked := 0; asked < questions && ctx.Err() == nil; asked++ {
+		question, cancel := context.WithTimeout(ctx, interval)
+		js, err := l.store.connect(ctx)
+		if err == nil {
+			_, err = js.Conn().RequestWithContext(question, fmt.Sprint(runningSubjects, l.Call.ID, ".", l.Call.Sequence), nil)
+		}
+		if err != nil {
+			<-question.Done()
+		}
+		cancel()
+		if err == nil {
+			return true
+		}
+	}
+	return false
+}
 
 func (s *Store) send(ctx context.Context, subject, text string) error {
 	js, err := s.connect(ctx)
@@ -93,23 +116,38 @@ func (c *Calls) AnnounceCancel(ctx context.Context, ref callapi.Ref) error {
 	return c.store.send(ctx, cancelSubjects+ref.ID, "")
 }
 
-// WatchCalls reports each call of any namespace that becomes due or is cancelled, until the returned channel is closed with the
-// connection. Nothing is replayed, so the caller should then look for backlogs.
-func (s *Store) WatchCalls(ctx context.Context, onDue func(Queue), onCancel func(id string)) (closed <-chan struct{}, _ error) {
+// CallWatcher is told of the calls of every namespace. Its functions must not block.
+type CallWatcher struct {
+	OnDue    func(Queue)
+	OnCancel func(id string)
+
+	// IsRunning answers another process's IsRunElsewhere.
+	IsRunning func(id string, sequence uint64) bool
+}
+
+// WatchCalls lasts until the returned channel is closed with the connection. Nothing is replayed, so the caller should then look
+// for backlogs.
+func (s *Store) WatchCalls(ctx context.Context, watcher CallWatcher) (closed <-chan struct{}, _ error) {
 	js, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	due, err := js.Conn().Subscribe(dueSubjects+"*.*.*", func(message *nats.Msg) {
 		tokens := strings.Split(strings.TrimPrefix(message.Subject, dueSubjects), ".")
-		onDue(Queue{Namespace: Namespace{UID: tokens[0], Name: tokens[1]}, Function: tokens[2]})
+		watcher.OnDue(Queue{Namespace: Namespace{UID: tokens[0], Name: tokens[1]}, Function: tokens[2]})
 	})
 	if err != nil {
 		return nil, err
 	}
 	done := make(chan struct{})
 	due.SetClosedHandler(func(string) { close(done) })
-	// This fails if the connection had closed before the handler was set.
-	_, err = js.Conn().Subscribe(cancelSubjects+"*", func(message *nats.Msg) { onCancel(strings.TrimPrefix(message.Subject, cancelSubjects)) })
-	return done, err
+	// These fail if the connection had closed before the handler was set.
+	_, cancelErr := js.Conn().Subscribe(cancelSubjects+"*", func(message *nats.Msg) { watcher.OnCancel(strings.TrimPrefix(message.Subject, cancelSubjects)) })
+	_, runningErr := js.Conn().Subscribe(runningSubjects+"*.*", func(message *nats.Msg) {
+		id, number, _ := strings.Cut(strings.TrimPrefix(message.Subject, runningSubjects), ".")
+		if sequence, err := strconv.ParseUint(number, 10, 64); err == nil && watcher.IsRunning(id, sequence) {
+			_ = message.Respond(nil) // The question is repeated.
+		}
+	})
+	return done, errors.Join(cancelErr, runningErr)
 }

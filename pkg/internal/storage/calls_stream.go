@@ -60,24 +60,26 @@ func (c *Calls) refresh(ctx context.Context, open *openStream, mayCreate bool) e
 	if err != nil {
 		return err
 	}
-	isFresh := open.js == js && time.Since(open.measuredAt) < measureInterval && open.addedBytes <= c.store.options.Settings().CallBytes/measureFraction
-	if isFresh && !errors.Is(open.err, callapi.ErrNotFound) {
+	if open.isFresh(js, c.store.options.Settings().CallBytes) {
 		return open.err
 	}
 	// Other callers share the result, so it must not depend on whether this one still waits.
 	ctx = context.WithoutCancel(ctx)
-	if open.js != js || open.err != nil {
+	stream, err := c.openNow(ctx)
+	if err != nil || open.js != js {
+		// It may be another stream from now on.
 		open.prepared = sets.New[string]()
 	}
-	open.stream, open.err = js.Stream(ctx, string(c.name))
-	if errors.Is(open.err, jetstream.ErrStreamNotFound) {
-		if open.err = callapi.ErrNotFound; mayCreate {
-			open.prepared = sets.New[string]()
-			open.stream, open.err = c.configure(ctx, js)
-		}
+	if errors.Is(err, callapi.ErrNotFound) && mayCreate {
+		stream, err = c.configure(ctx, js)
 	}
-	open.js, open.measuredAt, open.addedBytes = js, time.Now(), 0
-	return open.err
+	open.js, open.stream, open.err, open.measuredAt, open.addedBytes = js, stream, err, time.Now(), 0
+	return err
+}
+
+// isFresh is never true of a stream that did not exist, since another process may create it at any moment.
+func (o *openStream) isFresh(js jetstream.JetStream, limit int64) bool {
+	return o.js == js && time.Since(o.measuredAt) < measureInterval && o.addedBytes <= limit/measureFraction && !errors.Is(o.err, callapi.ErrNotFound)
 }
 
 func (c *Calls) configure(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {

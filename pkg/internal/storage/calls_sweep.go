@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"stoke.dev/stoke/pkg/internal/storage/callapi"
+)
+
+const (
+	// overdueAge is far longer than JetStream takes to work through a burst of schedules.
+	overdueAge = 15 * time.Minute
+
+	// maxDelayedChecked bounds the work of one sweep. If a namespace has more Delayed calls, each sweep checks others.
+	maxDelayedChecked = 5000
 )
 
 // CallOwners lists the namespaces that have had async calls. With an error, it returns those that it could read.
@@ -61,14 +70,15 @@ func (c *Calls) Purge(ctx context.Context, function string, states []callapi.Sta
 	return nil
 }
 
-// Sweep removes the bodies that no call uses, and the consumers of functions that have neither calls nor a service. It also
-// brings the stream in line with config-store, and with Stoke's keys if those have been replaced.
+// Sweep queues the calls that are overdue. It removes the bodies that no call uses, and the consumers of functions that have
+// neither calls nor a service. It also brings the stream in line with config-store, and with Stoke's keys if those have
+// been replaced.
 func (c *Calls) Sweep(ctx context.Context, exists func(function string) bool, now time.Time) error {
 	stream, err := c.openNow(ctx)
 	if err != nil {
 		return err
 	}
-	errs := []error{c.removeUnusedBlobs(ctx, stream, now), c.removeUnusedConsumers(ctx, stream, exists)}
+	errs := []error{c.queueOverdue(ctx, stream, now), c.removeUnusedBlobs(ctx, stream, now), c.removeUnusedConsumers(ctx, stream, exists, now)}
 	if config := stream.CachedInfo().Config; config.Replicas != int(c.store.options.Settings().Replicas) || !c.store.isOurs(config.Metadata) {
 		js, err := c.store.connect(ctx)
 		if err == nil {
@@ -77,6 +87,29 @@ func (c *Calls) Sweep(ctx context.Context, exists func(function string) bool, no
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
+}
+
+// queueOverdue makes up for a schedule that fired while the store was full. JetStream fires it again only after a restart.
+func (c *Calls) queueOverdue(ctx context.Context, stream jetstream.Stream, now time.Time) (failure error) {
+	state, checked := stream.CachedInfo().State, 0
+	check := func(message *jetstream.RawStreamMsg) bool {
+		if delayed := decodeCall(message.Subject, message.Sequence, message.Data); now.Sub(delayed.Due) > overdueAge {
+			queued := *delayed
+			queued.State = callapi.Queued
+			if err := c.Replace(ctx, delayed, &queued); !errors.Is(err, callapi.ErrConflict) {
+				failure = err
+			}
+		}
+		checked++
+		return failure == nil && checked < maxDelayedChecked
+	}
+	subject, end := c.name.records("*", callapi.Delayed), state.LastSeq+1
+	start := state.FirstSeq + rand.Uint64N(max(end-state.FirstSeq, 1)) //nolint:gosec // It only spreads the work.
+	goOn, err := eachBackward(ctx, stream, subject, state.FirstSeq, start, check)
+	if goOn {
+		_, err = eachBackward(ctx, stream, subject, start, end, check)
+	}
+	return errors.Join(failure, err)
 }
 
 func (c *Calls) removeUnusedBlobs(ctx context.Context, stream jetstream.Stream, now time.Time) error {
@@ -100,11 +133,17 @@ func (c *Calls) removeUnusedBlobs(ctx context.Context, stream jetstream.Stream, 
 	return nil
 }
 
-func (c *Calls) removeUnusedConsumers(ctx context.Context, stream jetstream.Stream, exists func(function string) bool) error {
+func (c *Calls) removeUnusedConsumers(ctx context.Context, stream jetstream.Stream, exists func(function string) bool, now time.Time) error {
 	all, err := CallView{Calls: c, HasPods: exists}.Counts(ctx)
 	errs := []error{err}
 	for function, counts := range all {
 		if counts != (callapi.Counts{}) || exists(function) {
+			continue
+		}
+		// A gateway that has written a call lately takes the consumers for granted.
+		last, err := c.last(ctx, c.name.records(function, "*"))
+		if !errors.Is(err, callapi.ErrNotFound) && (err != nil || now.Sub(last.Time) < 2*openStreamLifetime) {
+			errs = append(errs, err)
 			continue
 		}
 		for _, state := range countedStates {

@@ -88,15 +88,33 @@ func TestANameOrAnIDIsNeverAWildcard(t *testing.T) {
 	testutil.CheckError(t, f.calls(team).Purge(t.Context(), "*", []callapi.State{callapi.Failed}), storage.ErrBadName.Error())
 }
 
-func TestAnEndedCallExpires(t *testing.T) {
+func TestAResultThatIsNoLongerShownStillHidesItsCall(t *testing.T) {
 	f := newFixture(t, 1, nil)
-	call := &callapi.Call{Ref: callapi.Ref{Function: "shop", ID: callapi.NewID()}, State: callapi.Failed, KeepUntil: time.Now()}
-	f.must(f.calls(team).Create(t.Context(), call))
+	calls, queued := f.calls(team), f.create("shop", callapi.Queued, "")
+	f.must(calls.Replace(t.Context(), queued, &callapi.Call{Ref: queued.Ref, State: callapi.Succeeded, KeepUntil: time.Now()}))
+	_, err := calls.Describe(t.Context(), queued.Ref)
+	testutil.CheckError(t, err, callapi.ErrNotFound.Error())
+
+	dead := &callapi.Call{Ref: callapi.Ref{Function: "shop", ID: callapi.NewID()}, State: callapi.Failed, KeepUntil: time.Now()}
+	f.must(calls.Create(t.Context(), dead))
 	f.expect(callapi.ErrNotFound, func() error {
-		_, err := f.calls(team).Get(t.Context(), call.Ref)
+		_, err := calls.Get(t.Context(), dead.Ref)
 		return err
 	})
-	f.expectCounts(map[string]callapi.Counts{"shop": {}})
+	testutil.Check(t, "After a later record has expired, the state", callapi.Succeeded, testutil.Must(calls.Get(t.Context(), queued.Ref)).State)
+	f.expectCounts(map[string]callapi.Counts{"shop": {Queued: 1}})
+}
+
+func TestASweepQueuesTheCallsThatAreOverdue(t *testing.T) {
+	f := newFixture(t, 1, nil)
+	for range 20 {
+		f.create("shop", callapi.Delayed, "")
+	}
+	exists := func(string) bool { return true }
+	f.must(f.calls(team).Sweep(t.Context(), exists, farFuture.Add(time.Minute)))
+	f.expectCounts(map[string]callapi.Counts{"shop": {Delayed: 20}})
+	f.must(f.calls(team).Sweep(t.Context(), exists, farFuture.Add(time.Hour)))
+	f.expectCounts(map[string]callapi.Counts{"shop": {Queued: 20}})
 }
 
 func (f *fixture) expectCounts(want map[string]callapi.Counts) {

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/test/internal/build"
 	"stoke.dev/stoke/test/internal/call"
@@ -61,6 +63,12 @@ type Attempt struct {
 	Line   string
 	Header http.Header
 	Body   string
+}
+
+// AsyncCall returns the ID and the attempt's number of an async call.
+func (a Attempt) AsyncCall() (id, attempt string) {
+	first := func(name string) string { return a.Header[strings.ToLower(name)][0] }
+	return first(stoke.CallIDHeader), first(stoke.AttemptHeader)
 }
 
 // Read returns each trigger's attempts, in the order in which they came.

@@ -2,9 +2,11 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,8 +16,13 @@ import (
 	"stoke.dev/stoke/pkg/internal/storage/callapi"
 )
 
-// concurrency is how many calls are changed at once. Each change waits for the store's disk.
-const concurrency = 8
+const (
+	// concurrency is how many calls are changed at once. Each change waits for the store's disk.
+	concurrency = 8
+
+	// maxPasses ends the listing of calls that never stop changing. Each pass is shorter than the one before.
+	maxPasses = 8
+)
 
 // ParseState takes any letter case, and "dead" for a dead letter.
 func ParseState(text string) (callapi.State, error) {
@@ -31,10 +38,36 @@ func ParseState(text string) (callapi.State, error) {
 	return "", fmt.Errorf("expected one of %v", callapi.States)
 }
 
-// Pages passes the calls in a state to use, the most recently changed first, up to a limit unless that is 0. A call that changes
-// meanwhile is not listed again, because it moves to the part that has been read.
-func Pages(ctx context.Context, client *callapi.Client, function string, state callapi.State, limit int, use func([]*callapi.Call) error) error {
-	query := callapi.Query{State: state}
+// List returns the calls in a state, or in any, the most recently changed first, up to a limit unless that is 0.
+func List(ctx context.Context, client *callapi.Client, function string, state callapi.State, limit int) ([]*callapi.Call, error) {
+	query, byID := callapi.Query{State: state}, map[string]*callapi.Call{}
+	// A call that changes while the pages are read moves to the part that has been read, so that part is read again.
+	for range maxPasses {
+		read := query.After
+		err := eachPage(ctx, client, function, query, limit, func(page []*callapi.Call) error {
+			for _, call := range page {
+				if known := byID[call.ID]; known == nil || known.Sequence < call.Sequence {
+					byID[call.ID] = call
+				}
+				read = max(read, call.Sequence)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if read == query.After || limit > 0 && len(byID) >= limit {
+			break
+		}
+		query.After = read
+	}
+	list := slices.AppendSeq([]*callapi.Call{}, maps.Values(byID))
+	slices.SortFunc(list, func(a, b *callapi.Call) int { return cmp.Compare(b.Sequence, a.Sequence) })
+	return list[:min(len(list), cmp.Or(limit, len(list)))], nil
+}
+
+// eachPage passes the calls that a query selects to use, up to a limit unless that is 0. It leaves out those that change meanwhile.
+func eachPage(ctx context.Context, client *callapi.Client, function string, query callapi.Query, limit int, use func([]*callapi.Call) error) error {
 	for listed := 0; limit == 0 || listed < limit; {
 		if query.Limit = callapi.MaxListed; limit > 0 {
 			query.Limit = min(query.Limit, limit-listed)
@@ -72,7 +105,7 @@ func ChangeAll(ctx context.Context, client *callapi.Client, function string, sta
 		return group.Wait()
 	}
 	for _, state := range states {
-		if err := Pages(ctx, client, function, state, 0, changePage); err != nil {
+		if err := eachPage(ctx, client, function, callapi.Query{State: state}, 0, changePage); err != nil {
 			return changed.Load(), err
 		}
 	}

@@ -54,6 +54,8 @@ type Request struct {
 	Routes              []v1.HTTPTriggerSpec
 	Schedule, TimeZone  string
 	NoRoute, NoSchedule bool
+	// Async is the mode of the Routes. If none are given, it is for the default route, or for those of earlier deploys.
+	Async v1.AsyncMode
 
 	// UserName names the image's user to run as. FindUser may be nil if UserName is empty.
 	UserName string
@@ -173,6 +175,7 @@ func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
 	routes := r.Routes
 	if isNew && r.wantsDefaultRoute() {
 		routes = []v1.HTTPTriggerSpec{manifest.DefaultRoute(namespace, r.Name)}
+		routes[0].Async = r.Async
 	}
 	wanted := map[*triggers.Kind][]triggers.Object{}
 	if r.NoRoute {

@@ -27,7 +27,7 @@ func IsAccepted(response *http.Response) bool {
 func Await(ctx context.Context, client *kube.Client, accepted *http.Response, isRouted bool) (*http.Response, error) {
 	location, err := accepted.Location()
 	if err != nil {
-		return nil, errors.New("another request has made a call with this Idempotency-Key, so only its sender can wait for it")
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
 	if err != nil {

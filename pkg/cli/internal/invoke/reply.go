@@ -40,11 +40,16 @@ func PrintBody(out io.Writer, scope kube.Scope, function string, response *http.
 	if refusal != "" {
 		const maxBytes = 1 << 10
 		why, _ := io.ReadAll(io.LimitReader(response.Body, maxBytes)) // If this fails, the header still gives the cause.
-		next := scope.Command("stoke describe", function)
-		if id := response.Header.Get(stoke.CallIDHeader); id != "" {
-			next = scope.Command("stoke calls get", function, id)
+		err := fmt.Errorf("the gateway answered %d %s: %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"))
+		switch id := response.Header.Get(stoke.CallIDHeader); {
+		case id != "":
+			return fmt.Errorf("%w; see %s", err, scope.Command("stoke calls get", function, id))
+		case response.StatusCode < http.StatusInternalServerError:
+			// The fault is in the request, and the gateway has said what it is.
+			return err
+		default:
+			return fmt.Errorf("%w; see %s", err, scope.Command("stoke describe", function))
 		}
-		return fmt.Errorf("the gateway answered %d %s: %s; see %s", response.StatusCode, refusal, strings.TrimRight(string(why), ".\n"), next)
 	}
 	err := CopyBody(out, response.Body)
 	if errors.Is(err, io.ErrUnexpectedEOF) {

@@ -99,10 +99,10 @@ func (s *callStore) Replace(_ context.Context, old, next *callapi.Call) error {
 	next.Sequence = s.sequence
 	stored := *next
 	s.calls[next.Ref], s.bytes = &stored, s.bytes+sizeOf(&stored)-sizeOf(current)
-	switch {
-	case stored.State == callapi.Queued:
+	switch stored.State {
+	case callapi.Queued:
 		s.onQueued(&stored)
-	case stored.State == callapi.Delayed:
+	case callapi.Delayed:
 		queued := stored
 		queued.State = callapi.Queued
 		time.AfterFunc(time.Until(stored.Due), func() { _ = s.Replace(context.Background(), &stored, &queued) }) // Nothing else changes it.

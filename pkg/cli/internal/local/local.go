@@ -32,8 +32,8 @@ type Function struct {
 	EnvFiles []string
 	Edits    []manifest.Edit
 
-	// IsAlwaysAsync makes each call an async one, unless the Server has Routes. Otherwise a call is one if it asks to be.
-	IsAlwaysAsync bool
+	// Async says which calls are async, unless the Server has Routes. By default they are those that ask to be.
+	Async v1.AsyncMode
 }
 
 // Server serves functions on one port.

@@ -24,7 +24,7 @@ func (s *Server) newHandler(ctx context.Context, runners []*runner) http.Handler
 		if function == nil {
 			return nil
 		}
-		if isAsync, err := async.IsRequested(match.Trigger.Spec.Async, r.Header); err != nil {
+		if isAsync, err := async.IsRequested(match.Trigger.Spec.Async, r); err != nil {
 			return err
 		} else if isAsync {
 			return backlog.accept(w, r, function, match)

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -58,9 +59,7 @@ func newRouter(runners []*runner, given []v1.HTTPTriggerSpec) *router {
 // withAsync is for the routes that stand in both for a function's own routes and for calls by name.
 func withAsync(function *runner, specs ...v1.HTTPTriggerSpec) []v1.HTTPTriggerSpec {
 	for i := range specs {
-		if specs[i].Async = v1.AsyncOnRequest; function.IsAlwaysAsync {
-			specs[i].Async = v1.AsyncAlways
-		}
+		specs[i].Async = cmp.Or(function.Async, v1.AsyncOnRequest)
 	}
 	return specs
 }

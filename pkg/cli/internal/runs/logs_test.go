@@ -10,7 +10,7 @@ import (
 )
 
 func TestLogQuery(t *testing.T) {
-	at := func(ms int64) time.Time { return time.UnixMilli(ms) }
+	at := time.UnixMilli
 	run := func(function string, start, end int64) Run {
 		return Run{Target: v1.Target{Name: function}.Resolved(), StartTime: at(start), EndTime: at(end)}
 	}

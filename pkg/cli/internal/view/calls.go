@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -23,9 +26,17 @@ func Calls(w io.Writer, now time.Time, list []*callapi.Call) error {
 	t := newTable(w)
 	t.row("ID", "STATE", "AGE", "ATTEMPTS", "REQUEST", "RESULT")
 	for _, call := range list {
-		t.row(call.ID, string(call.State), duration.HumanDuration(now.Sub(call.Accepted)), fmt.Sprint(call.Attempts), requestLine(call), cmp.Or(resultOf(now, call), "-"))
+		t.row(call.ID, string(call.State), duration.HumanDuration(now.Sub(call.Accepted)), attemptsOf(call), requestLine(call), cmp.Or(resultOf(now, call), "-"))
 	}
 	return t.Flush()
+}
+
+// attemptsOf includes the attempt that is under way.
+func attemptsOf(call *callapi.Call) string {
+	if call.State == callapi.Running {
+		return fmt.Sprint(call.Attempts + 1)
+	}
+	return fmt.Sprint(call.Attempts)
 }
 
 func requestLine(call *callapi.Call) string { return call.Request.Method + " " + call.Request.URI }
@@ -35,7 +46,11 @@ func resultOf(now time.Time, call *callapi.Call) string {
 	case call.State == callapi.Succeeded && call.Reply != nil:
 		return statusLine(call.Reply.Status)
 	case call.State == callapi.Delayed:
-		return strings.TrimPrefix(call.Error+"; due in "+duration.HumanDuration(max(call.Due.Sub(now), 0)), "; ")
+		due := "due in " + duration.HumanDuration(call.Due.Sub(now))
+		if call.Due.Before(now) {
+			due = "due for " + duration.HumanDuration(now.Sub(call.Due))
+		}
+		return strings.TrimPrefix(strings.TrimSuffix(call.Error, ".")+"; "+due, "; ")
 	default:
 		return call.Error
 	}
@@ -54,7 +69,7 @@ func Call(w io.Writer, now time.Time, scope kube.Scope, call *callapi.Call) erro
 	t.field("Call", fmt.Sprintf("%s, of %s", call.ID, call.Function))
 	t.field("State", strings.Replace(string(call.State), string(callapi.Failed), "Failed, and kept as a dead letter", 1))
 	t.field("Result", resultOf(now, call))
-	t.field("Attempts", fmt.Sprint(call.Attempts))
+	t.field("Attempts", attemptsOf(call))
 	at("Accepted", call.Accepted)
 	if !call.State.HasEnded() {
 		at("Expires", call.Expires)
@@ -67,7 +82,7 @@ func Call(w io.Writer, now time.Time, scope kube.Scope, call *callapi.Call) erro
 
 	t.field("Request", requestLine(call))
 	t.headers(call.Request.Header)
-	t.field("Credentials", strings.Join(call.Request.RemovedHeaders, ", "))
+	t.field("Credentials left out", strings.Join(call.Request.RemovedHeaders, ", "))
 	if size := call.Request.Body.Size; size > 0 {
 		t.field("Request body", fmt.Sprintf("%d bytes; see %s", size, scope.Command("stoke calls get", call.Function, call.ID, "--request")))
 	}
@@ -100,6 +115,9 @@ func describeAsync(scope kube.Scope, fn *v1.Function, counts callapi.Counts, now
 		}
 		lines = append(lines, line)
 	}
+	if counts.Backlog() > 0 && counts.IsOutOfSpace {
+		lines = append(lines, "none can start, because the namespace has twice call-bytes in the store; free some with stoke calls purge")
+	}
 	if counts.Failed > 0 {
 		lines = append(lines, fmt.Sprintf("%s; see %s", Count(counts.Failed, "dead letter"), scope.Command("stoke calls list", fn.Name, "--state", "failed")))
 	}
@@ -115,6 +133,20 @@ func describeAsync(scope kube.Scope, fn *v1.Function, counts callapi.Counts, now
 		line += "; on failure calls " + settings.OnFailure
 	}
 	return append(lines, line)
+}
+
+// MissingFollowUps returns a line for each target of a function's onSuccess or onFailure that is known not to exist.
+func MissingFollowUps(ctx context.Context, client *kube.Client, fn *v1.Function) (lines []string) {
+	settings := async.SettingsOf(fn.Spec.Async, 0)
+	for _, name := range slices.Compact([]string{settings.OnSuccess, settings.OnFailure}) {
+		if name == "" || name == fn.Name {
+			continue
+		}
+		if _, err := client.Stoke.ServerlessServices(fn.Namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			lines = append(lines, fmt.Sprintf("%s does not exist, so the calls that %s makes to it wait; deploy it, or correct the name", name, fn.Name))
+		}
+	}
+	return lines
 }
 
 // Count returns a number and a noun whose plural ends in s.

@@ -49,7 +49,7 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Runs on", r.runsOn())
 	t.field("Uses", strings.Join(inputsOf(&fn.Spec), ", "))
 	t.field("Scaling", describeScaling(&fn.Spec.Scaling))
-	t.field("Async calls", describeAsync(r.scope, fn, r.Backlog, now)...)
+	t.field("Async calls", append(describeAsync(r.scope, fn, r.Backlog, now), r.MissingFollowUps...)...)
 	pods := slices.Clone(r.Pods)
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(rank(&a), rank(&b)) })
 	t.field("Pods", each(pods, func(pod *corev1.Pod) string { return describePod(pod, now) })...)

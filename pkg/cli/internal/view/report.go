@@ -33,6 +33,8 @@ type Report struct {
 	FailedRun *FailedRun
 	// Backlog counts its async calls.
 	Backlog callapi.Counts
+	// MissingFollowUps has a line for each target of onSuccess or onFailure that does not exist.
+	MissingFollowUps []string
 
 	// Unread has an error for each part that could not be read, for instance for lack of permission.
 	Unread []error
@@ -77,6 +79,7 @@ func Gather(ctx context.Context, client *kube.Client, fn *v1.Function) *Report {
 			})
 		})
 	}
+	r.MissingFollowUps = MissingFollowUps(ctx, client, fn)
 	var err error
 	r.FailedRun, err = lastFailedRun(ctx, client, name, triggers.Items[v1.TimeTrigger](r.Triggers[triggers.Schedules]))
 	isRead(err)

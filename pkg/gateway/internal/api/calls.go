@@ -121,7 +121,18 @@ func (h callHandler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 }
 
-func countCalls(r callRequest) (any, error) { return r.calls.Counts(r.Context()) }
+func countCalls(r callRequest) (any, error) {
+	all, err := r.calls.Counts(r.Context())
+	if err != nil || len(all) == 0 {
+		return all, err
+	}
+	used, limit, err := r.calls.Space(r.Context())
+	for function, counts := range all {
+		counts.IsOutOfSpace = async.IsOutOfSpace(used, limit)
+		all[function] = counts
+	}
+	return all, err
+}
 
 func listCalls(r callRequest) (any, error) {
 	var query callapi.Query
@@ -156,7 +167,8 @@ func getCall(r callRequest) (any, error) {
 	}
 	shown := call.Summary()
 	shown.Request = async.WithoutCredentials(call.Request)
-	if shown.Request.Body.Inline = nil; call.Reply != nil {
+	shown.Request.Body.Inline = nil
+	if call.Reply != nil {
 		shown.Reply.Header = call.Reply.Header
 	}
 	return shown, nil

@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	corev1listers "k8s.io/client-go/listers/core/v1"
 
@@ -25,8 +28,26 @@ type Backlog struct {
 	Services   *service.Registry
 	Namespaces corev1listers.NamespaceLister
 
-	// waitingCallers counts the new calls that are being written to the store.
-	waitingCallers atomic.Int32
+	logger      *zap.SugaredLogger
+	storeErrors rate.Sometimes
+
+	// waitingCallers counts the new calls that are being written to the store. Namespaces share the counters by hash, so that none
+	// has to be made or removed.
+	waitingCallers [256]atomic.Int32
+}
+
+// New returns a Backlog that has yet to be given its Store and its Namespaces.
+func New(services *service.Registry, logger *zap.SugaredLogger) *Backlog {
+	return &Backlog{Services: services, logger: logger, storeErrors: rate.Sometimes{Interval: 10 * time.Second}}
+}
+
+// logStoreError leaves most failures out, because in an outage every call has one.
+func (b *Backlog) logStoreError(err error) {
+	b.storeErrors.Do(func() { b.logger.Warnw("The store does not answer for async calls", zap.Error(err)) })
+}
+
+func (b *Backlog) waitingIn(namespace storage.Namespace) *atomic.Int32 {
+	return &b.waitingCallers[uint8(xxhash.Sum64String(namespace.UID))]
 }
 
 // In returns the calls of a namespace.

@@ -31,10 +31,9 @@ const (
 // Options are what a Dispatcher works with.
 type Options struct {
 	*Backlog
-	Logger *zap.SugaredLogger
 
-	// Owns reports whether this gateway is the one for a key. Only one gateway takes a function's calls, because only the one that
-	// runs a call can tell, after a restart of the store, that it must not be started again.
+	// Owns reports whether this gateway is the one for a key. Only one gateway takes a function's calls, so that they start in
+	// order, and so that only one reports the function's backlog.
 	Owns func(key types.UID) bool
 
 	// Serve takes a stored call through the gateway's stages.
@@ -63,7 +62,7 @@ type taker struct {
 	stop        context.CancelFunc
 	maxInFlight int32
 	lastNeeded  time.Time
-	hasFailed   bool
+	hasEnded    bool
 }
 
 // NewDispatcher does not connect to the store.
@@ -100,13 +99,20 @@ func (d *Dispatcher) Run(ctx context.Context, terminating <-chan struct{}) {
 	d.mu.Unlock()
 	d.taking.Wait()
 	d.runs.wait()
+	// This sends the last acknowledgements.
+	abandon()
+	d.Store.Close()
 }
 
 // watch returns when the connection to the store ends, or if there is none.
 func (d *Dispatcher) watch(ctx, accepting context.Context) {
-	closed, err := d.Store.WatchCalls(ctx, func(queue storage.Queue) { d.need(accepting, queue) }, d.runs.cancel)
+	closed, err := d.Store.WatchCalls(ctx, storage.CallWatcher{
+		OnDue:     func(queue storage.Queue) { d.need(accepting, queue) },
+		OnCancel:  d.runs.cancel,
+		IsRunning: d.runs.isRunning,
+	})
 	if err != nil {
-		d.Logger.Debugw("Async calls wait for the store", zap.Error(err))
+		d.logger.Debugw("Async calls wait for the store", zap.Error(err))
 		return
 	}
 	for {
@@ -145,7 +151,7 @@ func (d *Dispatcher) scan(ctx context.Context) {
 		}
 	}
 	if err != nil && ctx.Err() == nil {
-		d.Logger.Warnw("Not all backlogs of async calls can be read now", zap.Error(err))
+		d.logger.Warnw("Not all backlogs of async calls can be read now", zap.Error(err))
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -184,11 +190,11 @@ func (d *Dispatcher) startTaker(ctx context.Context, queue storage.Queue, lastNe
 		runner := d.runs.newRunner(queue)
 		err := d.Store.Calls(queue.Namespace).Take(ctx, queue.Function, t.maxInFlight, func(lease *storage.Lease) { d.runs.add(queue, runner, lease) })
 		if ctx.Err() == nil {
-			d.Logger.Debugw("A queue of async calls cannot be read now", "namespace", queue.Namespace.Name, "service", queue.Function, zap.Error(err))
+			d.logger.Debugw("A queue of async calls cannot be read now", "namespace", queue.Namespace.Name, "service", queue.Function, zap.Error(err))
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		t.hasFailed = true
+		t.hasEnded = true
 	})
 }
 
@@ -202,7 +208,7 @@ func (d *Dispatcher) check(ctx context.Context) {
 		case !d.owns(queue) || time.Since(t.lastNeeded) > idleTimeout:
 			t.stop()
 			delete(d.takers, queue)
-		case t.hasFailed || t.maxInFlight != d.SettingsOf(keyOf(queue)).MaxInFlight:
+		case t.hasEnded || t.maxInFlight != d.SettingsOf(keyOf(queue)).MaxInFlight:
 			t.stop()
 			d.startTaker(ctx, queue, t.lastNeeded)
 		}

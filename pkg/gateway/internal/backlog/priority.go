@@ -16,8 +16,8 @@ const (
 	// resultsAtOnce is how many of one function's results are written at a time. It hides the delay of a store that is far away.
 	resultsAtOnce = 8
 
-	// crowd is how many callers must be waiting for the store before results are written only one at a time.
-	crowd = 8
+	// burstThreshold is how many callers must be waiting for the store before results are written only one at a time.
+	burstThreshold = 8
 )
 
 // acceptingStore counts the callers that are waiting for a write.
@@ -45,7 +45,7 @@ func newYieldingStore(store async.Store, waiting *atomic.Int32) yieldingStore {
 
 func (s yieldingStore) Replace(ctx context.Context, old, next *callapi.Call) error {
 	weight := int64(1)
-	if s.waiting.Load() >= crowd {
+	if s.waiting.Load() >= burstThreshold {
 		weight = resultsAtOnce
 	}
 	if err := s.writes.Acquire(ctx, weight); err != nil {

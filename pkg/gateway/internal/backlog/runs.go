@@ -6,10 +6,9 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -35,8 +34,7 @@ type runs struct {
 	ctx      context.Context
 	stopping <-chan struct{}
 
-	group       sync.WaitGroup
-	storeErrors rate.Sometimes
+	group sync.WaitGroup
 
 	mu    sync.Mutex
 	byKey map[runKey]*run
@@ -52,10 +50,13 @@ type run struct {
 	queue  storage.Queue
 	lease  *storage.Lease
 	cancel context.CancelFunc
+
+	// isOurs is false while another gateway may still be running the record.
+	isOurs atomic.Bool
 }
 
 func newRuns(options Options) *runs {
-	return &runs{Options: options, storeErrors: rate.Sometimes{Interval: 10 * time.Second}, byKey: map[runKey]*run{}}
+	return &runs{Options: options, byKey: map[runKey]*run{}}
 }
 
 // start renews the leases until ctx ends. It calls abandon if stopping is closed and the store stays out of reach.
@@ -99,22 +100,39 @@ func (r *runs) add(queue storage.Queue, runner async.Runner, lease *storage.Leas
 		return
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
-	r.byKey[key] = &run{queue: queue, lease: lease, cancel: cancel}
+	added := &run{queue: queue, lease: lease, cancel: cancel}
+	r.byKey[key] = added
 	r.group.Go(func() {
 		defer cancel()
-		if runner.Run(ctx, lease.Call, lease.Lapsed) == nil {
-			_ = lease.Finish(ctx) // The record is then leased again, and found to be out of date.
-		}
+		added.complete(ctx, runner)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.byKey, key)
 	})
 }
 
+// complete leaves the record to a gateway that is still running it, as one that is terminating may be in an upgrade.
+func (r *run) complete(ctx context.Context, runner async.Runner) {
+	if r.lease.Lapsed > 0 && r.lease.IsRunElsewhere(ctx) {
+		return
+	}
+	r.isOurs.Store(true)
+	if runner.Run(ctx, r.lease.Call, r.lease.Lapsed) == nil {
+		_ = r.lease.Finish(ctx) // If this fails, the record is leased again, and is found to be out of date.
+	}
+}
+
+func (r *runs) isRunning(id string, sequence uint64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found := r.byKey[runKey{id, sequence}]
+	return found != nil && found.isOurs.Load()
+}
+
 func (r *runs) newRunner(queue storage.Queue) async.Runner {
 	namespace := queue.Namespace.Name
 	return async.Runner{
-		Store:    newYieldingStore(r.Store.Calls(queue.Namespace), &r.waitingCallers),
+		Store:    newYieldingStore(r.Store.Calls(queue.Namespace), r.waitingIn(queue.Namespace)),
 		Stopping: r.stopping,
 		SettingsOf: func(function string) async.Settings {
 			return r.SettingsOf(types.NamespacedName{Namespace: namespace, Name: function})
@@ -127,9 +145,7 @@ func (r *runs) newRunner(queue storage.Queue) async.Runner {
 				s.Usage.CountAttempt(string(result.Outcome))
 			}
 		},
-		OnStoreError: func(err error) {
-			r.storeErrors.Do(func() { r.Logger.Warnw("Async calls wait for the store", zap.Error(err)) })
-		},
+		OnStoreError: r.logStoreError,
 	}
 }
 

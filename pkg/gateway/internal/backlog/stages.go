@@ -9,7 +9,6 @@ import (
 
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
-	"go.uber.org/zap"
 
 	"stoke.dev/stoke/pkg/gateway/internal/call"
 	"stoke.dev/stoke/pkg/gateway/internal/reply"
@@ -24,7 +23,6 @@ var plainPath = regexp.MustCompile(`^(/[-\w.~%]+)+$`)
 type Stages struct {
 	*Backlog
 	Locator *async.Locator
-	Logger  *zap.SugaredLogger
 
 	// Entrance tells the calls that come by a route from those by name, since a host means something different to each.
 	Entrance string
@@ -54,13 +52,14 @@ func (s Stages) Accept(c *call.Call, next call.Handler) error {
 	if c.Request.ContentLength != 0 {
 		_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(s.UploadTimeout)) // On a closed connection, the read fails.
 	}
-	receipt, err := async.Accept(ctx, acceptingStore{s.Store.Calls(namespace), &s.waitingCallers}, async.Submission{
+	receipt, err := async.Accept(ctx, acceptingStore{s.Store.Calls(namespace), s.waitingIn(namespace)}, async.Submission{
 		Function: target.Name, Settings: s.SettingsOf(target), Original: c.Request, Request: request, Step: c.Async.Step,
 	})
 	if err != nil {
 		return s.refusalOf(c, err)
 	}
-	if c.CallID = receipt.Call.ID; c.Service != nil && !receipt.IsRepeat {
+	c.CallID = receipt.Call.ID
+	if c.Service != nil && !receipt.IsRepeat {
 		c.Service.Usage.CountAccepted()
 	}
 	answer(c, receipt.Answer(c.Writer.Header(), proxyPrefixOf(c)+s.Locator.Location(s.siteOf(c), namespace.Name, receipt.Call.Ref)))
@@ -108,7 +107,7 @@ func (s Stages) refusalOf(c *call.Call, err error) *reply.Refusal {
 	case errors.Is(err, storage.ErrFull):
 		return reply.ErrStoreFull
 	default:
-		s.Logger.Warnw("The store did not answer for an async call", "requestId", c.ID, zap.Error(err))
+		s.logStoreError(err)
 		return reply.ErrStoreUnavailable
 	}
 }

@@ -40,7 +40,7 @@ func totalsOf(u *service.Usage) usage.Totals {
 	var durations dto.Metric
 	if u.Durations != nil && u.Durations.Write(&durations) == nil {
 		for _, bucket := range durations.GetHistogram().GetBucket() {
-			totals.Buckets = append(totals.Buckets, usage.Bucket{Seconds: bucket.GetUpperBound(), Calls: int64(bucket.GetCumulativeCount())}) //nolint:gosec // It is at most Calls.
+			totals.Buckets = append(totals.Buckets, usage.Bucket{Seconds: bucket.GetUpperBound(), Calls: int64(bucket.GetCumulativeCount())})
 		}
 	}
 	return totals

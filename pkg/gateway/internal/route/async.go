@@ -14,7 +14,7 @@ import (
 
 // markAsync sets the call's Async if it is to be stored.
 func markAsync(c *call.Call, mode v1.AsyncMode, target call.Async) error {
-	isAsync, err := async.IsRequested(mode, c.Request.Header)
+	isAsync, err := async.IsRequested(mode, c.Request)
 	if refusal, ok := errors.AsType[*async.Refusal](err); ok {
 		return (*reply.Refusal)(refusal)
 	}

@@ -182,6 +182,9 @@ type Counts struct {
 
 	// WaitingSince is when the oldest Queued call became due.
 	WaitingSince time.Time `json:"waitingSince,omitzero"`
+
+	// IsOutOfSpace says that no attempt starts, because the namespace has too much in the store. Only the API sets it.
+	IsOutOfSpace bool `json:"outOfSpace,omitempty"`
 }
 
 // Backlog is the number of calls that have not ended.
@@ -192,7 +195,8 @@ type Query struct {
 	// State selects all if it is empty.
 	State State `json:"state,omitempty"`
 
-	// Before, unless it is 0, selects only the calls with a lower Sequence.
+	// After selects only the calls with a higher Sequence. Before, unless it is 0, selects those with a lower one.
+	After  uint64 `json:"after,omitempty"`
 	Before uint64 `json:"before,omitempty"`
 	Limit  int    `json:"limit"`
 }

@@ -34,9 +34,6 @@ type Receipt struct {
 
 	// IsRepeat says that the call was made by an earlier request with the same idempotency key.
 	IsRepeat bool
-
-	// MayRead is false for a repeat that differs from the earlier request. Its sender may only have guessed the key.
-	MayRead bool
 }
 
 // Accept stores a call. Its error is a *Refusal, or else comes from the store. In that case the call may have been stored.
@@ -48,11 +45,11 @@ func Accept(ctx context.Context, store Store, s Submission) (Receipt, error) {
 	if s.Original.ContentLength > MaxBodyBytes {
 		return Receipt{}, errBodyTooLarge
 	}
-	if used, limit, err := store.Space(ctx); err != nil {
+	limited := limitedStore{Store: store, factor: 1}
+	if err := limited.checkRoom(ctx, max(s.Original.ContentLength, 0)); err != nil {
 		return Receipt{}, err
-	} else if used+max(s.Original.ContentLength, 0) >= limit {
-		return Receipt{}, errNamespaceFull(limit)
 	}
+	store = limited
 	call := newCall(callapi.Ref{Function: s.Function, ID: callapi.NewID()}, s.Request, s.Settings, time.Now(), delay)
 	call.Step = s.Step
 	if key := s.Original.Header.Get(stoke.IdempotencyKeyHeader); key != "" {
@@ -61,7 +58,16 @@ func Accept(ctx context.Context, store Store, s Submission) (Receipt, error) {
 	if err := receiveBody(ctx, store, call, s.Original.Body); err != nil {
 		return Receipt{}, err
 	}
-	return Receipt{Call: call, MayRead: true}, store.Create(ctx, call)
+	return Receipt{Call: call}, create(ctx, store, call)
+}
+
+// create deletes the body of a call that is certain not to have been stored.
+func create(ctx context.Context, store Store, call *callapi.Call) error {
+	err := store.Create(ctx, call)
+	if _, isRefused := errors.AsType[*Refusal](err); isRefused {
+		deleteBody(ctx, store, call.Ref, call.Request.Body)
+	}
+	return err
 }
 
 func receiveBody(ctx context.Context, store Store, call *callapi.Call, from io.Reader) error {
@@ -95,14 +101,20 @@ func acceptOnce(ctx context.Context, store Store, call *callapi.Call, key string
 	call.Fingerprint = fingerprint.Sum(nil)
 
 	for {
-		if err := store.Create(ctx, call); !errors.Is(err, callapi.ErrConflict) {
-			return Receipt{Call: call, MayRead: true}, err
+		if err := create(ctx, store, call); !errors.Is(err, callapi.ErrConflict) {
+			return Receipt{Call: call}, err
 		}
-		// A cluster refuses a second write before the first can be read.
-		if first, err := store.Get(ctx, call.Ref); !errors.Is(err, callapi.ErrNotFound) {
-			deleteBody(ctx, store, call.Ref, call.Request.Body)
-			return Receipt{Call: first, IsRepeat: true, MayRead: err == nil && bytes.Equal(first.Fingerprint, call.Fingerprint)}, err
+		first, err := store.Get(ctx, call.Ref)
+		if errors.Is(err, callapi.ErrNotFound) {
+			// A cluster refuses a second write before the first can be read.
+			continue
 		}
+		deleteBody(ctx, store, call.Ref, call.Request.Body)
+		// A 202 would promise a run that never comes, and would give the Location to whoever had guessed the key.
+		if err == nil && !bytes.Equal(first.Fingerprint, call.Fingerprint) {
+			err = errKeyReused
+		}
+		return Receipt{Call: first, IsRepeat: true}, err
 	}
 }
 

@@ -32,8 +32,8 @@ func (a Answer) Write(w http.ResponseWriter) {
 // progress is the body of a 202.
 type progress struct {
 	ID       string        `json:"id"`
-	State    callapi.State `json:"state,omitempty"`
-	Attempts int32         `json:"attempts,omitempty"`
+	State    callapi.State `json:"state"`
+	Attempts int32         `json:"attempts"`
 	Due      time.Time     `json:"due,omitzero"`
 	Location string        `json:"location,omitempty"`
 }
@@ -53,13 +53,10 @@ func (p progress) answer(header http.Header) Answer {
 	return Answer{Status: http.StatusAccepted, Body: bytes.NewReader(append(body, '\n'))}
 }
 
-// Answer returns the 202. It tells only the call's ID to a sender who may not read the call.
+// Answer returns the 202.
 func (r Receipt) Answer(header http.Header, location string) Answer {
 	header.Set(stoke.CallIDHeader, r.Call.ID)
 	header.Set("Cache-Control", "no-store")
-	if !r.MayRead {
-		return progress{ID: r.Call.ID}.answer(header)
-	}
 	header.Set("Location", location)
 	p := progressOf(r.Call)
 	p.Location = location

@@ -14,7 +14,7 @@ const (
 	// must fit in one message.
 	maxInlineBytes = 32 << 10
 
-	// chunkBytes is all that one call holds in memory of a larger body.
+	// chunkBytes is how much of a larger body one call holds in memory at a time.
 	chunkBytes = 256 << 10
 )
 
@@ -24,19 +24,24 @@ type readError struct{ error }
 // writeBody stores at most MaxBodyBytes, and reports whether the reader had more. With an error too, it returns a Body that can
 // be deleted.
 func writeBody(ctx context.Context, store Store, ref callapi.Ref, from io.Reader) (body callapi.Body, hasMore bool, _ error) {
-	var chunk bytes.Buffer
+	start, err := io.ReadAll(io.LimitReader(from, maxInlineBytes+1))
+	if err != nil {
+		return body, false, readError{err}
+	}
+	if len(start) <= maxInlineBytes {
+		return callapi.Body{Size: int64(len(start)), Inline: start}, false, nil
+	}
+	body.Blob, from = callapi.NewID(), io.MultiReader(bytes.NewReader(start), from)
+	// ReadFrom would grow a buffer that has less than MinRead to spare.
+	chunk := bytes.NewBuffer(make([]byte, 0, chunkBytes+bytes.MinRead))
 	for index := 0; ; index++ {
 		chunk.Reset()
 		n, err := chunk.ReadFrom(io.LimitReader(from, min(chunkBytes, MaxBodyBytes+1-body.Size)))
-		switch {
-		case err != nil:
+		if err != nil {
 			return body, false, readError{err}
-		case index == 0 && n <= maxInlineBytes:
-			return callapi.Body{Size: n, Inline: chunk.Bytes()}, false, nil
-		case n == 0 || body.Size == MaxBodyBytes:
+		}
+		if n == 0 || body.Size == MaxBodyBytes {
 			return body, n > 0, nil
-		case index == 0:
-			body.Blob = callapi.NewID()
 		}
 		if err := store.PutChunk(ctx, ref, body.Blob, index, chunk.Bytes()); err != nil {
 			return body, false, err

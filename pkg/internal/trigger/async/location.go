@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// LocationPrefix begins the path of every call's Location. No function is sent such a path.
+	// LocationPrefix begins the path of every call's Location. No request with such a path is routed.
 	LocationPrefix = "/.stoke/calls/"
 
 	// keyParameter has the secret part of a Location. It is in the query, which access logs and traces leave out.

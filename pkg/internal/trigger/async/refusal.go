@@ -26,6 +26,7 @@ var (
 	errDelayAlone   = &Refusal{http.StatusBadRequest, "bad-delay", "Only an async call can have X-Stoke-Delay. Add X-Stoke-Async: true."}
 	errBodyBroken   = &Refusal{http.StatusBadRequest, "body-broken", "The request's body broke off or stopped arriving, so the call was not accepted."}
 	errBodyTooLarge = &Refusal{http.StatusRequestEntityTooLarge, "body-too-large", "The body of an async call can have at most 6 MiB. Store the data elsewhere, and send its address."}
+	errKeyReused    = &Refusal{http.StatusUnprocessableEntity, "key-reused", "Within the last hour, a call with another method, URL, body or credentials had this Idempotency-Key. This request was not accepted; give it a key of its own."}
 
 	errReadOnly      = &Refusal{http.StatusMethodNotAllowed, "method-not-allowed", "A call's Location takes only GET and HEAD."}
 	errUnknownCall   = &Refusal{http.StatusNotFound, callapi.UnknownCall, "There is no such call, or its result is no longer kept."}

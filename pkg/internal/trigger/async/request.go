@@ -32,16 +32,17 @@ var unstoredHeaders = append([]string{
 }, routes.ForwardedHeaders...)
 
 // IsRequested reports whether a request is an async call. A call by name has the mode v1.AsyncOnRequest.
-func IsRequested(mode v1.AsyncMode, header http.Header) (bool, error) {
+func IsRequested(mode v1.AsyncMode, r *http.Request) (bool, error) {
 	if mode != v1.AsyncOnRequest {
-		return mode == v1.AsyncAlways, nil
+		// A browser needs the function's own answer to a preflight, or it never sends the call.
+		return mode == v1.AsyncAlways && !routes.IsPreflight(r), nil
 	}
-	switch value := header.Get(stoke.AsyncHeader); {
+	switch value := r.Header.Get(stoke.AsyncHeader); {
 	case strings.EqualFold(value, "true"):
 		return true, nil
 	case value != "" && !strings.EqualFold(value, "false"):
 		return false, errBadAsync
-	case header.Get(stoke.DelayHeader) != "":
+	case r.Header.Get(stoke.DelayHeader) != "":
 		return false, errDelayAlone
 	default:
 		return false, nil

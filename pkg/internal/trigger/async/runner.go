@@ -14,14 +14,6 @@ import (
 	"stoke.dev/stoke/pkg/internal/trigger/delivery"
 )
 
-const (
-	// spaceFactor is how far replies may take a namespace past call-bytes before its calls wait. Without that room, a
-	// namespace that is full of queued calls could never run them.
-	spaceFactor = 2
-
-	spaceObstacle = "the namespace's results take up twice call-bytes of config-store"
-)
-
 // notCalledBackoff paces the tries of a call whose function cannot be called.
 var notCalledBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: 3 * time.Second}
 
@@ -45,41 +37,54 @@ type Runner struct {
 }
 
 // Run takes a Queued record to its next one, which is after at most one attempt. lapsed is how many earlier runs of the same
-// record were cut short. If Run returns nil, the record is out of date and may be removed. It fails only when ctx ends.
+// record were cut short. It returns nil only once it has written or read a later record, so this one may then be removed. It fails
+// if ctx ends, or if the call has been purged.
 func (r Runner) Run(ctx context.Context, queued *callapi.Call, lapsed int32) error {
 	store := patientStore{Store: r.Store, onError: r.OnStoreError}
 	call := *queued
 	// A run that was cut short may have reached the function, so the next has another number.
 	call.Attempts, call.Uncounted = call.Attempts+lapsed, call.Uncounted+lapsed
 
-	next, written, err := r.advance(ctx, store, call)
-	if next != nil {
-		err = store.Replace(ctx, queued, next)
-	}
-	if errors.Is(err, callapi.ErrConflict) {
-		// The call was cancelled, or a write was stored without its acknowledgement, or an earlier run stopped just after its write.
-		next, err = store.Get(ctx, call.Ref)
+	current, written, err := r.advance(ctx, store, call)
+	if err == nil && current.Sequence == queued.Sequence {
+		current, err = record(ctx, store, queued, current)
 	}
 	if errors.Is(err, callapi.ErrNotFound) {
-		next, err = &callapi.Call{Ref: call.Ref}, nil
+		deleteBody(ctx, r.Store, call.Ref, written)
 	}
 	if err != nil {
 		return err
 	}
-	deleteUnused(ctx, r.Store, next, call.Request.Body, written)
-	return r.followUp(ctx, store, next)
+	deleteUnused(ctx, r.Store, current, call.Request.Body, written)
+	return r.followUp(ctx, store, current)
 }
 
-// advance waits until the function can be called. It returns the next record, and the body of any reply that it has stored. It
-// returns callapi.ErrConflict if the record is no longer current.
+// record writes next, and returns the record that has replaced queued. That is another if the call was cancelled meanwhile.
+func record(ctx context.Context, store Store, queued, next *callapi.Call) (*callapi.Call, error) {
+	for {
+		if err := store.Replace(ctx, queued, next); !errors.Is(err, callapi.ErrConflict) {
+			return next, err
+		}
+		if current, err := store.Get(ctx, queued.Ref); err != nil || current.Sequence != queued.Sequence {
+			return current, err
+		}
+		// The write that was in the way has not been committed, and may never be.
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(storeRetryInterval):
+		}
+	}
+}
+
+// advance waits until the function can be called. It returns the next record, which still has the call's Sequence, and the body
+// of any reply that it has stored. If the call has a later record already, it returns that.
 func (r Runner) advance(ctx context.Context, store Store, call callapi.Call) (next *callapi.Call, written callapi.Body, _ error) {
 	var obstacle string
 	for backoff := notCalledBackoff; ; {
 		current, err := store.Get(ctx, call.Ref)
-		if err != nil {
-			return nil, written, err
-		} else if current.Sequence != call.Sequence {
-			return nil, written, callapi.ErrConflict
+		if err != nil || current.Sequence != call.Sequence {
+			return current, written, err
 		}
 		used, limit, err := store.Space(ctx)
 		switch settings := r.SettingsOf(call.Function); {
@@ -87,19 +92,20 @@ func (r Runner) advance(ctx context.Context, store Store, call callapi.Call) (ne
 			return nil, written, err
 		case time.Now().After(call.Expires):
 			return expire(call, obstacle, settings, time.Now()), written, nil
-		case used/spaceFactor > limit:
+		case IsOutOfSpace(used, limit):
 			obstacle = spaceObstacle
 		default:
 			result, reply, written := r.attempt(ctx, store, &call, settings.Timeout)
 			if ctx.Err() != nil {
 				return nil, written, ctx.Err()
 			}
-			if obstacle = result.Message; !result.WasNotCalled() {
+			if !result.WasNotCalled() {
 				call.Attempts++
 				next = afterAttempt(call, result, reply, settings, time.Now())
 				r.OnAttempt(next, result)
 				return next, written, nil
 			}
+			obstacle = result.Message
 		}
 		select {
 		case <-ctx.Done():
@@ -121,8 +127,10 @@ func (r Runner) attempt(ctx context.Context, store Store, call *callapi.Call, ti
 	transport := delivery.InProcess(func(w http.ResponseWriter, request *http.Request) { r.Serve(call, w, request) })
 	var isTruncated bool
 	result = delivery.Attempt(transport, request, timeout, func(body io.Reader) {
-		// This fails only if the reply breaks off, which the result shows, or if ctx ends.
-		written, isTruncated, _ = writeBody(ctx, store, call.Ref, body)
+		// This fails for lack of space, or if the reply breaks off, which the result shows, or if ctx ends.
+		var err error
+		written, isTruncated, err = writeBody(ctx, limitedStore{Store: store, factor: replyFactor}, call.Ref, body)
+		isTruncated = isTruncated || err != nil
 	})
 	if result.Outcome != delivery.Succeeded && result.Outcome != delivery.Failed {
 		return result, nil, written

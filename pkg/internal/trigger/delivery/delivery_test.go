@@ -166,6 +166,7 @@ func TestInProcess(t *testing.T) {
 			w.WriteHeader(http.StatusEarlyHints)
 			http.Error(w, "no", http.StatusTeapot)
 		}, Failed, "no\n"},
+		"a bug in the handler": {func(http.ResponseWriter, *http.Request) { panic("bug") }, BrokenOff, ""},
 		"a reply that is aborted": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Write([]byte("half"))
 			panic(http.ErrAbortHandler)

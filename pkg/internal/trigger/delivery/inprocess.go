@@ -2,8 +2,11 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"io"
+	"log"
 	"net/http"
+	"runtime/debug"
 )
 
 // InProcess is a transport for a caller that is itself a gateway. It gives each request to the handler as it is, so the request
@@ -18,16 +21,18 @@ func (handle InProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx := context.WithValue(r.Context(), http.ServerContextKey, &http.Server{}) //nolint:gosec // It never listens.
 	go func() {
 		defer func() {
-			switch cause := recover(); cause {
-			case nil:
+			cause := recover()
+			if cause == nil {
 				w.WriteHeader(http.StatusOK)
 				writer.Close()
-			case http.ErrAbortHandler: //nolint:errorlint // net/http compares it in the same way.
-				w.WriteHeader(http.StatusBadGateway)
-				writer.CloseWithError(io.ErrUnexpectedEOF)
-			default:
-				panic(cause)
+				return
 			}
+			// As in a server, a panic ends only its own request. The same stored call would otherwise crash one process after another.
+			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				log.Printf("panic serving a call: %v\n%s", cause, debug.Stack())
+			}
+			w.WriteHeader(http.StatusBadGateway)
+			writer.CloseWithError(io.ErrUnexpectedEOF)
 		}()
 		handle(w, r.WithContext(ctx))
 	}()

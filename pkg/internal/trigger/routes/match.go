@@ -27,15 +27,18 @@ type Match struct {
 // that lists OPTIONS explicitly takes precedence, since its purpose is to answer preflights.
 func (t *Table) MatchRequest(host, path string, r *http.Request) Match {
 	match := t.Match(host, r.Method, path)
-	if r.Method != http.MethodOptions || match.Trigger != nil && slices.Contains(match.Trigger.Status.Route.Methods, r.Method) {
+	if !IsPreflight(r) || match.Trigger != nil && slices.Contains(match.Trigger.Status.Route.Methods, r.Method) {
 		return match
 	}
-	if method := r.Header.Get("Access-Control-Request-Method"); method != "" && r.Header.Get("Origin") != "" {
-		if intended := t.Match(host, method, path); intended.Trigger != nil {
-			return intended
-		}
+	if intended := t.Match(host, r.Header.Get("Access-Control-Request-Method"), path); intended.Trigger != nil {
+		return intended
 	}
 	return match
+}
+
+// IsPreflight reports whether a browser is asking if it may send a request from another origin.
+func IsPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != "" && r.Header.Get("Origin") != ""
 }
 
 // Match finds the route of a request, given its lower-case host with no port and its escaped path.
