@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the unit tests, and then the e2e tests on the private cluster. Arguments go to the e2e "go test".
+# Runs the unit tests, and the e2e tests on the private cluster. Arguments go to the e2e "go test".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source hack/lib/common.sh
@@ -16,6 +16,11 @@ install_test_apps() {
   done
 }
 
+run_unit_tests() {
+  step "Running the unit tests"
+  go test -race ./...
+}
+
 finish() {
   local status=$?
   if ((status != 0)) && [[ -d $STATE/logs ]]; then hack/dump.sh || true; fi
@@ -27,8 +32,8 @@ finish() {
 require_go
 use_test_tools
 install_test_apps
-step "Running the unit tests"
-go test -race ./...
+# In CI the unit tests run beside the first e2e tests, which mostly wait. Elsewhere they come first, to fail early.
+if [[ ${CI:-} != true ]]; then run_unit_tests; fi
 
 # A cluster that "sudo hack/up.sh" left running serves its user without root.
 if [[ -d $STATE ]] && (use_cluster && cluster_answers); then
@@ -50,8 +55,16 @@ export ARTIFACTS
 trap finish EXIT
 if $owns_cluster; then hack/cluster.sh up; fi
 hack/install.sh
+unit_tests=
+if [[ ${CI:-} == true ]]; then
+  run_unit_tests &
+  unit_tests=$!
+fi
 use_cluster
 step "Running the e2e tests"
 # They link none of Stoke's processes, so the race detector would only take CPU from the cluster.
 share_build_cache_with_ko
-go test -tags e2e -count=1 -timeout 35m ./test/e2e/... "$@"
+status=0
+go test -tags e2e -count=1 -timeout 40m ./test/e2e/... "$@" || status=$?
+[[ -z $unit_tests ]] || wait "$unit_tests" || status=$?
+exit $status

@@ -226,6 +226,7 @@ func (d *developer) survivesAFlood() {
 	d.count(toNeighbour, 1, 100)
 	d.Expect(toFlooder.Get("/flood"), call.OK("done"))
 	d.count(toNeighbour, 101, 200)
+	d.awaitRotation(flooder)
 	d.Expect(toFlooder.Get("/crash/flooded"), call.OK("done"))
 	d.AwaitState(flooder, true, func() any { return flooder.Status.LastFailure != nil })
 	d.putToSleep(flooder)
@@ -236,6 +237,21 @@ func (d *developer) survivesAFlood() {
 	if kept, notices := countLines(lines, "xxxx"), countLines(lines, "[stoke] The stored log is cut off here"); kept < 5000 || kept > 30000 || notices == 0 {
 		d.t.Errorf("%d of the flood's 40,000 lines were kept, with %d notices of the cut-off", kept, notices)
 	}
+}
+
+// awaitRotation waits until a flooded log is below the kubelet's 10 MiB. A rotation just after a crash would take the crash's lines
+// with it, because the kubelet serves only the newest file.
+func (d *developer) awaitRotation(fn *v1.Function) {
+	const linesThatFit = "--tail=10060"
+	read := []string{"logs", d.AwaitPods(cluster.OfFunction(fn.Name), 1)[0].Name, "--container=function", "--timestamps", "--limit-bytes=30"}
+	d.Await("the kubelet to rotate the log", func() error {
+		first, err := d.Kubectl("", read...)
+		ofTail, tailErr := d.Kubectl("", append(read, linesThatFit)...)
+		if first != ofTail {
+			return fmt.Errorf("its first line is from %s", first)
+		}
+		return errors.Join(err, tailErr)
+	})
 }
 
 func (d *developer) printsOddLines() {
