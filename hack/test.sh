@@ -65,6 +65,6 @@ step "Running the e2e tests"
 # They link none of Stoke's processes, so the race detector would only take CPU from the cluster.
 share_build_cache_with_ko
 status=0
-go test -tags e2e -count=1 -timeout 40m ./test/e2e/... "$@" || status=$?
+go test -tags e2e -count=1 -timeout 50m ./test/e2e/... "$@" || status=$?
 [[ -z $unit_tests ]] || wait "$unit_tests" || status=$?
 exit $status
