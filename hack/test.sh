@@ -21,6 +21,7 @@ run_unit_tests() {
   go test -race ./...
 }
 
+# shellcheck disable=SC2329 # A trap calls it.
 finish() {
   local status=$?
   if ((status != 0)) && [[ -d $STATE/logs ]]; then hack/dump.sh || true; fi

@@ -68,7 +68,7 @@ func (o *observation) failureOf(pod *corev1.Pod) *v1.Failure {
 	}
 	failure, left := podstatus.Overdue(pod, o.Limits.StartTimeout.Duration, o.Now)
 	o.expiresIn(left)
-	return failure
+	return cmp.Or(failure, podstatus.PastCrashOf(pod))
 }
 
 // redact removes Secret values from the text that users' code wrote. The Secret values of an earlier version are no

@@ -269,6 +269,10 @@ func TestRevisions(t *testing.T) {
 		Name:    "the failure outlives its pod, and an old pod's crash",
 		Objects: world(next, bad, pooled.Stored, pooled.Serving("a", rt.Crashed(""))),
 	}, {
+		Name:              "a crash is recorded even if the container has been restarted before any pass saw it",
+		Objects:           world(pooled, nil, pooled.Serving("a", restartedAfterACrash)),
+		WantStatusUpdates: rt.Updates(fn(pooled, proven(pooled), pods(1), rt.Recorded(pooled.Failure("a", "Crashed", rt.CrashMessage)), resolved)),
+	}, {
 		Name:              "a later load ends it",
 		Objects:           world(next, bad, pooled.Stored, next.Serving("c")),
 		WantStatusUpdates: rt.Updates(fn(next, proven(next), pods(1), rt.Recorded(failure), resolved)),
@@ -344,3 +348,9 @@ func TestRedaction(t *testing.T) {
 		row("a Secret that was rotated without a reload", noReload, "swordfish", ""),
 	}.Test(t, factory)
 }
+
+var restartedAfterACrash = rt.On(func(pod *corev1.Pod) {
+	crashed := rt.With(pod, rt.Crashed("")).Status.ContainerStatuses[0]
+	crashed.State, crashed.LastTerminationState = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, crashed.State
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{crashed}
+})

@@ -145,12 +145,31 @@ func exitOf(pod *corev1.Pod) (death *v1.Failure) {
 			return failure
 		}
 		if death == nil || end.ExitCode != 0 && container.Name == stoke.FunctionContainerName {
-			message := fmt.Sprintf("container %q exited with code %d (%s)", container.Name, end.ExitCode, end.Reason)
-			death = describe(pod, v1.ReasonCrashed, message, cmp.Or(end.FinishedAt.Time, LastTransition(pod)))
-			death.Log = strings.TrimSpace(end.Message)
+			death = describeExit(pod, container.Name, end)
 		}
 	}
 	return death
+}
+
+// PastCrashOf returns the last crash of a pod's function if the kubelet has restarted it since, or else nil. The first restart
+// comes at once, so a reconcile pass may never see the container while it is stopped.
+func PastCrashOf(pod *corev1.Pod) *v1.Failure {
+	for _, container := range pod.Status.ContainerStatuses {
+		end := container.LastTerminationState.Terminated
+		if container.Name == stoke.FunctionContainerName && container.State.Running != nil && end != nil && end.ExitCode != 0 {
+			crash := describeExit(pod, container.Name, end)
+			crash.Unresolved = false
+			return crash
+		}
+	}
+	return nil
+}
+
+func describeExit(pod *corev1.Pod, container string, end *corev1.ContainerStateTerminated) *v1.Failure {
+	message := fmt.Sprintf("container %q exited with code %d (%s)", container, end.ExitCode, end.Reason)
+	crash := describe(pod, v1.ReasonCrashed, message, cmp.Or(end.FinishedAt.Time, LastTransition(pod)))
+	crash.Log = strings.TrimSpace(end.Message)
+	return crash
 }
 
 // Reported returns the failure that a pod's agent reported when it last exited, or nil unless that
