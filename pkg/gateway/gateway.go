@@ -109,6 +109,8 @@ func (g *gateway) serve(ctx context.Context, terminating <-chan struct{}, own *k
 	if err != nil {
 		return err
 	}
+	// This sends the last acknowledgements. It waits for the end of the drain, since async calls are accepted until then.
+	defer g.backlog.Store.Close()
 	d := &drainer{}
 	group, groupCtx := errgroup.WithContext(ctx)
 	start := func(port int, handler http.Handler, config *tls.Config) *http.Server {

@@ -76,13 +76,13 @@ func (l *asyncLoad) awaitAccepted(count int) {
 	})
 }
 
-// expectAllRun stops the load. Each call must have had a 202 and have run, or have been told that the store is down.
+// expectAllRun stops the load. Each call must have had a 202 and have run, unless the fault excuses its refusal.
 func (l *asyncLoad) expectAllRun() {
 	l.t.Helper()
 	l.stop()
 	l.callers.Wait()
 	for _, failure := range l.failures {
-		if isExcused := failure.Refusal == "store-unavailable" || l.mayRefuse && failure.Err != nil; !isExcused {
+		if isExcused := l.mayLoseStore && failure.Refusal == "store-unavailable" || l.mayRefuse && failure.Err != nil; !isExcused {
 			l.t.Errorf("An async call ended with %v", failure)
 		}
 	}

@@ -221,7 +221,7 @@ func killGatewayInAnOutage(tr *traffic) {
 // killStoreUnderLoad kills the store while writes wait for its disk.
 func killStoreUnderLoad(tr *traffic) {
 	pod := &tr.awaitStore()[0]
-	tr.mayRepeat = true
+	tr.mayRepeat, tr.mayLoseStore = true, true
 	burst := tr.startAsyncLoad("burst", "/", 8, 100*time.Millisecond)
 	burst.awaitAccepted(50)
 	tr.crash(pod, "store")
@@ -264,6 +264,7 @@ func serveUntil(tr *traffic, end time.Time) {
 
 // upgrade waits until no pod runs an old image, be it Stoke's own or a function's agent.
 func upgrade(tr *traffic) {
+	tr.mayLoseStore = true
 	images := func() sets.Set[string] {
 		found := sets.New[string]()
 		for _, namespace := range []string{cluster.SystemNamespace, tr.Namespace} {

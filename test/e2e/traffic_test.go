@@ -52,6 +52,9 @@ type traffic struct {
 
 	// mayRepeat is set when a gateway or the store is killed. Nothing else may run an async call twice.
 	mayRepeat bool
+
+	// mayLoseStore is set when the store is killed or replaced.
+	mayLoseStore bool
 }
 
 func newTraffic(t *testing.T) traffic {

@@ -99,9 +99,6 @@ func (d *Dispatcher) Run(ctx context.Context, terminating <-chan struct{}) {
 	d.mu.Unlock()
 	d.taking.Wait()
 	d.runs.wait()
-	// This sends the last acknowledgements.
-	abandon()
-	d.Store.Close()
 }
 
 // watch returns when the connection to the store ends, or if there is none.

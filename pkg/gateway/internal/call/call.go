@@ -171,6 +171,11 @@ func (c *Call) IsClientsFault(ctx context.Context) bool {
 	return c.Unreadable.Load() || cause != nil && !errors.Is(cause, reply.ErrTimeout)
 }
 
+// IsStillWaiting reports whether an async call has found that its function cannot be called yet, which is no attempt.
+func (c *Call) IsStillWaiting() bool {
+	return c.FromStore && c.Outcome.Failure != "" && c.Outcome.Status == http.StatusServiceUnavailable
+}
+
 // Phase is where a call is waiting.
 type Phase int
 

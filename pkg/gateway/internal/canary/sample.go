@@ -48,6 +48,8 @@ func (s *sample) OnReply(c *call.Call, r call.Reply) {
 	switch {
 	case s.phase == call.Forwarded:
 		// The owning gateway counts the call, because only it knows when the call was sent to a pod.
+	case c.IsStillWaiting():
+		// One such call would otherwise count as a failure every few seconds.
 	case r.Refusal != nil:
 		s.countRefusal(r.Refusal)
 	default:

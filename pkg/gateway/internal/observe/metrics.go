@@ -57,7 +57,7 @@ func NewMetrics(meter metric.Meter, services *service.Registry) *Metrics {
 // allocates only for a service's first call with each outcome.
 func (m *Metrics) OnReply(c *call.Call, r call.Reply) {
 	// An async call counts as a request when it reaches its function, and not while it is stored, waits or is read.
-	if r.IsOwn || isStillWaiting(c) {
+	if r.IsOwn || c.IsStillWaiting() {
 		return
 	}
 	u, elapsed := &m.unrouted, time.Since(c.Start)

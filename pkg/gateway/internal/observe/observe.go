@@ -2,8 +2,6 @@
 package observe
 
 import (
-	"net/http"
-
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
@@ -33,7 +31,7 @@ func (o *Observer) Begin(c *call.Call) {
 // End follows the end of the reply.
 func (o *Observer) End(c *call.Call, logsAccess bool) {
 	// An async call that waits for its function tries every few seconds, and would fill the log and its trace.
-	if isStillWaiting(c) {
+	if c.IsStillWaiting() {
 		return
 	}
 	if c.Span != nil {
@@ -43,11 +41,6 @@ func (o *Observer) End(c *call.Call, logsAccess bool) {
 	if logsAccess && !c.FromPeer {
 		o.logAccess(c)
 	}
-}
-
-// isStillWaiting reports whether an async call has found that its function cannot be called yet, which is no attempt.
-func isStillWaiting(c *call.Call) bool {
-	return c.FromStore && c.Outcome.Failure != "" && c.Outcome.Status == http.StatusServiceUnavailable
 }
 
 func attributesOf(outcome reply.Outcome) (attributes []attribute.KeyValue) {
