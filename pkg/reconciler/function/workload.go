@@ -2,7 +2,6 @@ package function
 
 import (
 	"context"
-	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -18,11 +17,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/child"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/podtemplate"
 )
-
-// kubectlRestartKey is the annotation that "kubectl rollout restart" sets on a pod template. It must be kept when the
-// Deployment is updated, or the restart would be undone.
-const kubectlRestartKey = "kubectl.kubernetes.io/restartedAt"
 
 // reconcileWorkload writes the children that the track's executor needs, and deletes those that it does not.
 func (r *reconciler) reconcileWorkload(ctx context.Context, o *observation, p plan.Plan) error {
@@ -63,7 +60,7 @@ func (r *reconciler) reconcileWorkload(ctx context.Context, o *observation, p pl
 	if err := r.reconcileHPA(ctx, o); err != nil {
 		return err
 	}
-	return refusalOf(o.deployment)
+	return podstatus.RefusalOf(o.deployment)
 }
 
 // isHandedOver reports whether the pool has taken over from a Deployment, which can then be deleted. The autoscaler
@@ -83,26 +80,11 @@ func (r *reconciler) deploy(ctx context.Context, t track.Track, runnable *execut
 	}
 	return child.Reconcile(ctx, r.deployments.In(fn.Namespace), r.kube.AppsV1().Deployments(fn.Namespace),
 		executor.MakeDeployment(t, runnable, proofPods), func(have, want *appsv1.Deployment) {
-			if at, ok := have.Spec.Template.Annotations[kubectlRestartKey]; ok {
-				want.Spec.Template.Annotations[kubectlRestartKey] = at
-			}
+			podtemplate.KeepRestart(&have.Spec.Template, &want.Spec.Template)
 			have.Annotations = kmap.Union(have.Annotations, want.Annotations)
 			want.Spec.Replicas, want.Spec.ProgressDeadlineSeconds = have.Spec.Replicas, have.Spec.ProgressDeadlineSeconds
 			have.Spec = want.Spec
 		})
-}
-
-// refusalOf returns the reason that a Deployment's pods cannot even be created, such as a quota.
-func refusalOf(deployment *appsv1.Deployment) error {
-	if deployment == nil {
-		return nil
-	}
-	for _, condition := range deployment.Status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			return fmt.Errorf("creating a pod: %s", condition.Message)
-		}
-	}
-	return nil
 }
 
 func (r *reconciler) reconcileHPA(ctx context.Context, o *observation) error {

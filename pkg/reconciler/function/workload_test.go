@@ -63,7 +63,7 @@ func TestDeployment(t *testing.T) {
 	spec := func(edit func(*appsv1.DeploymentSpec)) rt.Edit {
 		return rt.On(func(d *appsv1.Deployment) { edit(&d.Spec) })
 	}
-	restarted := spec(func(s *appsv1.DeploymentSpec) { s.Template.Annotations[kubectlRestartKey] = "noon" })
+	restarted := spec(func(s *appsv1.DeploymentSpec) { s.Template.Annotations["kubectl.kubernetes.io/restartedAt"] = "noon" })
 	refused := rt.On(func(d *appsv1.Deployment) {
 		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue, Message: "quota"}}
 	})

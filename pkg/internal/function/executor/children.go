@@ -15,6 +15,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/track"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/podtemplate"
 )
 
 func makeMeta(fn *v1.Function, name, role string) metav1.ObjectMeta {
@@ -46,7 +47,7 @@ func MakeDeployment(t track.Track, runnable *Runnable, proofPods int32) *appsv1.
 	if at, ok := fn.Annotations[stoke.RestartedAtAnnotationKey]; ok {
 		template.Annotations[stoke.RestartedAtAnnotationKey] = at
 	}
-	setServerDefaults(&template.Spec)
+	podtemplate.SetServerDefaults(&template.Spec)
 
 	deployment := &appsv1.Deployment{
 		ObjectMeta: makeMeta(fn, t.Name(), labels.RoleWorkload),

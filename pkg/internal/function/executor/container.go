@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"stoke.dev/stoke/pkg/internal/kube/podtemplate"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
@@ -30,7 +31,7 @@ func onContainer(in *input) (*Runnable, error) {
 	key := makeAnnounceKey(in)
 	agent.Env = append(agent.Env, makeAnnounceEnv(in, key)...)
 	// The agent sets its own user, because the pod's user may be unset, or root.
-	agent.SecurityContext.RunAsUser = new(nonRoot)
+	agent.SecurityContext.RunAsUser = new(podtemplate.NonRoot)
 
 	pod := makeOwnPod(in, spec.Pod, function, agent)
 	// The kubelet starts containers in order, and the image should not wait for the agent.

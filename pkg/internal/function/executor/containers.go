@@ -11,6 +11,7 @@ import (
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
+	"stoke.dev/stoke/pkg/internal/kube/podtemplate"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 	"stoke.dev/stoke/pkg/internal/pod/loader"
 )
@@ -36,7 +37,7 @@ func makeFunctionContainer(image string, port int32) corev1.Container {
 		},
 		Lifecycle:                &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{HTTPGet: ask(claim.DrainedPath)}},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		SecurityContext:          makeSecurityContext(false),
+		SecurityContext:          podtemplate.Unprivileged(false),
 	}
 }
 
@@ -81,7 +82,7 @@ func makeAgentContainer(installation Installation, cfg *config.Config, volumes .
 		Resources:                cfg.AgentResources(),
 		VolumeMounts:             mount(false, volumes...),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		SecurityContext:          makeSecurityContext(true),
+		SecurityContext:          podtemplate.Unprivileged(true),
 	}
 }
 
@@ -94,12 +95,4 @@ func makeInstallContainer(installation Installation, cfg *config.Config, runtime
 
 func fromPod(name, field string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}}}
-}
-
-func makeSecurityContext(readOnly bool) *corev1.SecurityContext {
-	return &corev1.SecurityContext{
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   &readOnly,
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-	}
 }

@@ -18,15 +18,12 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	"stoke.dev/stoke/pkg/internal/function/version"
+	"stoke.dev/stoke/pkg/internal/kube/podtemplate"
 	"stoke.dev/stoke/pkg/internal/pod/claim"
 )
 
-const (
-	nonRoot int64 = 65532
-
-	// drainMargin allows time for gateways to learn that a pod is terminating, and for the runtime to exit.
-	drainMargin = 10 * time.Second
-)
+// drainMargin allows time for gateways to learn that a pod is terminating, and for the runtime to exit.
+const drainMargin = 10 * time.Second
 
 // BriefGracePeriod, in seconds, is for deleting a pod that has no call to finish. It is short because a hung program
 // ignores SIGTERM, and would run for the whole of its usual grace period.
@@ -81,13 +78,13 @@ func makePod(settings v1.PodSettings, function, agent corev1.Container, init ...
 			AutomountServiceAccountToken: new(settings.ServiceAccountName != ""),
 			NodeSelector:                 settings.NodeSelector,
 			Affinity:                     settings.Affinity,
-			Tolerations:                  withDefaultTolerations(settings.Tolerations),
+			Tolerations:                  podtemplate.WithDefaultTolerations(settings.Tolerations),
 			TopologySpreadConstraints:    settings.TopologySpreadConstraints,
 			PriorityClassName:            settings.PriorityClassName,
 			RuntimeClassName:             settings.RuntimeClassName,
 			ImagePullSecrets:             settings.ImagePullSecrets,
 			SecurityContext: &corev1.PodSecurityContext{
-				RunAsNonRoot:   new(ptr.Deref(settings.RunAsUser, nonRoot) != 0),
+				RunAsNonRoot:   new(ptr.Deref(settings.RunAsUser, podtemplate.NonRoot) != 0),
 				RunAsUser:      settings.RunAsUser,
 				RunAsGroup:     settings.RunAsGroup,
 				FSGroup:        settings.FSGroup,
@@ -140,8 +137,8 @@ func makeOwnPod(in *input, settings v1.PodSettings, function, agent corev1.Conta
 
 // withDefaultUser defaults to a non-root user and group, because the runtimes' stock images would run as root.
 func withDefaultUser(settings v1.PodSettings) v1.PodSettings {
-	settings.RunAsUser = cmp.Or(settings.RunAsUser, new(nonRoot))
-	settings.RunAsGroup = cmp.Or(settings.RunAsGroup, new(nonRoot))
+	settings.RunAsUser = cmp.Or(settings.RunAsUser, new(podtemplate.NonRoot))
+	settings.RunAsGroup = cmp.Or(settings.RunAsGroup, new(podtemplate.NonRoot))
 	return settings
 }
 

@@ -1,4 +1,4 @@
-package executor
+package podtemplate
 
 import (
 	"cmp"
@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// setServerDefaults fills in the defaults that the API server would. The stored template can then be compared with the
+// SetServerDefaults fills in the defaults that the API server would. The stored template can then be compared with the
 // wanted one as a whole, so any outside edit is reverted. A default that is missing here only causes an update that
 // changes nothing.
-func setServerDefaults(spec *corev1.PodSpec) {
+func SetServerDefaults(spec *corev1.PodSpec) {
 	spec.RestartPolicy = corev1.RestartPolicyAlways
 	spec.DNSPolicy = corev1.DNSClusterFirst
 	spec.SchedulerName = corev1.DefaultSchedulerName

@@ -1,0 +1,52 @@
+// Package podtemplate holds what all the pods that Stoke makes in users' namespaces have in common.
+package podtemplate
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NonRoot is the user and the group of a pod that names none.
+const NonRoot int64 = 65532
+
+// kubectlRestartKey is the annotation that "kubectl rollout restart" sets on a pod template.
+const kubectlRestartKey = "kubectl.kubernetes.io/restartedAt"
+
+// lostNodeSeconds is how long a pod stays on a node that is unreachable or not ready. Its ReplicaSet creates no
+// replacement until then, and Kubernetes' default is five minutes.
+const lostNodeSeconds int64 = 10
+
+// WithDefaultTolerations adds a toleration of lostNodeSeconds for each lost-node taint that the user's tolerations do not
+// cover.
+func WithDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
+	all := slices.Clone(own)
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		if !slices.ContainsFunc(own, func(t corev1.Toleration) bool {
+			return (t.Key == "" || t.Key == taint) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoExecute)
+		}) {
+			all = append(all, corev1.Toleration{
+				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(lostNodeSeconds),
+			})
+		}
+	}
+	return all
+}
+
+// Unprivileged returns the settings that the restricted Pod Security Standard asks of a container.
+func Unprivileged(readOnly bool) *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   &readOnly,
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
+}
+
+// KeepRestart copies the mark of a "kubectl rollout restart" into the wanted template, since an update without it would undo the
+// restart.
+func KeepRestart(have, want *corev1.PodTemplateSpec) {
+	if at, ok := have.Annotations[kubectlRestartKey]; ok {
+		metav1.SetMetaDataAnnotation(&want.ObjectMeta, kubectlRestartKey, at)
+	}
+}
