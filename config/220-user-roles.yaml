@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [stoke.dev]
-    resources: [canaries, environments, functions, httptriggers, serverlessservices, timetriggers]
+    resources: [canaries, environments, eventtriggers, functions, httptriggers, serverlessservices, timetriggers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,7 +21,7 @@ metadata:
 # No status: gateways take routes from it, so its writer could take another namespace's host.
 rules:
   - apiGroups: [stoke.dev]
-    resources: [canaries, environments, functions, httptriggers, serverlessservices, timetriggers]
+    resources: [canaries, environments, eventtriggers, functions, httptriggers, serverlessservices, timetriggers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # Anyone may ask for a ticket. The webhook checks the user's rights in the namespace, and nothing is stored.

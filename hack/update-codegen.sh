@@ -35,6 +35,6 @@ echo "Generating the API reference"
 go run ./hack/apidocs pkg/apis/stoke/v1 >docs/api.md
 
 echo "Generating the schemas for editors"
-go run ./hack/schema config/300-crds/stoke.dev_{environments,functions,httptriggers,timetriggers}.yaml >pkg/cli/internal/settings/zz_generated.specs.json
+go run ./hack/schema config/300-crds/stoke.dev_{environments,eventtriggers,functions,httptriggers,timetriggers}.yaml >pkg/cli/internal/settings/zz_generated.specs.json
 
 hack/update-licenses.sh

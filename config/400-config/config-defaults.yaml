@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: stoke
   annotations:
-    knative.dev/example-checksum: "f3bb2a8c"
+    knative.dev/example-checksum: "3d2b96a0"
 data:
   _example: |
     # This key is only documentation. To change a value, copy its line up into data.
@@ -33,3 +33,10 @@ data:
     agent-cpu-limit: "1"
     agent-memory-request: "8Mi"
     agent-memory-limit: "128Mi"
+
+    # The same for the pod that runs a namespace's EventTriggers. Each trigger with a backlog
+    # holds up to 16 MiB of messages, and a few times that in all.
+    consumer-cpu-request: "10m"
+    consumer-cpu-limit: ""
+    consumer-memory-request: "32Mi"
+    consumer-memory-limit: ""

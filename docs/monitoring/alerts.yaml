@@ -84,6 +84,31 @@ groups:
           summary: One run in ten starts more than {{ $value | humanizeDuration }} late.
           description: The controller is short of CPU or keeps losing its lease, or runs wait for earlier ones to end.
 
+      - alert: StokeEventTriggerNotReady
+        expr: max by (k8s_namespace_name, stoke_eventtrigger_name) (stoke_eventtrigger_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The EventTrigger {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_eventtrigger_name }} is not Ready.
+          description: Its events wait in the source, for as long as that keeps them. `kubectl get stevent -o wide` has the cause.
+
+      - alert: StokeEventsFallBehind
+        expr: |
+          max by (k8s_namespace_name, stoke_eventtrigger_name) (stoke_eventtrigger_lag) > 1000
+          and max by (k8s_namespace_name, stoke_eventtrigger_name) (delta(stoke_eventtrigger_lag[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The EventTrigger {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_eventtrigger_name }} is {{ $value }} messages behind, and that is growing.
+          description: It is suspended, its maxInFlight or batch.size is too low, or its messages have too few keys.
+
+      - alert: StokeEventsFail
+        expr: sum by (k8s_namespace_name, stoke_eventtrigger_name) (increase(stoke_eventtrigger_events_total{stoke_eventtrigger_event_result="DeadLetter"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An event of {{ $labels.k8s_namespace_name }}/{{ $labels.stoke_eventtrigger_name }} has become a dead letter.
+          description: The trigger's status.lastDeadLetter has the cause.
+
       - alert: StokeAsyncCallsWait
         expr: max by (k8s_namespace_name, stoke_service_name) (stoke_async_backlog_age_seconds) > 600
         for: 5m

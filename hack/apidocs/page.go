@@ -26,7 +26,8 @@ const statusRows = "| `conditions` | list of [Condition](https://pkg.go.dev/knat
 
 // plainTypes are those that a manifest writes as a single value.
 var plainTypes = map[string]string{
-	"string": "string", "bool": "boolean", "int32": "integer", "int64": "integer",
+	"metav1.LabelSelector": "label selector",
+	"string":               "string", "bool": "boolean", "int32": "integer", "int64": "integer",
 	"Duration": "duration", "metav1.Duration": "duration", "metav1.Time": "time", "metav1.MicroTime": "time",
 	"apis.URL": "string", "types.UID": "string", "intstr.IntOrString": "integer or string",
 }

@@ -76,6 +76,7 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 podLogsDir: $STATE/pod-logs
 volumePluginDir: $STATE/volume-plugins
 maxPods: 500
+registryPullQPS: 0
 oomScoreAdj: 0
 # A workstation's swap and its nearly full disk are no reason to evict anything.
 failSwapOn: false

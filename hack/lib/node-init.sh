@@ -53,7 +53,11 @@ report_stopped_components() {
 cd "$STATE"
 trap report_stopped_components EXIT
 shield_host
-mkdir registry pod-logs
+mkdir registry pod-logs containerd etcd
+# In memory a pod takes about a seventh less CPU to start and stop. A benchmark's baseline must not have that advantage over a real node.
+if [[ ${CI:-} == true ]]; then
+  for dir in containerd etcd; do mount -t tmpfs tmpfs $dir; done
+fi
 
 # Tests wait for CPU, and the components spend less of it if they collect garbage less often.
 export GOGC=400 GOMEMLIMIT=2GiB

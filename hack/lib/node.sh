@@ -12,7 +12,7 @@ start_node() {
   done
   mkdir "$STATE/logs"
   # An empty environment keeps the user's proxy settings and home directory out of the node.
-  setsid env -i "PATH=$PATH" "HOME=$STATE" nsenter "--net=/run/netns/$CLUSTER" \
+  setsid env -i "PATH=$PATH" "HOME=$STATE" "CI=${CI:-}" nsenter "--net=/run/netns/$CLUSTER" \
     unshare --pid --mount --uts --ipc --fork --kill-child --mount-proc \
     "$BASH" hack/lib/node-init.sh </dev/null >"$STATE/logs/node.log" 2>&1 &
   echo $! >"$STATE/pid"

@@ -15,7 +15,7 @@ func newDelete(cluster *kube.Flags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "delete NAME...",
 		Short: "Delete functions, and what deploy made for them",
-		Long: `Delete functions with their history, and the routes, schedules and ConfigMaps that deploy made for them.
+		Long: `Delete functions with their history, and the triggers and ConfigMaps that deploy made for them.
 An Environment that deploy made goes with its last function. Secrets, async calls, and code in a registry stay.`,
 		Example: `  stoke delete hello`,
 		Args: func(_ *cobra.Command, names []string) error {

@@ -38,11 +38,12 @@ until it answers, and print its URL. The folder is not changed: dependencies are
 A later deploy replaces the code, and changes only the settings that its flags name. An empty value,
 as in --max-pods=, returns one to its default. If the new code does not load, the old code goes on serving.
 
-If the folder has a stoke.yaml, that file has all of the settings, routes and schedules, and stoke.NAMESPACE.yaml
+If the folder has a stoke.yaml, that file has all of the settings and triggers, and stoke.NAMESPACE.yaml
 is laid over it. A flag then changes a setting for this deploy only. "stoke init" writes such a file.`,
 		Example: `  stoke deploy hello.js
   stoke deploy ./shop --route 'shop.example.com/*' --secret db --env MODE=live --retain-pods 1
   stoke deploy report.py --schedule '30 2 * * *' --time-zone Europe/Berlin
+  stoke deploy orders.js --on 'kafka://broker:9092/orders?sasl=scram-sha-512&secret=kafka'
   stoke deploy --image ghcr.io/team/api:1.4 --port 3000
   stoke deploy ./shop --canary 10
   stoke deploy --from staging/shop --namespace production
@@ -58,13 +59,15 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
 	flags.StringVar(&request.Schedule, "schedule", "", "Call it on this `cron` schedule; a new function then gets no route unasked")
 	flags.StringVar(&request.TimeZone, "time-zone", "", "The schedule's `zone`, such as Europe/Berlin (default UTC)")
 	flags.BoolVar(&request.NoSchedule, "no-schedule", false, "Remove the schedule")
+	sources := flags.StringArray("on", nil, "Call it with each message of this `source`, such as kafka://broker:9092/orders; may be repeated")
+	flags.BoolVar(&request.NoEvents, "no-events", false, "Remove the triggers that --on has made")
 	flags.Func("from", "Release exactly the code that the function `NAMESPACE/NAME` serves, and build nothing; there is no dry run of this", func(value string) (err error) {
 		request.From, err = parseOrigin(value)
 		return err
 	})
 	addSpecFlags(cmd, request)
 	addCodeFlags(cmd, request)
-	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; routes and the schedule stay, unless a stoke.yaml lacks them")
+	flags.BoolVar(&request.Reset, "reset", false, "Drop the settings of earlier deploys; triggers stay, unless a stoke.yaml lacks them")
 	flags.BoolVar(&request.Force, "force", false, "Take over a Function or trigger that stoke deploy did not make")
 	flags.DurationVar(&request.Wait, "wait", defaultWait, "How long to wait for the function to answer; 0 does not wait")
 	isDryRun := flags.Bool("dry-run", false, "Print the manifests of a first deploy, with no cluster")
@@ -80,6 +83,11 @@ is laid over it. A flag then changes a setting for this deploy only. "stoke init
 		}
 		if err := request.CheckSchedule(); err != nil {
 			return usageError{err}
+		}
+		for _, source := range *sources {
+			if err := request.AddEvents(source); err != nil {
+				return usagef("--on is not valid: %w", err)
+			}
 		}
 		location := cmp.Or(append(args, ".")...)
 		if request.Image == "" && request.From == nil {

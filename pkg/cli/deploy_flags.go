@@ -141,6 +141,7 @@ func checkDeployFlags(cmd *cobra.Command, args []string) error {
 		"canary":      {"canary-step", "canary-interval", "canary-min-requests", "canary-max-error-percent", "canary-max-latency"},
 		"no-route":    {"route", "async"},
 		"no-schedule": {"schedule"},
+		"no-events":   {"on"},
 		"from":        append([]string{"image", "dry-run"}, buildFlags...),
 		"image":       codeFlags,
 	} {

@@ -51,7 +51,7 @@ func useSettings(cmd *cobra.Command, cluster *kube.Flags, request *deploy.Reques
 		}
 	}
 	if i := slices.IndexFunc(triggerFlags, flags.Changed); i >= 0 {
-		return usagef("%s lists the function's routes and schedules; change them there, and leave out --%s", s.Files[0], triggerFlags[i])
+		return usagef("%s lists the function's triggers; change them there, and leave out --%s", s.Files[0], triggerFlags[i])
 	}
 	if s.Function.Spec.Image != "" && request.Path != "" {
 		if i := slices.IndexFunc(codeFlags, flags.Changed); i >= 0 {
@@ -91,4 +91,4 @@ func findSettings(location, namespace string) (_ *settings.Settings, isOwnFolder
 	return s, false, err
 }
 
-var triggerFlags = []string{"route", "no-route", "async", "schedule", "no-schedule"}
+var triggerFlags = []string{"route", "no-route", "async", "schedule", "no-schedule", "on", "no-events"}

@@ -20,7 +20,7 @@ func newInit(cluster *kube.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Write a stoke.yaml, and a starter app if the folder is empty",
-		Long: `Write a stoke.yaml, which keeps a function's settings, routes and schedules beside its code. If the
+		Long: `Write a stoke.yaml, which keeps a function's settings and triggers beside its code. If the
 folder is empty or does not exist, also write a small app to start from. No file is ever overwritten.`,
 		Example: `  stoke init shop --runtime python
   stoke init --from-cluster`,

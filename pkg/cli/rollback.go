@@ -15,7 +15,7 @@ func newRollback(cluster *kube.Flags) *cobra.Command {
 		Use:   "rollback NAME [REVISION]",
 		Short: "Return a function to an earlier revision",
 		Long: `Give a function the code and settings of an earlier revision: by default the last one that worked, or
-one whose number or name "stoke history" shows. Scaling, routes and schedules stay as they are.
+one whose number or name "stoke history" shows. Scaling and triggers stay as they are.
 
 During a gradual release, this calls the release off. A rollback itself is never gradual.`,
 		Example: `  stoke rollback hello

@@ -39,6 +39,10 @@ func useSettingsLocally(f *local.Function, namespace string, progress *terminal.
 	options.NoBuild = options.NoBuild || choices[deploy.FlagNoBuild] == "true"
 	options.MayBeScript = options.MayBeScript || len(s.Triggers[triggers.Schedules]) > 0
 
+	if len(s.Triggers[triggers.Events]) > 0 {
+		progress.Printf("No EventTrigger runs here; to try an event, POST its body to the function's URL")
+	}
+
 	routes := triggers.Items[v1.HTTPTrigger](s.Triggers[triggers.Routes])
 	maySendAtOnce := func(route v1.HTTPTrigger) bool {
 		return !strings.EqualFold(string(route.Spec.Async), string(v1.AsyncAlways))

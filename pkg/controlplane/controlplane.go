@@ -31,6 +31,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/trust/keys"
 	"stoke.dev/stoke/pkg/reconciler/canary"
 	"stoke.dev/stoke/pkg/reconciler/environment"
+	"stoke.dev/stoke/pkg/reconciler/eventtrigger"
 	"stoke.dev/stoke/pkg/reconciler/function"
 	"stoke.dev/stoke/pkg/reconciler/httptrigger"
 	"stoke.dev/stoke/pkg/reconciler/lastgood"
@@ -63,6 +64,7 @@ func Main() {
 	controllers := leadership.of(
 		canary.NewController,
 		environment.NewController,
+		eventtrigger.NewController,
 		function.NewController,
 		httptrigger.NewController,
 		lastgood.NewController,

@@ -33,12 +33,13 @@ const (
 func (g *gateway) newAPI(ctx context.Context, kube kubernetes.Interface, own *keys.Gateway, cacheDir string) (http.Handler, error) {
 	logger := logging.FromContext(ctx)
 	return api.NewHandler(api.Options{
-		Tickets:  own.Tickets,
-		Usage:    usageSource{gateway: g, apiPort: apiPort},
-		Logger:   logger,
-		CacheDir: cacheDir,
-		Store:    g.newStore(kube, own),
-		Calls:    g.backlog,
+		Tickets:    own.Tickets,
+		Usage:      usageSource{gateway: g, apiPort: apiPort},
+		Logger:     logger,
+		CacheDir:   cacheDir,
+		Store:      g.newStore(kube, own),
+		Calls:      g.backlog,
+		ServeEvent: g.eventHandler(),
 		ExplainOutage: func(ctx context.Context) string {
 			if g.config().Store.URL != "" {
 				return ""

@@ -113,6 +113,11 @@ func (g *gateway) routeHandler(namespace string) http.HandlerFunc {
 	return g.entrance(byRoute, g.router().ByRoute(namespace))
 }
 
+// eventHandler serves consumers. Whoever may create an EventTrigger may have its target called, so no NetworkPolicy applies.
+func (g *gateway) eventHandler() http.HandlerFunc {
+	return g.handler(g.router().FromConsumer, g.router().Split)
+}
+
 // serveStored makes an attempt at an async call. The policies that could refuse its caller did so when it was accepted.
 func (g *gateway) serveStored(namespace string, stored *callapi.Call, w http.ResponseWriter, r *http.Request) {
 	g.handler(g.router().FromStore(namespace, stored), g.router().Split)(w, r)

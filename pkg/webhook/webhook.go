@@ -36,6 +36,7 @@ const disallowUnknownFields = false
 var kinds = map[schema.GroupVersionKind]resourcesemantics.GenericCRD{
 	v1.SchemeGroupVersion.WithKind("Canary"):            &v1.Canary{},
 	v1.SchemeGroupVersion.WithKind("Environment"):       &v1.Environment{},
+	v1.SchemeGroupVersion.WithKind("EventTrigger"):      &v1.EventTrigger{},
 	v1.SchemeGroupVersion.WithKind("Function"):          &v1.Function{},
 	v1.SchemeGroupVersion.WithKind("HTTPTrigger"):       &v1.HTTPTrigger{},
 	v1.SchemeGroupVersion.WithKind("ServerlessService"): &v1.ServerlessService{},

@@ -55,6 +55,7 @@ var benchmarks = []benchmark{
 	{"loader-rate", loaderRate},
 	{"burst", burst},
 	{"async", asyncCalls},
+	{"events", events},
 	{"secret-memory", secretMemory},
 	{"failover", failover},
 	{"buckets", buckets},
@@ -96,7 +97,7 @@ func run() (err error) {
 	chartPath := flag.String("chart", "", "an SVG file in which to draw the figures")
 	flag.IntVar(&b.functions, "functions", 2000, "scale: the number of functions, at least 200")
 	flag.IntVar(&b.samples, "samples", 20, "cold-start, refresh: measurements of each of Stoke's figures")
-	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, apps, refresh, pacing, scale: measurements of the baseline")
+	flag.IntVar(&b.baselineSamples, "baseline-samples", 10, "cold-start, apps, events, refresh, pacing, scale: measurements of the baseline")
 	flag.IntVar(&b.wakeSamples, "wake-samples", 12, "container-wake: measurements of the function, and of the baseline")
 	flag.IntVar(&b.appSamples, "app-samples", 7, "apps: measurements of each app, with and without prefetching")
 	flag.Uint64Var(&b.seed, "seed", 1, "container-wake: the seed of the samples' offsets")

@@ -38,7 +38,7 @@ var layers = []layer{
 	{packages: []string{"pkg/internal/trigger"}},
 	{packages: []string{fixtures}},
 	{packages: []string{"pkg/reconciler/*"}, entryPoint: "NewController"},
-	{packages: []string{"pkg/agent", "pkg/cli", "pkg/controlplane", "pkg/gateway", "pkg/store", "pkg/webhook"}, entryPoint: "Main"},
+	{packages: []string{"pkg/agent", "pkg/cli", "pkg/consumer", "pkg/controlplane", "pkg/gateway", "pkg/store", "pkg/webhook"}, entryPoint: "Main"},
 	{packages: []string{"cmd/*"}},
 }
 

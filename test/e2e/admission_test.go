@@ -27,6 +27,8 @@ func TestBadObjectsAreRefusedAtApply(t *testing.T) {
 		{"step over 100", "Canary", "bad", "httpTrigger: a, from: {name: a}, to: {name: b}, step: 101", "1 <= 101 <= 100: spec.step"},
 		{"path with no slash", "HTTPTrigger", "bad", "path: hello, targets: [{name: hello}]", "spec.path"},
 		{"weights short of 100", "HTTPTrigger", "bad", "path: /bad, targets: [{name: a, weight: 10}, {name: b, weight: 10}]", "spec.targets"},
+		{"two sources", "EventTrigger", "bad", "target: {name: a}, source: {kubernetes: {kind: Pod}, redis: {address: r, list: l}}", "spec.source.kubernetes, spec.source.redis"},
+		{"bad filter", "EventTrigger", "bad", "target: {name: a}, source: {kubernetes: {kind: Pod}}, filter: 'data.total >'", "spec.filter"},
 		{"malformed schedule", "TimeTrigger", "bad", "target: {name: a}, schedule: '0 25 * * *'", `the hour cannot be "25"`},
 		{"schedule that never fires", "TimeTrigger", "bad", "target: {name: a}, schedule: '0 0 30 2 *'", "can never fire"},
 		{"bare zone prefix", "TimeTrigger", "bad", "target: {name: a}, schedule: CRON_TZ=UTC", "expected 5 fields"},

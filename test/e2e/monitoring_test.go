@@ -90,6 +90,12 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 	m.await(`sum(stoke_async_accepted_total{$here}) == 2 and sum(stoke_async_attempts_total{$here, stoke_attempt_outcome="Failed"}) == 1`)
 	m.await(`ALERTS{$here, alertname="StokeDeadLetters"}`)
 
+	// Its event is the namespace's kube-root-ca.crt.
+	s.MustKubectl("create", "rolebinding", "watch", "--clusterrole", "view", "--serviceaccount", s.Namespace+":default")
+	watch := build.EventTrigger("watch", fn.Name, v1.EventSource{Kubernetes: &v1.KubernetesSource{Kind: "ConfigMap"}})
+	s.Deploy(watch)
+	m.await(`sum(stoke_eventtrigger_events_total{$here, stoke_eventtrigger_event_result="Delivered"}) >= 1 and sum(stoke_eventtrigger_ready{$here}) == 1`)
+
 	s.Create(build.Trigger("astray", v1.HTTPTriggerSpec{Host: s.Host("astray"), Prefix: "/", Targets: build.To("missing")}))
 	s.AwaitReply(s.Gateway(s.Host("astray")), call.Refused(http.StatusServiceUnavailable, "target-missing"))
 
@@ -103,7 +109,7 @@ func TestDashboardAndAlertsFindTheirMetrics(t *testing.T) {
 		m.checkNames(alert.Query)
 	}
 
-	for _, obj := range []cluster.Object{timer, fn, env} {
+	for _, obj := range []cluster.Object{watch, timer, fn, env} {
 		s.Delete(obj)
 	}
 	// Calls outlive their function, and so do the series that count them.

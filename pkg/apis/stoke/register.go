@@ -59,6 +59,9 @@ const (
 	SourceErrorHeader    = "X-Stoke-Source-Error"
 )
 
+// EscapedHeadersHeader has those of a message's headers that cannot be HTTP headers, encoded as a URL's query.
+const EscapedHeadersHeader = "X-Stoke-Headers"
+
 // FunctionContainerName is the container in which users' code runs.
 const FunctionContainerName = "function"
 

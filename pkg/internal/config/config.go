@@ -40,6 +40,7 @@ type Config struct {
 	PoolSize     int32
 	Function     ContainerResources
 	Agent        ContainerResources
+	Consumer     ContainerResources
 
 	IdleTimeout          time.Duration
 	ScaleDownWindow      time.Duration
@@ -102,6 +103,11 @@ func (c *Config) keys() map[string]map[string]key {
 			"agent-cpu-limit":      bind(&c.Agent.CPULimit, "1", quantity),
 			"agent-memory-request": bind(&c.Agent.MemoryRequest, "8Mi", quantity),
 			"agent-memory-limit":   bind(&c.Agent.MemoryLimit, "128Mi", quantity),
+
+			"consumer-cpu-request":    bind(&c.Consumer.CPURequest, "10m", quantity),
+			"consumer-cpu-limit":      bind(&c.Consumer.CPULimit, "", quantity),
+			"consumer-memory-request": bind(&c.Consumer.MemoryRequest, "32Mi", quantity),
+			"consumer-memory-limit":   bind(&c.Consumer.MemoryLimit, "", quantity),
 		},
 		AutoscalerName: {
 			"idle-timeout":            bind(&c.IdleTimeout, "2m", duration),
@@ -179,7 +185,7 @@ func (c *Config) With(cm *corev1.ConfigMap) (*Config, error) {
 		}
 	}
 	if cm.Name == DefaultsName {
-		errs = append(errs, next.Function.check(""), next.Agent.check("agent-"))
+		errs = append(errs, next.Function.check(""), next.Agent.check("agent-"), next.Consumer.check("consumer-"))
 	}
 	if cm.Name == StoreName && next.Store.URL == "" && (next.Store.Replicas > 1 || next.Store.Secret != "") {
 		next.Store.Replicas = 1

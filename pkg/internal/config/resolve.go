@@ -65,6 +65,11 @@ func (c *Config) AgentResources() corev1.ResourceRequirements {
 	return c.Agent.fill(corev1.ResourceRequirements{})
 }
 
+// ConsumerResources returns the requests and limits of the container that runs a namespace's EventTriggers.
+func (c *Config) ConsumerResources() corev1.ResourceRequirements {
+	return c.Consumer.fill(corev1.ResourceRequirements{})
+}
+
 func (r ContainerResources) fill(asked corev1.ResourceRequirements) corev1.ResourceRequirements {
 	resolved := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for name, defaults := range map[corev1.ResourceName]struct{ request, limit *resource.Quantity }{

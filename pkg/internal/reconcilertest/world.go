@@ -54,6 +54,7 @@ import (
 	"stoke.dev/stoke/pkg/client/injection/ducks/duck/v1/podscalable"
 	canaryinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/canary"
 	environmentinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/environment"
+	eventtriggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/eventtrigger"
 	functioninformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/function"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/httptrigger"
 	sksinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/serverlessservice"
@@ -114,6 +115,7 @@ func newWorld(t *testing.T, objects Objects) *World {
 	inject[*v1.Canary](w, canaryinformer.Key{}, listers.NewCanaryLister)
 	inject[*v1.Environment](w, environmentinformer.Key{}, listers.NewEnvironmentLister)
 	inject[*v1.Function](w, functioninformer.Key{}, listers.NewFunctionLister)
+	inject[*v1.EventTrigger](w, eventtriggerinformer.Key{}, listers.NewEventTriggerLister)
 	inject[*v1.HTTPTrigger](w, triggerinformer.Key{}, listers.NewHTTPTriggerLister)
 	inject[*v1.ServerlessService](w, sksinformer.Key{}, listers.NewServerlessServiceLister)
 	inject[*v1.TimeTrigger](w, timetriggerinformer.Key{}, listers.NewTimeTriggerLister)

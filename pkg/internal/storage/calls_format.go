@@ -19,6 +19,7 @@ import (
 //	<stream>.<function>.<state>.<ID>              a callapi.Call as CBOR. A call's latest message is its current record.
 //	<stream>.<function>.body.<ID>.<blob>.<index>  a chunk of a body
 //	<stream>.key.<hash>                           the callapi.Ref of the call that has an idempotency key, as CBOR
+//	<stream>.checkpoint.<name>                    what a watch has delivered, in the consumer's own format
 //
 // Each function has the consumer <function>_<state> for each of countedStates.
 const (
@@ -71,6 +72,8 @@ func (s callStream) chunk(ref callapi.Ref, blob string, index any) string {
 }
 
 func (s callStream) key(hash string) string { return string(s) + ".key." + hash }
+
+func (s callStream) checkpoint(name string) string { return string(s) + ".checkpoint." + name }
 
 func consumerName(function string, state callapi.State) string { return function + "_" + string(state) }
 

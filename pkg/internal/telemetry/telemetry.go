@@ -18,9 +18,10 @@ const scope = "stoke.dev/stoke"
 
 // The attributes that name Stoke's objects. A Function has the name of its ServerlessService.
 const (
-	Environment attribute.Key = "stoke.environment.name"
-	Service     attribute.Key = "stoke.service.name"
-	TimeTrigger attribute.Key = "stoke.timetrigger.name"
+	Environment  attribute.Key = "stoke.environment.name"
+	EventTrigger attribute.Key = "stoke.eventtrigger.name"
+	Service      attribute.Key = "stoke.service.name"
+	TimeTrigger  attribute.Key = "stoke.timetrigger.name"
 )
 
 // Seconds are the bounds of every histogram, from a warm call to the default startTimeout.

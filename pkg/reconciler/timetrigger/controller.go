@@ -3,9 +3,7 @@ package timetrigger
 
 import (
 	"context"
-	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	sliceinformer "knative.dev/pkg/client/injection/kube/informers/discovery/v1/endpointslice/filtered"
@@ -58,28 +56,8 @@ func newController(ctx context.Context, watcher configmap.Watcher, r *reconciler
 	r.leads = pace.LanesOf(ctx, impl).IsLeaderFor
 	r.writer.leads = r.leads
 
-	// The index ignores the target's kind, so that a change to a Function's ServerlessService, which has the same name,
-	// also finds the triggers that call the Function.
-	byTarget := index.New(triggers.GetIndexer(), "target", func(t *v1.TimeTrigger) []string {
-		return []string{index.Key(t.Namespace, t.Spec.Target.Name)}
-	})
-	enqueueCallers := func(obj metav1.Object) {
-		for _, t := range byTarget.Get(index.Key(obj.GetNamespace(), obj.GetName())) {
-			impl.Enqueue(t)
-		}
-	}
-
 	index.Watch(triggers, controller.HandleAll(impl.Enqueue))
 	index.Watch(triggers, index.Handler(r.cancelIfTerminating))
-	index.Watch(functions.Informer(), index.HandleChanges(
-		func(fn *v1.Function) string { return fmt.Sprint(fn.Generation, fn.Status.Status) },
-		func(fn *v1.Function) { enqueueCallers(fn) },
-	))
-	index.Watch(services.Informer(), index.HandleChanges(
-		func(sks *v1.ServerlessService) string {
-			return fmt.Sprint(sks.Generation, sks.Status.Status, sks.Status.Limits)
-		},
-		func(sks *v1.ServerlessService) { enqueueCallers(sks) },
-	))
+	target.WatchCallers(triggers, functions.Informer(), services.Informer(), func(t *v1.TimeTrigger) v1.Target { return t.Spec.Target }, impl.Enqueue)
 	return impl
 }

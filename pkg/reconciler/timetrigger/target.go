@@ -9,14 +9,7 @@ import (
 // resolveTarget returns t's target, and records in t's status whether the target can answer calls.
 func (r *reconciler) resolveTarget(t *v1.TimeTrigger) target.Resolved {
 	resolved := r.targets.Resolve(t.Namespace, t.Spec.Target)
-	switch {
-	case !resolved.Exists():
-		t.Status.MarkTargetMissing(resolved.Target)
-	case resolved.CanAnswer():
-		t.Status.MarkTargetReady()
-	default:
-		t.Status.PropagateTargetStatus(resolved.Object())
-	}
+	resolved.Mark(&t.Status)
 	return resolved
 }
 

@@ -40,6 +40,13 @@ tests:
       - {series: 'stoke_timetrigger_run_lateness_seconds_bucket{le="30"}', values: 0+10x30}
       - {series: 'stoke_timetrigger_run_lateness_seconds_bucket{le="+Inf"}', values: 0+10x30}
 
+      - {series: 'stoke_eventtrigger_ready{k8s_namespace_name="a", stoke_eventtrigger_name="bad"}', values: 0x30}
+      - {series: 'stoke_eventtrigger_ready{k8s_namespace_name="a", stoke_eventtrigger_name="good"}', values: 1x30}
+      - {series: 'stoke_eventtrigger_lag{k8s_namespace_name="a", stoke_eventtrigger_name="bad"}', values: 2000+10x30}
+      - {series: 'stoke_eventtrigger_lag{k8s_namespace_name="a", stoke_eventtrigger_name="good"}', values: 9000-10x30}
+      - {series: 'stoke_eventtrigger_events_total{k8s_namespace_name="a", stoke_eventtrigger_name="bad", stoke_eventtrigger_event_result="DeadLetter"}', values: 0x24 1x5}
+      - {series: 'stoke_eventtrigger_events_total{k8s_namespace_name="a", stoke_eventtrigger_name="good", stoke_eventtrigger_event_result="Delivered"}', values: 0+1x30}
+
       - {series: 'kn_workqueue_depth{name="long", instance="c"}', values: 500x30}
       - {series: 'kn_workqueue_depth{name="long-lanes", instance="c"}', values: 500x30}
       - {series: 'stoke_async_backlog_age_seconds{k8s_namespace_name="a", stoke_service_name="bad"}', values: 0+60x30}
@@ -62,6 +69,9 @@ tests:
           - {value: 1, labels: '{alertname="StokeTimerRunsFail", stoke_timetrigger_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeTimerRunsSkipped", stoke_timetrigger_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeTimersLate"}'}
+          - {value: 1, labels: '{alertname="StokeEventTriggerNotReady", stoke_eventtrigger_name="bad"}'}
+          - {value: 1, labels: '{alertname="StokeEventsFallBehind", stoke_eventtrigger_name="bad"}'}
+          - {value: 1, labels: '{alertname="StokeEventsFail", stoke_eventtrigger_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeAsyncCallsWait", stoke_service_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeDeadLetters", stoke_service_name="bad"}'}
           - {value: 1, labels: '{alertname="StokeAsyncCallsRefused", error_type="calls-full"}'}

@@ -31,6 +31,9 @@ func main() {
 	mux.HandleFunc("POST /count", calls.record)
 	mux.HandleFunc("POST /later", calls.recordLater)
 	mux.HandleFunc("GET /count", calls.list)
+	events := &eventCounter{}
+	mux.HandleFunc("POST /events", events.record)
+	mux.HandleFunc("GET /events", events.report)
 	mux.Handle("/grpc.testing.TestService/", newGRPCServer())
 
 	server := &http.Server{Addr: cmp.Or(os.Getenv("ADDRESS"), ":"+cmp.Or(os.Getenv("PORT"), "8080")), Handler: mux, Protocols: &http.Protocols{}}

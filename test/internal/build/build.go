@@ -91,6 +91,11 @@ func TimeTrigger(name, function, schedule string) *v1.TimeTrigger {
 	return &v1.TimeTrigger{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.TimeTriggerSpec{Target: v1.Target{Name: function}, Schedule: schedule}}
 }
 
+// EventTrigger calls a Function.
+func EventTrigger(name, function string, source v1.EventSource) *v1.EventTrigger {
+	return &v1.EventTrigger{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1.EventTriggerSpec{Target: v1.Target{Name: function}, Source: source}}
+}
+
 // ConfigMap holds text.
 func ConfigMap(name string, data map[string]string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}

@@ -13,6 +13,7 @@ import (
 var (
 	AppImage     = sync.OnceValues(func() (string, error) { return buildImage("app") })
 	FissionImage = sync.OnceValues(func() (string, error) { return buildImage("fission") })
+	KafkaImage   = sync.OnceValues(func() (string, error) { return buildImage("kafka") })
 	NATSImage    = sync.OnceValues(func() (string, error) { return buildImage("nats") })
 	ProxyImage   = sync.OnceValues(func() (string, error) { return buildImage("proxy") })
 	OriginImage  = sync.OnceValues(func() (string, error) { return buildImage("origin") })

@@ -11,6 +11,9 @@ import (
 	"stoke.dev/stoke/pkg/apis/stoke"
 )
 
+// Consumers selects the pods that run EventTriggers.
+const Consumers = stoke.GroupName + "/role=consumer"
+
 // OfFunction selects a Function's pods.
 func OfFunction(name string) string { return stoke.FunctionLabelKey + "=" + name }
 

@@ -58,6 +58,6 @@ func TestEveryKindIsAtHomeInKubectl(t *testing.T) {
 	}
 	testutil.Check(t, "Short names", map[string][]string{
 		"Canary": {"stcanary"}, "Environment": {"stenv"}, "Function": {"stfn"}, "HTTPTrigger": {"sthttp"},
-		"ServerlessService": {"stsvc"}, "TimeTrigger": {"sttime"},
+		"ServerlessService": {"stsvc"}, "TimeTrigger": {"sttime"}, "EventTrigger": {"stevent"},
 	}, shortNames)
 }

@@ -77,6 +77,23 @@ const (
 	ReasonRouteConflict = "RouteConflict"
 )
 
+// Why an EventTrigger does not read from its source.
+const (
+	ReasonConnecting          = "Connecting"
+	ReasonConnectionFailed    = "ConnectionFailed"
+	ReasonCredentialsRefused  = "CredentialsRefused"
+	ReasonAccessDenied        = "AccessDenied"
+	ReasonTopicMissing        = "TopicMissing"
+	ReasonSourceMisconfigured = "SourceMisconfigured"
+)
+
+// Why an EventTrigger holds on to events that it has read.
+const (
+	ReasonTargetUnavailable = "TargetUnavailable"
+	ReasonReplyFailed       = "ReplyFailed"
+	ReasonDeadLetterFailed  = "DeadLetterFailed"
+)
+
 // Why a Canary is not admitted.
 const (
 	ReasonTriggerMissing   = "TriggerMissing"

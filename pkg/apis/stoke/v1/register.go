@@ -27,6 +27,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
 		&Canary{}, &CanaryList{},
 		&Environment{}, &EnvironmentList{},
+		&EventTrigger{}, &EventTriggerList{},
 		&Function{}, &FunctionList{},
 		&HTTPTrigger{}, &HTTPTriggerList{},
 		&ServerlessService{}, &ServerlessServiceList{},

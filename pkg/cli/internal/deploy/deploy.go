@@ -29,11 +29,11 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		return nil, nil, err
 	}
 	defer c.close(w.Progress)
-	triggers := r.triggers(w.Namespace, isNew || metav1.HasAnnotation(existing.ObjectMeta, rollout.RouteDueKey))
-	if err := r.addAsyncRoutes(ctx, w, triggers); err != nil {
+	wanted := r.triggers(w.Namespace, isNew || metav1.HasAnnotation(existing.ObjectMeta, rollout.RouteDueKey))
+	if err := r.addAsyncRoutes(ctx, w, wanted); err != nil {
 		return nil, nil, err
 	}
-	if err := w.CheckTriggers(ctx, r.Name, triggers); err != nil {
+	if err := w.CheckTriggers(ctx, r.Name, wanted); err != nil {
 		return nil, nil, err
 	}
 	fn, err := r.write(ctx, w, existing, c)
@@ -46,16 +46,16 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 	awaitsProof := r.Wait > 0 && existing.Status.ServingRevision != ""
 	if awaitsProof {
 		if fn, err = w.AwaitFunction(ctx, fn, r.Wait); err != nil {
-			if len(triggers.Wanted) > 0 {
-				w.Progress.Printf("Any change to the routes or the schedule waits for a deploy that succeeds")
+			if len(wanted.Wanted) > 0 {
+				w.Progress.Printf("Any change to the triggers waits for a deploy that succeeds")
 			}
 			return nil, nil, err
 		}
-		if err := w.TryRoutes(ctx, fn, triggers, r.Wait); err != nil {
+		if err := w.TryRoutes(ctx, fn, wanted, r.Wait); err != nil {
 			return nil, nil, err
 		}
 	}
-	if err := w.PutTriggers(ctx, fn, triggers); err != nil {
+	if err := w.PutTriggers(ctx, fn, wanted); err != nil {
 		return nil, nil, err
 	}
 	if err := w.SettleRoute(ctx, fn); err != nil {
@@ -75,6 +75,9 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		}
 	}
 	routes, err := w.AwaitRoutes(ctx, fn, r.Wait)
+	if err == nil && len(wanted.Wanted[triggers.Events]) > 0 {
+		err = w.AwaitEvents(ctx, fn, r.Wait)
+	}
 	return fn, routes, err
 }
 

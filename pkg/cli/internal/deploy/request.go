@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,6 +55,9 @@ type Request struct {
 	Routes              []v1.HTTPTriggerSpec
 	Schedule, TimeZone  string
 	NoRoute, NoSchedule bool
+	// Events have no names yet.
+	Events   []*v1.EventTrigger
+	NoEvents bool
 	// Async is the mode of the Routes. If none are given, it is for the default route, or for those of earlier deploys.
 	Async v1.AsyncMode
 
@@ -162,10 +166,10 @@ func validate(fn *v1.Function, hasKeptSettings bool) error {
 	return fmt.Errorf("the settings are not valid: %w; %s", err, next)
 }
 
-// wantsDefaultRoute reports whether a new function gets the default route. A function with a schedule does not, because it
-// is rarely meant to be public.
+// wantsDefaultRoute reports whether a new function gets the default route. A function with a schedule or events does not,
+// because it is rarely meant to be public.
 func (r *Request) wantsDefaultRoute() bool {
-	return r.Settings == nil && len(r.Routes) == 0 && !r.NoRoute && r.Schedule == ""
+	return r.Settings == nil && len(r.Routes) == 0 && !r.NoRoute && r.Schedule == "" && len(r.Events) == 0
 }
 
 func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
@@ -189,6 +193,12 @@ func (r *Request) triggers(namespace string, isNew bool) rollout.Triggers {
 	} else if r.NoSchedule {
 		wanted[triggers.Schedules] = nil
 	}
+	if r.NoEvents {
+		wanted[triggers.Events] = nil
+	}
+	for _, t := range manifest.EventTriggers(r.Name, r.Events) {
+		wanted[triggers.Events] = append(wanted[triggers.Events], t)
+	}
 	return rollout.Triggers{Wanted: wanted, Reset: r.Reset, Force: r.Force}
 }
 
@@ -198,4 +208,18 @@ func (r *Request) CheckSchedule() error {
 		return nil
 	}
 	return manifest.Validate(manifest.TimeTrigger("any", r.Schedule, r.TimeZone))
+}
+
+// AddEvents takes a value of --on. Its error never quotes the value, which may have a password.
+func (r *Request) AddEvents(value string) error {
+	t, err := manifest.EventTrigger(value)
+	if err != nil {
+		return err
+	}
+	r.Events = append(r.Events, t)
+	named := manifest.EventTriggers("any", r.Events)
+	if added := named[len(named)-1]; slices.IndexFunc(named, func(t *v1.EventTrigger) bool { return t.Name == added.Name }) < len(named)-1 {
+		return fmt.Errorf("a trigger is named after its first topic, and two would be after %q; give them names in a stoke.yaml", t.Spec.Source.Summary().Topics[0])
+	}
+	return nil
 }

@@ -206,8 +206,8 @@ var fissionRows = []row{{
 	want: map[string]string{"ConfigMap/f-package": "kind: ConfigMap"}, notes: []string{"kubectl apply --server-side"},
 }, {
 	name:     "kinds that Stoke lacks",
-	input:    object("MessageQueueTrigger", "q", "topic: t") + object("KubernetesWatchTrigger", "w", "type: pod") + object("Novelty", "x", "") + "apiVersion: fission.io/v1\n" + codePackage,
-	problems: []string{"no queue triggers", "no watch triggers", "nothing of this kind"},
+	input:    object("MessageQueueTrigger", "q", "topic: t, messageQueueType: gcp-pubsub") + object("Novelty", "x", "") + "apiVersion: fission.io/v1\n" + codePackage,
+	problems: []string{"no source for gcp-pubsub", "nothing of this kind"},
 	notes:    []string{"Package p: not printed"},
 }}
 

@@ -201,7 +201,7 @@ func TestNoFieldIsDroppedInSilence(t *testing.T) {
 				}
 				// If a field is reported as a whole, its children need not be reported.
 				kind, field, _ := strings.Cut(path, ".")
-				if tried.Has(path) || dropped.MatchString(path) || kind == "Route" || kind == "PingSource" || strings.Contains(before, ": "+field+": ") {
+				if tried.Has(path) || dropped.MatchString(path) || kind == "Route" || strings.Contains(before, ": "+field+": ") {
 					return
 				}
 				tried.Insert(path)

@@ -19,7 +19,7 @@ import (
 )
 
 // Kinds are in the order in which describe shows them.
-var Kinds = []*Kind{Routes, Canaries, Schedules}
+var Kinds = []*Kind{Routes, Canaries, Schedules, Events}
 
 // Object is an object of any of the Kinds.
 type Object interface {

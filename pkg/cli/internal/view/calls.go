@@ -68,6 +68,7 @@ func Call(w io.Writer, now time.Time, scope kube.Scope, call *callapi.Call) erro
 	}
 	t.field("Call", fmt.Sprintf("%s, of %s", call.ID, call.Function))
 	t.field("State", strings.Replace(string(call.State), string(callapi.Failed), "Failed, and kept as a dead letter", 1))
+	t.field("EventTrigger", call.EventTrigger)
 	t.field("Result", resultOf(now, call))
 	t.field("Attempts", attemptsOf(call))
 	at("Accepted", call.Accepted)

@@ -41,6 +41,8 @@ func (f *sharedInformerFactory) ForResource(resource schema.GroupVersionResource
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().Canaries().Informer()}, nil
 	case v1.SchemeGroupVersion.WithResource("environments"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().Environments().Informer()}, nil
+	case v1.SchemeGroupVersion.WithResource("eventtriggers"):
+		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().EventTriggers().Informer()}, nil
 	case v1.SchemeGroupVersion.WithResource("functions"):
 		return &genericInformer{resource: resource.GroupResource(), informer: f.Stoke().V1().Functions().Informer()}, nil
 	case v1.SchemeGroupVersion.WithResource("httptriggers"):

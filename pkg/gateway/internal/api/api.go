@@ -1,5 +1,5 @@
 // Package api serves the gateway's API port, whose clients hold tickets: the command line, through the API server's
-// Service proxy, and the agents of functions' pods. A ticket gives access to one namespace.
+// Service proxy, the agents of functions' pods, and consumers. A ticket gives access to one namespace.
 package api
 
 import (
@@ -15,6 +15,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/storage/callapi"
 	"stoke.dev/stoke/pkg/internal/storage/logapi"
 	"stoke.dev/stoke/pkg/internal/telemetry/usage"
+	"stoke.dev/stoke/pkg/internal/trigger/eventapi"
 	"stoke.dev/stoke/pkg/internal/trust/ticket"
 	"stoke.dev/stoke/pkg/internal/trust/tunnel"
 )
@@ -36,6 +37,9 @@ type Options struct {
 	// NewCallServer returns a server for the calls that a user sends through a tunnel to the functions of one namespace.
 	// It finds a function by HTTPTrigger if isRouted is true, and otherwise by name.
 	NewCallServer func(namespace string, isRouted bool) *http.Server
+
+	// ServeEvent takes a consumer's call, whose host is name.namespace, through the gateway's stages.
+	ServeEvent http.HandlerFunc
 }
 
 // NewHandler returns the API.
@@ -89,6 +93,11 @@ func NewHandler(options Options) (http.Handler, error) {
 	for name, verb := range callVerbs {
 		handle("POST "+callapi.Path+"{function}/{id}/"+name, ticket.ScopeFunctions, calls.wrap(verb))
 	}
+	events := eventHandler{callHandler{Options: options, outages: outages, requests: newLimiter(callRequestsPerNamespace)}}
+	handle("POST "+eventapi.CallPath+"{function}", ticket.ScopeEvents, events.wrap(events.call))
+	handle("POST "+eventapi.DeadLetterPath, ticket.ScopeEvents, events.wrap(events.queued(events.addDeadLetter)))
+	handle("GET "+eventapi.CheckpointPath+"{name}", ticket.ScopeEvents, events.wrap(events.queued(events.loadCheckpoint)))
+	handle("PUT "+eventapi.CheckpointPath+"{name}", ticket.ScopeEvents, events.wrap(events.queued(events.saveCheckpoint)))
 	return mux, nil
 }
 

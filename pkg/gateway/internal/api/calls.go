@@ -26,6 +26,7 @@ const (
 // Calls gives access to async calls.
 type Calls interface {
 	In(storage.Namespace) storage.CallView
+	IsCurrent(storage.Namespace) bool
 	SettingsOf(types.NamespacedName) async.Settings
 }
 
@@ -109,7 +110,10 @@ func writeJSON(w io.Writer, value any) error {
 }
 
 func (h callHandler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	refusal, isRefusal := errors.AsType[*async.Refusal](err)
 	switch _, isBad := errors.AsType[badRequestError](err); {
+	case isRefusal:
+		refuse(w, refusal.Status, refusal.Code, refusal.Message)
 	case errors.Is(err, callapi.ErrNotFound):
 		refuse(w, http.StatusNotFound, callapi.UnknownCall, err.Error())
 	case errors.Is(err, callapi.ErrWrongState):

@@ -96,8 +96,8 @@ func (b *Backlog) lookUp(name string) (_ storage.Namespace, exists bool) {
 	return storage.Namespace{Name: name, UID: string(namespace.UID)}, true
 }
 
-// isCurrent is false for a namespace that has been deleted, or that belongs to another cluster with the same store.
-func (b *Backlog) isCurrent(namespace storage.Namespace) bool {
+// IsCurrent is false for a namespace that has been deleted, or that belongs to another cluster with the same store.
+func (b *Backlog) IsCurrent(namespace storage.Namespace) bool {
 	current, _ := b.lookUp(namespace.Name)
 	return current == namespace
 }

@@ -130,7 +130,7 @@ func (d *Dispatcher) scan(ctx context.Context) {
 	owned := map[storage.Queue]callapi.Counts{}
 	owners, err := d.Store.CallOwners(ctx)
 	for _, owner := range owners {
-		if !d.isCurrent(owner.Namespace) {
+		if !d.IsCurrent(owner.Namespace) {
 			continue
 		}
 		all, failure := d.In(owner.Namespace).Counts(ctx)
@@ -161,7 +161,7 @@ func (d *Dispatcher) owns(queue storage.Queue) bool {
 	if s := d.Services.ByKey(keyOf(queue)); s != nil {
 		key = s.UID
 	}
-	return d.Owns(key) && d.isCurrent(queue.Namespace)
+	return d.Owns(key) && d.IsCurrent(queue.Namespace)
 }
 
 // need notes that a queue has a call, and takes from it if it is this gateway's.

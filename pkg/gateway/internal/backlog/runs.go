@@ -82,7 +82,7 @@ func (r *runs) renew(ctx context.Context) (err error) {
 	all := slices.Collect(maps.Values(r.byKey))
 	r.mu.Unlock()
 	for _, each := range all {
-		if !r.isCurrent(each.queue.Namespace) {
+		if !r.IsCurrent(each.queue.Namespace) {
 			each.cancel()
 		} else if err == nil {
 			err = each.lease.Renew(ctx)

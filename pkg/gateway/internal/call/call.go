@@ -79,6 +79,9 @@ type Routing struct {
 	// FromStore says that this is an attempt at an async call, whose headers were set when it was accepted.
 	FromStore bool
 
+	// FromConsumer says that this is an attempt at an event.
+	FromConsumer bool
+
 	// Async is set if the call is to be stored, and not sent. Service is then nil if the target does not exist.
 	Async *Async
 
@@ -171,9 +174,9 @@ func (c *Call) IsClientsFault(ctx context.Context) bool {
 	return c.Unreadable.Load() || cause != nil && !errors.Is(cause, reply.ErrTimeout)
 }
 
-// IsStillWaiting reports whether an async call has found that its function cannot be called yet, which is no attempt.
+// IsStillWaiting reports whether an async call or an event has found that its function cannot be called yet, which is no attempt.
 func (c *Call) IsStillWaiting() bool {
-	return c.FromStore && c.Outcome.Failure != "" && c.Outcome.Status == http.StatusServiceUnavailable
+	return (c.FromStore || c.FromConsumer) && c.Outcome.Failure != "" && c.Outcome.Status == http.StatusServiceUnavailable
 }
 
 // Phase is where a call is waiting.

@@ -85,6 +85,12 @@ const (
 	RoleWorkload = "workload"
 )
 
+// RoleConsumer is the role of the Deployment that runs EventTriggers, and of its pods. ConsumerKey names that Deployment.
+const (
+	RoleConsumer = "consumer"
+	ConsumerKey  = stoke.GroupName + "/consumer"
+)
+
 // Role returns an object's role.
 func Role(obj metav1.Object) string { return obj.GetLabels()[RoleKey] }
 

@@ -96,6 +96,9 @@ type Call struct {
 	// Fingerprint is a hash of a request that had an idempotency key. It tells a repeat from a guess of the key.
 	Fingerprint []byte `json:"fingerprint,omitempty"`
 
+	// EventTrigger is set for a call that began as a dead letter of that trigger.
+	EventTrigger string `json:"eventTrigger,omitempty"`
+
 	// Step is the key of the Canary's step in which the call's attempts count.
 	Step string `json:"step,omitempty"`
 

@@ -24,6 +24,10 @@ type readError struct{ error }
 // writeBody stores at most MaxBodyBytes, and reports whether the reader had more. With an error too, it returns a Body that can
 // be deleted.
 func writeBody(ctx context.Context, store Store, ref callapi.Ref, from io.Reader) (body callapi.Body, hasMore bool, _ error) {
+	return writeBodyUpTo(ctx, store, ref, from, MaxBodyBytes)
+}
+
+func writeBodyUpTo(ctx context.Context, store Store, ref callapi.Ref, from io.Reader, limit int64) (body callapi.Body, hasMore bool, _ error) {
 	start, err := io.ReadAll(io.LimitReader(from, maxInlineBytes+1))
 	if err != nil {
 		return body, false, readError{err}
@@ -36,11 +40,11 @@ func writeBody(ctx context.Context, store Store, ref callapi.Ref, from io.Reader
 	chunk := bytes.NewBuffer(make([]byte, 0, chunkBytes+bytes.MinRead))
 	for index := 0; ; index++ {
 		chunk.Reset()
-		n, err := chunk.ReadFrom(io.LimitReader(from, min(chunkBytes, MaxBodyBytes+1-body.Size)))
+		n, err := chunk.ReadFrom(io.LimitReader(from, min(chunkBytes, limit+1-body.Size)))
 		if err != nil {
 			return body, false, readError{err}
 		}
-		if n == 0 || body.Size == MaxBodyBytes {
+		if n == 0 || body.Size == limit {
 			return body, n > 0, nil
 		}
 		if err := store.PutChunk(ctx, ref, body.Blob, index, chunk.Bytes()); err != nil {

@@ -29,7 +29,9 @@ func Attempt(transport http.RoundTripper, request *http.Request, timeout time.Du
 
 func exchange(transport http.RoundTripper, request *http.Request, readBody func(io.Reader)) Result {
 	response, err := transport.RoundTrip(request)
-	if err != nil {
+	if errors.Is(err, ErrNotSent) {
+		return Result{Outcome: NotSent, Message: err.Error()}
+	} else if err != nil {
 		return Result{Outcome: NoReply, Message: "no reply from a gateway: " + err.Error()}
 	}
 	defer response.Body.Close()

@@ -1,6 +1,9 @@
 package delivery
 
-import "net/http"
+import (
+	"errors"
+	"net/http"
+)
 
 // Outcome is how an attempt ended.
 type Outcome string
@@ -18,9 +21,14 @@ const (
 	TimedOut Outcome = "TimedOut"
 	// NoReply means that no gateway replied. The target may or may not have been called.
 	NoReply Outcome = "NoReply"
+	// NotSent means that no gateway took the request. Only a transport that returns ErrNotSent can tell this from NoReply.
+	NotSent Outcome = "NotSent"
 	// Invalid means that the request is not valid HTTP, and was not sent.
 	Invalid Outcome = "Invalid"
 )
+
+// ErrNotSent is wrapped by a transport's error if it is certain that no gateway has passed the request on.
+var ErrNotSent = errors.New("no gateway can be reached")
 
 // Result is what came of one attempt.
 type Result struct {
@@ -34,9 +42,10 @@ type Result struct {
 	Reply Reply
 }
 
-// WasNotCalled reports whether it is certain that the target did not see the request, because it has no pod or does not exist.
+// WasNotCalled reports whether it is certain that the target did not see the request, because it has no pod, does not
+// exist or has no gateway.
 func (r Result) WasNotCalled() bool {
-	return r.Outcome == Refused && r.Reply.StatusCode == http.StatusServiceUnavailable
+	return r.Outcome == NotSent || r.Outcome == Refused && r.Reply.StatusCode == http.StatusServiceUnavailable
 }
 
 // Reply is the start of the target's reply, or of a gateway's refusal. A refusal's body is in the Result's Message.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
@@ -45,6 +46,9 @@ type Controller struct {
 	// Announce is the key from which each function's key for announcements is derived.
 	Announce []byte
 
+	// consumers is the key from which each consumer's own is derived.
+	consumers []byte
+
 	// AsGateway lets the controller use the store and sign tickets, as a gateway does.
 	AsGateway *Gateway
 }
@@ -69,8 +73,13 @@ func Derive(seed []byte) (*Controller, error) {
 	}
 	return &Controller{
 		Identity: own, Gateway: gateway.Identity.Public, AsGateway: gateway,
-		Digest: derive(seed, "digest"), Announce: derive(seed, "announce"),
+		Digest: derive(seed, "digest"), Announce: derive(seed, "announce"), consumers: derive(seed, "consumers"),
 	}, nil
+}
+
+// ConsumerSeed returns the seed of the identity of a namespace's consumers.
+func (c *Controller) ConsumerSeed(namespaceUID types.UID) []byte {
+	return derive(c.consumers, string(namespaceUID))
 }
 
 // deriveGateway derives the gateways' keys from their own seed. When a release adds a key, upgraded gateways then need not

@@ -1,5 +1,5 @@
-// Package ticket signs and verifies tickets. A ticket lets a user, or a function's agent, use the gateways' API in one
-// namespace.
+// Package ticket signs and verifies tickets. A ticket lets a user, a function's agent or a consumer use the gateways' API in
+// one namespace.
 package ticket
 
 import (
@@ -53,6 +53,10 @@ const (
 
 	// ScopeUsage is for reading the gateways' counts of calls.
 	ScopeUsage Scope = "usage"
+
+	// ScopeEvents is for delivering events, and for storing their dead letters. It is the scope of a consumer, which no user is given.
+	// Such a ticket does not expire, so that a consumer keeps working with no controller.
+	ScopeEvents Scope = "events"
 )
 
 // Ticket says who is calling.
@@ -77,8 +81,8 @@ type Request struct {
 	Challenge string `json:"challenge"`
 }
 
-// IsUser reports whether the holder is a user, and not an agent.
-func (t Ticket) IsUser() bool { return t.FunctionUID == "" }
+// IsUser reports whether the holder is a user, and neither an agent nor a consumer.
+func (t Ticket) IsUser() bool { return t.FunctionUID == "" && t.Scope != ScopeEvents }
 
 // Challenge returns the hash of a secret that a user's client has generated. The client sends it to get a ticket.
 func Challenge(secret string) string {

@@ -36,8 +36,8 @@ var steps = []step{
 	{kindHTTPTrigger, (*converter).httpTrigger},
 	{"timetrigger", (*converter).timeTrigger},
 	{"canaryconfig", (*converter).canary},
-	{"messagequeuetrigger", skip("Stoke has no queue triggers; run a consumer, such as a KEDA HTTP connector, that posts to http://<function>.<namespace>")},
-	{"kuberneteswatchtrigger", skip("Stoke has no watch triggers; run a watcher, such as Knative's ApiServerSource, that posts to http://<function>.<namespace>")},
+	{"messagequeuetrigger", (*converter).queueTrigger},
+	{"kuberneteswatchtrigger", (*converter).watchTrigger},
 	{"workflow", skip("Stoke has no workflows; call each step at http://<function>.<namespace>, from a function or a workflow engine")},
 	{"functionalias", skip("Stoke has no aliases; give each version a Function of its own, and weigh them in an HTTPTrigger")},
 	{"functionversion", skip("Stoke keeps revisions of its own, from the import on; to keep this one running, write it as a Function")},
@@ -63,6 +63,9 @@ type converter struct {
 	// withAsyncRoutes has the Functions that a route calls asynchronously. It is nil until it is first needed.
 	withAsyncRoutes sets.Set[*input.Document]
 
+	// withWatchAccount has the namespaces whose service account for watches has been added.
+	withWatchAccount sets.Set[string]
+
 	environments map[*input.Document]*environment
 	sources      map[packageUse]v1.Source
 	used         map[*input.Document]bool
@@ -71,11 +74,12 @@ type converter struct {
 // Convert adds what Fission's documents become.
 func Convert(out *output.Set) {
 	c := &converter{
-		Set:          out,
-		specDirs:     sets.New[string](),
-		environments: map[*input.Document]*environment{},
-		sources:      map[packageUse]v1.Source{},
-		used:         map[*input.Document]bool{},
+		Set:              out,
+		specDirs:         sets.New[string](),
+		withWatchAccount: sets.New[string](),
+		environments:     map[*input.Document]*environment{},
+		sources:          map[packageUse]v1.Source{},
+		used:             map[*input.Document]bool{},
 	}
 	for _, step := range steps {
 		for _, d := range out.Documents() {

@@ -1,4 +1,4 @@
-// Package knative converts the objects of Knative Serving.
+// Package knative converts the objects of Knative Serving, and the sources of Knative Eventing that call them.
 package knative
 
 import (
@@ -47,6 +47,8 @@ func Convert(out *output.Set, domain string) {
 	for _, d := range out.Documents() {
 		switch {
 		case !Owns(d):
+		case d.Group == sourcesGroup && sources[d.Kind] != nil:
+			rest = append(rest, d)
 		case d.Group != "" && d.Group != servingGroup:
 			d.Root.Skip("%s", adviceOn(d))
 		case d.Kind == "service":
@@ -57,6 +59,8 @@ func Convert(out *output.Set, domain string) {
 	}
 	for _, d := range rest {
 		switch {
+		case d.Group == sourcesGroup:
+			sources[d.Kind](c, d)
 		case d.Kind == "domainmapping":
 			c.domainMapping(d)
 		case c.pinned[d]:
@@ -69,14 +73,10 @@ func Convert(out *output.Set, domain string) {
 }
 
 func adviceOn(d *input.Document) string {
-	switch {
-	case d.Kind == "pingsource":
-		return "write a TimeTrigger with its schedule, and its data as the body"
-	case strings.HasSuffix(d.Group, ".internal.knative.dev") || d.Group == "operator.knative.dev":
+	if strings.HasSuffix(d.Group, ".internal.knative.dev") || d.Group == "operator.knative.dev" {
 		return "it is a part of Knative itself; leave it out"
-	default:
-		return "Stoke has no eventing; keep Knative Eventing, and give its sink the uri http://<function>.<namespace>"
 	}
+	return "of Knative Eventing, only KafkaSource, ApiServerSource and PingSource are converted; keep it, and give its sink the uri http://<function>.<namespace>"
 }
 
 func (c *converter) service(d *input.Document) {

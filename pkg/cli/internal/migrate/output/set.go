@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,9 +33,11 @@ const (
 )
 
 // kindOrder is the order of the output: each kind comes before the kinds that refer to it.
-var kindOrder = []string{"ConfigMap", "Environment", "Function", "HTTPTrigger", "TimeTrigger", "Canary"}
+var kindOrder = []string{
+	"ServiceAccount", "Role", "RoleBinding", "Secret", "ConfigMap", "Environment", "Function", "HTTPTrigger", "TimeTrigger", "EventTrigger", "Canary",
+}
 
-// Object is one of Stoke's kinds, or a ConfigMap.
+// Object is one of Stoke's kinds, or one of Kubernetes' own that is in kindOrder.
 type Object interface {
 	metav1.Object
 	runtime.Object
@@ -62,8 +65,11 @@ func (s *Set) Add(from *input.Document, objects ...Object) {
 	}
 	for _, object := range objects {
 		kind, version := reflect.TypeOf(object).Elem().Name(), v1.SchemeGroupVersion
-		if _, isCore := object.(*corev1.ConfigMap); isCore {
+		switch object.(type) {
+		case *corev1.ConfigMap, *corev1.Secret, *corev1.ServiceAccount:
 			version = corev1.SchemeGroupVersion
+		case *rbacv1.Role, *rbacv1.RoleBinding:
+			version = rbacv1.SchemeGroupVersion
 		}
 		object.GetObjectKind().SetGroupVersionKind(version.WithKind(kind))
 		if problem := cmp.Or(invalid(object), s.unfit(object)); problem != "" {

@@ -91,4 +91,43 @@ items:
 - apiVersion: sources.knative.dev/v1
   kind: PingSource
   metadata: {name: hourly, namespace: retail}
-  spec: {schedule: "0 * * * *"}
+  spec:
+    schedule: "0 * * * *"
+    timezone: Europe/Berlin
+    contentType: application/json
+    data: '{"report": "hourly"}'
+    sink:
+      ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: shop}
+      uri: /reports
+- apiVersion: sources.knative.dev/v1
+  kind: KafkaSource
+  metadata: {name: orders, namespace: retail}
+  spec:
+    bootstrapServers: ["kafka-0.kafka:9093,kafka-1.kafka:9093"]
+    topics: [orders, returns]
+    consumerGroup: shop
+    consumers: 2
+    initialOffset: earliest
+    ceOverrides: {extensions: {region: north}}
+    delivery: {retry: 3, backoffDelay: PT0.5S, backoffPolicy: exponential}
+    net:
+      sasl:
+        enable: true
+        user: {secretKeyRef: {name: kafka, key: user}}
+        password: {secretKeyRef: {name: kafka, key: password}}
+      tls:
+        enable: true
+        caCert: {secretKeyRef: {name: kafka, key: ca.crt}}
+    sink:
+      ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: shop}
+- apiVersion: sources.knative.dev/v1
+  kind: ApiServerSource
+  metadata: {name: changes, namespace: retail}
+  spec:
+    mode: Resource
+    serviceAccountName: watcher
+    resources:
+    - {apiVersion: v1, kind: ConfigMap, selector: {matchLabels: {app: shop}}}
+    - {apiVersion: apps/v1, kind: Deployment}
+    sink:
+      ref: {apiVersion: serving.knative.dev/v1, kind: Service, name: shop}

@@ -18,6 +18,14 @@ type EnvironmentListerExpansion interface{}
 // EnvironmentNamespaceLister.
 type EnvironmentNamespaceListerExpansion interface{}
 
+// EventTriggerListerExpansion allows custom methods to be added to
+// EventTriggerLister.
+type EventTriggerListerExpansion interface{}
+
+// EventTriggerNamespaceListerExpansion allows custom methods to be added to
+// EventTriggerNamespaceLister.
+type EventTriggerNamespaceListerExpansion interface{}
+
 // FunctionListerExpansion allows custom methods to be added to
 // FunctionLister.
 type FunctionListerExpansion interface{}

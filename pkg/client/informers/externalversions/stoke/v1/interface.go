@@ -12,6 +12,8 @@ type Interface interface {
 	Canaries() CanaryInformer
 	// Environments returns a EnvironmentInformer.
 	Environments() EnvironmentInformer
+	// EventTriggers returns a EventTriggerInformer.
+	EventTriggers() EventTriggerInformer
 	// Functions returns a FunctionInformer.
 	Functions() FunctionInformer
 	// HTTPTriggers returns a HTTPTriggerInformer.
@@ -41,6 +43,11 @@ func (v *version) Canaries() CanaryInformer {
 // Environments returns a EnvironmentInformer.
 func (v *version) Environments() EnvironmentInformer {
 	return &environmentInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
+}
+
+// EventTriggers returns a EventTriggerInformer.
+func (v *version) EventTriggers() EventTriggerInformer {
+	return &eventTriggerInformer{factory: v.factory, namespace: v.namespace, tweakListOptions: v.tweakListOptions}
 }
 
 // Functions returns a FunctionInformer.

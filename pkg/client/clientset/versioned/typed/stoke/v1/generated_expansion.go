@@ -6,6 +6,8 @@ type CanaryExpansion interface{}
 
 type EnvironmentExpansion interface{}
 
+type EventTriggerExpansion interface{}
+
 type FunctionExpansion interface{}
 
 type HTTPTriggerExpansion interface{}

@@ -14,6 +14,7 @@ type StokeV1Interface interface {
 	RESTClient() rest.Interface
 	CanariesGetter
 	EnvironmentsGetter
+	EventTriggersGetter
 	FunctionsGetter
 	HTTPTriggersGetter
 	ServerlessServicesGetter
@@ -31,6 +32,10 @@ func (c *StokeV1Client) Canaries(namespace string) CanaryInterface {
 
 func (c *StokeV1Client) Environments(namespace string) EnvironmentInterface {
 	return newEnvironments(c, namespace)
+}
+
+func (c *StokeV1Client) EventTriggers(namespace string) EventTriggerInterface {
+	return newEventTriggers(c, namespace)
 }
 
 func (c *StokeV1Client) Functions(namespace string) FunctionInterface {

@@ -20,6 +20,10 @@ func (c *FakeStokeV1) Environments(namespace string) v1.EnvironmentInterface {
 	return newFakeEnvironments(c, namespace)
 }
 
+func (c *FakeStokeV1) EventTriggers(namespace string) v1.EventTriggerInterface {
+	return newFakeEventTriggers(c, namespace)
+}
+
 func (c *FakeStokeV1) Functions(namespace string) v1.FunctionInterface {
 	return newFakeFunctions(c, namespace)
 }

@@ -1,0 +1,67 @@
+// Package filter compiles and evaluates the CEL expressions that choose an EventTrigger's events.
+package filter
+
+import (
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// maxCost stops an expression that loops over a large body. Kubernetes has the same limit for one rule.
+const maxCost = 1_000_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	texts := cel.MapType(cel.StringType, cel.StringType)
+	return cel.NewEnv(
+		cel.Variable("ce", texts), cel.Variable("headers", texts), cel.Variable("key", cel.StringType),
+		cel.Variable("body", cel.StringType), cel.Variable("data", cel.DynType),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+	)
+})
+
+// Filter is a compiled expression, which may be used by several goroutines.
+type Filter struct{ program cel.Program }
+
+// Compile returns an error of one line, which names the place of the first mistake.
+func Compile(expression string) (*Filter, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(expression)
+	if all := issues.Errors(); len(all) > 0 {
+		return nil, fmt.Errorf("at line %d, column %d: %s; the variables are data, body, key, headers and ce",
+			all[0].Location.Line(), all[0].Location.Column()+1, all[0].Message)
+	}
+	if result := checked.OutputType(); !result.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("the result is of the type %s, and must be true or false", result)
+	}
+	program, err := env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
+	return &Filter{program}, err
+}
+
+// Matches evaluates the filter. The body is parsed only if the expression uses data, which is null unless the body is JSON.
+func (f *Filter) Matches(attributes, headers map[string]string, key string, body []byte) (bool, error) {
+	result, _, err := f.program.Eval(map[string]any{
+		"ce": attributes, "headers": headers, "key": key,
+		"body": func() any { return string(body) },
+		"data": func() any {
+			var data any
+			// Unlike encoding/json, this keeps every digit of a large integer.
+			if kjson.Unmarshal(body, &data) != nil {
+				return nil
+			}
+			return data
+		},
+	})
+	if err != nil {
+		return false, err
+	}
+	matches, isBool := result.Value().(bool)
+	if !isBool {
+		return false, fmt.Errorf("the result is of the type %s, and must be true or false", result.Type().TypeName())
+	}
+	return matches, nil
+}

@@ -1,0 +1,81 @@
+//go:build unix
+
+package conformance
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
+)
+
+func TestNATS(t *testing.T) {
+	t.Parallel()
+	cert, port := newCertificate(t), freePort()
+	options := &server.Options{
+		Host: "127.0.0.1", Port: port, NoSigs: true, JetStream: true, StoreDir: t.TempDir(), Username: username, Password: password,
+		TLSConfig: cert.server, TLSTimeout: 30, AuthTimeout: 30,
+	}
+	var running *server.Server
+	var js jetstream.JetStream
+	start := func() {
+		running = testutil.Must(server.NewServer(options.Clone()))
+		if running.Start(); !running.ReadyForConnections(patience) {
+			t.Fatal("The server did not start")
+		}
+		conn := testutil.Must(nats.Connect(addressOf(port), nats.UserInfo(username, password), nats.Secure(cert.client), nats.NoReconnect(), nats.Timeout(patience)))
+		js = testutil.Must(jetstream.New(conn, jetstream.WithDefaultTimeout(patience), jetstream.WithPublishAsyncMaxPending(20_000)))
+	}
+	stop := func() { running.Shutdown(); running.WaitForShutdown() }
+	start()
+	t.Cleanup(stop)
+
+	conform(t, &broker{
+		secret: cert.secret(),
+		source: func(topic string) v1.EventSource {
+			return v1.EventSource{NATS: &v1.NATSSource{URL: "nats://" + addressOf(port), Subjects: []string{topic + ".>"}}}
+		},
+		create: func(t *testing.T, topic string) {
+			testutil.Must(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: topic, Subjects: []string{topic + ".>"}}))
+		},
+		remove: func(t *testing.T, topic string) { must(t, js.DeleteStream(t.Context(), topic)) },
+		publish: func(t *testing.T, topic string, messages ...message) {
+			var last jetstream.PubAckFuture
+			for _, m := range messages {
+				published := &nats.Msg{Subject: topic + "." + m.key, Data: []byte(m.body), Header: nats.Header{}}
+				for name, value := range m.headers {
+					published.Header.Set(name, value)
+				}
+				last = testutil.Must(js.PublishMsgAsync(published))
+			}
+			select {
+			case <-last.Ok():
+			case err := <-last.Err():
+				t.Fatal(err)
+			}
+		},
+		restart: func(_ *testing.T, meanwhile func()) { stop(); meanwhile(); start() },
+	}, map[string]func(*testing.T, *broker){
+		"Start": startsWhereAsked,
+		"GoesOnFromAPushConsumer": func(t *testing.T, b *broker) {
+			tr, f := b.newTrigger(t), newFunction(t, nil)
+			messages := tr.send(numbered("k", 1, 3)...)
+			inbox := testutil.Must(js.Conn().SubscribeSync("push." + tr.topic))
+			testutil.Must(js.CreatePushConsumer(t.Context(), tr.topic, jetstream.ConsumerConfig{Durable: "fission", DeliverSubject: inbox.Subject, AckPolicy: jetstream.AckExplicitPolicy}))
+			must(t, errors.Join(testutil.Must(inbox.NextMsg(patience)).AckSync(), inbox.Unsubscribe()))
+			tr.sub.Spec.Source.NATS.Consumer = "fission"
+			tr.start(f).awaitDone()
+			testutil.Check(t, "The calls", map[string]int{messages[1].body: 1, messages[2].body: 1}, f.counts())
+		},
+		"RefusesAConsumerThatTakesNoAcknowledgements": func(t *testing.T, b *broker) {
+			tr := b.newTrigger(t)
+			testutil.Must(js.CreateConsumer(t.Context(), tr.topic, jetstream.ConsumerConfig{Durable: tr.sub.DefaultGroup, AckPolicy: jetstream.AckNonePolicy}))
+			tr.start(newFunction(t, nil)).awaitReason(v1.ReasonSourceMisconfigured)
+		},
+	})
+}

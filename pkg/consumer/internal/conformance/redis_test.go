@@ -1,0 +1,99 @@
+//go:build unix
+
+package conformance
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/testutil"
+)
+
+// startValkey returns a broker that lacks only what tells a stream from a list.
+func startValkey(t *testing.T) (_ *broker, _ *redis.Client, cli func(args ...string)) {
+	cert, port, dir, path := newCertificate(t), freePort(), t.TempDir(), program(t, "valkey-server")
+	client := redis.NewClient(&redis.Options{Addr: addressOf(port), Username: username, Password: password, TLSConfig: cert.client, ReadTimeout: patience})
+	t.Cleanup(func() { client.Close() })
+	start := func() (stop func()) {
+		stop = launch(t, nil, path, "--bind", "127.0.0.1", "--port", "0", "--tls-port", fmt.Sprint(port), "--tls-cert-file", cert.certFile, "--tls-key-file", cert.keyFile,
+			"--tls-auth-clients", "no", "--dir", dir, "--appendonly", "yes", "--appendfsync", "no", "--user", "default", "off", "--user", username, "on", ">"+password, "~*", "+@all")
+		await(t, "the server", func() error { return client.Ping(t.Context()).Err() })
+		return stop
+	}
+	stop := start()
+	remove := func(t *testing.T, key string) { must(t, client.Del(t.Context(), key).Err()) }
+	return &broker{
+			secret: cert.secret(), create: remove, remove: remove,
+			block:   func(t *testing.T, key string) { must(t, client.Set(t.Context(), key, "of another type", 0).Err()) },
+			restart: func(_ *testing.T, meanwhile func()) { stop(); meanwhile(); stop = start() },
+		}, client, func(args ...string) {
+			login := []string{"-p", fmt.Sprint(port), "--tls", "--cacert", cert.certFile, "--user", username, "--pass", password, "-e", "--quoted-input"}
+			if output, err := exec.Command(program(t, "valkey-cli"), append(login, args...)...).CombinedOutput(); err != nil {
+				t.Errorf("%v: %s", err, output)
+			}
+		}
+}
+
+func TestRedisStream(t *testing.T) {
+	t.Parallel()
+	b, client, cli := startValkey(t)
+	b.source = func(key string) v1.EventSource {
+		return v1.EventSource{Redis: &v1.RedisSource{Address: client.Options().Addr, Stream: key}}
+	}
+	b.publish = func(t *testing.T, key string, messages ...message) {
+		pipe := client.Pipeline()
+		for _, m := range messages {
+			fields := []string{"key", m.key, "body", m.body}
+			for name, value := range m.headers {
+				fields = append(fields, name, value)
+			}
+			pipe.XAdd(t.Context(), &redis.XAddArgs{Stream: key, Values: fields})
+		}
+		testutil.Must(pipe.Exec(t.Context()))
+	}
+	conform(t, b, map[string]func(*testing.T, *broker){
+		"Start": startsWhereAsked,
+		"FieldsBecomeABody": func(t *testing.T, b *broker) {
+			tr, f := b.newTrigger(t), newFunction(t, nil)
+			cli("XADD", tr.topic, "*", "item", "tea", "count", "2")
+			cli("XADD", tr.topic, "*", "item", `"\xff"`, "item", "b")
+			cli("XADD", tr.topic, "*", "body", `"\x00[1]"`)
+			tr.start(f).awaitDone()
+			got := map[string]string{}
+			for _, e := range f.received() {
+				got[e.body] = e.header.Get("Content-Type")
+			}
+			testutil.Check(t, "The bodies and their types", map[string]string{
+				`{"count":"2","item":"tea"}`: "application/json", "item=%FF&item=b": "application/x-www-form-urlencoded", "\x00[1]": "text/plain; charset=utf-8",
+			}, got)
+		},
+	})
+}
+
+func TestRedisList(t *testing.T) {
+	t.Parallel()
+	b, client, _ := startValkey(t)
+	b.hasNoKeys, b.hasNoHeaders = true, true
+	b.source = func(key string) v1.EventSource {
+		return v1.EventSource{Redis: &v1.RedisSource{Address: "rediss://" + client.Options().Addr + "/0", List: key}}
+	}
+	b.publish = func(t *testing.T, key string, messages ...message) {
+		var items []any
+		for _, m := range messages {
+			items = append(items, m.body)
+		}
+		must(t, client.RPush(t.Context(), key, items...).Err())
+	}
+	conform(t, b, map[string]func(*testing.T, *broker){
+		"LeavesNothingBehind": func(t *testing.T, b *broker) {
+			tr := b.newTrigger(t)
+			tr.send(numbered("k", 1, 5)...)
+			tr.start(newFunction(t, nil)).awaitDone().stop()
+			testutil.Check(t, "The entries", int64(0), testutil.Must(client.XLen(t.Context(), tr.topic+":"+tr.sub.DefaultGroup).Result()))
+		},
+	})
+}

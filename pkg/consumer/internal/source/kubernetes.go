@@ -1,0 +1,326 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"stoke.dev/stoke/pkg/apis/stoke"
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/problem"
+)
+
+// checkpointRefresh is how often a checkpoint is written even if it has not changed, since the store lets an old one expire.
+const checkpointRefresh = 24 * time.Hour
+
+type watchSource struct {
+	Config
+	spec     *v1.KubernetesSource
+	kind     schema.GroupVersionKind
+	objects  dynamic.ResourceInterface
+	selector string
+
+	// changed has a value whenever the ledger may have something to deliver.
+	changed chan struct{}
+
+	// saving keeps an older page from being written after a newer one, and guards refreshed.
+	saving    sync.Mutex
+	refreshed time.Time
+
+	mu     sync.Mutex
+	ledger *ledger
+}
+
+func openWatch(ctx context.Context, c Config) (Source, error) {
+	w := &watchSource{Config: c, spec: c.Spec.Source.Kubernetes, changed: make(chan struct{}, 1), ledger: newLedger()}
+	if err := w.findResource(ctx); err != nil {
+		return nil, w.explain(err)
+	}
+	selector := w.spec.Selector.DeepCopy()
+	// The end of the function's last pod would otherwise wake the function again.
+	if w.kind == corev1.SchemeGroupVersion.WithKind("Pod") {
+		selector.MatchExpressions = append(selector.MatchExpressions,
+			metav1.LabelSelectorRequirement{Key: stoke.FunctionLabelKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{c.Spec.Target.Name}})
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, misconfigured("%v", err)
+	}
+	w.selector = parsed.String()
+	if err := w.checkRights(ctx); err != nil {
+		return nil, err
+	}
+	for page := range ledgerPages {
+		data, err := c.Checkpoints.LoadCheckpoint(ctx, w.checkpointName(page))
+		if err == nil {
+			err = w.ledger.load(data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("a watch keeps its position in Stoke's store, which cannot be read: %w", err)
+		}
+	}
+	return w, nil
+}
+
+// findResource asks for the one group, which spares the consumer the memory of client-go's discovery.
+func (w *watchSource) findResource(ctx context.Context) error {
+	version, err := schema.ParseGroupVersion(cmp.Or(w.spec.APIVersion, "v1"))
+	if err != nil {
+		return err
+	}
+	config, err := w.Kube()
+	if err != nil {
+		return err
+	}
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+	if err != nil {
+		return err
+	}
+	root := "/apis"
+	if version.Group == "" {
+		root = "/api"
+	}
+	var list metav1.APIResourceList
+	data, err := client.Get().AbsPath(root, version.String()).DoRaw(ctx)
+	if err == nil {
+		err = json.Unmarshal(data, &list)
+	}
+	if err != nil {
+		return err
+	}
+	for _, resource := range list.APIResources {
+		if !strings.EqualFold(resource.Kind, w.spec.Kind) || strings.Contains(resource.Name, "/") {
+			continue
+		}
+		if !resource.Namespaced {
+			return misconfigured("a %s is in no namespace, and a trigger watches only objects of its own", resource.Kind)
+		}
+		w.kind, w.objects = version.WithKind(resource.Kind), dynamic.New(client).Resource(version.WithResource(resource.Name)).Namespace(w.Namespace)
+		return nil
+	}
+	return apierrors.NewNotFound(schema.GroupResource{}, w.spec.Kind)
+}
+
+// checkpointName has the kind, so that an edit of that is not taken for the deletion of every object.
+func (w *watchSource) checkpointName(page int) string {
+	return fmt.Sprintf("%s_%x_%d", w.Name, xxhash.Sum64String(w.kind.GroupKind().String()), page)
+}
+
+// checkRights starts a list and a watch, since a watch that is open goes on after its right has been taken away.
+func (w *watchSource) checkRights(ctx context.Context) error {
+	list, err := w.objects.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return w.explain(err)
+	}
+	trial, err := w.objects.Watch(ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
+	if err == nil {
+		trial.Stop()
+	}
+	return w.explain(err)
+}
+
+// Run implements Source.
+func (w *watchSource) Run(ctx context.Context, sink Sink) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return w.follow(ctx) })
+	group.Go(func() error {
+		for {
+			if err := w.deliver(ctx, sink); err != nil {
+				return err
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// follow lists the objects again whenever a watch cannot be resumed.
+func (w *watchSource) follow(ctx context.Context) error {
+	reflector := cache.NewReflector(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			// A list from a server's cache could be older than what has been delivered.
+			options.LabelSelector, options.ResourceVersion = w.selector, ""
+			return w.objects.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = w.selector
+			return w.objects.Watch(ctx, options)
+		},
+	}, &unstructured.Unstructured{}, watchStore{w}, 0)
+	return wait.PollUntilContextCancel(ctx, w.Lease/10, true, func(ctx context.Context) (bool, error) {
+		return false, w.explain(reflector.ListAndWatchWithContext(ctx))
+	})
+}
+
+func (w *watchSource) deliver(ctx context.Context, sink Sink) error {
+	room, err := sink.Room(ctx)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	changes, hasNewObjects := w.ledger.take(room)
+	w.mu.Unlock()
+	if len(changes) == 0 {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-w.changed:
+			return nil
+		}
+	}
+	// An object is recorded before the function hears of it. After a crash, its deletion could otherwise go unnoticed.
+	if hasNewObjects {
+		if err := w.Renew(ctx); err != nil {
+			return err
+		}
+	}
+	messages := make([]*Message, len(changes))
+	for i, c := range changes {
+		messages[i] = w.messageOf(c)
+	}
+	sink.Put(messages)
+	return nil
+}
+
+func (w *watchSource) messageOf(c *change) *Message {
+	m := &Message{
+		ID: c.UID + "/" + c.Version, Type: "dev.stoke.kubernetes." + strings.ToLower(string(c.verb)), Topic: w.kind.Kind, Position: c.Version,
+		Key: c.name, Body: c.body, receipt: c,
+		Headers: []Header{{"Content-Type", "application/json"}, {"X-Kubernetes-Event-Type", string(c.verb)}, {"X-Kubernetes-Object-Type", w.kind.Kind}},
+	}
+	if c.verb == watch.Deleted {
+		m.ID += "/deleted"
+	}
+	if m.Body == nil {
+		m.Body, _ = json.Marshal(metav1.PartialObjectMetadata{ // These fields can always be encoded.
+			TypeMeta:   metav1.TypeMeta{APIVersion: w.kind.GroupVersion().String(), Kind: w.kind.Kind},
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: c.name, UID: types.UID(c.UID)},
+		})
+	}
+	return m
+}
+
+// edit changes the ledger, and wakes deliver.
+func (w *watchSource) edit(edit func(*ledger)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	edit(w.ledger)
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// Ack implements Source. Renew saves the result.
+func (w *watchSource) Ack(_ context.Context, messages []*Message) error {
+	w.edit(func(l *ledger) {
+		for _, m := range messages {
+			l.acknowledge(m.receipt.(*change))
+		}
+	})
+	return nil
+}
+
+// Renew implements Source.
+func (w *watchSource) Renew(ctx context.Context) error {
+	w.saving.Lock()
+	defer w.saving.Unlock()
+	isRefresh := time.Since(w.refreshed) > checkpointRefresh
+	w.mu.Lock()
+	pages := w.ledger.unsaved(isRefresh)
+	w.mu.Unlock()
+	for page, data := range pages {
+		if err := w.Checkpoints.SaveCheckpoint(ctx, w.checkpointName(page), data); err != nil {
+			w.edit(func(l *ledger) { l.dirty.Insert(slices.Collect(maps.Keys(pages))...) })
+			return fmt.Errorf("a watch keeps its position in Stoke's store, which cannot be written: %w", err)
+		}
+	}
+	if isRefresh {
+		w.refreshed = time.Now()
+	}
+	return nil
+}
+
+// Publish implements Source.
+func (*watchSource) Publish(context.Context, string, *Message) error {
+	return rejected(errors.New("a watch has no broker"))
+}
+
+// Lag implements Source.
+func (w *watchSource) Lag(ctx context.Context) (int64, error) {
+	err := w.checkRights(ctx)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.ledger.lag(), err
+}
+
+// Close implements Source.
+func (w *watchSource) Close(ctx context.Context) {
+	_ = w.Renew(ctx) // The next consumer then repeats the last changes, which is all that can be done.
+}
+
+func (w *watchSource) explain(err error) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return &problem.Error{Reason: v1.ReasonAccessDenied, Message: fmt.Sprintf(
+			"the service account %q must be allowed to list and watch these objects; bind it a Role, or set serviceAccountName: %v", w.Spec.Account(), err)}
+	case apierrors.IsNotFound(err):
+		return &problem.Error{Reason: v1.ReasonTopicMissing, Message: fmt.Sprintf(
+			"the cluster has no kind %q in %q; kubectl api-resources lists each kind with its apiVersion", w.spec.Kind, cmp.Or(w.spec.APIVersion, "v1"))}
+	default:
+		return err
+	}
+}
+
+// watchStore is a reflector's store that keeps an object only until it has been delivered.
+type watchStore struct{ *watchSource }
+
+func (s watchStore) Add(obj any) error    { return s.observe(obj, false) }
+func (s watchStore) Update(obj any) error { return s.observe(obj, false) }
+func (s watchStore) Delete(obj any) error { return s.observe(obj, true) }
+func (watchStore) Resync() error          { return nil }
+
+func (s watchStore) observe(obj any, isDeleted bool) error {
+	object := obj.(*unstructured.Unstructured)
+	body, err := object.MarshalJSON()
+	if err == nil {
+		s.edit(func(l *ledger) {
+			l.observe(object.GetName(), state{string(object.GetUID()), object.GetResourceVersion()}, body, isDeleted)
+		})
+	}
+	return err
+}
+
+func (s watchStore) Replace(objects []any, _ string) error {
+	names := sets.New[string]()
+	for _, obj := range objects {
+		names.Insert(obj.(*unstructured.Unstructured).GetName())
+		if err := s.Add(obj); err != nil {
+			return err
+		}
+	}
+	s.edit(func(l *ledger) { l.keepOnly(names) })
+	return nil
+}

@@ -1,0 +1,299 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+)
+
+const (
+	// natsFetchMessages bounds a request, which cannot also be bounded in bytes.
+	natsFetchMessages = 256
+	natsFetchWait     = 30 * time.Second
+
+	// natsOwnerKey marks the consumers that Stoke has made, and so may change.
+	natsOwnerKey = "stoke.dev/trigger"
+)
+
+type natsSource struct {
+	Config
+	spec     *v1.NATSSource
+	js       jetstream.JetStream
+	consumer jetstream.Consumer
+	leases   leases[jetstream.Msg]
+
+	// opened is the consumer as Open found it. lost ends with the connection.
+	opened jetstream.ConsumerInfo
+	lost   context.Context
+}
+
+func openNATS(ctx context.Context, c Config) (Source, error) {
+	n := &natsSource{Config: c, spec: c.Spec.Source.NATS}
+	if err := n.connect(); err != nil {
+		return nil, n.explain(err)
+	}
+	if err := n.findConsumer(ctx); err != nil {
+		defer n.js.Conn().Close()
+		return nil, n.explain(err)
+	}
+	n.opened = *n.consumer.CachedInfo()
+	return n, nil
+}
+
+func (n *natsSource) connect() error {
+	address, err := n.address(n.spec.URL)
+	if err != nil {
+		return err
+	}
+	lost, lose := context.WithCancel(context.Background())
+	options := []nats.Option{
+		nats.Name("stoke"), nats.NoReconnect(), nats.UserInfo(n.login()), nats.ClosedHandler(func(*nats.Conn) { lose() }),
+		// The default handler prints errors that explain reports anyway.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}
+	if token := n.Secret.Text(v1.SecretKeyToken); strings.Contains(token, "BEGIN NATS USER JWT") {
+		options = append(options, nats.UserCredentialBytes([]byte(token+"\n")))
+	} else {
+		options = append(options, nats.Token(token))
+	}
+	if secure, err := n.tls(false); err != nil {
+		return err
+	} else if secure != nil {
+		options = append(options, nats.Secure(secure))
+	}
+	conn, err := nats.Connect(address, options...)
+	if _, isMalformed := errors.AsType[*url.Error](err); isMalformed {
+		return errBadURL
+	} else if err != nil {
+		return err
+	}
+	n.lost = lost
+	n.js, err = jetstream.New(conn)
+	return err
+}
+
+func (n *natsSource) findConsumer(ctx context.Context) (err error) {
+	stream := n.spec.Stream
+	if stream == "" {
+		if stream, err = n.js.StreamNameBySubject(ctx, n.spec.Subjects[0]); err != nil {
+			return err
+		}
+	}
+	want := jetstream.ConsumerConfig{
+		Durable: cmp.Or(n.spec.Consumer, n.DefaultGroup), FilterSubjects: n.spec.Subjects, AckPolicy: jetstream.AckExplicitPolicy,
+		AckWait: n.Lease, MaxAckPending: 2 * n.Window(), Metadata: map[string]string{natsOwnerKey: n.Namespace + "/" + n.Name},
+	}
+	if n.spec.Start != v1.StartEarliest {
+		want.DeliverPolicy, want.OptStartTime = jetstream.DeliverByStartTimePolicy, &n.Since
+	}
+	n.consumer, err = n.js.Consumer(ctx, stream, want.Durable)
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		// A push consumer, such as Fission's, cannot be read at the function's pace. Another goes on from its position.
+		push, pushErr := n.js.PushConsumer(ctx, stream, want.Durable)
+		if pushErr != nil {
+			return pushErr
+		}
+		want.Durable += "_stoke"
+		want.DeliverPolicy, want.OptStartTime = jetstream.DeliverByStartSequencePolicy, nil
+		if info := push.CachedInfo(); info.NumAckPending > 0 {
+			want.OptStartSeq = info.AckFloor.Stream + 1
+		} else {
+			want.OptStartSeq = info.Delivered.Stream + 1
+		}
+		n.consumer, err = n.js.Consumer(ctx, stream, want.Durable)
+	}
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		n.consumer, err = n.js.CreateConsumer(ctx, stream, want)
+	} else if err == nil {
+		err = n.adopt(ctx, stream, want)
+	}
+	return err
+}
+
+// adopt brings Stoke's own consumer in line with the spec, and checks that anyone else's is safe to use as it is.
+func (n *natsSource) adopt(ctx context.Context, stream string, want jetstream.ConsumerConfig) (err error) {
+	have := n.consumer.CachedInfo().Config
+	subjects := sets.New(have.FilterSubjects...).Insert(have.FilterSubject).Delete("")
+	switch isSame := subjects.Equal(sets.New(want.FilterSubjects...)); {
+	case have.Metadata[natsOwnerKey] == want.Metadata[natsOwnerKey]:
+		if !isSame || have.MaxAckPending != want.MaxAckPending {
+			have.FilterSubject, have.FilterSubjects, have.MaxAckPending = "", want.FilterSubjects, want.MaxAckPending
+			n.consumer, err = n.js.UpdateConsumer(ctx, stream, have)
+		}
+		return err
+	case have.AckPolicy != jetstream.AckExplicitPolicy || have.HeadersOnly:
+		return misconfigured("the consumer %q must have the ack policy explicit and deliver bodies; name another", have.Name)
+	case !isSame && len(want.FilterSubjects) > 0:
+		return misconfigured("the consumer %q reads the subjects %q; remove subjects, or name another consumer", have.Name, sets.List(subjects))
+	default:
+		return nil
+	}
+}
+
+// Run implements Source.
+func (n *natsSource) Run(ctx context.Context, sink Sink) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(n.lost, func() { cancel(nats.ErrConnectionClosed) })()
+	err := n.takeOver(ctx, sink)
+	for err == nil {
+		var room int
+		if room, err = sink.Room(ctx); err == nil {
+			err = n.fetch(ctx, min(room, natsFetchMessages), natsFetchWait, sink.Put)
+		}
+	}
+	return n.explain(cmp.Or(context.Cause(ctx), err))
+}
+
+// takeOver reads all that an earlier consumer has left before it delivers any, since JetStream hands those out in the order in which
+// their leases ended.
+func (n *natsSource) takeOver(ctx context.Context, sink Sink) error {
+	left := n.opened.NumAckPending
+	if err := n.awaitLapse(ctx, int64(left)); err != nil || left == 0 || !n.IsOrdered() {
+		return err
+	}
+	var messages []*Message
+	if err := n.fetch(ctx, min(left, maxWindow), n.Lease/2, func(more []*Message) { messages = append(messages, more...) }); err != nil {
+		return err
+	}
+	slices.SortFunc(messages, func(a, b *Message) int { return cmp.Compare(a.receipt.(uint64), b.receipt.(uint64)) })
+	sink.Put(messages)
+	return nil
+}
+
+// fetch keeps to the limits that another's consumer may have.
+func (n *natsSource) fetch(ctx context.Context, count int, patience time.Duration, put func([]*Message)) error {
+	fetching, cancel := context.WithTimeout(ctx, min(patience, cmp.Or(n.opened.Config.MaxRequestExpires, patience)))
+	defer cancel()
+	batch, err := n.consumer.Fetch(min(count, cmp.Or(n.opened.Config.MaxRequestBatch, count)), jetstream.FetchContext(fetching))
+	if err != nil {
+		return err
+	}
+	var messages []*Message
+	for received := range batch.Messages() {
+		if m, err := messageOfNATS(received); err == nil && n.leases.add(m.ID, received) {
+			messages = append(messages, m)
+		}
+		// Those that have arrived together are put together, so that they can share a call.
+		if len(batch.Messages()) == 0 {
+			put(messages)
+			messages = nil
+		}
+	}
+	if err := batch.Error(); !isAny(err, context.DeadlineExceeded, jetstream.ErrConsumerLeadershipChanged) {
+		return err
+	}
+	return nil
+}
+
+// messageOfNATS fails only for what does not come from a stream.
+func messageOfNATS(received jetstream.Msg) (*Message, error) {
+	metadata, err := received.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	position := strconv.FormatUint(metadata.Sequence.Stream, 10)
+	m := &Message{
+		// The time keeps apart the messages of a stream that has been deleted and made again.
+		ID:   metadata.Stream + "/" + position + "@" + strconv.FormatInt(metadata.Timestamp.UnixMilli(), 10),
+		Type: "dev.stoke.nats.message", Topic: received.Subject(), Position: position, Time: metadata.Timestamp,
+		Key: received.Subject(), Body: received.Data(), receipt: metadata.Sequence.Stream,
+	}
+	for name, values := range received.Headers() {
+		for _, value := range values {
+			m.Headers = append(m.Headers, Header{name, value})
+		}
+	}
+	sortHeaders(m.Headers)
+	return m, nil
+}
+
+func (n *natsSource) tellEach(messages []jetstream.Msg, tell func(jetstream.Msg) error) error {
+	for _, m := range messages {
+		if err := tell(m); err != nil {
+			return n.explain(err)
+		}
+	}
+	return nil
+}
+
+// Ack implements Source.
+func (n *natsSource) Ack(_ context.Context, messages []*Message) error {
+	return n.tellEach(n.leases.remove(messages), jetstream.Msg.Ack)
+}
+
+// Renew implements Source.
+func (n *natsSource) Renew(context.Context) error {
+	return n.tellEach(n.leases.renew(n.opened.Config.AckWait/3), jetstream.Msg.InProgress)
+}
+
+// Publish implements Source.
+func (n *natsSource) Publish(ctx context.Context, subject string, m *Message) error {
+	message := &nats.Msg{Subject: subject, Data: m.Body, Header: nats.Header{}}
+	for _, header := range m.headersWithKey() {
+		// These are instructions to JetStream. With its original's Nats-Msg-Id, a dead letter would be dropped as a duplicate.
+		if !strings.HasPrefix(header.Name, "Nats-") {
+			message.Header.Add(header.Name, header.Value)
+		}
+	}
+	_, err := n.js.PublishMsg(ctx, message)
+	const messageTooLarge, headersTooLarge = 10054, 10097
+	switch failure, _ := errors.AsType[*jetstream.APIError](err); {
+	case errors.Is(err, jetstream.ErrNoStreamResponse):
+		return missing("stream for the subject", subject)
+	case isAny(err, nats.ErrMaxPayload, nats.ErrBadHeaderMsg) || failure != nil && (failure.ErrorCode == messageTooLarge || failure.ErrorCode == headersTooLarge):
+		return rejected(err)
+	default:
+		return n.explain(err)
+	}
+}
+
+// Lag implements Source.
+func (n *natsSource) Lag(ctx context.Context) (int64, error) {
+	// Info would write to the consumer that Run reads from.
+	current, err := n.js.Consumer(ctx, n.opened.Stream, n.opened.Name)
+	if err != nil {
+		return 0, n.explain(err)
+	}
+	return int64(current.CachedInfo().NumPending) + int64(current.CachedInfo().NumAckPending), nil
+}
+
+// Close implements Source. Whatever fails here is made up for when the leases lapse.
+func (n *natsSource) Close(ctx context.Context) {
+	_ = n.tellEach(n.leases.renew(0), jetstream.Msg.Nak)
+	_ = n.js.Conn().FlushWithContext(ctx)
+	n.js.Conn().Close()
+}
+
+func (n *natsSource) explain(err error) error {
+	// The server reports a missing permission apart from the request, which only times out.
+	if err != nil && n.js != nil && isAny(n.js.Conn().LastError(), nats.ErrPermissionViolation, nats.ErrAuthorization, nats.ErrAuthExpired, nats.ErrAuthRevoked) {
+		err = n.js.Conn().LastError()
+	}
+	switch {
+	case isAny(err, nats.ErrAuthorization, nats.ErrAuthExpired, nats.ErrAuthRevoked):
+		return refused(err)
+	case errors.Is(err, nats.ErrPermissionViolation):
+		return denied(err)
+	case errors.Is(err, jetstream.ErrStreamNotFound) && n.spec.Stream == "":
+		return missing("stream for the subject", n.spec.Subjects[0])
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return missing("stream", n.spec.Stream)
+	case isAny(err, nats.ErrNoResponders, jetstream.ErrJetStreamNotEnabled, jetstream.ErrJetStreamNotEnabledForAccount):
+		return fmt.Errorf("JetStream does not answer, and only it keeps messages; check that it is enabled: %w", err)
+	default:
+		return err
+	}
+}
