@@ -16,9 +16,18 @@ install_test_apps() {
   done
 }
 
+readonly CONFORMANCE=stoke.dev/stoke/pkg/consumer/internal/conformance
+
+# The linters vet the code.
 run_unit_tests() {
   step "Running the unit tests"
-  go test -race ./...
+  go list ./... | grep -vx $CONFORMANCE | xargs go test -race -vet=off
+}
+
+# These have the machine to themselves, because a broker that gets no CPU lets its leases lapse.
+run_conformance_tests() {
+  step "Testing the sources of events against their brokers"
+  go test -race -vet=off $CONFORMANCE
 }
 
 # shellcheck disable=SC2329 # A trap calls it.
@@ -33,6 +42,7 @@ finish() {
 require_go
 use_test_tools
 install_test_apps
+run_conformance_tests
 # In CI the unit tests run beside the first e2e tests, which mostly wait. Elsewhere they come first, to fail early.
 if [[ ${CI:-} != true ]]; then run_unit_tests; fi
 
@@ -66,6 +76,6 @@ step "Running the e2e tests"
 # They link none of Stoke's processes, so the race detector would only take CPU from the cluster.
 share_build_cache_with_ko
 status=0
-go test -tags e2e -count=1 -timeout 50m ./test/e2e/... "$@" || status=$?
+go test -tags e2e -vet=off -count=1 -timeout 50m ./test/e2e/... "$@" || status=$?
 [[ -z $unit_tests ]] || wait "$unit_tests" || status=$?
 exit $status

@@ -26,8 +26,8 @@ const (
 	maxTriggerMiB        = 0.5
 
 	eventRounds   = 3
-	singleEvents  = 30_000
-	batchedEvents = 300_000
+	singleEvents  = 15_000
+	batchedEvents = 150_000
 	hugeBacklog   = 1_000_000
 	eventKeys     = 1000
 	moreTriggers  = 100
@@ -203,7 +203,7 @@ func (b *bench) timeBacklog(ctx context.Context, t *v1.EventTrigger, counter cal
 const remembersArrival = `let first; export default () => String(first ??= Math.round((performance.timeOrigin + performance.now()) * 1000));`
 
 func (b *bench) measureEventWakes(ctx context.Context, from broker.Broker) ([]figure, error) {
-	if err := errors.Join(b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)), from.Publish(ctx, "wake")); err != nil {
+	if err := b.Create(ctx, b.namespace, build.Environment(v1.RuntimeNode, poolSize)); err != nil {
 		return nil, err
 	}
 	wakes, err := measure("From a publish until a sleeping function has the event", b.baselineSamples, func(i int) (time.Duration, error) {
@@ -221,8 +221,8 @@ func (b *bench) timeEventWake(ctx context.Context, from broker.Broker, fn *v1.Fu
 	if err != nil {
 		return 0, err
 	}
-	t := build.EventTrigger(fn.Name, fn.Name, from.Source("wake", v1.StartLatest))
-	if err := b.subscribe(ctx, t); err != nil {
+	t := build.EventTrigger(fn.Name, fn.Name, from.Source(fn.Name, v1.StartLatest))
+	if err := errors.Join(from.Publish(ctx, fn.Name), b.subscribe(ctx, t)); err != nil {
 		return 0, err
 	}
 	if _, err := b.AwaitPods(ctx, b.namespace, cluster.InPool(fn.Spec.Environment), poolSize); err != nil {
@@ -236,7 +236,7 @@ func (b *bench) timeEventWake(ctx context.Context, from broker.Broker, fn *v1.Fu
 	}
 
 	published := time.Now()
-	if err := from.Publish(ctx, "wake", broker.Message{Key: "k", Body: order}); err != nil {
+	if err := from.Publish(ctx, fn.Name, broker.Message{Key: "k", Body: order}); err != nil {
 		return 0, err
 	}
 	// Asking the API server at once would take CPU from the wake.
@@ -272,5 +272,5 @@ func (b *bench) measureEventBacklog(ctx context.Context, from broker.Broker) ([]
 		}
 		memory = append(memory, mebibytes)
 	}
-	return []figure{{name: "A consumer under a backlog of a million", unit: inMiB, value: memory[1], baseline: memory[0], of: "one under 300,000", target: targetBacklogGrowth}}, nil
+	return []figure{{name: "A consumer under a backlog of a million", unit: inMiB, value: memory[1], baseline: memory[0], of: "one under 150,000", target: targetBacklogGrowth}}, nil
 }

@@ -35,21 +35,27 @@ func TestFaults(t *testing.T) {
 	}
 	tr := newTraffic(t)
 	for _, fault := range []struct {
-		name  string
-		cause func(*traffic)
+		name             string
+		cause            func(*traffic)
+		isLeftOutOfShort bool
 	}{
-		{"functions' processes", withNoRunRepeated(killFunctions)},
-		{"agents", withNoRunRepeated(killAgents)},
-		{"webhooks", withNoRunRepeated(killWebhooks)},
-		{"the leader, between a claim and its label", withACallCut(killLeaderInMidClaim)},
-		{"evictions", withACallCut(evictPods)},
-		{"every controller", withACallCut(killControllers)},
-		{"a gateway, with no controller", killGatewayInAnOutage},
-		{"the store", withNoRunRepeated(killStoreUnderLoad)},
-		{"the API server", withACallCut(restartAPIServer)},
-		{"an upgrade", withACallCut(upgrade)},
+		{"functions' processes", withNoRunRepeated(killFunctions), false},
+		{"agents", withNoRunRepeated(killAgents), true},
+		{"webhooks", withNoRunRepeated(killWebhooks), true},
+		{"the leader, between a claim and its label", withACallCut(killLeaderInMidClaim), false},
+		{"evictions", withACallCut(evictPods), false},
+		{"every controller", withACallCut(killControllers), true},
+		{"a gateway, with no controller", killGatewayInAnOutage, false},
+		{"the store", withNoRunRepeated(killStoreUnderLoad), false},
+		{"the API server", withACallCut(restartAPIServer), true},
+		{"an upgrade", withACallCut(upgrade), true},
 	} {
-		if !t.Run(fault.name, func(t *testing.T) { tr.holdThrough(t, fault.cause) }) {
+		if !t.Run(fault.name, func(t *testing.T) {
+			if fault.isLeftOutOfShort {
+				skipIfShort(t)
+			}
+			tr.holdThrough(t, fault.cause)
+		}) {
 			return
 		}
 	}

@@ -23,6 +23,7 @@ import (
 const gatewaysPerService = 3
 
 func TestGatewaysAreScaledAndRolledUnderLoad(t *testing.T) {
+	skipIfShort(t)
 	const routes = 500
 	s := sandbox.New(t)
 	t.Cleanup(func() {

@@ -39,3 +39,10 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	m.Run()
 }
+
+// skipIfShort is for a test that takes a minute or more with the cluster to itself. CI has no time for all of them.
+func skipIfShort(t *testing.T) {
+	if t.Helper(); testing.Short() {
+		t.Skip("This test is too long for -short")
+	}
+}

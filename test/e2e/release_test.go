@@ -27,6 +27,7 @@ const (
 
 // TestRelease builds and reinstalls Stoke before it is parallel, since either would disturb other tests.
 func TestRelease(t *testing.T) {
+	skipIfShort(t)
 	dir, platform := t.TempDir(), runtime.GOOS+"/"+runtime.GOARCH
 	mustRun(t, checkout, "hack/release.sh", "--platforms", platform, "--output", dir, releaseVersion)
 	folder := "stoke_" + releaseVersion + "_" + runtime.GOOS + "_" + runtime.GOARCH

@@ -118,6 +118,7 @@ func TestOwnStore(t *testing.T) {
 }
 
 func TestExternalStoreLosesAServer(t *testing.T) {
+	skipIfShort(t)
 	if err := cluster.CanCrash(); err != nil {
 		t.Skip("This test kills a container:", err)
 	}

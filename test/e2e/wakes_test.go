@@ -26,6 +26,7 @@ import (
 // The test in this file starts pods as fast as a node can and would starve any other, so it does not call t.Parallel.
 
 func TestAHundredWakesRunEachPostOnce(t *testing.T) {
+	skipIfShort(t)
 	const sleepers, wakesEach = 10, 10
 	s := sandbox.New(t)
 	ledger := build.Container("ledger", s.AppImage())

@@ -102,6 +102,8 @@ func makeContainer(key *corev1.Secret, image string, own *keys.Controller, cfg *
 			{Name: subscription.ControllerKeyEnv, Value: string(own.Identity.Public)},
 			{Name: subscription.GatewayKeyEnv, Value: string(own.Gateway)},
 			{Name: subscription.GatewayURLEnv, Value: executor.InstallationOf(own).APIURL},
+			// Its heap is so small that Go would otherwise collect it dozens of times a second under load.
+			{Name: "GOGC", Value: "200"},
 		},
 		Ports: []corev1.ContainerPort{{Name: "control", ContainerPort: subscription.Port}},
 		StartupProbe: &corev1.Probe{

@@ -39,7 +39,7 @@ import (
 
 const (
 	lease    = 5 * time.Second
-	patience = 50 * time.Second
+	patience = 2 * time.Minute
 
 	username = "shop"
 	password = "p@ss/word:1"

@@ -61,7 +61,7 @@ func TestNATS(t *testing.T) {
 		},
 		restart: func(_ *testing.T, meanwhile func()) { stop(); meanwhile(); start() },
 	}, map[string]func(*testing.T, *broker){
-		"Start": startsWhereAsked,
+		"Start": startsWhereAsked, "Batches": batches, "Filter": filter,
 		"GoesOnFromAPushConsumer": func(t *testing.T, b *broker) {
 			tr, f := b.newTrigger(t), newFunction(t, nil)
 			messages := tr.send(numbered("k", 1, 3)...)

@@ -19,9 +19,9 @@ import (
 	"stoke.dev/stoke/pkg/internal/testutil"
 )
 
-// TestSQS runs against moto, which imitates SQS. It has a FIFO queue for the suite, since only that has keys.
+// TestSQS runs against moto, which imitates SQS. It has a FIFO queue for the suite, since only that has keys. It is not parallel,
+// because moto stops answering in time when other servers take the CPU.
 func TestSQS(t *testing.T) {
-	t.Parallel()
 	cert, port := newCertificate(t), freePort()
 	launch(t, nil, program(t, "moto_server"), "--host", "127.0.0.1", "--port", fmt.Sprint(port), "--ssl-cert", cert.certFile, "--ssl-key", cert.keyFile)
 	endpoint := "https://" + addressOf(port)

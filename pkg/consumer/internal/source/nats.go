@@ -19,9 +19,13 @@ import (
 )
 
 const (
-	// natsFetchMessages bounds a request, which cannot also be bounded in bytes.
+	// A request is for the larger of these. It cannot also be bounded in bytes.
 	natsFetchMessages = 256
+	natsFetchBatches  = 10
 	natsFetchWait     = 30 * time.Second
+
+	// natsGatherTime ends the wait for messages that the server has, but holds back.
+	natsGatherTime = 10 * time.Millisecond
 
 	// natsOwnerKey marks the consumers that Stoke has made, and so may change.
 	natsOwnerKey = "stoke.dev/trigger"
@@ -151,7 +155,7 @@ func (n *natsSource) Run(ctx context.Context, sink Sink) error {
 	for err == nil {
 		var room int
 		if room, err = sink.Room(ctx); err == nil {
-			err = n.fetch(ctx, min(room, natsFetchMessages), natsFetchWait, sink.Put)
+			err = n.fetch(ctx, min(room, max(natsFetchMessages, natsFetchBatches*n.Spec.BatchSize())), natsFetchWait, sink.Put)
 		}
 	}
 	return n.explain(cmp.Or(context.Cause(ctx), err))
@@ -181,16 +185,10 @@ func (n *natsSource) fetch(ctx context.Context, count int, patience time.Duratio
 	if err != nil {
 		return err
 	}
-	var messages []*Message
-	for received := range batch.Messages() {
-		if m, err := messageOfNATS(received); err == nil && n.leases.add(m.ID, received) {
-			messages = append(messages, m)
-		}
-		// Those that have arrived together are put together, so that they can share a call.
-		if len(batch.Messages()) == 0 {
-			put(messages)
-			messages = nil
-		}
+	for isOpen := true; isOpen; {
+		var messages []*Message
+		messages, isOpen = n.gather(batch.Messages())
+		put(messages)
 	}
 	if err := batch.Error(); !isAny(err, context.DeadlineExceeded, jetstream.ErrConsumerLeadershipChanged) {
 		return err
@@ -198,12 +196,34 @@ func (n *natsSource) fetch(ctx context.Context, count int, patience time.Duratio
 	return nil
 }
 
-// messageOfNATS fails only for what does not come from a stream.
-func messageOfNATS(received jetstream.Msg) (*Message, error) {
-	metadata, err := received.Metadata()
-	if err != nil {
-		return nil, err
+// gather waits for a message, and adds those that the server is about to send too, so that they can share a call.
+func (n *natsSource) gather(from <-chan jetstream.Msg) (messages []*Message, isOpen bool) {
+	var stalled <-chan time.Time
+	for {
+		select {
+		case <-stalled:
+			return messages, true
+		case received, ok := <-from:
+			if !ok {
+				return messages, false
+			}
+			metadata, err := received.Metadata()
+			if err != nil {
+				continue // It does not come from a stream.
+			}
+			if m := messageOfNATS(received, metadata); n.leases.add(m.ID, received) {
+				messages = append(messages, m)
+			}
+			if metadata.NumPending == 0 {
+				return messages, true
+			} else if stalled == nil {
+				stalled = time.After(natsGatherTime)
+			}
+		}
 	}
+}
+
+func messageOfNATS(received jetstream.Msg, metadata *jetstream.MsgMetadata) *Message {
 	position := strconv.FormatUint(metadata.Sequence.Stream, 10)
 	m := &Message{
 		// The time keeps apart the messages of a stream that has been deleted and made again.
@@ -217,7 +237,7 @@ func messageOfNATS(received jetstream.Msg) (*Message, error) {
 		}
 	}
 	sortHeaders(m.Headers)
-	return m, nil
+	return m
 }
 
 func (n *natsSource) tellEach(messages []jetstream.Msg, tell func(jetstream.Msg) error) error {

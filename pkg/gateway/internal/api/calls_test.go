@@ -22,6 +22,8 @@ func (s storedCalls) In(namespace storage.Namespace) storage.CallView {
 	return storage.CallView{Calls: s.store.Calls(namespace), HasPods: func(string) bool { return false }}
 }
 
+func (storedCalls) IsCurrent(storage.Namespace) bool { return true }
+
 func (storedCalls) SettingsOf(types.NamespacedName) async.Settings { return async.SettingsOf(nil, 0) }
 
 func (f *fixture) callClient(holder ticket.Ticket) *callapi.Client {
