@@ -67,6 +67,9 @@ func New(options Options) *Store {
 	return &Store{options: options, callStreams: utilcache.NewExpiring()}
 }
 
+// Settings returns the current values of config-store.
+func (s *Store) Settings() config.StoreSettings { return s.options.Settings() }
+
 // Connect returns an error if there is no connection to the store and none can be made.
 func (s *Store) Connect(ctx context.Context) error {
 	_, err := s.connect(ctx)

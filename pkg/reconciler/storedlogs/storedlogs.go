@@ -12,7 +12,6 @@ import (
 	"knative.dev/pkg/logging"
 	pkgreconciler "knative.dev/pkg/reconciler"
 
-	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/storage"
 )
 
@@ -25,7 +24,6 @@ type reconciler struct {
 
 	kube       kubernetes.Interface
 	store      *storage.Store
-	settings   func() config.StoreSettings
 	namespaces corev1listers.NamespaceLister
 }
 
@@ -56,7 +54,7 @@ func (r *reconciler) limit(owners []storage.LogOwner) int64 {
 			sizes = append(sizes, owner.Bytes)
 		}
 	}
-	settings := r.settings()
+	settings := r.store.Settings()
 	return min(settings.LogLimit(), storage.FairShare(sizes, settings.TotalLogBytes))
 }
 

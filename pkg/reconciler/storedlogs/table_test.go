@@ -102,7 +102,7 @@ func TestReconcile(t *testing.T) {
 	table.Test(t, rt.Factory("ns/stored-logs", func(w *rt.World) controller.Reconciler {
 		nats = storagetest.Start(w.T, 1, nil)
 		return &reconciler{
-			kube: kubeclient.Get(w.Ctx), store: nats.Store("ours"), settings: nats.Settings,
+			kube: kubeclient.Get(w.Ctx), store: nats.Store("ours"),
 			namespaces: corev1listers.NewNamespaceLister(w.Indexer(&corev1.Namespace{})),
 		}
 	}))
