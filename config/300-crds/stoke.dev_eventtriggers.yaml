@@ -362,7 +362,8 @@ spec:
                           key url may have it instead.
                         type: string
                       group:
-                        description: Group is the consumer group. The default is stoke_<namespace>_<name>.
+                        description: Group is the consumer group. The default is stoke_<namespace>_<name>,
+                          and for a list stoke.
                         type: string
                       list:
                         description: List is the key of a list, whose items are taken

@@ -29,7 +29,7 @@ func newImport() *cobra.Command {
 A PATH is a Fission spec directory, any other folder of manifests, a file of YAML or JSON, or - for
 standard input. The result goes to standard output. Whatever does not carry over is named on standard
 error, with what to do about it, and the exit code is then 3.`,
-		Example: `  stoke import specs > stoke.yaml
+		Example: `  stoke import specs > imported.yaml
   kubectl get ksvc -o yaml | stoke import -
   stoke import service.yaml --domain example.com --namespace trial | kubectl apply -f -`,
 		Args: func(_ *cobra.Command, paths []string) error {

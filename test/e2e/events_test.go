@@ -86,6 +86,10 @@ func (d *developer) consumesBrokers() {
 	d.stoke(0, "", "calls", "retry", "shop", id)
 	d.awaitLines(append(want, "dev.stoke.nats.message bad 2"), "shop")
 
+	// A typo takes no working trigger away.
+	d.stoke(1, `"paymnets" does not exist`, "deploy", "shop.mjs", "--on", "kafka://"+kafka.Address+"/paymnets")
+	d.AwaitReady(payments)
+
 	// This trigger's function comes late. The consumer's pod is then replaced while it works through the backlog.
 	var backlog []broker.Message
 	want = nil

@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
@@ -21,6 +22,7 @@ import (
 	podinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/pod/filtered"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
+	pkgreconciler "knative.dev/pkg/reconciler"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
 	triggerinformer "stoke.dev/stoke/pkg/client/injection/informers/stoke/v1/eventtrigger"
@@ -65,9 +67,18 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 		deployments: index.New(deployments.GetIndexer(), "consumers of a namespace", namespaceIfConsumer),
 		pods:        index.New(pods.GetIndexer(), "consumer", consumerKeyOf[*corev1.Pod]),
 	}
+	var enqueueReported func(types.NamespacedName)
+	// A promotion enqueues only the triggers that exist, and a consumer may still run one that does not.
+	promote := func(pkgreconciler.Bucket) {
+		for _, key := range r.consumers.Triggers() {
+			enqueueReported(key)
+		}
+	}
 	impl := triggerreconciler.NewImpl(ctx, r, func(impl *controller.Impl) controller.Options {
 		resync := pace.LanesOf(ctx, impl).Slow().Resync(triggers)
-		return controller.Options{DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, resync, config.DefaultsName, config.NamespacesName)}
+		return controller.Options{
+			PromoteFunc: promote, DemoteFunc: r.demote, ConfigStore: config.Watch(ctx, watcher, resync, config.DefaultsName, config.NamespacesName),
+		}
 	})
 	enqueueMembers := func(consumerKeys ...string) {
 		for _, key := range consumerKeys {
@@ -79,7 +90,15 @@ func newController(ctx context.Context, watcher configmap.Watcher, clock clock.P
 	enqueueMembersOf := func(obj metav1.Object) { enqueueMembers(consumerKeyOf(obj)...) }
 	lanes := pace.LanesOf(ctx, impl)
 	r.references = references.FromContext(ctx).NewTracker(lanes.Slow().EnqueueKey)
-	r.consumers = newConsumers(links.Options{Dial: r.dial, OnReport: impl.EnqueueKey, OnLink: func(pod *corev1.Pod) { enqueueMembersOf(pod) }})
+	strays := lanes.Slow()
+	enqueueReported = func(key types.NamespacedName) {
+		if _, exists, _ := triggers.GetStore().GetByKey(key.String()); exists {
+			impl.EnqueueKey(key)
+		} else {
+			strays.EnqueueKey(key)
+		}
+	}
+	r.consumers = newConsumers(links.Options{Dial: r.dial, OnReport: enqueueReported, OnLink: func(pod *corev1.Pod) { enqueueMembersOf(pod) }})
 	measure(telemetry.Meter(), triggers.GetStore(), r.consumers, lanes.IsLeaderFor)
 
 	index.Watch(triggers, controller.HandleAll(impl.Enqueue))

@@ -34,6 +34,7 @@ type consumers interface {
 	Remove(*corev1.Pod)
 	State(*corev1.Pod) (isConnected bool, _ error)
 	Holders(types.NamespacedName) map[types.UID]subscription.Report
+	Triggers() []types.NamespacedName
 	Send(pod types.UID, trigger types.NamespacedName, _ *subscription.Subscription)
 }
 
@@ -110,7 +111,8 @@ func (r *reconciler) subscribe(ctx context.Context, t *v1.EventTrigger, namespac
 		return err
 	}
 
-	pod := currentPod(r.pods.Unsorted(index.Key(t.Namespace, consumerName(t))))
+	pods := r.pods.Unsorted(index.Key(t.Namespace, consumerName(t)))
+	pod := currentPod(pods)
 	if pod == nil {
 		r.stopElsewhere(key, "")
 		t.Status.MarkConsumerPending(v1.ReasonStarting, fmt.Sprintf("the Deployment %q has no pod yet", consumerName(t)))
@@ -121,7 +123,7 @@ func (r *reconciler) subscribe(ctx context.Context, t *v1.EventTrigger, namespac
 	switch {
 	case !isConnected:
 		markPod(&t.Status, pod, linkErr)
-	case isElsewhere && reported.Version == "":
+	case reported.Version == "" && (isElsewhere || slices.ContainsFunc(pods, r.mayBeDraining)):
 		// Two pods at once could deliver a key out of order.
 		t.Status.MarkConsumerPending(v1.ReasonConnecting, "the previous pod is finishing its calls")
 	case reported.Version != sub.Version:
@@ -131,6 +133,12 @@ func (r *reconciler) subscribe(ctx context.Context, t *v1.EventTrigger, namespac
 		recordReport(&t.Status, reported)
 	}
 	return nil
+}
+
+// mayBeDraining reports whether a pod that is going has yet to say which triggers it still runs, and may still do so.
+func (r *reconciler) mayBeDraining(pod *corev1.Pod) bool {
+	isConnected, err := r.consumers.State(pod)
+	return pod.DeletionTimestamp != nil && pod.Status.PodIP != "" && !hasEnded(pod) && !isConnected && err == nil
 }
 
 // stopElsewhere stops a trigger in every pod but one, and returns the report of that one.
@@ -171,7 +179,7 @@ func readSecret(ctx context.Context, reader *references.Pass, t *v1.EventTrigger
 
 // currentPod returns the oldest pod that is staying. In a rollout, triggers thus move only once the new pod is ready.
 func currentPod(pods []*corev1.Pod) *corev1.Pod {
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || hasEnded(pod) })
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || hasEnded(pod) })
 	if len(pods) == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package eventtrigger
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,12 @@ import (
 	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/trigger/subscription"
 )
+
+// reportedReasons are those that a consumer may give. Its pod is a tenant's.
+var reportedReasons = []string{
+	v1.ReasonInvalidSpec, v1.ReasonConnectionFailed, v1.ReasonCredentialsRefused, v1.ReasonAccessDenied, v1.ReasonTopicMissing, v1.ReasonSourceMisconfigured,
+	v1.ReasonTargetUnavailable, v1.ReasonReplyFailed, v1.ReasonDeadLetterFailed,
+}
 
 // recordSource keeps startTime for as long as the source is the same. It is the object's creation for a trigger's first source, so
 // that nothing published after the trigger was applied is missed, however late this pass is. The times of later ones come from now.
@@ -43,8 +50,10 @@ func markPod(status *v1.EventTriggerStatus, pod *corev1.Pod, linkErr error) {
 // recordReport keeps the times that the status has if the report has none, as that of a new pod does not.
 func recordReport(status *v1.EventTriggerStatus, report subscription.Report) {
 	switch {
-	case report.Reason != "":
+	case slices.Contains(reportedReasons, report.Reason):
 		status.MarkNotConsuming(report.Reason, report.Message)
+	case report.Reason != "":
+		status.MarkNotConsuming(v1.ReasonConnectionFailed, report.Message)
 	case report.IsConnected:
 		status.MarkConsuming()
 	default:

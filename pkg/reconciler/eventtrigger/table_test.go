@@ -72,16 +72,20 @@ func versionOf(t *v1.EventTrigger, limits *v1.Limits) string {
 	return testutil.Must(makeSubscription(t, rt.Namespace, limits, rt.Secret("first").Data, ownKeys.AsGateway.Tickets)).Version
 }
 
-// fakeConsumers has every pod connected, unless it is unreachable.
+// fakeConsumers has every pod connected, but for one named "silent", unless they are unreachable.
 type fakeConsumers struct {
 	holders     map[types.UID]subscription.Report
 	unreachable error
 	sent        []string
 }
 
-func (*fakeConsumers) Add(*corev1.Pod)                   {}
-func (*fakeConsumers) Remove(*corev1.Pod)                {}
-func (c *fakeConsumers) State(*corev1.Pod) (bool, error) { return c.unreachable == nil, c.unreachable }
+func (*fakeConsumers) Add(*corev1.Pod)                  {}
+func (*fakeConsumers) Remove(*corev1.Pod)               {}
+func (*fakeConsumers) Triggers() []types.NamespacedName { return nil }
+
+func (c *fakeConsumers) State(pod *corev1.Pod) (bool, error) {
+	return c.unreachable == nil && pod.Name != "silent", c.unreachable
+}
 
 func (c *fakeConsumers) Holders(types.NamespacedName) map[types.UID]subscription.Report {
 	return c.holders
@@ -180,6 +184,11 @@ func TestReconcile(t *testing.T) {
 			WantStatusUpdates: rt.Updates(rt.With(orders, pending("Connecting", "the previous pod is finishing its calls"))),
 		},
 		consumers: fakeConsumers{holders: running}, wantSent: []string{"stop in pod-a"},
+	}, {
+		TableRow: rtesting.TableRow{
+			Name: "or has said whether it runs it", Objects: world(orders, deployment(orders), pod("silent", rt.Terminating), pod("b")),
+			WantStatusUpdates: rt.Updates(rt.With(orders, pending("Connecting", "the previous pod is finishing its calls"))),
+		},
 	}, {
 		TableRow: rtesting.TableRow{
 			Name: "a pod that cannot be reached", Objects: world(orders, deployment(orders), pod("a")),

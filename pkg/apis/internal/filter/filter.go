@@ -2,7 +2,9 @@
 package filter
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -22,7 +24,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Filter is a compiled expression, which may be used by several goroutines.
-type Filter struct{ program cel.Program }
+type Filter struct {
+	expression string
+	program    cel.Program
+}
 
 // Compile returns an error of one line, which names the place of the first mistake.
 func Compile(expression string) (*Filter, error) {
@@ -39,10 +44,11 @@ func Compile(expression string) (*Filter, error) {
 		return nil, fmt.Errorf("the result is of the type %s, and must be true or false", result)
 	}
 	program, err := env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize))
-	return &Filter{program}, err
+	return &Filter{expression, program}, err
 }
 
-// Matches evaluates the filter. The body is parsed only if the expression uses data, which is null unless the body is JSON.
+// Matches evaluates the filter. Its error never quotes the event, so it may be shown in a status.
+// The body is parsed only if the expression uses data, which is null unless the body is JSON.
 func (f *Filter) Matches(attributes, headers map[string]string, key string, body []byte) (bool, error) {
 	result, _, err := f.program.Eval(map[string]any{
 		"ce": attributes, "headers": headers, "key": key,
@@ -57,11 +63,18 @@ func (f *Filter) Matches(attributes, headers map[string]string, key string, body
 		},
 	})
 	if err != nil {
-		return false, err
+		return false, f.explain(err)
 	}
 	matches, isBool := result.Value().(bool)
 	if !isBool {
 		return false, fmt.Errorf("the result is of the type %s, and must be true or false", result.Type().TypeName())
 	}
 	return matches, nil
+}
+
+func (f *Filter) explain(err error) error {
+	if key, ok := strings.CutPrefix(err.Error(), "no such key: "); ok && strings.Contains(f.expression, key) {
+		return fmt.Errorf("the event has no %q; test for it with has()", key)
+	}
+	return errors.New("a value of the event is not of the type or form that the expression needs, or is too large for it; int() and double() make a number of a text")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -73,4 +74,15 @@ func (s *SQSSource) ResolvedRegion() string {
 		return match[1]
 	}
 	return s.Region
+}
+
+// HasSubject reports whether one of the Subjects matches a subject that has no wildcard.
+func (s *NATSSource) HasSubject(subject string) bool {
+	return slices.ContainsFunc(s.Subjects, func(pattern string) bool {
+		want, have := strings.Split(pattern, "."), strings.Split(subject, ".")
+		if last := len(want) - 1; want[last] == ">" && len(have) > last {
+			want, have = want[:last], have[:last]
+		}
+		return slices.EqualFunc(want, have, func(w, h string) bool { return w == "*" || w == h })
+	})
 }

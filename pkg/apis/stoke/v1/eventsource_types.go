@@ -127,7 +127,7 @@ type RedisSource struct {
 	// +optional
 	List string `json:"list,omitempty"`
 
-	// Group is the consumer group. The default is stoke_<namespace>_<name>.
+	// Group is the consumer group. The default is stoke_<namespace>_<name>, and for a list stoke.
 	// +optional
 	Group string `json:"group,omitempty"`
 

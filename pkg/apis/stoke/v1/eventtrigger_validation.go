@@ -48,11 +48,18 @@ func (s *EventTriggerSpec) validate() *apis.FieldError {
 		s.validateFilter(),
 		validateOneOf("ordering", cmp.Or(s.Ordering, OrderingKey), orderings...),
 		validateRange("maxInFlight", s.MaxInFlight, 1, maxEventsInFlight),
-		validateRange("size", s.Batch.Size, 1, maxBatchSize).Also(s.Batch.Window.validateBetween("window", 0, maxBatchWindow)).ViaField("batch"),
+		s.Batch.validate().ViaField("batch"),
 		s.Retry.validate().ViaField("retry"),
 		s.validateReply().ViaField("reply"),
 		s.validateDestination(s.DeadLetter).ViaField("deadLetter"),
 	)
+}
+
+func (b *BatchSpec) validate() *apis.FieldError {
+	if b.Size == nil && b.Window.Or(0) > 0 {
+		return apis.ErrGeneric("a window needs a size, which is 1 by default", "size")
+	}
+	return validateRange("size", b.Size, 1, maxBatchSize).Also(b.Window.validateBetween("window", 0, maxBatchWindow))
 }
 
 func (s *EventTriggerSpec) validateHeaders() (errs *apis.FieldError) {
@@ -92,7 +99,7 @@ func (s *EventTriggerSpec) validateDestination(d Destination) *apis.FieldError {
 		return nil
 	case s.Source.Kubernetes != nil:
 		return validateUnset("a watch has no broker to publish to", map[string]any{"topic": d.Topic})
-	case slices.Contains(s.Source.Summary().Topics, d.Topic):
+	case slices.Contains(s.Source.Summary().Topics, d.Topic) && s.Source.NATS == nil, s.Source.NATS != nil && s.Source.NATS.HasSubject(d.Topic):
 		return apis.ErrInvalidValue(d.Topic, "topic", "the trigger reads from there, so each message would come back for ever")
 	case s.Source.Kafka != nil:
 		return validateWith(kafkaTopicProblems, "topic", d.Topic)

@@ -54,6 +54,9 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		if err := w.TryRoutes(ctx, fn, wanted, r.Wait); err != nil {
 			return nil, nil, err
 		}
+		if err := w.PutEvents(ctx, fn, wanted, r.Wait); err != nil {
+			return nil, nil, err
+		}
 	}
 	if err := w.PutTriggers(ctx, fn, wanted); err != nil {
 		return nil, nil, err
@@ -75,8 +78,8 @@ func (r *Request) Run(ctx context.Context, w rollout.Writer) (*v1.Function, []v1
 		}
 	}
 	routes, err := w.AwaitRoutes(ctx, fn, r.Wait)
-	if err == nil && len(wanted.Wanted[triggers.Events]) > 0 {
-		err = w.AwaitEvents(ctx, fn, r.Wait)
+	if err == nil {
+		err = w.AwaitEvents(ctx, fn, wanted, r.Wait)
 	}
 	return fn, routes, err
 }

@@ -76,7 +76,7 @@ func EventTrigger(value string) (*v1.EventTrigger, error) {
 	if t.Spec.Source, err = u.source(); err != nil {
 		return nil, err
 	}
-	t.Spec.ServiceAccountName = u.option("account")
+	t.Spec.ServiceAccountName, t.Spec.Path = u.option("account"), u.option("path")
 	if unknown := slices.Sorted(maps.Keys(u.options)); len(unknown) > 0 {
 		return nil, fmt.Errorf("%s:// has no option %q, only %s; for more, write an EventTrigger in stoke.yaml", u.scheme, unknown[0], strings.Join(u.known, ", "))
 	}
@@ -102,15 +102,7 @@ func (u *sourceURL) source() (s v1.EventSource, err error) {
 			Start: v1.Start(u.option("start")), SecretRef: u.secret(),
 		}
 	case "redis", "rediss":
-		s.Redis = &v1.RedisSource{Address: u.address(u.scheme, u.option("db")), Group: u.option("group"), Start: v1.Start(u.option("start")), SecretRef: u.secret()}
-		switch strings.ToLower(u.option("type")) {
-		case "", "stream":
-			s.Redis.Stream = u.path
-		case "list":
-			s.Redis.List = u.path
-		default:
-			err = errors.New("type must be stream or list")
-		}
+		s.Redis, err = u.redis()
 	case "amqp", "amqps":
 		s.RabbitMQ = &v1.RabbitMQSource{URL: u.address(u.scheme, u.option("vhost")), Queue: u.path, SecretRef: u.secret()}
 	case "sqs":
@@ -126,6 +118,29 @@ func (u *sourceURL) source() (s v1.EventSource, err error) {
 		err = errors.New("expected " + EventSourceForms)
 	}
 	return s, err
+}
+
+// redis also takes the database where other clients' URLs have it, before the key.
+func (u *sourceURL) redis() (*v1.RedisSource, error) {
+	isNumber := func(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
+	db, key := u.option("db"), u.path
+	if first, rest, _ := strings.Cut(key, "/"); db == "" && isNumber(first) {
+		db, key = first, rest
+	}
+	source := &v1.RedisSource{Address: u.address(u.scheme, db), Group: u.option("group"), Start: v1.Start(u.option("start")), SecretRef: u.secret()}
+	switch kind := strings.ToLower(u.option("type")); {
+	case db != "" && (!isNumber(db) || u.host == ""):
+		return nil, errors.New("db must be a number, and goes with a host")
+	case key == "" || strings.Contains(key, ","):
+		return nil, errors.New("name one stream or list after the address, as in redis://HOST:PORT/orders")
+	case kind == "list":
+		source.List = key
+	case kind == "" || kind == "stream":
+		source.Stream = key
+	default:
+		return nil, errors.New("type must be stream or list")
+	}
+	return source, nil
 }
 
 // EventTriggers gives each trigger the function as its target, and a name. The name follows from the first topic and not from the

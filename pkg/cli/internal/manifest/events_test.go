@@ -15,11 +15,12 @@ import (
 func TestEventTrigger(t *testing.T) {
 	for value, want := range map[string]string{
 		"kafka://a:9092,b:9092/orders,returns?group=g&start=earliest&sasl=plain&tls=true&secret=s": `{kafka: {brokers: ["a:9092", "b:9092"], topics: [orders, returns], group: g, start: Earliest, sasl: PLAIN, tls: true, secretRef: {name: s}}}`,
-		" KAFKA:///orders/?secret=s\r":                    `{kafka: {topics: [orders], secretRef: {name: s}}}`,
+		"KAFKA:///orders/?secret=s":                       `{kafka: {topics: [orders], secretRef: {name: s}}}`,
 		"nats://n:4222/orders.>":                          `{nats: {url: "nats://n:4222", subjects: ["orders.>"]}}`,
 		"nats+tls://n?stream=S&consumer=c":                `{nats: {url: "tls://n", stream: S, consumer: c}}`,
 		"redis://r:6379/shop:orders":                      `{redis: {address: "redis://r:6379", stream: "shop:orders"}}`,
 		"rediss://r/jobs?type=list&db=2":                  `{redis: {address: "rediss://r/2", list: jobs}}`,
+		"redis://r/2/orders?path=/in":                     `{redis: {address: "redis://r/2", stream: orders}}`,
 		"amqp://r/jobs?vhost=a/b":                         `{rabbitmq: {url: "amqp://r/a%2Fb", queue: jobs}}`,
 		"sqs://sqs.eu-west-1.amazonaws.com/1/orders.fifo": `{sqs: {queueURL: "https://sqs.eu-west-1.amazonaws.com/1/orders.fifo"}}`,
 		"kubernetes://ConfigMap":                          `{kubernetes: {kind: ConfigMap}}`,
@@ -42,6 +43,9 @@ func TestBadEventTrigger(t *testing.T) {
 		"kafka://a:9092/t?grup=g":      `no option "grup", only group, start`,
 		"kafka://a:9092/t?tls=maybe":   "true or false",
 		"redis://r/t?type=set":         "stream or list",
+		"redis://r/0":                  "name one stream",
+		"redis://r/t?db=x":             "must be a number",
+		"redis://r/t?path=in":          "spec.path",
 		"redis://r/%zz":                "not a valid URL",
 		"amqp://u:hunter2@r/jobs":      "put them in a Secret",
 		"amqp://u:hunter2/x@r/jobs":    "invalid address",

@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -35,11 +36,11 @@ func updateEvents(have, want *v1.EventTriggerSpec, reset bool) {
 	if reset {
 		*have = *want
 	}
-	have.Source, have.ServiceAccountName = want.Source, want.ServiceAccountName
+	have.Source, have.ServiceAccountName, have.Path = want.Source, want.ServiceAccountName, cmp.Or(want.Path, have.Path)
 }
 
 func describeEvents(t *v1.EventTrigger, now time.Time) string {
-	parts := []string{t.Spec.Source.Summary().String()}
+	parts := []string{t.Name + ", from " + t.Spec.Source.Summary().String()}
 	if t.Spec.Suspend {
 		parts = append(parts, "suspended")
 	}

@@ -40,7 +40,12 @@ func (r *Report) Describe(w io.Writer, now time.Time) error {
 	t.field("Traffic", Diversions(r.scope, fn, r.routes())...)
 	t.field("Next step", r.nextStep())
 	for _, kind := range triggers.Kinds {
-		t.field(kind.Heading, each(r.Triggers[kind], func(obj *triggers.Object) string { return kind.Describe(*obj, fn, now) })...)
+		// A long list is cut short, so those with a problem come first.
+		shown := slices.Clone(r.Triggers[kind])
+		slices.SortStableFunc(shown, func(a, b triggers.Object) int {
+			return cmp.Compare(min(len(triggers.ProblemOf(b, fn)), 1), min(len(triggers.ProblemOf(a, fn)), 1))
+		})
+		t.field(kind.Heading, each(shown, func(obj *triggers.Object) string { return kind.Describe(*obj, fn, now) })...)
 	}
 	if fn.Status.URL != nil {
 		t.field("In cluster", fn.Status.URL.String())

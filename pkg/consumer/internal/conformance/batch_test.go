@@ -61,5 +61,5 @@ func filter(t *testing.T, b *broker) {
 	c.stop()
 	testutil.Check(t, "The calls", map[string]int{`{"total": 500.5}`: 1}, f.counts())
 	testutil.Check(t, "The filtered events", int64(2), c.report.Load().Filtered)
-	testutil.CheckError(t, errors.New(f.deadLetters[`{"other": 1}`]), "the filter failed: no such key: total")
+	testutil.CheckError(t, errors.New(f.deadLetters[`{"other": 1}`]), `the filter failed: the event has no "total"`)
 }

@@ -4,6 +4,8 @@ package conformance
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -72,10 +74,38 @@ func TestNATS(t *testing.T) {
 			tr.start(f).awaitDone()
 			testutil.Check(t, "The calls", map[string]int{messages[1].body: 1, messages[2].body: 1}, f.counts())
 		},
-		"RefusesAConsumerThatTakesNoAcknowledgements": func(t *testing.T, b *broker) {
+		"RefusesAConsumerThatWouldLoseMessages": func(t *testing.T, b *broker) {
+			for _, config := range []jetstream.ConsumerConfig{{Durable: "none", AckPolicy: jetstream.AckNonePolicy}, {Durable: "few", MaxDeliver: 5}} {
+				tr := b.newTrigger(t)
+				tr.sub.Spec.Source.NATS.Consumer = testutil.Must(js.CreateConsumer(t.Context(), tr.topic, config)).CachedInfo().Name
+				tr.start(newFunction(t, nil)).awaitReason(v1.ReasonSourceMisconfigured)
+			}
+		},
+		"RefusesALoop": func(t *testing.T, b *broker) {
 			tr := b.newTrigger(t)
-			testutil.Must(js.CreateConsumer(t.Context(), tr.topic, jetstream.ConsumerConfig{Durable: tr.sub.DefaultGroup, AckPolicy: jetstream.AckNonePolicy}))
+			tr.sub.Spec.Source.NATS.Stream, tr.sub.Spec.Source.NATS.Subjects, tr.sub.Spec.Reply.Topic = tr.topic, nil, tr.topic+".done"
 			tr.start(newFunction(t, nil)).awaitReason(v1.ReasonSourceMisconfigured)
+		},
+		"KillWithALongAckWait": func(t *testing.T, b *broker) {
+			own := *b
+			own.create = func(t *testing.T, topic string) {
+				b.create(t, topic)
+				testutil.Must(js.CreateConsumer(t.Context(), topic, jetstream.ConsumerConfig{Durable: "stoke_ns_" + topic, FilterSubject: topic + ".>", AckWait: 3 * lease}))
+			}
+			kill(t, &own)
+		},
+		"LargeMessages": func(t *testing.T, b *broker) {
+			heavy.Lock()
+			defer heavy.Unlock()
+			tr, f := b.newTrigger(t), newFunction(t, nil)
+			// The small ones make the consumer ask for many at once. The others are more than the server queues for a client.
+			tr.send(numbered("k", 10, 30)...)
+			large := slices.Repeat([]message{{key: "large", body: strings.Repeat("x", 900<<10)}}, 10)
+			for range 10 {
+				tr.send(large...)
+			}
+			tr.start(f).awaitDone()
+			testutil.Check(t, "The calls", 400, len(f.received()))
 		},
 	})
 }

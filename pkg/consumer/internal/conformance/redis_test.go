@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"errors"
 	"fmt"
 	"os/exec"
 	"testing"
@@ -89,11 +90,36 @@ func TestRedisList(t *testing.T) {
 		must(t, client.RPush(t.Context(), key, items...).Err())
 	}
 	conform(t, b, map[string]func(*testing.T, *broker){
+		"ARenamedTriggerFinishesWhatWasTaken": func(t *testing.T, b *broker) {
+			tr, f := b.newTrigger(t), newFunction(t, nil)
+			tr.sub.Spec.MaxInFlight = new(int32(2))
+			f.isMissing.Store(true)
+			messages := tr.send(numbered("k", 1, 10)...)
+			tr.start(f).awaitReason(v1.ReasonTargetUnavailable).stop()
+			testutil.Check(t, "The items left in the list", int64(8), testutil.Must(client.LLen(t.Context(), tr.topic).Result()))
+			f.isMissing.Store(false)
+			tr.sub.DefaultGroup = "stoke_ns_renamed"
+			tr.start(f)
+			f.awaitAll(t, messages)
+		},
 		"LeavesNothingBehind": func(t *testing.T, b *broker) {
 			tr := b.newTrigger(t)
 			tr.send(numbered("k", 1, 5)...)
 			tr.start(newFunction(t, nil)).awaitDone().stop()
-			testutil.Check(t, "The entries", int64(0), testutil.Must(client.XLen(t.Context(), tr.topic+":"+tr.sub.DefaultGroup).Result()))
+			testutil.Check(t, "The entries", int64(0), testutil.Must(client.XLen(t.Context(), tr.topic+":stoke").Result()))
 		},
 	})
+}
+
+func TestAListDrainsFromAServerThatIsFull(t *testing.T) {
+	t.Parallel()
+	b, client, _ := startValkey(t)
+	b.source = func(key string) v1.EventSource {
+		return v1.EventSource{Redis: &v1.RedisSource{Address: client.Options().Addr, List: key}}
+	}
+	tr, f := b.newTrigger(t), newFunction(t, nil)
+	tr.start(f).awaitReady().stop()
+	must(t, errors.Join(client.RPush(t.Context(), tr.topic, "a", "b").Err(), client.ConfigSet(t.Context(), "maxmemory", "1").Err()))
+	tr.start(f)
+	f.awaitAll(t, []message{{body: "a"}, {body: "b"}})
 }

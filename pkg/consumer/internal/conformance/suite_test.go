@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -213,12 +214,21 @@ func deadLetterTopic(t *testing.T, b *broker) {
 	}
 }
 
+// heavy lets one test at a time use much CPU. Several would keep the others from renewing their leases.
+var heavy sync.Mutex
+
 func keysAndReplies(t *testing.T, b *broker) {
+	heavy.Lock()
+	defer heavy.Unlock()
 	tr, replies := b.newTrigger(t), b.newTrigger(t)
 	if tr.sub.Spec.Reply.Topic = replies.topic; tr.sub.Spec.Source.NATS != nil {
 		tr.sub.Spec.Reply.Topic += ".done"
 	}
-	messages := tr.send(numbered("k", b.scaled(100), b.scaled(100))...)
+	each := b.scaled(100)
+	if b.hasNoKeys {
+		each = 2
+	}
+	messages := tr.send(numbered("k", b.scaled(100), each)...)
 	f := newFunction(t, func(e received, header http.Header) (int, string) {
 		if time.Sleep(time.Millisecond); e.attempt == 1 && xxhash.Sum64String(e.body)%20 == 0 {
 			return http.StatusInternalServerError, "try again"

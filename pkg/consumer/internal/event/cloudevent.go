@@ -59,6 +59,9 @@ func parseCloudEvent(m *source.Message) (*Event, error) {
 }
 
 func parseBinary(m *source.Message) (*Event, error) {
+	if len(m.Headers) > maxAttributes {
+		return nil, fmt.Errorf("it has more than %d headers", maxAttributes)
+	}
 	e := &Event{Message: m, Data: m.Body}
 	for _, header := range m.Headers {
 		switch name := attributeOf(header.Name); {

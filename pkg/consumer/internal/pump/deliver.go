@@ -42,20 +42,14 @@ func (s *session) deliver(call []portion) {
 		p := &call[i]
 		for _, it := range p.items {
 			v := judge(it, o, s.retry)
-			if v == (verdict{}) && s.Spec.Reply.Topic != "" {
-				var isSettled bool
-				if v.cause, isSettled = s.publishReply(call, it, o.Reply.Header, reply); !isSettled {
-					break
-				}
+			if v.fate == succeed && s.Spec.Reply.Topic != "" {
+				v = s.publishReply(call, it, o.Reply.Header, reply)
 			}
-			if v.delay > 0 || v.isUncounted {
+			if v.fate == succeed {
+				delivered++
+			} else if v.fate != giveUp || !s.setAside(call, it, v.cause) {
 				p.postpone(v)
 				retries++
-				break
-			}
-			if v.cause == "" {
-				delivered++
-			} else if !s.setAside(call, it, v.cause) {
 				break
 			}
 			p.finished++
@@ -72,10 +66,10 @@ func (s *session) deliver(call []portion) {
 func (p *portion) postpone(v verdict) {
 	p.delay = v.delay
 	for i, it := range p.items[p.finished:] {
-		if v.isUncounted || i > 0 {
+		if v.fate == retryAlone || i > 0 {
 			it.uncounted++
 		}
-		it.isAlone = it.isAlone || v.isUncounted
+		it.isAlone = it.isAlone || v.fate == retryAlone
 	}
 }
 
@@ -122,18 +116,21 @@ func (s *session) attempt(call []portion) (o outcome, reply []byte, wasCalled bo
 	return o, reply, true
 }
 
-// publishReply returns a cause if the reply can never be published, and false if the call has been withdrawn first.
-func (s *session) publishReply(call []portion, it *item, header http.Header, body []byte) (cause string, isSettled bool) {
+// publishReply gives up on an event whose reply can never be published. One that is withdrawn first is left for another attempt.
+func (s *session) publishReply(call []portion, it *item, header http.Header, body []byte) verdict {
 	if len(body) == 0 {
-		return "", true
+		return verdict{fate: succeed}
 	} else if len(body) > maxReplyBytes {
-		return "the call succeeded, but its reply has more than 6 MiB and was not published", true
+		return verdict{fate: giveUp, cause: "the call succeeded, but its reply has more than 6 MiB and was not published"}
 	}
-	rejection, isSettled := s.publish(call, v1.ReasonReplyFailed, s.Spec.Reply.Topic, s.format.Reply(it.Event, header, body))
-	if rejection != "" {
-		cause = "the call succeeded, but its reply was not published: " + rejection
+	switch rejection, isSettled := s.publish(call, v1.ReasonReplyFailed, s.Spec.Reply.Topic, s.format.Reply(it.Event, header, body)); {
+	case !isSettled:
+		return verdict{fate: retry}
+	case rejection != "":
+		return verdict{fate: giveUp, cause: "the call succeeded, but its reply was not published: " + rejection}
+	default:
+		return verdict{fate: succeed}
 	}
-	return cause, isSettled
 }
 
 // setAside makes an event a dead letter. It returns false if the call has been withdrawn first.

@@ -55,9 +55,11 @@ func Run(ctx context.Context, env source.Environment, sub *subscription.Subscrip
 		<-ctx.Done()
 	}
 	first := wait.Backoff{Duration: env.Lease / 50, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: env.Lease}
-	for backoff, hasFailedOnceOpen := first, false; ctx.Err() == nil; {
+	backoff, lastWasOpened := first, false
+	for ctx.Err() == nil {
 		started := time.Now()
-		if hasFailedOnceOpen = p.runSession(ctx, hasFailedOnceOpen); hasFailedOnceOpen && time.Since(started) > env.Lease {
+		lastWasOpened = p.runSession(ctx, lastWasOpened)
+		if lastWasOpened && time.Since(started) > env.Lease {
 			backoff = first
 		}
 		select {
@@ -69,7 +71,7 @@ func Run(ctx context.Context, env source.Environment, sub *subscription.Subscrip
 
 // runSession reports whether the source could be opened. If the last session failed only after that, as when a right to read is
 // missing, this one must last a while before the trigger is called connected. Ready would otherwise flicker.
-func (p *pump) runSession(ctx context.Context, isOnProbation bool) (wasOpened bool) {
+func (p *pump) runSession(ctx context.Context, lastWasOpened bool) (wasOpened bool) {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	from, err := p.open(running)
@@ -89,7 +91,7 @@ func (p *pump) runSession(ctx context.Context, isOnProbation bool) (wasOpened bo
 			}
 		}, p.Lease/10)
 	})
-	tasks.Go(func() { fail(p.measure(running, from, isOnProbation)) })
+	tasks.Go(func() { fail(p.measure(running, from, lastWasOpened)) })
 	if !p.IsPaused {
 		tasks.Go(func() { fail(from.Run(running, s)) })
 	}
@@ -124,9 +126,9 @@ func (p *pump) open(ctx context.Context) (from source.Source, err error) {
 }
 
 // measure reports the trigger as connected, and then its figures once in each lease, until the source fails to answer.
-func (p *pump) measure(ctx context.Context, from source.Source, isOnProbation bool) error {
+func (p *pump) measure(ctx context.Context, from source.Source, lastWasOpened bool) error {
 	pause := p.Lease / 2
-	if !isOnProbation {
+	if !lastWasOpened {
 		p.reporter.setConnected()
 	}
 	for ; ; pause = p.Lease {
@@ -160,6 +162,8 @@ func (p *pump) reportFailure(ctx context.Context, err error) {
 	}
 	if known, ok := errors.AsType[*problem.Error](err); ok {
 		p.reporter.setFailure(known.Reason, p.redact(known.Message))
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		p.reporter.setFailure(v1.ReasonConnectionFailed, "the source does not answer; check its address, and whether it uses TLS: "+p.redact(err.Error()))
 	} else {
 		p.reporter.setFailure(v1.ReasonConnectionFailed, "the source cannot be read, and is tried again: "+p.redact(err.Error()))
 	}

@@ -2,7 +2,6 @@ package pump
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -106,7 +105,7 @@ func (p *pump) isWanted(e *event.Event) bool {
 	headers["content-type"] = e.ContentType
 	matches, err := p.filter.Matches(e.Attributes.Map(), headers, e.Key(), e.Data)
 	if err != nil {
-		e.Defect = fmt.Sprintf("the filter failed: %.200s; test with has() for a field that may be absent", err)
+		e.Defect = "the filter failed: " + err.Error()
 	} else if !matches {
 		p.reporter.count(func(f *subscription.Figures) { f.Filtered++ })
 	}

@@ -22,14 +22,22 @@ type outcome struct {
 	failed sets.Set[string]
 }
 
-// verdict is what becomes of an event after an attempt. With no field set, it has succeeded.
-type verdict struct {
-	// cause is set if the event is to be a dead letter.
-	cause string
+// fate is what becomes of an event after an attempt.
+type fate int
 
-	// delay is set if it is to be sent again. isUncounted says that the attempt proved nothing against it, so the next is alone.
-	delay       time.Duration
-	isUncounted bool
+const (
+	retry fate = iota
+	// retryAlone is for an attempt that proved nothing against the event, and so does not count.
+	retryAlone
+	succeed
+	giveUp
+)
+
+// verdict has a delay for a retry, and a cause for an event that is to be a dead letter.
+type verdict struct {
+	fate  fate
+	delay time.Duration
+	cause string
 }
 
 // judge takes an event whose attempts include this one.
@@ -38,19 +46,19 @@ func judge(it *item, o outcome, policy delivery.RetryPolicy) verdict {
 	limited := func(delay time.Duration) time.Duration { return min(delay, max(2*policy.MaxBackoff, maxRetryAfter)) }
 	switch {
 	case result.Outcome == delivery.Succeeded && (len(o.failed) == 0 || !o.failed.Has(it.ID())):
-		return verdict{}
+		return verdict{fate: succeed}
 	case result.Outcome == delivery.Succeeded:
 		result = failure(result, "the reply to its batch names the event as failed")
 	case o.events > 1:
 		// One bad event may have failed the whole batch, and must not make dead letters of the others.
 		policy.Attempts = math.MaxInt32
 		delay, _ := policy.Next(1, result)
-		return verdict{delay: limited(delay), isUncounted: true}
+		return verdict{fate: retryAlone, delay: limited(delay)}
 	}
 	if delay, ok := policy.Next(it.attempts-it.uncounted, result); ok {
-		return verdict{delay: limited(delay)}
+		return verdict{fate: retry, delay: limited(delay)}
 	}
-	return verdict{cause: result.Message}
+	return verdict{fate: giveUp, cause: result.Message}
 }
 
 // failure turns a result into one that is retried like a 500.

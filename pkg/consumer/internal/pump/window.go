@@ -8,7 +8,7 @@ const (
 
 	// overheadBytes is about what a message takes besides its body, and firstGuessBytes what one is assumed to until some have come.
 	overheadBytes   = 700
-	firstGuessBytes = 64 << 10
+	firstGuessBytes = 1 << 20
 
 	// maxRefill is the most room that is saved up, so that a source is not asked for one message at a time.
 	maxRefill = 256

@@ -20,7 +20,7 @@ func missing(what, name string) error {
 }
 
 func refused(err error) error {
-	return &problem.Error{Reason: v1.ReasonCredentialsRefused, Message: "the broker refuses the username and password, or wants some; check the Secret of secretRef: " + err.Error()}
+	return &problem.Error{Reason: v1.ReasonCredentialsRefused, Message: "the broker refuses the username and password, or wants some; check the Secret that secretRef, or ?secret= of --on, names: " + err.Error()}
 }
 
 func denied(err error) error {
@@ -30,7 +30,7 @@ func denied(err error) error {
 func rejected(err error) error { return fmt.Errorf("%w: %w", ErrRejected, err) }
 
 // errBadURL stands for the error of a parser, which would quote the URL with its password.
-var errBadURL = misconfigured("the address is not a valid URL; in a password, escape each of : / ? # @ and %%")
+var errBadURL = misconfigured("the address is not a valid URL; check its scheme, port and path, and in a password escape each of : / ? # @ and %%")
 
 func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,6 +29,7 @@ import (
 
 	"stoke.dev/stoke/pkg/apis/stoke"
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
+	"stoke.dev/stoke/pkg/internal/kube/labels"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 )
 
@@ -38,10 +38,11 @@ const checkpointRefresh = 24 * time.Hour
 
 type watchSource struct {
 	Config
-	spec     *v1.KubernetesSource
-	kind     schema.GroupVersionKind
-	objects  dynamic.ResourceInterface
-	selector string
+	spec    *v1.KubernetesSource
+	kind    schema.GroupVersionKind
+	objects dynamic.ResourceInterface
+
+	labelSelector, fieldSelector string
 
 	// changed has a value whenever the ledger may have something to deliver.
 	changed chan struct{}
@@ -59,17 +60,9 @@ func openWatch(ctx context.Context, c Config) (Source, error) {
 	if err := w.findResource(ctx); err != nil {
 		return nil, w.explain(err)
 	}
-	selector := w.spec.Selector.DeepCopy()
-	// The end of the function's last pod would otherwise wake the function again.
-	if w.kind == corev1.SchemeGroupVersion.WithKind("Pod") {
-		selector.MatchExpressions = append(selector.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: stoke.FunctionLabelKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{c.Spec.Target.Name}})
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
+	if err := w.selectObjects(); err != nil {
 		return nil, misconfigured("%v", err)
 	}
-	w.selector = parsed.String()
 	if err := w.checkRights(ctx); err != nil {
 		return nil, err
 	}
@@ -83,6 +76,26 @@ func openWatch(ctx context.Context, c Config) (Source, error) {
 		}
 	}
 	return w, nil
+}
+
+// selectObjects leaves out the objects that a delivery changes, which would cause another for ever. The end of the function's last pod
+// is such a change, and so is the trigger's own status.
+func (w *watchSource) selectObjects() error {
+	selector, target := w.spec.Selector.DeepCopy(), w.Spec.Target.Name
+	selector.MatchExpressions = append(selector.MatchExpressions,
+		metav1.LabelSelectorRequirement{Key: stoke.FunctionLabelKey, Operator: metav1.LabelSelectorOpNotIn, Values: []string{target}})
+	// Two functions that saw each other's pods, or those of their pool, would also keep each other awake.
+	if !strings.Contains(metav1.FormatLabelSelector(&w.spec.Selector), stoke.GroupName+"/") {
+		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: labels.RoleKey, Operator: metav1.LabelSelectorOpDoesNotExist})
+	}
+	if own, ok := map[string]string{"EventTrigger": w.Name, "Function": target, "ServerlessService": target}[w.kind.Kind]; ok && w.kind.Group == stoke.GroupName {
+		w.fieldSelector = "metadata.name!=" + own
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err == nil {
+		w.labelSelector = parsed.String()
+	}
+	return err
 }
 
 // findResource asks for the one group, which spares the consumer the memory of client-go's discovery.
@@ -112,7 +125,7 @@ func (w *watchSource) findResource(ctx context.Context) error {
 		return err
 	}
 	for _, resource := range list.APIResources {
-		if !strings.EqualFold(resource.Kind, w.spec.Kind) || strings.Contains(resource.Name, "/") {
+		if !strings.EqualFold(resource.Kind, w.spec.Kind) && !strings.EqualFold(resource.Name, w.spec.Kind) || strings.Contains(resource.Name, "/") {
 			continue
 		}
 		if !resource.Namespaced {
@@ -161,11 +174,11 @@ func (w *watchSource) follow(ctx context.Context) error {
 	reflector := cache.NewReflector(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			// A list from a server's cache could be older than what has been delivered.
-			options.LabelSelector, options.ResourceVersion = w.selector, ""
+			options.LabelSelector, options.FieldSelector, options.ResourceVersion = w.labelSelector, w.fieldSelector, ""
 			return w.objects.List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = w.selector
+			options.LabelSelector, options.FieldSelector = w.labelSelector, w.fieldSelector
 			return w.objects.Watch(ctx, options)
 		},
 	}, &unstructured.Unstructured{}, watchStore{w}, 0)
@@ -288,7 +301,7 @@ func (w *watchSource) explain(err error) error {
 			"the service account %q must be allowed to list and watch these objects; bind it a Role, or set serviceAccountName: %v", w.Spec.Account(), err)}
 	case apierrors.IsNotFound(err):
 		return &problem.Error{Reason: v1.ReasonTopicMissing, Message: fmt.Sprintf(
-			"the cluster has no kind %q in %q; kubectl api-resources lists each kind with its apiVersion", w.spec.Kind, cmp.Or(w.spec.APIVersion, "v1"))}
+			"the cluster has no kind %q in %q; kubectl api-resources lists each kind with its apiVersion, such as apps/v1 for a Deployment", w.spec.Kind, cmp.Or(w.spec.APIVersion, "v1"))}
 	default:
 		return err
 	}

@@ -32,17 +32,17 @@ type change struct {
 // ledger compares what a watch sees with what has been delivered. An object has one change out at a time, and a later state takes
 // the place of one that is still waiting.
 type ledger struct {
-	byName map[string]*account
+	byName map[string]*entry
 
-	// ready has the accounts with a change waiting and none out, longest waiting first.
-	ready []*account
+	// ready has the entries with a change waiting and none out, longest waiting first.
+	ready []*entry
 
 	// dirty has the pages whose delivered states have changed since they were saved.
 	dirty sets.Set[int]
 }
 
-// account is what is known of one name.
-type account struct {
+// entry is what is known of one name.
+type entry struct {
 	seen, delivered state
 
 	// waiting has one change for each object that has had the name. The first may be out.
@@ -50,7 +50,7 @@ type account struct {
 	isOut   bool
 }
 
-func newLedger() *ledger { return &ledger{byName: map[string]*account{}, dirty: sets.New[int]()} }
+func newLedger() *ledger { return &ledger{byName: map[string]*entry{}, dirty: sets.New[int]()} }
 
 func pageOf(name string) int { return int(xxhash.Sum64String(name) % ledgerPages) }
 
@@ -61,7 +61,7 @@ func (l *ledger) load(page []byte) error {
 		return err
 	}
 	for name, delivered := range states {
-		l.byName[name] = &account{seen: delivered, delivered: delivered}
+		l.byName[name] = &entry{seen: delivered, delivered: delivered}
 	}
 	return nil
 }
@@ -72,12 +72,12 @@ func (l *ledger) unsaved(all bool) map[int][]byte {
 		return nil
 	}
 	var states [ledgerPages]map[string]state
-	for name, a := range l.byName {
-		if page := pageOf(name); a.delivered.UID != "" && (all || l.dirty.Has(page)) {
+	for name, e := range l.byName {
+		if page := pageOf(name); e.delivered.UID != "" && (all || l.dirty.Has(page)) {
 			if states[page] == nil {
 				states[page] = map[string]state{}
 			}
-			states[page][name] = a.delivered
+			states[page][name] = e.delivered
 		}
 	}
 	pages := map[int][]byte{}
@@ -93,77 +93,77 @@ func (l *ledger) unsaved(all bool) map[int][]byte {
 // observe takes an object as a list or a watch has shown it.
 func (l *ledger) observe(name string, now state, body []byte, isDeleted bool) {
 	if l.byName[name] == nil {
-		l.byName[name] = &account{}
+		l.byName[name] = &entry{}
 	}
-	a := l.byName[name]
-	if a.seen.UID != "" && a.seen.UID != now.UID {
-		l.push(a, &change{state: a.seen, name: name, verb: watch.Deleted})
+	e := l.byName[name]
+	if e.seen.UID != "" && e.seen.UID != now.UID {
+		l.push(e, &change{state: e.seen, name: name, verb: watch.Deleted})
 	}
 	if isDeleted {
-		l.push(a, &change{state: now, name: name, verb: watch.Deleted, body: body})
-		a.seen = state{}
-	} else if a.seen != now {
-		l.push(a, &change{state: now, name: name, verb: watch.Added, body: body})
-		a.seen = now
+		l.push(e, &change{state: now, name: name, verb: watch.Deleted, body: body})
+		e.seen = state{}
+	} else if e.seen != now {
+		l.push(e, &change{state: now, name: name, verb: watch.Added, body: body})
+		e.seen = now
 	}
 }
 
 // keepOnly takes the names in a whole list. Any other object was deleted while nothing watched.
 func (l *ledger) keepOnly(names sets.Set[string]) {
-	for name, a := range l.byName {
-		if a.seen.UID != "" && !names.Has(name) {
-			l.observe(name, a.seen, nil, true)
+	for name, e := range l.byName {
+		if e.seen.UID != "" && !names.Has(name) {
+			l.observe(name, e.seen, nil, true)
 		}
 	}
 }
 
-func (l *ledger) push(a *account, c *change) {
-	last := len(a.waiting) - 1
-	if isLastOut := a.isOut && last == 0; last >= 0 && !isLastOut && a.waiting[last].UID == c.UID {
-		a.waiting[last] = c
+func (l *ledger) push(e *entry, c *change) {
+	last := len(e.waiting) - 1
+	if isLastOut := e.isOut && last == 0; last >= 0 && !isLastOut && e.waiting[last].UID == c.UID {
+		e.waiting[last] = c
 		return
 	}
-	if a.waiting = append(a.waiting, c); len(a.waiting) == 1 {
-		l.ready = append(l.ready, a)
+	if e.waiting = append(e.waiting, c); len(e.waiting) == 1 {
+		l.ready = append(l.ready, e)
 	}
 }
 
 // take returns up to count changes. If they have new objects, the ledger must be saved before they are sent.
 func (l *ledger) take(count int) (changes []*change, hasNewObjects bool) {
 	count = min(count, len(l.ready))
-	for _, a := range l.ready[:count] {
-		c := a.waiting[0]
+	for _, e := range l.ready[:count] {
+		c := e.waiting[0]
 		switch {
 		case c.verb == watch.Deleted:
-		case a.delivered.UID != c.UID:
-			a.delivered, hasNewObjects = state{UID: c.UID}, true
+		case e.delivered.UID != c.UID:
+			e.delivered, hasNewObjects = state{UID: c.UID}, true
 			l.dirty.Insert(pageOf(c.name))
-		case a.delivered.Version != "":
+		case e.delivered.Version != "":
 			c.verb = watch.Modified
 		}
-		a.isOut, changes = true, append(changes, c)
+		e.isOut, changes = true, append(changes, c)
 	}
 	l.ready = slices.Delete(l.ready, 0, count)
 	return changes, hasNewObjects
 }
 
 func (l *ledger) acknowledge(c *change) {
-	a := l.byName[c.name]
-	if a.delivered = c.state; c.verb == watch.Deleted {
-		a.delivered = state{}
+	e := l.byName[c.name]
+	if e.delivered = c.state; c.verb == watch.Deleted {
+		e.delivered = state{}
 	}
 	l.dirty.Insert(pageOf(c.name))
-	a.isOut, a.waiting = false, slices.Delete(a.waiting, 0, 1)
-	if len(a.waiting) > 0 {
-		l.ready = append(l.ready, a)
-	} else if a.seen.UID == "" {
+	e.isOut, e.waiting = false, slices.Delete(e.waiting, 0, 1)
+	if len(e.waiting) > 0 {
+		l.ready = append(l.ready, e)
+	} else if e.seen.UID == "" {
 		delete(l.byName, c.name)
 	}
 }
 
 func (l *ledger) lag() (lag int64) {
-	for _, a := range l.byName {
-		lag += int64(len(a.waiting))
+	for _, e := range l.byName {
+		lag += int64(len(e.waiting))
 	}
 	return lag
 }

@@ -75,14 +75,14 @@ func (l *leases[T]) renew(age time.Duration) (handles []T) {
 
 // awaitLapse waits until the messages that an earlier consumer has left are due again. Newer messages of their keys would otherwise
 // be delivered first.
-func (c Config) awaitLapse(ctx context.Context, left int64) error {
-	if left == 0 || !c.IsOrdered() {
+func (c Config) awaitLapse(ctx context.Context, left int64, lease time.Duration) error {
+	if left <= 0 || lease == 0 || !c.IsOrdered() {
 		return nil
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(c.Lease + c.Lease/10):
+	case <-time.After(lease + c.Lease/10):
 		return nil
 	}
 }

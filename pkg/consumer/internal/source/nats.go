@@ -19,10 +19,9 @@ import (
 )
 
 const (
-	// A request is for the larger of these. It cannot also be bounded in bytes.
-	natsFetchMessages = 256
-	natsFetchBatches  = 10
-	natsFetchWait     = 30 * time.Second
+	// natsFetchBytes keeps a reply far below what the server queues for a client before it drops the connection.
+	natsFetchBytes = 8 << 20
+	natsFetchWait  = 30 * time.Second
 
 	// natsGatherTime ends the wait for messages that the server has, but holds back.
 	natsGatherTime = 10 * time.Millisecond
@@ -43,17 +42,43 @@ type natsSource struct {
 	lost   context.Context
 }
 
+type natsReceipt struct {
+	sequence uint64
+	isRepeat bool
+}
+
 func openNATS(ctx context.Context, c Config) (Source, error) {
 	n := &natsSource{Config: c, spec: c.Spec.Source.NATS}
 	if err := n.connect(); err != nil {
 		return nil, n.explain(err)
 	}
-	if err := n.findConsumer(ctx); err != nil {
+	err := n.findConsumer(ctx)
+	if err == nil {
+		n.opened = *n.consumer.CachedInfo()
+		err = cmp.Or(n.refuseLoop(ctx, c.Spec.Reply.Topic), n.refuseLoop(ctx, c.Spec.DeadLetter.Topic))
+	}
+	if err != nil {
 		defer n.js.Conn().Close()
 		return nil, n.explain(err)
 	}
-	n.opened = *n.consumer.CachedInfo()
 	return n, nil
+}
+
+// refuseLoop finds what the webhook cannot, which does not know the subjects of a stream or of another's consumer.
+func (n *natsSource) refuseLoop(ctx context.Context, subject string) error {
+	filter := v1.NATSSource{Subjects: sets.List(subjectsOf(n.opened.Config))}
+	if subject == "" || len(filter.Subjects) > 0 && !filter.HasSubject(subject) {
+		return nil
+	}
+	// If no stream has the subject yet, Publish says so.
+	if stream, _ := n.js.StreamNameBySubject(ctx, subject); stream == n.opened.Stream {
+		return misconfigured("the trigger reads the subject %q too, so each message would come back for ever; publish to another, or set subjects", subject)
+	}
+	return nil
+}
+
+func subjectsOf(consumer jetstream.ConsumerConfig) sets.Set[string] {
+	return sets.New(consumer.FilterSubjects...).Insert(consumer.FilterSubject).Delete("")
 }
 
 func (n *natsSource) connect() error {
@@ -129,7 +154,7 @@ func (n *natsSource) findConsumer(ctx context.Context) (err error) {
 // adopt brings Stoke's own consumer in line with the spec, and checks that anyone else's is safe to use as it is.
 func (n *natsSource) adopt(ctx context.Context, stream string, want jetstream.ConsumerConfig) (err error) {
 	have := n.consumer.CachedInfo().Config
-	subjects := sets.New(have.FilterSubjects...).Insert(have.FilterSubject).Delete("")
+	subjects := subjectsOf(have)
 	switch isSame := subjects.Equal(sets.New(want.FilterSubjects...)); {
 	case have.Metadata[natsOwnerKey] == want.Metadata[natsOwnerKey]:
 		if !isSame || have.MaxAckPending != want.MaxAckPending {
@@ -139,6 +164,9 @@ func (n *natsSource) adopt(ctx context.Context, stream string, want jetstream.Co
 		return err
 	case have.AckPolicy != jetstream.AckExplicitPolicy || have.HeadersOnly:
 		return misconfigured("the consumer %q must have the ack policy explicit and deliver bodies; name another", have.Name)
+	case have.MaxDeliver > 0 || len(have.BackOff) > 0 || have.AckWait < n.Lease/2:
+		// Each restart would use up a delivery, and JetStream drops a message that has none left.
+		return misconfigured("the consumer %q must have no limit on deliveries, no backoff, and an ack wait of %v or more; edit it, or name another", have.Name, n.Lease/2)
 	case !isSame && len(want.FilterSubjects) > 0:
 		return misconfigured("the consumer %q reads the subjects %q; remove subjects, or name another consumer", have.Name, sets.List(subjects))
 	default:
@@ -155,24 +183,41 @@ func (n *natsSource) Run(ctx context.Context, sink Sink) error {
 	for err == nil {
 		var room int
 		if room, err = sink.Room(ctx); err == nil {
-			err = n.fetch(ctx, min(room, max(natsFetchMessages, natsFetchBatches*n.Spec.BatchSize())), natsFetchWait, sink.Put)
+			err = n.fetch(ctx, min(room, n.readLimit()), natsFetchWait, sink.Put)
 		}
 	}
 	return n.explain(cmp.Or(context.Cause(ctx), err))
 }
 
 // takeOver reads all that an earlier consumer has left before it delivers any, since JetStream hands those out in the order in which
-// their leases ended.
+// their leases ended. One that stopped in good order has ended them itself. Otherwise they must lapse first.
 func (n *natsSource) takeOver(ctx context.Context, sink Sink) error {
-	left := n.opened.NumAckPending
-	if err := n.awaitLapse(ctx, int64(left)); err != nil || left == 0 || !n.IsOrdered() {
-		return err
+	if !n.IsOrdered() {
+		return nil
 	}
 	var messages []*Message
-	if err := n.fetch(ctx, min(left, maxWindow), n.Lease/2, func(more []*Message) { messages = append(messages, more...) }); err != nil {
-		return err
+	left := min(n.opened.NumAckPending, maxWindow)
+	collect := func(more []*Message) {
+		for _, m := range more {
+			if messages = append(messages, m); m.receipt.(natsReceipt).isRepeat {
+				left--
+			}
+		}
 	}
-	slices.SortFunc(messages, func(a, b *Message) int { return cmp.Compare(a.receipt.(uint64), b.receipt.(uint64)) })
+	for _, lease := range []time.Duration{0, n.opened.Config.AckWait} {
+		if err := n.awaitLapse(ctx, int64(left), lease); err != nil {
+			return err
+		}
+		for had, want := -1, len(messages)+left; had < len(messages) && len(messages) < want; {
+			had = len(messages)
+			if err := n.fetch(ctx, want-had, n.Lease/5, collect); err != nil {
+				return err
+			}
+		}
+	}
+	slices.SortFunc(messages, func(a, b *Message) int {
+		return cmp.Compare(a.receipt.(natsReceipt).sequence, b.receipt.(natsReceipt).sequence)
+	})
 	sink.Put(messages)
 	return nil
 }
@@ -181,7 +226,9 @@ func (n *natsSource) takeOver(ctx context.Context, sink Sink) error {
 func (n *natsSource) fetch(ctx context.Context, count int, patience time.Duration, put func([]*Message)) error {
 	fetching, cancel := context.WithTimeout(ctx, min(patience, cmp.Or(n.opened.Config.MaxRequestExpires, patience)))
 	defer cancel()
-	batch, err := n.consumer.Fetch(min(count, cmp.Or(n.opened.Config.MaxRequestBatch, count)), jetstream.FetchContext(fetching))
+	bytes := max(natsFetchBytes, 2*int(n.js.Conn().MaxPayload()))
+	batch, err := n.consumer.Fetch(min(count, cmp.Or(n.opened.Config.MaxRequestBatch, count)),
+		jetstream.FetchContext(fetching), jetstream.FetchMaxBytes(min(bytes, cmp.Or(n.opened.Config.MaxRequestMaxBytes, bytes))))
 	if err != nil {
 		return err
 	}
@@ -190,7 +237,7 @@ func (n *natsSource) fetch(ctx context.Context, count int, patience time.Duratio
 		messages, isOpen = n.gather(batch.Messages())
 		put(messages)
 	}
-	if err := batch.Error(); !isAny(err, context.DeadlineExceeded, jetstream.ErrConsumerLeadershipChanged) {
+	if err := batch.Error(); !isAny(err, context.DeadlineExceeded, jetstream.ErrMaxBytesExceeded, jetstream.ErrBatchCompleted, jetstream.ErrConsumerLeadershipChanged) {
 		return err
 	}
 	return nil
@@ -229,7 +276,7 @@ func messageOfNATS(received jetstream.Msg, metadata *jetstream.MsgMetadata) *Mes
 		// The time keeps apart the messages of a stream that has been deleted and made again.
 		ID:   metadata.Stream + "/" + position + "@" + strconv.FormatInt(metadata.Timestamp.UnixMilli(), 10),
 		Type: "dev.stoke.nats.message", Topic: received.Subject(), Position: position, Time: metadata.Timestamp,
-		Key: received.Subject(), Body: received.Data(), receipt: metadata.Sequence.Stream,
+		Key: received.Subject(), Body: received.Data(), receipt: natsReceipt{metadata.Sequence.Stream, metadata.NumDelivered > 1},
 	}
 	for name, values := range received.Headers() {
 		for _, value := range values {
@@ -282,6 +329,10 @@ func (n *natsSource) Publish(ctx context.Context, subject string, m *Message) er
 
 // Lag implements Source.
 func (n *natsSource) Lag(ctx context.Context) (int64, error) {
+	// An acknowledgement gets no reply, so this is the only sign that one was refused.
+	if err := n.js.Conn().LastError(); errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), "$JS.ACK.") {
+		return 0, denied(errors.New("it may not publish to $JS.ACK.>"))
+	}
 	// Info would write to the consumer that Run reads from.
 	current, err := n.js.Consumer(ctx, n.opened.Stream, n.opened.Name)
 	if err != nil {

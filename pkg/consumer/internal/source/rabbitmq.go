@@ -24,9 +24,11 @@ const rabbitPublishers = 16
 
 type rabbitSource struct {
 	Config
-	spec    *v1.RabbitMQSource
-	conn    *amqp.Connection
-	channel *amqp.Channel
+	spec *v1.RabbitMQSource
+	conn *amqp.Connection
+
+	// channel consumes, and asking measures the lag. The client cannot tell apart the replies to two requests on one channel.
+	channel, asking *amqp.Channel
 
 	// unacknowledged counts the messages that the queue no longer counts as ready.
 	unacknowledged atomic.Int64
@@ -58,6 +60,9 @@ func openRabbitMQ(ctx context.Context, c Config) (Source, error) {
 	if r.channel, err = r.conn.Channel(); err == nil {
 		err = r.channel.Qos(c.Window(), 0, false)
 	}
+	if err == nil {
+		r.asking, err = r.conn.Channel()
+	}
 	if err != nil {
 		r.Close(ctx)
 		return nil, r.explain(err)
@@ -65,7 +70,6 @@ func openRabbitMQ(ctx context.Context, c Config) (Source, error) {
 	return r, nil
 }
 
-// dial sets a heartbeat, which also ends the client's methods that take no context if the broker stops answering.
 func (r *rabbitSource) dial() (*amqp.Connection, error) {
 	address, err := r.address(r.spec.URL)
 	if err != nil {
@@ -97,13 +101,18 @@ func (r *rabbitSource) Run(ctx context.Context, sink Sink) error {
 	if err != nil {
 		return r.explain(err)
 	}
-	for d := range deliveries {
-		r.unacknowledged.Add(1)
-		if ctx.Err() == nil {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case d, isOpen := <-deliveries:
+			if !isOpen {
+				return errors.New("the broker has ended the subscription")
+			}
+			r.unacknowledged.Add(1)
 			sink.Put([]*Message{r.messageOf(&d)})
 		}
 	}
-	return errors.New("the broker has ended the subscription")
 }
 
 func (r *rabbitSource) messageOf(d *amqp.Delivery) *Message {
@@ -249,19 +258,25 @@ func (r *rabbitSource) closePublishing() {
 
 // Lag implements Source.
 func (r *rabbitSource) Lag(context.Context) (int64, error) {
-	queue, err := r.channel.QueueDeclarePassive(r.spec.Queue, false, false, false, false, nil)
+	defer r.closeAfterALease().Stop()
+	queue, err := r.asking.QueueDeclarePassive(r.spec.Queue, false, false, false, false, nil)
 	return int64(queue.Messages) + r.unacknowledged.Load(), r.explain(err)
 }
 
 // Close implements Source.
 func (r *rabbitSource) Close(context.Context) {
 	r.closePublishing()
-	defer time.AfterFunc(r.Lease, func() { _ = r.conn.CloseDeadline(time.Now()) }).Stop()
+	defer r.closeAfterALease().Stop()
 	// A connection that closes first may drop the channel's last acknowledgements.
 	if r.channel != nil {
 		r.channel.Close()
 	}
 	r.conn.Close()
+}
+
+// closeAfterALease bounds a request, since the client's take no context.
+func (r *rabbitSource) closeAfterALease() *time.Timer {
+	return time.AfterFunc(r.Lease, func() { _ = r.conn.CloseDeadline(time.Now()) })
 }
 
 func (r *rabbitSource) explain(err error) error {

@@ -27,16 +27,16 @@ const (
 	redisBodyField = "body"
 	redisKeyField  = "key"
 
-	redisReadEntries = 1000
-
 	// redisConsumerLifetime is how long the name of a consumer that has gone stays in its group.
 	redisConsumerLifetime = time.Hour
 )
 
 // moveFromList turns items of a list into entries of a stream, which have IDs and can be acknowledged. A script is atomic, so
-// no crash loses an item.
+// no crash loses an item. The first LTRIM removes nothing: a server that is out of memory lets a script add only after a write.
 var moveFromList = redis.NewScript(`
 local items = redis.call('LRANGE', KEYS[1], 0, ARGV[1] - 1)
+if #items == 0 then return 0 end
+redis.call('LTRIM', KEYS[1], 0, -1)
 for _, item in ipairs(items) do redis.call('XADD', KEYS[2], '*', 'body', item) end
 redis.call('LTRIM', KEYS[1], #items, -1)
 return #items`)
@@ -59,6 +59,8 @@ func openRedis(ctx context.Context, c Config) (Source, error) {
 	spec := c.Spec.Source.Redis
 	r := &redisSource{Config: c, spec: spec, stream: spec.Stream, group: cmp.Or(spec.Group, c.DefaultGroup), consumer: "stoke-" + rand.Text()}
 	if spec.List != "" {
+		// Each item goes to one trigger only, so all share a group. A trigger of another name then finishes what this one leaves.
+		r.group = cmp.Or(spec.Group, "stoke")
 		r.stream = spec.List + ":" + r.group
 	}
 	options, err := r.options()
@@ -96,7 +98,21 @@ func (r *redisSource) options() (*redis.Options, error) {
 	return options, err
 }
 
+// joinGroup first looks for the group, because a server that is out of memory refuses to make even one that exists.
 func (r *redisSource) joinGroup(ctx context.Context) error {
+	consumers, err := r.client.XInfoConsumers(ctx, r.stream, r.group).Result()
+	if redis.HasErrorPrefix(err, "NOGROUP") || redis.HasErrorPrefix(err, "no such key") {
+		return r.createGroup(ctx)
+	}
+	for _, other := range consumers {
+		if strings.HasPrefix(other.Name, "stoke-") && other.Pending == 0 && other.Idle > redisConsumerLifetime {
+			err = cmp.Or(err, r.client.XGroupDelConsumer(ctx, r.stream, r.group, other.Name).Err())
+		}
+	}
+	return err
+}
+
+func (r *redisSource) createGroup(ctx context.Context) error {
 	start := "0"
 	if r.spec.Stream != "" && r.spec.Start != v1.StartEarliest {
 		// A position beyond the last entry would skip new ones, if the server's clock is behind the controller's.
@@ -107,23 +123,17 @@ func (r *redisSource) joinGroup(ctx context.Context) error {
 			start = earlier[0].ID
 		}
 	}
-	if err := r.client.XGroupCreateMkStream(ctx, r.stream, r.group, start).Err(); err != nil && !redis.HasErrorPrefix(err, "BUSYGROUP") {
+	if err := r.client.XGroupCreateMkStream(ctx, r.stream, r.group, start).Err(); !redis.HasErrorPrefix(err, "BUSYGROUP") {
 		return err
 	}
-	consumers, err := r.client.XInfoConsumers(ctx, r.stream, r.group).Result()
-	for _, other := range consumers {
-		if strings.HasPrefix(other.Name, "stoke-") && other.Pending == 0 && other.Idle > redisConsumerLifetime {
-			err = cmp.Or(err, r.client.XGroupDelConsumer(ctx, r.stream, r.group, other.Name).Err())
-		}
-	}
-	return err
+	return nil
 }
 
 // Run implements Source.
 func (r *redisSource) Run(ctx context.Context, sink Sink) error {
 	pending, err := r.client.XPending(ctx, r.stream, r.group).Result()
 	if err == nil {
-		err = r.awaitLapse(ctx, pending.Count)
+		err = r.awaitLapse(ctx, pending.Count, r.Lease)
 	}
 	for err == nil {
 		err = r.claimLapsed(ctx, sink)
@@ -141,7 +151,7 @@ func (r *redisSource) claimLapsed(ctx context.Context, sink Sink) error {
 		if err != nil {
 			return err
 		}
-		reply, err := r.client.Do(ctx, "XAUTOCLAIM", r.stream, r.group, r.consumer, r.Lease.Milliseconds(), cursor, "COUNT", min(room, redisReadEntries)).Slice()
+		reply, err := r.client.Do(ctx, "XAUTOCLAIM", r.stream, r.group, r.consumer, r.Lease.Milliseconds(), cursor, "COUNT", min(room, r.readLimit())).Slice()
 		if err != nil {
 			return err
 		}
@@ -157,7 +167,7 @@ func (r *redisSource) readNew(ctx context.Context, sink Sink) error {
 	if err != nil {
 		return err
 	}
-	room, patience := min(room, redisReadEntries), r.Lease/10
+	room, patience := min(room, r.readLimit()), r.Lease/10
 	read := []any{"XREADGROUP", "GROUP", r.group, r.consumer, "COUNT", room}
 	if r.spec.List == "" {
 		read = append(read, "BLOCK", patience.Milliseconds())

@@ -1,5 +1,5 @@
 // Package source reads messages from brokers, and changes from the Kubernetes API. Each kind of source is one implementation of
-// Source. None of them retries: any error ends the Source, and another is opened.
+// Source. An error that a Source returns ends it, and the pump opens another.
 package source
 
 import (
@@ -22,6 +22,9 @@ const (
 	// A trigger reads ahead of its calls, so that other keys are found behind a slow one. maxWindow bounds that, and the calls.
 	minReadAhead = 1000
 	maxWindow    = 20_000
+
+	minReadLimit   = 256
+	batchesPerRead = 10
 
 	// keyHeader carries the key of a message that is published to a broker which has no place for one.
 	keyHeader = "ce-partitionkey"
@@ -140,12 +143,16 @@ func (c Config) IsOrdered() bool { return c.Spec.Ordering != v1.OrderingNone }
 // Window returns how many messages may be unacknowledged at once.
 func (c Config) Window() int {
 	inCalls := c.MaxCalls() * c.Spec.BatchSize()
-	// These brokers limit how long a message is held and how often it is handed out, so they are not read ahead.
-	if c.Spec.Source.RabbitMQ != nil || c.Spec.Source.SQS != nil {
-		return min(inCalls, maxWindow)
+	// Queues are not read ahead. They limit how long and how often a message is handed out, and other workers may want it.
+	if s := &c.Spec.Source; s.RabbitMQ != nil || s.SQS != nil || s.Redis != nil && s.Redis.List != "" {
+		// RabbitMQ sends all of these at once, however large they are.
+		return min(inCalls, max(minReadAhead, c.MaxCalls(), c.Spec.BatchSize()))
 	}
 	return min(max(2*inCalls, minReadAhead), maxWindow)
 }
+
+// readLimit bounds one request to a broker, whose messages may be larger than those before.
+func (c Config) readLimit() int { return max(minReadLimit, batchesPerRead*c.Spec.BatchSize()) }
 
 // address returns the Secret's url, or else the address in the spec.
 func (c Config) address(inSpec string) (string, error) {
@@ -179,7 +186,6 @@ func (m *Message) headersWithKey() []Header {
 	return append(slices.Clip(m.Headers), Header{keyHeader, m.Key})
 }
 
-func sortHeaders(headers []Header) []Header {
+func sortHeaders(headers []Header) {
 	slices.SortStableFunc(headers, func(a, b Header) int { return strings.Compare(a.Name, b.Name) })
-	return headers
 }

@@ -58,7 +58,7 @@ func (h eventHandler) loadCheckpoint(w http.ResponseWriter, r *http.Request, nam
 	data, err := h.Calls.In(namespace).LoadCheckpoint(r.Context(), r.PathValue("name"))
 	if err == nil {
 		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Write(data) //nolint:gosec // The type keeps it from being taken for a page.
+		w.Write(data)
 	}
 	return err
 }

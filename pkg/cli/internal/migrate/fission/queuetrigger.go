@@ -46,7 +46,10 @@ func (c *converter) queueTrigger(d *input.Document) {
 	if isBuiltIn := connector != "keda" && kind == "kafka" && !q.metadata.IsSet(); isBuiltIn {
 		names = [...]string{"X-Fission-MQTrigger-Topic", "X-Fission-MQTrigger-RespTopic", "X-Fission-MQTrigger-ErrorTopic", ""}
 		q.builtInKafka(d)
-	} else if kedaConnectors[kind](q); kind == "nats-jetstream" {
+	} else {
+		kedaConnectors[kind](q)
+	}
+	if kind == "nats-jetstream" {
 		names = [...]string{"Topic", "RespTopic", "ErrorTopic", "Source-Name"}
 	}
 	q.spec.Headers = map[string]string{names[0]: q.topic, names[1]: q.spec.Reply.Topic, names[2]: q.spec.DeadLetter.Topic, names[3]: d.Name}
@@ -90,6 +93,9 @@ func (q *queue) dropScaling(c *converter) {
 // EventTrigger must not see those.
 func (q *queue) settleSecret(t *v1.EventTrigger) []output.Object {
 	old := q.old.Get("secret")
+	for _, key := range []string{v1.SecretKeyUsername, v1.SecretKeyPassword} {
+		q.credentials[key] = q.metadata.Get(key).Text()
+	}
 	maps.DeleteFunc(q.credentials, func(_, value string) bool { return value == "" })
 	switch q.secret.Name = cmp.Or(old.Text(), q.secret.Name); {
 	case len(q.credentials) > 0:
@@ -159,7 +165,7 @@ func (q *queue) kafka() {
 		source.SASL = v1.SASLMechanism(strings.Replace(mechanism, "scram_sha", "SCRAM-SHA-", 1))
 	}
 	for old, key := range map[string]string{
-		"username": v1.SecretKeyUsername, "password": v1.SecretKeyPassword, "ca": corev1.ServiceAccountRootCAKey, "cert": corev1.TLSCertKey, "key": corev1.TLSPrivateKeyKey,
+		"ca": corev1.ServiceAccountRootCAKey, "cert": corev1.TLSCertKey, "key": corev1.TLSPrivateKeyKey,
 	} {
 		q.credentials[key] = m.Get(old).Text()
 	}

@@ -115,7 +115,7 @@ func retryOf(delivery *input.Field) (retry v1.RetrySpec) {
 	if strings.EqualFold(delivery.Get("backoffPolicy").Text(), "linear") {
 		delivery.Get("backoffPolicy").Lose("the pause now doubles after each attempt; to bound it, set retry.maxBackoff")
 	}
-	delivery.Get("deadLetterSink").LoseIfSet("dead letters now go to Stoke's store; to have them called with, set deadLetter.topic and give that a trigger")
+	delivery.Get("deadLetterSink").LoseIfSet("dead letters now go to Stoke's store; to send them to a function, set deadLetter.topic and add a trigger for that topic")
 	return retry
 }
 

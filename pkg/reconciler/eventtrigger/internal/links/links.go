@@ -26,10 +26,12 @@ import (
 )
 
 const (
-	// A pod is a tenant's, so what it says is bounded. These are far above what a consumer sends.
-	maxMessageBytes = 16 << 20
-	maxTriggers     = 10_000
-	maxTextBytes    = 1024
+	// A tenant can run pods that pass for consumers, so what they say is bounded. The limits of pods and triggers are for a namespace.
+	maxPods          = 200
+	reportsPerSecond = 200
+	maxMessageBytes  = 16 << 20
+	maxTriggers      = 10_000
+	maxTextBytes     = 1024
 
 	// patience is how long a pod may fail to answer before that is worth telling.
 	patience = 15 * time.Second
@@ -79,7 +81,7 @@ func (ls *Links) Add(pod *corev1.Pod) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	old := ls.byNamespace[pod.Namespace][pod.UID]
-	if pod.Status.PodIP == "" || old != nil && old.pod.Status.PodIP == pod.Status.PodIP {
+	if pod.Status.PodIP == "" || old == nil && len(ls.byNamespace[pod.Namespace]) >= maxPods || old != nil && old.pod.Status.PodIP == pod.Status.PodIP {
 		return
 	} else if old != nil {
 		old.stop()
@@ -126,6 +128,20 @@ func (ls *Links) Holders(trigger types.NamespacedName) map[types.UID]subscriptio
 		}
 	}
 	return holders
+}
+
+// Triggers returns every trigger that a pod has reported.
+func (ls *Links) Triggers() (triggers []types.NamespacedName) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for namespace, all := range ls.byNamespace {
+		for _, l := range all {
+			for name := range l.reports {
+				triggers = append(triggers, types.NamespacedName{Namespace: namespace, Name: name})
+			}
+		}
+	}
+	return triggers
 }
 
 // Send has a pod run a subscription, or stop the trigger if that is nil. A command is dropped with its connection, and the next
@@ -205,8 +221,8 @@ func (ls *Links) transmit(ctx context.Context, l *link, conn net.Conn) error {
 
 func (ls *Links) receive(l *link, conn net.Conn) error {
 	limited := &io.LimitedReader{R: conn}
-	// Reports pile up in the consumer meanwhile, so that even one which is flapping causes few writes of statuses.
-	for decoder, pace := json.NewDecoder(limited), rate.NewLimiter(5, 20); ; time.Sleep(pace.Reserve().Delay()) {
+	messages, reports := rate.NewLimiter(5, 20), rate.NewLimiter(reportsPerSecond, maxTriggers)
+	for decoder := json.NewDecoder(limited); ; {
 		var changes subscription.Reports
 		limited.N = maxMessageBytes
 		_ = conn.SetReadDeadline(time.Now().Add(3 * subscription.Heartbeat)) // On a closed connection, the read fails.
@@ -217,6 +233,8 @@ func (ls *Links) receive(l *link, conn net.Conn) error {
 		if ls.announce(l, maps.Keys(changes)); isFirst {
 			ls.OnLink(l.pod)
 		}
+		// Reports pile up in the consumer meanwhile, so that even one which is flapping causes few writes of statuses.
+		time.Sleep(max(messages.Reserve().Delay(), reports.ReserveN(time.Now(), min(len(changes), maxTriggers)).Delay()))
 	}
 }
 
@@ -227,9 +245,15 @@ func (ls *Links) apply(l *link, changes subscription.Reports) (isFirst bool) {
 	if isFirst = l.reports == nil; isFirst {
 		l.reports, l.failure = map[string]subscription.Report{}, nil
 	}
+	room := maxTriggers
+	for _, each := range ls.byNamespace[l.pod.Namespace] {
+		if each != l {
+			room -= len(each.reports)
+		}
+	}
 	for name, report := range changes {
 		switch _, isKnown := l.reports[name]; {
-		case !isKnown && (report == nil || len(l.reports) >= maxTriggers || validation.IsDNS1123Label(name) != nil):
+		case !isKnown && (report == nil || len(l.reports) >= room || validation.IsDNS1123Label(name) != nil):
 			delete(changes, name)
 		case report == nil:
 			delete(l.reports, name)
