@@ -17,11 +17,12 @@ import (
 // startValkey returns a broker that lacks only what tells a stream from a list.
 func startValkey(t *testing.T) (_ *broker, _ *redis.Client, cli func(args ...string)) {
 	cert, port, dir, path := newCertificate(t), freePort(), t.TempDir(), program(t, "valkey-server")
-	client := redis.NewClient(&redis.Options{Addr: addressOf(port), Username: username, Password: password, TLSConfig: cert.client, ReadTimeout: patience})
+	// With one connection, none from before a restart is left once a ping has worked.
+	client := redis.NewClient(&redis.Options{Addr: addressOf(port), Username: username, Password: password, TLSConfig: cert.client, ReadTimeout: patience, PoolSize: 1})
 	t.Cleanup(func() { client.Close() })
 	start := func() (stop func()) {
 		stop = launch(t, nil, path, "--bind", "127.0.0.1", "--port", "0", "--tls-port", fmt.Sprint(port), "--tls-cert-file", cert.certFile, "--tls-key-file", cert.keyFile,
-			"--tls-auth-clients", "no", "--dir", dir, "--appendonly", "yes", "--appendfsync", "no", "--user", "default", "off", "--user", username, "on", ">"+password, "~*", "+@all")
+			"--tls-auth-clients", "no", "--dir", dir, "--appendonly", "yes", "--appendfsync", "no", "--requirepass", "of the default user", "--user", username, "on", ">"+password, "~*", "+@all")
 		await(t, "the server", func() error { return client.Ping(t.Context()).Err() })
 		return stop
 	}
