@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"knative.dev/pkg/kmap"
 
 	v1 "stoke.dev/stoke/pkg/apis/stoke/v1"
@@ -56,7 +57,11 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 	if err != nil {
 		return none, fmt.Errorf("creating %s %q: %w", kind, name, err)
 	}
-	if owner := metav1.GetControllerOfNoCopy(have); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(want).UID {
+	switch theirs, ours := metav1.GetControllerOfNoCopy(have), metav1.GetControllerOfNoCopy(want); {
+	case isPredecessor(theirs, ours):
+		// The garbage collector is about to free the name. A conflict is retried, and is not shown to the user as a failure.
+		return none, apierrors.NewConflict(schema.GroupResource{Resource: kind}, name, fmt.Errorf("it belongs to a deleted %s, and has not been garbage collected yet", ours.Kind))
+	case theirs == nil || theirs.UID != ours.UID:
 		// The error is Unwatched because none of Stoke's informers would see someone else's object being deleted.
 		return none, &problem.Error{Reason: v1.ReasonNameTaken, Unwatched: true,
 			Message: fmt.Sprintf("the name is taken: %s %q exists and belongs to something else", kind, name)}
@@ -72,6 +77,11 @@ func Reconcile[T Object](ctx context.Context, lister Lister[T], client Client[T]
 		return none, fmt.Errorf("updating %s %q: %w", kind, name, err)
 	}
 	return have, nil
+}
+
+// isPredecessor reports whether theirs refers to a deleted object whose name ours has now.
+func isPredecessor(theirs, ours *metav1.OwnerReference) bool {
+	return theirs != nil && theirs.UID != ours.UID && theirs.APIVersion == ours.APIVersion && theirs.Kind == ours.Kind && theirs.Name == ours.Name
 }
 
 // Prune deletes the children that are not wanted.

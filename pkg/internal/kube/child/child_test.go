@@ -43,7 +43,11 @@ func TestReconcile(t *testing.T) {
 		unlabelled   = func(s *corev1.Service) { s.Labels = nil }
 		unowned      = func(s *corev1.Service) { s.OwnerReferences = nil }
 		predecessors = func(s *corev1.Service) { s.OwnerReferences[0].UID = "old-uid" }
-		taken        = &problem.Error{Reason: "NameTaken", Unwatched: true, Message: `the name is taken: Service "child" exists and belongs to something else`}
+		neighbours   = func(s *corev1.Service) { s.OwnerReferences[0].Name, s.OwnerReferences[0].UID = "other", "other-uid" }
+		namesakes    = func(s *corev1.Service) {
+			s.OwnerReferences[0].APIVersion, s.OwnerReferences[0].UID = "other.dev/v1", "other-uid"
+		}
+		taken = &problem.Error{Reason: "NameTaken", Unwatched: true, Message: `the name is taken: Service "child" exists and belongs to something else`}
 	)
 	for _, test := range []struct {
 		name         string
@@ -52,6 +56,7 @@ func TestReconcile(t *testing.T) {
 		refusal      error
 		verbs        []string
 		wantTaken    bool
+		wantConflict bool
 	}{
 		{name: "missing", want: service(), verbs: []string{"create"}},
 		{name: "nothing to change", stored: service(annotated), cached: true, want: service(annotated)},
@@ -59,7 +64,9 @@ func TestReconcile(t *testing.T) {
 		{name: "the cache is behind", stored: service(), want: service(), verbs: []string{"create", "get"}},
 		{name: "its label was removed", stored: service(unlabelled), want: service(), verbs: []string{"create", "get", "update"}},
 		{name: "a stranger's", stored: service(unlabelled, unowned), verbs: []string{"create", "get"}, wantTaken: true},
-		{name: "a predecessor's", stored: service(predecessors, edited), cached: true, wantTaken: true},
+		{name: "a predecessor's", stored: service(predecessors, edited), cached: true, wantConflict: true},
+		{name: "another owner's", stored: service(neighbours), cached: true, wantTaken: true},
+		{name: "its owner has the same name in another API", stored: service(namesakes), cached: true, wantTaken: true},
 		{name: "creation is refused", refusal: errQuota, verbs: []string{"create"}},
 		{name: "repair is refused", stored: service(edited), cached: true, refusal: errConflict, verbs: []string{"update"}},
 	} {
@@ -77,9 +84,12 @@ func TestReconcile(t *testing.T) {
 
 			got, err := Reconcile(t.Context(), corev1listers.NewServiceLister(indexer).Services("team"), client.CoreV1().Services("team"), service(),
 				func(have, want *corev1.Service) { have.Spec.Selector = want.Spec.Selector })
-			if test.wantTaken {
+			switch {
+			case test.wantTaken:
 				testutil.Check[error](t, "Error", taken, err)
-			} else if !errors.Is(err, test.refusal) {
+			case test.wantConflict:
+				testutil.Check(t, "IsConflict()", true, apierrors.IsConflict(err))
+			case !errors.Is(err, test.refusal):
 				t.Errorf("Reconcile() = %v, want %v", err, test.refusal)
 			}
 			var verbs []string
