@@ -52,7 +52,7 @@ func Functions(w io.Writer, now time.Time, functions []v1.Function, routes []v1.
 
 func stateOf(fn *v1.Function) string {
 	ready := v1.Readiness(fn)
-	if ready.IsFalse() && fn.Status.Rollout.IsUndecided() && fn.Status.GetCondition(v1.FunctionConditionVersionReady).IsTrue() && fn.CanAnswer() {
+	if ready.IsFalse() && fn.Status.Rollout.IsUndecided() && isReleasedRevisionServing(&fn.Status) {
 		return "Canary failed"
 	}
 	if !ready.IsTrue() {
@@ -62,6 +62,12 @@ func stateOf(fn *v1.Function) string {
 		return fmt.Sprintf("Canary %d%%", record.Percent)
 	}
 	return "Ready"
+}
+
+// isReleasedRevisionServing accepts a service whose readiness is unknown, as it is for a moment after each change of the split.
+func isReleasedRevisionServing(status *v1.FunctionStatus) bool {
+	return status.GetCondition(v1.FunctionConditionVersionReady).IsTrue() && status.GetCondition(v1.FunctionConditionServing).IsTrue() &&
+		!status.GetCondition(v1.FunctionConditionServiceReady).IsFalse()
 }
 
 // History writes a table with a row for each revision. history must be ordered newest first.
