@@ -20,6 +20,7 @@ import (
 	"stoke.dev/stoke/pkg/internal/config"
 	"stoke.dev/stoke/pkg/internal/function/references"
 	"stoke.dev/stoke/pkg/internal/kube/index"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 	"stoke.dev/stoke/pkg/internal/kube/problem"
 	"stoke.dev/stoke/pkg/internal/kube/report"
 	"stoke.dev/stoke/pkg/internal/trigger/subscription"
@@ -138,7 +139,7 @@ func (r *reconciler) subscribe(ctx context.Context, t *v1.EventTrigger, namespac
 // mayBeDraining reports whether a pod that is going has yet to say which triggers it still runs, and may still do so.
 func (r *reconciler) mayBeDraining(pod *corev1.Pod) bool {
 	isConnected, err := r.consumers.State(pod)
-	return pod.DeletionTimestamp != nil && pod.Status.PodIP != "" && !hasEnded(pod) && !isConnected && err == nil
+	return pod.DeletionTimestamp != nil && pod.Status.PodIP != "" && !podstatus.HasEnded(pod) && !isConnected && err == nil
 }
 
 // stopElsewhere stops a trigger in every pod but one, and returns the report of that one.
@@ -179,13 +180,9 @@ func readSecret(ctx context.Context, reader *references.Pass, t *v1.EventTrigger
 
 // currentPod returns the oldest pod that is staying. In a rollout, triggers thus move only once the new pod is ready.
 func currentPod(pods []*corev1.Pod) *corev1.Pod {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || hasEnded(pod) })
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || podstatus.HasEnded(pod) })
 	if len(pods) == 0 {
 		return nil
 	}
 	return slices.MinFunc(pods, index.ByAge)
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }

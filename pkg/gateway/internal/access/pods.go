@@ -18,6 +18,7 @@ import (
 
 	"stoke.dev/stoke/pkg/internal/kube/index"
 	"stoke.dev/stoke/pkg/internal/kube/labels"
+	"stoke.dev/stoke/pkg/internal/kube/podstatus"
 )
 
 const (
@@ -42,7 +43,7 @@ func trimPod(from *corev1.Pod) *pod {
 	p := &pod{ObjectMeta: metav1.ObjectMeta{Namespace: from.Namespace, Name: from.Name, CreationTimestamp: from.CreationTimestamp}}
 	// Neither kind of pod owns its address: a finished pod's status keeps its old address, and a host-network pod uses its
 	// node's.
-	if from.Spec.HostNetwork || from.Status.Phase == corev1.PodSucceeded || from.Status.Phase == corev1.PodFailed {
+	if from.Spec.HostNetwork || podstatus.HasEnded(from) {
 		return p
 	}
 	p.Labels = from.Labels

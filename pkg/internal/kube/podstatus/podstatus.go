@@ -26,6 +26,11 @@ func IsReady(pod *corev1.Pod) bool {
 		conditionOf(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
+// HasEnded reports whether all of a pod's containers have stopped, and will not be started again.
+func HasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
 // IsLost reports whether a pod's node has stopped answering. Kubernetes then marks the pod as not ready, but leaves its
 // ContainersReady condition true.
 func IsLost(pod *corev1.Pod) bool {
